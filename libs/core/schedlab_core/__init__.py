@@ -1,0 +1,1 @@
+"""The simulation, with no network or database. Private: programs import `schedlab`."""

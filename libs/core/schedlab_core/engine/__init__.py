@@ -1,0 +1,1 @@
+"""The clock and the truth of a trial."""

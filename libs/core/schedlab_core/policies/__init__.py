@@ -1,0 +1,1 @@
+"""Policies choose where a task runs. One a file; `registry` lists them."""

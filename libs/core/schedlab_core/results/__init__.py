@@ -1,0 +1,1 @@
+"""Measures, tables and the results folder."""

@@ -1,0 +1,153 @@
+"""The columns of a trial's results: a public contract, so columns are only ever added.
+
+Times are seconds, CPU is cores, shares run from 0 to 1. A measure with no value (the mean wait
+when nothing completed) is null.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+_INT, _REAL, _TEXT = pa.int64(), pa.float64(), pa.string()
+
+
+def _columns(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+_COUNTS = _columns(_INT, "tasks completed rejected failed running pending")
+_LATENCIES = _columns(
+    _REAL,
+    "mean_wait_s p95_wait_s max_wait_s mean_run_s mean_jct_s p95_jct_s p99_jct_s"
+    " mean_bounded_slowdown",
+)
+
+SUMMARY = pa.schema(
+    [
+        *_COUNTS,
+        *_LATENCIES,
+        *_columns(
+            _REAL,
+            "makespan_s cpu_util memory_util gpu_util final_gpu_allocation gpu_fragmentation"
+            " load_cv",
+        ),
+        *_columns(_INT, "slowed preemptions interruptions"),
+        *_columns(_REAL, "goodput lost_gpu_hours energy_kwh gpu_energy_kwh cost decision_us"),
+        ("nodes", _INT),
+        ("gpus", _INT),
+        ("faults", _INT),
+        ("reproducible", pa.bool_()),
+        ("digest", _TEXT),
+    ]
+)
+"""A trial's measures. In `summary.csv` they follow trial, policy, scenario, seed and each swept
+key."""
+
+QUEUES = pa.schema(
+    [
+        ("queue", _TEXT),
+        *_COUNTS,
+        *_LATENCIES,
+        *_columns(_INT, "preemptions interruptions"),
+        *_columns(_REAL, "gpu_hours recorded_mean_wait_s recorded_p95_wait_s"),
+    ]
+)
+"""A queue's measures. In `queues.csv` they follow the same leading columns."""
+
+TASKS = pa.schema(
+    [
+        ("trial", _INT),
+        *_columns(_TEXT, "task queue user state reason"),
+        ("reason_code", _INT),
+        *_columns(_REAL, "submit_s start_s last_start_s finish_s"),  # start_s is the first start
+        ("node", _TEXT),  # the first worker's, in the last attempt
+        *_columns(_REAL, "duration_s cpu"),
+        *_columns(_INT, "memory_mib disk_mib"),
+        ("gpus", _REAL),
+        ("gpu_models", _TEXT),
+        *_columns(_INT, "workers priority attempts"),
+        ("slowed", pa.bool_()),
+        ("measured", pa.bool_()),  # submitted within the `measure` window
+        ("recorded_wait_s", _REAL),
+    ]
+)
+"""A row a task, in order of submission."""
+
+PLACEMENTS = pa.schema(
+    [
+        ("trial", _INT),
+        ("task", _TEXT),
+        *_columns(_INT, "task_row attempt worker"),  # from 0; task_row is its row among the tasks
+        ("node", _TEXT),
+        ("node_row", _INT),
+        ("gpu_indexes", pa.list_(pa.int8())),
+        *_columns(_REAL, "gpu_share cpu"),  # gpu_share is of each device held
+        ("memory_mib", _INT),
+        *_columns(_REAL, "start_s end_s"),  # what still runs ends with the trial
+        ("outcome", _TEXT),  # completed, preempted, interrupted or running
+        ("cause", _TEXT),  # the kind of fault that interrupted it
+    ]
+)
+"""A row a worker and attempt, in order of start."""
+
+TIMELINE = pa.schema(
+    [
+        ("trial", _INT),
+        ("time_s", _REAL),  # the interval's end
+        # Exact means over the interval.
+        *_columns(_REAL, "cpu_util memory_util gpu_util running waiting power_w"),
+        ("load_cv", _REAL),  # null when nothing started in it
+        # At its end, as shares of GPU capacity; gpu_offered is all demand submitted so far.
+        *_columns(_REAL, "gpu_offered gpu_allocation gpu_fragmentation"),
+    ]
+)
+"""A row an interval, from the first submission to the trial's end."""
+
+NODES = pa.schema(
+    [
+        ("trial", _INT),
+        ("node", _TEXT),
+        ("cpu", _REAL),
+        *_columns(_INT, "memory_mib gpus"),  # memory and disk are null when unlimited
+        ("gpu_model", _TEXT),
+        ("disk_mib", _INT),
+        ("bandwidth_mbps", _REAL),
+        *_columns(_TEXT, "zone labels"),
+        *_columns(_REAL, "price reserved_cpu"),
+        ("reserved_memory_mib", _INT),
+    ]
+)
+"""A row a node, in the cluster's order."""
+
+FAULTS = pa.schema(
+    [
+        ("trial", _INT),
+        ("time_s", _REAL),
+        ("kind", _TEXT),
+        ("xid", _INT),
+        ("node", _TEXT),
+        *_columns(_INT, "node_row gpu"),  # gpu is null unless the fault is an XID
+        ("repaired_s", _REAL),  # time_s when it took nothing out of service
+        ("tasks_hit", pa.list_(_TEXT)),
+    ]
+)
+"""A row a fault, in order of time."""
+
+TABLES = {
+    "tasks": TASKS,
+    "placements": PLACEMENTS,
+    "timeline": TIMELINE,
+    "nodes": NODES,
+    "faults": FAULTS,
+}
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    summary: dict[str, Any]
+    """The columns of SUMMARY, as plain Python values."""
+    queues: list[dict[str, Any]]
+    """Rows of QUEUES."""
+    tables: dict[str, pa.Table]
+    """One of each of TABLES."""

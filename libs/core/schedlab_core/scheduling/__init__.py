@@ -1,0 +1,1 @@
+"""The waiting queue, and the pass that decides when a task starts."""

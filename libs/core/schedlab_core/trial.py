@@ -1,0 +1,54 @@
+"""One trial: the engine's windows, answered by a scheduler in this process or another."""
+
+from collections.abc import Generator
+
+from schedlab_core.engine.engine import Engine
+from schedlab_core.engine.setup import Setup, set_up
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import Opening, Records, Reply
+from schedlab_core.results.measures import measure
+from schedlab_core.results.schema import TrialResult
+from schedlab_core.scheduling.scheduler import Scheduler
+
+
+class Trial:
+    """Send `opening` to a scheduler, answer all of `windows()`, then take the `result()`.
+
+    Raises InputError when the inputs contradict each other, and TrialError on a bad decision.
+    """
+
+    def __init__(self, inputs: TrialInputs, *, max_instants: int | None = None) -> None:
+        self._inputs = inputs
+        self._setup: Setup = set_up(inputs)
+        self._engine = Engine(self._setup, inputs, max_instants)
+        self.opening: Opening = self._setup.opening
+
+    def windows(self) -> Generator[Records, Reply, None]:
+        """Yields arrays of EVENT, each valid until its reply is sent in."""
+        return self._engine.windows()
+
+    @property
+    def progress(self) -> float:
+        """The share of tasks submitted so far."""
+        return self._engine.progress
+
+    def result(self, trial: int = 0) -> TrialResult:
+        """The measures and tables; `trial` fills the tables' first column."""
+        return measure(self._inputs, self._setup, self._engine.outcome(), trial)
+
+
+def simulate(trial: Trial, scheduler: Scheduler) -> None:
+    """Answer a trial's windows by calls."""
+    windows = trial.windows()
+    try:
+        window = next(windows)
+        while True:
+            window = windows.send(scheduler.decide(window))
+    except StopIteration:
+        return
+
+
+def run_trial(inputs: TrialInputs, trial: int = 0, max_instants: int | None = None) -> TrialResult:
+    running = Trial(inputs, max_instants=max_instants)
+    simulate(running, Scheduler(running.opening))
+    return running.result(trial)
