@@ -1,0 +1,1 @@
+"""Stubs that `make generate` writes from protos/. Edit the protos, never the stubs."""

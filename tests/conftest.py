@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import ROOT, search_path, unavailable
+from tests.support.servers import NatsServer, PostgresServer
+
+# So that `schedlab up`, started by a test, finds the nats-server that `make test` unpacked.
+os.environ["PATH"] = search_path()
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of public traces and published results, which the repository does not hold."""
+    folder = Path(os.environ.get("SCHEDLAB_TEST_DATA") or ROOT.parent / "shared/data").resolve()
+    if not folder.is_dir():
+        unavailable(f"no test data in {folder}; set SCHEDLAB_TEST_DATA (see docs/development.md)")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def nats_server():
+    with NatsServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """Shared by many tests: one that stops or kills PostgreSQL starts its own."""
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The URL of an empty database."""
+    return postgres_server.create_database()

@@ -1,0 +1,36 @@
+"""Finds the outside programs and data that tests need."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / ".tools"
+UNPACKED = TOOLS / "debian"
+
+
+def unavailable(message):
+    """Skip the test; under CI fail it, so that a green run there means that everything ran."""
+    if os.environ.get("CI"):
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
+
+
+def search_path():
+    """PATH, then where Debian installs servers, then what `make test` and `.ci/run` fetched."""
+    folders = [os.environ.get("PATH", os.defpath)]
+    for root in Path("/"), UNPACKED:
+        folders += [root / "usr/sbin", root / "usr/bin"]
+        folders += sorted(root.glob("usr/lib/postgresql/*/bin"), reverse=True)
+    folders.append(TOOLS / "conda/bin")
+    return os.pathsep.join(dict.fromkeys(map(str, folders)))
+
+
+def program(name):
+    """Return the path of a program, without which the calling test cannot run."""
+    found = shutil.which(name, path=search_path())
+    if found is None:
+        unavailable(f"{name} is not installed; docs/development.md says how to get it")
+    return Path(found)

@@ -1,0 +1,295 @@
+"""Private copies of the real servers, on free loopback ports, that a test may kill or freeze.
+
+Each is a context manager: it starts on entry, and on exit ends and removes its data. Its port and
+data outlive `stop` and `kill`, so that `start` brings back the same server.
+"""
+
+import abc
+import contextlib
+import itertools
+import json
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import psutil
+
+from tests.support.programs import UNPACKED, program
+
+# Below the range from which systems number outgoing connections, so that none can take the port of
+# a server that is down. Each test process draws from a block of its own.
+_FIRST_PORT, _BLOCKS, _BLOCK_SIZE = 12_000, 40, 500
+_reservation = socket.socket()
+_ports = None
+
+
+def free_port():
+    """Return a loopback port that is free now, and that no other test process will be given."""
+    global _ports
+    if _ports is None:
+        starts = range(_FIRST_PORT, _FIRST_PORT + _BLOCKS * _BLOCK_SIZE, _BLOCK_SIZE)
+        start = next(port for port in starts if _binds(_reservation, port))
+        _ports = itertools.cycle(range(start + 1, start + _BLOCK_SIZE))
+    for port in itertools.islice(_ports, _BLOCK_SIZE):
+        with socket.socket() as probe:
+            if _binds(probe, port):
+                return port
+    raise RuntimeError("no free port")
+
+
+def _binds(sock, port):
+    try:
+        sock.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+def wait_until(condition, what, timeout=60.0, interval=0.05):
+    """Poll `condition` until it returns something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout:g} s for {what}")
+        time.sleep(interval)
+    return value
+
+
+class Server(abc.ABC):
+    """A server process with a port, a data folder and a log."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, executable):
+        self.executable = executable
+        self.port = free_port()
+        # Not pytest's tmp_path: PostgreSQL's user must be able to reach it.
+        self.folder = Path(tempfile.mkdtemp(prefix=f"schedlab-{executable.name}-"))
+        self.process = None
+        self.process_options = {}
+
+    @abc.abstractmethod
+    def arguments(self): ...
+
+    @abc.abstractmethod
+    def answers(self): ...
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def start(self):
+        """Start the server, and wait until it answers."""
+        assert not self.running
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [self.executable, *self.arguments()],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **self.process_options,
+            )
+        wait_until(self._is_ready, f"{self.executable.name} to answer")
+
+    def _is_ready(self):
+        if not self.running:
+            raise RuntimeError(f"{self.executable.name} ended as it started:\n{self.log()}")
+        try:
+            return self.answers()
+        except OSError:
+            return False
+
+    def stop(self):
+        """End the server cleanly."""
+        if self.running:
+            self.thaw()
+            self.process.send_signal(self.stop_signal)
+            self.process.wait(60)
+
+    def kill(self):
+        """End the server and its children at once, as a crash would."""
+        if self.running:
+            killed = self._signal_all(signal.SIGKILL)
+            self.process.wait(60)
+            # The shared memory of a PostgreSQL child would keep a new server from starting.
+            wait_until(lambda: all(map(_has_ended, killed)), "the killed processes to end")
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def freeze(self):
+        self._signal_all(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number):
+        # PostgreSQL's children each lead a process group. Paused, the parent forks no more of them.
+        parent = psutil.Process(self.pid)
+        parent.suspend()
+        family = [*parent.children(), parent]
+        for process in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+        return family
+
+    def close(self):
+        try:
+            self.stop()
+        finally:
+            self.kill()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class NatsServer(Server):
+    """nats-server with JetStream. `flags` and `config` (a config file's text) add to its set-up."""
+
+    def __init__(self, *flags, config=""):
+        super().__init__(program("nats-server"))
+        self.flags = flags
+        self.url = f"nats://127.0.0.1:{self.port}"
+        (self.folder / "nats.conf").write_text(f"listen: 127.0.0.1:{self.port}\n{config}\n")
+
+    def arguments(self):
+        return ["--config", "nats.conf", "--jetstream", "--store_dir", self.folder, *self.flags]
+
+    def answers(self):
+        with socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
+            return connection.recv(4) == b"INFO"
+
+
+class PostgresServer(Server):
+    """PostgreSQL that trusts local connections. `url` names its first, empty database."""
+
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
+
+    def __init__(self):
+        super().__init__(program("initdb").resolve().with_name("postgres"))
+        self.url = self._url("postgres")
+        self._databases = itertools.count(1)
+        if self.executable.is_relative_to(UNPACKED):
+            self._use_unpacked_copy()
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            self.process_options |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
+        options = ["--username=schedlab", "--auth=trust", "--no-sync", "--no-locale", "-EUTF8"]
+        subprocess.run(
+            [self.executable.with_name("initdb"), *options, "data"],
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+            check=True,
+            **self.process_options,
+        )
+
+    def _use_unpacked_copy(self):
+        root = UNPACKED
+        if os.geteuid() == 0:  # The checkout may lie under /root, where no other user can go.
+            root = self.folder / "programs"
+            for part in "usr/lib", "usr/share/postgresql":
+                shutil.copytree(UNPACKED / part, root / part, symlinks=True)
+            self.executable = root / self.executable.relative_to(UNPACKED)
+        libraries = os.pathsep.join(map(str, root.glob("usr/lib/*-linux-*")))
+        self.process_options["env"] = os.environ | {"LD_LIBRARY_PATH": libraries}
+
+    def _url(self, database):
+        return f"postgresql://schedlab@127.0.0.1:{self.port}/{database}"
+
+    def arguments(self):
+        # Tests kill processes and not the machine, so nothing is lost without fsync.
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
+        settings += ["max_connections=300", "jit=off"]
+        return ["-D", "data", "-p", str(self.port), *(f"--{setting}" for setting in settings)]
+
+    def answers(self):
+        import psycopg
+
+        try:
+            psycopg.connect(self.url, connect_timeout=5).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def create_database(self):
+        """Make another empty database, and return its URL."""
+        import psycopg
+
+        name = f"test_{next(self._databases)}"
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+
+class PrometheusServer(Server):
+    """Prometheus scraping `targets` (host:port) every second, or set up by a whole `config`."""
+
+    def __init__(self, *targets, metrics_path="/metrics", config=None, flags=()):
+        super().__init__(program("prometheus"))
+        self.flags = flags
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.data = self.folder / "data"
+        job = {
+            "job_name": "schedlab",
+            "metrics_path": metrics_path,
+            "static_configs": [{"targets": list(targets)}],
+        }
+        config = config or {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+        (self.folder / "prometheus.yml").write_text(json.dumps(config))  # JSON is YAML.
+
+    def arguments(self):
+        return [
+            "--config.file=prometheus.yml",
+            f"--storage.tsdb.path={self.data}",
+            f"--web.listen-address=127.0.0.1:{self.port}",
+            *self.flags,
+        ]
+
+    def answers(self):
+        with urllib.request.urlopen(f"{self.url}/-/ready", timeout=5):
+            return True
+
+    def query(self, expression, **parameters):
+        return query_prometheus(self.url, expression, **parameters)
+
+
+def query_prometheus(url, expression, **parameters):
+    """Evaluate PromQL, and return the API's list of {"metric": labels, "value": [time, text]}."""
+    query = urllib.parse.urlencode({"query": expression, **parameters})
+    with urllib.request.urlopen(f"{url}/api/v1/query?{query}", timeout=30) as response:
+        return json.load(response)["data"]["result"]
