@@ -1,0 +1,6 @@
+"""`python -m schedlab`."""
+
+from schedlab._cli.main import main
+
+if __name__ == "__main__":
+    main()

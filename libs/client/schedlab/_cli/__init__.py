@@ -1,0 +1,1 @@
+"""The command line. Each module is light to import; a command imports what it needs when run."""
