@@ -1,0 +1,1 @@
+"""The scheduler protocol over NATS, as docs/protocol.md describes it."""

@@ -1,0 +1,92 @@
+"""A trial whose windows are answered by a scheduler replica."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, NamedTuple
+
+from nats.aio.client import Client
+
+from schedlab_common.protocol import convert
+from schedlab_common.protocol.channel import Channel
+from schedlab_common.protocol.deadlines import Deadlines
+from schedlab_common.protocol.errors import MalformedMessage, ReplicaLost
+from schedlab_common.protocol.search import find_replica
+from schedlab_common.wire import scheduler_pb2 as wire
+from schedlab_core.model.protocol import Records, Reply
+
+if TYPE_CHECKING:
+    from schedlab_core.trial import Trial
+
+__all__ = ["Deadlines", "Driven", "drive_trial"]
+
+_ROWS_ON_LOOP = 20_000
+"""An engine step over more events and decisions than this takes a thread."""
+_OPEN_ATTEMPTS = 3
+
+
+class Driven(NamedTuple):
+    replica: str
+    windows: int
+
+
+async def drive_trial(
+    nc: Client,
+    trial: "Trial",
+    *,
+    name: str = "",
+    mark: Callable[[int], None] | None = None,
+    deadlines: Deadlines = Deadlines(),  # noqa: B008 (it is frozen)
+) -> Driven:
+    """Answer all of a trial's windows. Cancel the task to cancel the trial.
+
+    `mark` is called once with each of the time points 5 (scheduler asked), 6 (accepted) and 7
+    (first event). Raises TrialError if the trial would fail again, and ReplicaLost if not.
+    """
+    mark = mark or (lambda point: None)
+    policy = trial.opening.policy
+    opening = await asyncio.to_thread(convert.opening_request, trial.opening)
+    request = wire.OpenRequest(policy=policy, order=trial.opening.scheduling.order, trial=name)
+    mark(5)
+    for attempt in itertools.count(1):
+        accepted = await find_replica(nc, request, deadlines)
+        if attempt == 1:
+            mark(6)
+        async with Channel(nc, accepted, policy, deadlines) as channel:
+            try:
+                try:
+                    await channel.ask(opening, "acknowledged")
+                except ReplicaLost:
+                    if attempt < _OPEN_ATTEMPTS:
+                        continue  # the engine has not moved, so another replica can begin
+                    raise
+                return Driven(channel.replica, await _answer_windows(channel, trial, mark))
+            except MalformedMessage as error:
+                raise MalformedMessage(
+                    f"{channel.description} sent a malformed answer: {error}"
+                ) from None
+    raise AssertionError("the count is endless")
+
+
+async def _answer_windows(channel: Channel, trial: "Trial", mark: Callable[[int], None]) -> int:
+    windows = trial.windows()
+    # The first step may load kernels.
+    window = await asyncio.to_thread(lambda: next(windows, None))
+    mark(7)
+    count = 0
+    while window is not None:
+        response = await channel.ask(convert.window_request(window), "reply")
+        reply = convert.read_reply(response.reply)
+        count += 1
+        if len(window) + len(reply.decisions) <= _ROWS_ON_LOOP:
+            window = _step(windows, reply)
+        else:
+            window = await asyncio.to_thread(_step, windows, reply)
+    return count
+
+
+def _step(windows: Generator[Records, Reply, None], reply: Reply) -> Records | None:
+    try:
+        return windows.send(reply)
+    except StopIteration:
+        return None

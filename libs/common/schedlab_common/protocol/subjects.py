@@ -1,0 +1,26 @@
+"""Where simulators and schedulers find each other."""
+
+import re
+
+REPLICAS = "schedlab.scheduler.v1.replicas"
+EVENTS = "schedlab.events"
+
+_TRIAL_SUBJECT = re.compile(r"schedlab\.events(\.[A-Za-z0-9_-]{1,128}){1,8}")
+
+
+def queue_group(policy: str) -> str:
+    """A policy's name as one token of a subject, in which dots, spaces and stars mean things."""
+    return re.sub(
+        r"[^A-Za-z0-9_-]",
+        lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()),
+        policy,
+    )
+
+
+def open_subject(policy: str) -> str:
+    return f"schedlab.scheduler.v1.open.{queue_group(policy)}"
+
+
+def is_trial_subject(subject: str) -> bool:
+    """Any other subject would let a replica aim a simulator's requests at the rest of the bus."""
+    return _TRIAL_SUBJECT.fullmatch(subject) is not None
