@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+from collections.abc import Awaitable, Callable
 
 import nats.errors
 from nats.aio.client import Client
@@ -16,26 +17,16 @@ BUS_ERRORS = (nats.errors.Error, TimeoutError, ConnectionError)
 """What a call raises while NATS is away or slow."""
 
 
-class _Connection(Client):
-    """Refuses to speak in the clear when TLS was asked for.
+async def connect(
+    settings: ServiceSettings, name: str, on_close: Callable[[], Awaitable[None]] | None = None
+) -> Client:
+    """Waits until NATS accepts us. The connection then mends itself, however long that takes.
 
-    nats-py uses TLS only if the server's greeting demands it, and would else send its password.
+    It closes only when the server throws us out, say because our password was withdrawn.
     """
-
-    insist_on_tls = False
-
-    def _connect_command(self) -> bytes:
-        if self.insist_on_tls and not self._server_info.get("tls_required"):
-            raise nats.errors.Error("the NATS server does not require TLS, but this service does")
-        return super()._connect_command()
-
-
-async def connect(settings: ServiceSettings, name: str) -> Client:
-    """Waits until NATS accepts us. The connection then mends itself, however long that takes."""
-    connection = _Connection()
+    connection = Client()
     servers = [url.strip() for url in settings.nats_url.split(",")]
     tls = _tls_context(settings, any(url.startswith("tls://") for url in servers))
-    connection.insist_on_tls = tls is not None
     last_error = ""
 
     async def on_error(error: Exception) -> None:
@@ -64,6 +55,7 @@ async def connect(settings: ServiceSettings, name: str) -> Client:
             max_outstanding_pings=3,
             error_cb=on_error,
             reconnected_cb=on_reconnect,
+            closed_cb=on_close,
         )
     except (nats.errors.Error, ValueError):
         raise InputError("--nats-url: cannot read it; write nats://HOST:PORT") from None

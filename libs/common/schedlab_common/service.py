@@ -38,10 +38,16 @@ class Service:
         self.started = False
         self._settings = settings
         self._connection: Client | None = None
+        self._thrown_out = asyncio.Event()
 
     async def connect(self) -> Client:
         """Waits for NATS, which readiness then depends on."""
-        self._connection = connection = await bus.connect(self._settings, self.replica)
+
+        async def on_close() -> None:
+            self._thrown_out.set()
+
+        self._connection = connection = await bus.connect(self._settings, self.replica, on_close)
+        self._thrown_out.clear()  # Failed first tries count as closings too.
 
         async def check() -> None:
             if not connection.is_connected:
@@ -56,11 +62,13 @@ class Service:
         self.started = True
         log.info("ready", extra={"replica": self.replica})
         tasks: list[asyncio.Task[Any]] = [asyncio.create_task(loop) for loop in loops]
-        tasks.append(asyncio.create_task(self.stopping.wait()))
+        tasks += [asyncio.create_task(event.wait()) for event in (self.stopping, self._thrown_out)]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
+            if self._connection and self._thrown_out.is_set():
+                raise SchedlabError(f"NATS closed the connection: {self._connection.last_error}")
         finally:
             await cancel_all(tasks)
 

@@ -1,0 +1,1 @@
+"""The SQL record of runs. Each function takes a connection, and is run by `Database`."""

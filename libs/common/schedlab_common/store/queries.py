@@ -1,0 +1,152 @@
+"""Runs and trials as the gateway's API shows them."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, select
+
+from schedlab_common.store.inputs import inputs_of
+from schedlab_common.store.schema import ATTEMPT_TIMES, RUN_TIMES, State, runs, trials
+from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_common.wire.platform_pb2 import Blob
+from schedlab_common.wire.results_pb2 import QueueSummary, Summary, TrialTimes
+from schedlab_core.errors import SchedlabError
+
+_PAGE_BYTES = 3 * 2**20
+"""Under gRPC's 4 MiB a message."""
+
+
+class UnknownRun(SchedlabError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"there is no run {run_id[:64]!r}; `schedlab runs list` shows them")
+
+
+def _public(state: str) -> str:
+    """Users need not know whether a trial that waits is on the work queue yet."""
+    return State.QUEUED if state == State.WAITING else state
+
+
+def _runs(db: Connection, *which: ColumnElement[bool], limit: int) -> list[tuple[int, wire.Run]]:
+    columns = (column for column in runs.c if column is not runs.c.experiment)
+    query = select(*columns).where(*which).order_by(runs.c.number.desc()).limit(limit)
+    rows = db.execute(query).all()
+    found = {
+        row.run_id: wire.Run(
+            run_id=row.run_id,
+            name=row.name,
+            user=row.user_name,
+            request_id=row.request_id,
+            state=wire.RunState.Value(f"RUN_STATE_{row.state.upper()}"),
+            error=row.error,
+            times=wire.RunTimes(**{name: getattr(row, name) for name in RUN_TIMES}),
+        )
+        for row in rows
+    }
+    groups = (trials.c.run_id, trials.c.state)
+    counts = select(*groups, func.count()).where(trials.c.run_id.in_(found)).group_by(*groups)
+    for run_id, state, number in db.execute(counts):
+        for field in ("total", _public(state)):
+            setattr(found[run_id].trials, field, getattr(found[run_id].trials, field) + number)
+    return [(row.number, found[row.run_id]) for row in rows]
+
+
+def get_run(db: Connection, run_id: str) -> wire.Run:
+    for _, run in _runs(db, runs.c.run_id == run_id, limit=1):
+        return run
+    raise UnknownRun(run_id)
+
+
+def _run_row(db: Connection, run_id: str, *columns: str) -> Row[Any]:
+    row = db.execute(select(*runs.c[columns]).where(runs.c.run_id == run_id)).first()
+    if row is None:
+        raise UnknownRun(run_id)
+    return row
+
+
+def describe_run(db: Connection, run_id: str) -> wire.GetRunResponse:
+    row = _run_row(db, run_id, "experiment", "schedlab_version")
+    return wire.GetRunResponse(
+        run=get_run(db, run_id),
+        experiment_yaml=row.experiment,
+        schedlab_version=row.schedlab_version,
+        inputs=[
+            wire.Input(name=name, sha256=blob.sha256, size_bytes=blob.size_bytes)
+            for name, blob in inputs_of(db, run_id).items()
+        ],
+    )
+
+
+def list_runs(
+    db: Connection, size: int, start: int | None, user: str, state: str | None
+) -> wire.ListRunsResponse:
+    which = [] if start is None else [runs.c.number <= start]
+    if user:
+        which.append(runs.c.user_name == user)
+    if state:
+        which.append(runs.c.state == state)
+    page, used = wire.ListRunsResponse(), 0
+    for number, run in _runs(db, *which, limit=size + 1):
+        used += run.ByteSize()
+        if len(page.runs) == size or (page.runs and used > _PAGE_BYTES):
+            page.next_page_token = str(number)
+            break
+        page.runs.append(run)
+    return page
+
+
+def list_trials(
+    db: Connection, run_id: str, size: int, start: int | None, state: str | None
+) -> wire.ListTrialsResponse:
+    run = _run_row(db, run_id, "received_us", "committed_us")
+    query = select(trials).where(trials.c.run_id == run_id, trials.c.trial >= (start or 0))
+    if state:
+        query = query.where(trials.c.state.in_([each for each in State if _public(each) == state]))
+    page, used = wire.ListTrialsResponse(), 0
+    with db.execute(query.order_by(trials.c.trial).limit(size + 1)) as rows:
+        for row in rows:
+            trial = _trial(run, row)
+            used += trial.ByteSize()
+            if len(page.trials) == size or (page.trials and used > _PAGE_BYTES):
+                page.next_page_token = str(row.trial)
+                break
+            page.trials.append(trial)
+    return page
+
+
+def _trial(run: Row[Any], row: Row[Any]) -> wire.Trial:
+    times = {name: getattr(row, name) for name in (*ATTEMPT_TIMES, "stored_us")}
+    return wire.Trial(
+        trial=row.trial,
+        policy=row.label,
+        scenario=row.scenario,
+        seed=row.seed,
+        sweep={key: json.dumps(value) for key, value in row.sweep.items()},
+        state=wire.TrialState.Value(f"TRIAL_STATE_{_public(row.state).upper()}"),
+        error=row.error if row.state == State.FAILED else "",
+        attempts=row.starts,
+        summary=Summary(**row.summary) if row.summary else None,
+        queues=[QueueSummary(**queue) for queue in row.queues or ()],
+        times=TrialTimes(received_us=run.received_us, committed_us=run.committed_us, **times),
+        simulator=row.simulator,
+        scheduler=row.scheduler,
+    )
+
+
+def table_blobs(row: Row[Any]) -> dict[str, Blob]:
+    return {
+        name: Blob(subject=row.tables_subject, first_sequence=first, size_bytes=size, sha256=sha256)
+        for name, (first, size, sha256) in row.tables.items()
+    }
+
+
+def find_tables(db: Connection, run_id: str, name: str, numbers: Sequence[int]) -> dict[int, Blob]:
+    """One table of those of these trials that succeeded, or of all that did, in order."""
+    _run_row(db, run_id, "run_id", "state")
+    query = select(*trials.c["trial", "tables_subject", "tables"])
+    query = query.where(trials.c.run_id == run_id, trials.c.state == State.SUCCEEDED)
+    wanted = set(numbers)
+    if wanted:
+        query = query.where(trials.c.trial.between(min(wanted), max(wanted)))
+    rows = db.execute(query.order_by(trials.c.trial))
+    return {row.trial: table_blobs(row)[name] for row in rows if row.trial in wanted or not wanted}

@@ -1,0 +1,116 @@
+"""What users do to runs: add, cancel, retry and delete them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from schedlab_common.clock import now_us
+from schedlab_common.store.inputs import find_inputs, forget_unused, inputs_of
+from schedlab_common.store.outcomes import count, end_trials, settle_run
+from schedlab_common.store.schema import (
+    ATTEMPT_TIMES,
+    UNFINISHED,
+    State,
+    run_inputs,
+    runs,
+    trials,
+)
+from schedlab_core.errors import SchedlabError
+
+
+class BacklogFull(SchedlabError):
+    """The platform has as many unfinished trials as it may."""
+
+
+class NotUploaded(SchedlabError):
+    """A run names content that the store does not hold."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"the file {name!r} has not been uploaded; send it with UploadInput first")
+
+
+class RequestReused(SchedlabError):
+    """A request id came again with other content."""
+
+
+@dataclass(frozen=True)
+class NewRun:
+    run: dict[str, Any]
+    """Columns of `runs`."""
+    trials: Sequence[dict[str, Any]]
+    """Columns of `trials`."""
+    inputs: Mapping[str, str]
+    """Hashes by file name."""
+
+
+def earlier_run(db: Connection, user: str, request_id: str | None, request_hash: str) -> str | None:
+    """The id of the run that this request made before."""
+    if not request_id:
+        return None
+    query = select(runs.c.run_id, runs.c.request_hash)
+    row = db.execute(query.where(runs.c.user_name == user, runs.c.request_id == request_id)).first()
+    if row and row.request_hash != request_hash:
+        raise RequestReused(
+            f"request_id {request_id!r} already made run {row.run_id}, from another experiment; "
+            "use a new id for each"
+        )
+    return str(row.run_id) if row else None
+
+
+def check_backlog(db: Connection, more: int, limit: int) -> None:
+    backlog = db.scalar(select(func.count()).where(trials.c.state.in_(UNFINISHED))) or 0
+    if backlog + more > limit:
+        raise BacklogFull(
+            f"{backlog:,} trials are unfinished, and {more:,} more would pass the limit of "
+            f"{limit:,} (--max-backlog); try again later"
+        )
+
+
+def add_run(db: Connection, new: NewRun, max_backlog: int) -> str:
+    """Returns the run's id, which is an earlier run's if this request made one."""
+    run = new.run
+    if earlier := earlier_run(db, run["user_name"], run["request_id"], run["request_hash"]):
+        return earlier
+    check_backlog(db, len(new.trials), max_backlog)
+    held = find_inputs(db, new.inputs.values()) if new.inputs else {}
+    run_id = str(run["run_id"])
+    db.execute(insert(runs), {**run, "state": State.QUEUED})
+    db.execute(insert(trials).values(run_id=run_id, state=State.WAITING), new.trials)
+    for name, sha256 in new.inputs.items():
+        if sha256 not in held:
+            raise NotUploaded(name)
+        db.execute(insert(run_inputs).values(run_id=run_id, name=name, sha256=sha256))
+    # As near to the commit as a value within it can be.
+    db.execute(update(runs).where(runs.c.run_id == run_id).values(committed_us=now_us()))
+    return run_id
+
+
+def cancel_run(db: Connection, run_id: str) -> None:
+    end_trials(db, State.CANCELLED, trials.c.run_id == run_id, error=None)
+    settle_run(db, run_id)
+
+
+def retry_run(db: Connection, run_id: str, max_backlog: int) -> int:
+    """Returns the number of trials that will run again."""
+    which = (trials.c.run_id == run_id, trials.c.state.in_((State.FAILED, State.CANCELLED)))
+    number = db.scalar(select(func.count()).where(*which)) or 0
+    if number:
+        check_backlog(db, number, max_backlog)
+        blank = dict.fromkeys((*ATTEMPT_TIMES, "stored_us", "error", "scheduler"))
+        db.execute(update(trials).where(*which).values(state=State.WAITING, losses=0, **blank))
+        ended = update(runs).where(runs.c.run_id == run_id, runs.c.state.not_in(UNFINISHED))
+        db.execute(ended.values(state=State.QUEUED, error=None, last_trial_us=None, ended_us=None))
+        count(db, "retries.requested", number)
+    return number
+
+
+def delete_run(db: Connection, run_id: str) -> list[str]:
+    """Returns the subjects of the inputs that went with it."""
+    hashes = [blob.sha256 for blob in inputs_of(db, run_id).values()]
+    committed_us = db.scalar(select(runs.c.committed_us).where(runs.c.run_id == run_id))
+    cancel_run(db, run_id)
+    db.execute(delete(runs).where(runs.c.run_id == run_id))
+    # An upload since then may be for a run that is about to be submitted.
+    return forget_unused(db, committed_us or 0, hashes)

@@ -1,0 +1,125 @@
+"""The platform's NATS subjects and JetStream streams."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
+
+from schedlab_common.bus import BUS_ERRORS
+from schedlab_common.logs import describe_error
+from schedlab_common.retry import keep_trying
+
+log = logging.getLogger(__name__)
+
+PART_BYTES = 512 * 1024
+"""The most that we put in one message. NATS carries 1 MiB by default, and gRPC 4 MiB."""
+
+LEASES = "schedlab.platform.v1.leases"
+"""LeaseRequest, answered by any gateway."""
+RUN_CHANGED = "schedlab.platform.v1.changed"
+"""A run's id, so that its watchers need not poll. May be lost."""
+RUN_STOPPED = "schedlab.platform.v1.stopped"
+"""A run's id, so that its simulators check their leases at once. May be lost."""
+API_CALLS = "schedlab.platform.v1.calls"
+"""ApiCall, for the metrics service. May be lost."""
+
+BLOBS = "SCHEDLAB_BLOBS"
+BLOB_PREFIX = "schedlab.blobs.v1"
+
+REDELIVERY_S = 5
+"""How long a message stays with a consumer that says nothing about it."""
+
+
+@dataclass(frozen=True)
+class WorkQueue:
+    """A stream that keeps each message until one of its consumers acknowledges it."""
+
+    stream: str
+    subject: str
+    consumer: str
+
+
+ORDERS = WorkQueue("SCHEDLAB_ORDERS", "schedlab.platform.v1.orders", "simulators")
+REPORTS = WorkQueue("SCHEDLAB_REPORTS", "schedlab.platform.v1.reports", "metrics")
+
+
+async def open_streams(nc: Client) -> JetStreamContext:
+    """Waits for JetStream, and makes whatever is missing."""
+    js = nc.jetstream()
+    await keep_trying("reach JetStream (is it on? nats-server -js)", lambda: ensure_streams(js))
+    return js
+
+
+async def ensure_streams(js: JetStreamContext) -> None:
+    """Leaves what exists as it is, so that an operator may set limits or replicas on it."""
+    await _ensure(js, api.StreamConfig(BLOBS, subjects=[f"{BLOB_PREFIX}.>"], allow_direct=True))
+    for queue in (ORDERS, REPORTS):
+        retention = api.RetentionPolicy.WORK_QUEUE
+        await _ensure(
+            js, api.StreamConfig(queue.stream, subjects=[queue.subject], retention=retention)
+        )
+        try:
+            await js.consumer_info(queue.stream, queue.consumer)
+        except NotFoundError:
+            # No max_deliver: attempts are counted in SQL.
+            await js.add_consumer(
+                queue.stream,
+                durable_name=queue.consumer,
+                ack_policy=api.AckPolicy.EXPLICIT,
+                ack_wait=REDELIVERY_S,
+            )
+
+
+async def _ensure(js: JetStreamContext, config: api.StreamConfig) -> None:
+    assert config.name
+    try:
+        await js.stream_info(config.name)
+    except NotFoundError:
+        await js.add_stream(config)
+
+
+async def announce(nc: Client, subject: str, payload: bytes) -> None:
+    """Sends a message that may be lost."""
+    if nc.is_connected:
+        with suppress(*BUS_ERRORS):
+            await nc.publish(subject, payload)
+
+
+class QueueReader:
+    """Takes a work queue's messages one at a time, so that a replica holds none that it cannot
+    start on."""
+
+    def __init__(self, js: JetStreamContext, queue: WorkQueue) -> None:
+        self._js, self._queue = js, queue
+        self._subscription: JetStreamContext.PullSubscription | None = None
+
+    async def next(self) -> Msg:
+        while True:
+            try:
+                if self._subscription is None:
+                    self._subscription = await self._js.pull_subscribe_bind(
+                        self._queue.consumer, self._queue.stream
+                    )
+                return (await self._subscription.fetch(1, timeout=2))[0]
+            except BUS_ERRORS as error:
+                if not isinstance(error, TimeoutError):
+                    log.debug("cannot fetch: %s", describe_error(error))
+                    await asyncio.sleep(0.2)
+                await asyncio.sleep(0.01)
+
+    async def close(self) -> None:
+        """Withdraws the request that is under way, so that the next message goes to another."""
+        if self._subscription:
+            with suppress(*BUS_ERRORS):
+                await self._subscription.unsubscribe()
+
+
+async def acknowledge(message: Msg) -> None:
+    """If this is lost the message comes again, which every consumer allows for."""
+    with suppress(*BUS_ERRORS):
+        await message.ack()
