@@ -1,0 +1,1 @@
+"""Node lists and task lists, read from the files that people have."""

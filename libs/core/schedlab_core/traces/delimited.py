@@ -1,0 +1,199 @@
+"""Text tables: finding the header and the separator, and parsing the rows with Arrow."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces import limits
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.sheet import BAD_ROW, Sheet, as_mask, column_key
+
+SEPARATORS = ",;\t|"
+_HEADER_LINES = 50
+"""How far down a header may stand, under titles and comments."""
+_BLOCK_BYTES = 4 * limits.MAX_LINE_BYTES
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    separator: str
+    line: int
+    """Counted from 1."""
+    end: int
+    """The offset of the first byte below it."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [column_key(name) for name in self.names]
+
+
+def possible_headers(text: bytes) -> Iterator[Header]:
+    """Each of the first lines, split by each separator that it holds."""
+    end = 0
+    for number, raw in enumerate(islice(io.BytesIO(text), _HEADER_LINES), start=1):
+        end += len(raw)
+        line = raw.decode().rstrip("\n").lstrip("# ")
+        for separator in SEPARATORS:
+            if separator in line and len(line) < csv.field_size_limit():
+                names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                yield Header(tuple(name.strip() for name in names), separator, number, end)
+
+
+def check_header(names: Collection[str], wanted: Collection[str], where: str) -> None:
+    if len(names) > limits.MAX_COLUMNS:
+        raise InputError(f"{where}: has more than the limit of {limits.MAX_COLUMNS:,} columns")
+    keys = [column_key(name) for name in names]
+    for key in wanted:
+        if keys.count(key) > 1:
+            raise InputError(f"{where}: two columns are named {key!r}; rename or remove one")
+
+
+def read_delimited(
+    text: bytes,
+    header: Header,
+    name: str,
+    options: ReadOptions,
+    wanted: Collection[str],
+    numeric: Collection[str] = (),
+    quoted: bool = True,
+) -> Sheet:
+    """The `wanted` columns as text. `numeric` ones come as numbers if all are plainly spelt."""
+    check_header(header.names, wanted, f"{name}, line {header.line}")
+    rows = _Rows(text, header, name, quoted and text.find(b'"', header.end) >= 0)
+    plain_numbers = header.separator != ";" and options.decimal != ","
+    table, ragged = rows.parse(wanted, numeric if plain_numbers else ())
+    if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
+        rows.check_quotes()
+    sheet = Sheet(table, name, options, rows.place)
+    sheet.usual_decimal = None if header.separator == ";" else "."
+    if ragged:
+        sheet.refuse_row(rows.first_ragged(), ragged)
+        sheet.count_unparsed(BAD_ROW, ragged)
+    _drop_filler(sheet)
+    return sheet
+
+
+def _is_filler(line: str) -> bool:
+    return not line.strip(SEPARATORS + ' "\x1a\xa0') or line.lstrip().startswith("#")
+
+
+def _drop_filler(sheet: Sheet) -> None:
+    """Rows of separators alone, and the header again where files were joined."""
+    if not sheet.columns:
+        return
+    blank, repeated = np.ones(len(sheet), bool), np.ones(len(sheet), bool)
+    for key, column in sorted(sheet.columns.items(), key=lambda item: item[1].type == pa.string()):
+        if column.type == pa.string():
+            cells = sheet.text(key)
+            blank &= as_mask(pc.equal(cells, ""))
+            repeated &= as_mask(pc.equal(pc.utf8_ltrim(cells, "\ufeff"), sheet.headers[key]))
+        else:
+            blank &= as_mask(column.is_null())
+            repeated[:] = False
+        if not blank.any() and not repeated.any():
+            return
+    sheet.rows_read -= int(blank.sum())
+    sheet.keep &= ~blank
+    sheet.skip(repeated, "repeated header")
+    sheet.compact()
+
+
+class _Rows:
+    """The rows below a header. Arrow parses them; Python walks them only to place an error."""
+
+    def __init__(self, text: bytes, header: Header, name: str, quoted: bool) -> None:
+        self._text, self._header, self._name, self.quoted = text, header, name, quoted
+
+    def parse(self, wanted: Collection[str], numeric: Collection[str]) -> tuple[pa.Table, int]:
+        """The table, and how many rows were left out for having too few or too many cells."""
+        try:
+            return self._parse(wanted, numeric)
+        except pa.ArrowInvalid as error:
+            if numeric:
+                return self.parse(wanted, ())
+            self.check_quotes()
+            raise InputError(f"{self._name}: cannot be read as a table: {error}") from None
+
+    def _parse(self, wanted: Collection[str], numeric: Collection[str]) -> tuple[pa.Table, int]:
+        header = self._header
+        chosen = {str(index): key for index, key in enumerate(header.keys) if key in wanted}
+        ragged = 0
+
+        def leave_out(row: arrow_csv.InvalidRow) -> str:
+            nonlocal ragged
+            ragged += not _is_filler(row.text)
+            return "skip"
+
+        table = arrow_csv.read_csv(
+            pa.py_buffer(self._text)[header.end :] or pa.py_buffer(b"\n"),
+            arrow_csv.ReadOptions(
+                column_names=[str(index) for index in range(len(header.names))],
+                block_size=_BLOCK_BYTES,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=header.separator,
+                quote_char='"' if self.quoted else False,
+                newlines_in_values=self.quoted,
+                invalid_row_handler=leave_out,
+            ),
+            arrow_csv.ConvertOptions(
+                include_columns=list(chosen),
+                column_types={
+                    index: pa.float64() if key in numeric else pa.string()
+                    for index, key in chosen.items()
+                },
+                null_values=[""],
+                check_utf8=False,
+            ),
+        )
+        return table.rename_columns([header.names[int(index)] for index in chosen]), ragged
+
+    def place(self, row: int) -> str:
+        width = len(self._header.names)
+        lines = (line for line, cells in self._walk() if len(cells) == width)
+        return f"line {next(islice(lines, row, None), '?')}"
+
+    def first_ragged(self) -> str:
+        width, separator = len(self._header.names), self._header.separator
+        for line, cells in self._walk():
+            if len(cells) != width and not _is_filler(separator.join(cells)):
+                cause = f"a value may hold a bare {separator!r}"
+                if len(cells) < width:
+                    cause = "it may be cut short, or be no row at all"
+                return f"line {line}: has {len(cells)} cells, but the header has {width}; {cause}"
+        return "one row: has another number of cells than the header"
+
+    def check_quotes(self) -> None:
+        """A quote that is never closed would swallow the rows below it."""
+        for _ in self._walk(strict=True):
+            pass
+
+    def _walk(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        body = io.BytesIO(self._text)
+        body.seek(self._header.end)
+        reader = csv.reader(
+            (line.decode() for line in body),
+            delimiter=self._header.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            strict=strict,
+        )
+        line = self._header.line + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = self._header.line + 1 + reader.line_num
+        except csv.Error as error:
+            cause = "a quote opens here and is not closed at the end of its value"
+            if not self.quoted and re.search("limit", str(error)):
+                cause = "a value is too long"
+            raise InputError(f"{self._name}, line {line}: {cause}") from None

@@ -1,0 +1,97 @@
+"""Which format a file is in, by its content."""
+
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.formats import openb, own, swf
+from schedlab_core.traces.formats.base import TableFormat
+from schedlab_core.traces.options import FormatName, ReadOptions
+from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.trace import Kind
+
+
+class TextFormat(NamedTuple):
+    """A format with no header row."""
+
+    name: FormatName
+    kind: Kind
+    looks_like: Callable[[str], bool]
+    read: Callable[[bytes, str, ReadOptions], tuple[Sheet, pa.Table]]
+
+
+TABLE_FORMATS = (own.TASKS, own.NODES, openb.TASKS, openb.NODES)
+TEXT_FORMATS = (TextFormat("swf", "tasks", swf.looks_like, swf.read),)
+_HEAD_BYTES = 1 << 20
+
+
+def text_format(text: bytes, options: ReadOptions) -> TextFormat | None:
+    if options.format:
+        return next((found for found in TEXT_FORMATS if found.name == options.format), None)
+    head = text[:_HEAD_BYTES].decode(errors="ignore")
+    return next((found for found in TEXT_FORMATS if found.looks_like(head)), None)
+
+
+def table_formats(kind: Kind | None, options: ReadOptions, name: str) -> list[TableFormat]:
+    """The formats that the options leave open."""
+    if not options.columns:
+        return [found for found in TABLE_FORMATS if options.format in (None, found.name)]
+    if options.format not in (None, "schedlab"):
+        raise InputError(f"{name}: `columns` maps a table that has no format; leave out `format`")
+    if kind is None:
+        only_nodes = own.NODES.known - own.TASKS.known
+        is_tasks = options.columns.keys() - own.NODES.known and not only_nodes & {*options.columns}
+        kind = "tasks" if is_tasks else "nodes"
+    return [own.as_mapped(own.TASKS if kind == "tasks" else own.NODES, options, name)]
+
+
+def complete_format(formats: Iterable[TableFormat], keys: Collection[str]) -> TableFormat | None:
+    return next((found for found in formats if not found.missing(keys)), None)
+
+
+def no_format(
+    formats: Iterable[TableFormat],
+    headers: Iterable[Collection[str]],
+    kind: Kind | None,
+    name: str,
+    options: ReadOptions,
+) -> InputError:
+    """Names the columns that the nearest format misses."""
+    pairs = [(found, keys) for keys in headers for found in formats]
+    if pairs:
+        nearest, keys = max(
+            pairs,
+            key=lambda pair: (
+                len(pair[0].known.intersection(pair[1])) - len(pair[0].missing(pair[1])) / 2,
+                pair[0].kind == kind,
+                len(pair[1]),
+            ),
+        )
+        missing = nearest.missing(keys)
+        if options.format or options.columns or len(nearest.known.intersection(keys)) >= 2:
+            others = [key for key in keys if key not in nearest.known]
+            wanted = ", ".join(_with_hint(need, others) for need in missing)
+            return InputError(
+                f"{name}: lacks the column{'s' * (len(missing) > 1)} {wanted}, which a list of "
+                f"{nearest.kind} in the {nearest.name} format needs. It has: {_listed(keys)}. "
+                "Add what is missing, or map its columns to ours with `columns:` (--column)"
+            )
+    names = dict.fromkeys(found.name for found in (*TABLE_FORMATS, *TEXT_FORMATS))
+    first = f" Its first row of cells is: {_listed(pairs[0][1])}." if pairs else ""
+    return InputError(
+        f"{name}: is in no format that schedlab knows ({', '.join(names)}).{first} A table needs "
+        "a header row; map its columns to ours with `columns:` (--column)"
+    )
+
+
+def _with_hint(need: str, others: list[str]) -> str:
+    near = get_close_matches(need, others, n=1)
+    return need.replace("/", " or ") + (f" (is it {near[0]!r}?)" if near else "")
+
+
+def _listed(keys: Collection[str]) -> str:
+    text = ", ".join(key if key.isprintable() else repr(key) for key in keys)
+    return text if len(text) <= 300 else text[:300] + "…"

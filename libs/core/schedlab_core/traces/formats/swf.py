@@ -1,0 +1,93 @@
+"""The Standard Workload Format of the Parallel Workloads Archive."""
+
+import re
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.model.tables import task_table
+from schedlab_core.traces import limits
+from schedlab_core.traces.formats.base import NEVER_STARTED, micros
+from schedlab_core.traces.numbers import checked, integers, number
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.sheet import BAD_ROW, Floats, Sheet, as_mask
+from schedlab_core.units import MAX_SECONDS, MILLI
+
+FIELDS = (
+    *("job", "submit", "wait", "run_time", "allocated_processors", "cpu_time", "used_memory"),
+    *("requested_processors", "requested_time", "requested_memory", "status", "user", "group"),
+    *("executable", "queue", "partition", "preceding_job", "think_time"),
+)
+_CANCELLED, _PARTS_OF_A_JOB = 5, (2, 3, 4)
+_HEAD_BYTES = 1 << 16
+
+
+def looks_like(head: str) -> bool:
+    return bool(re.search(r"^[ \t]*\d+([ \t]+-?[\d.]+){17}[ \t]*$|^; *MaxProcs:", head, re.M))
+
+
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+    sheet = _split(text, name, options)
+    sheet.processors = _stated(text, "MaxProcs") or _stated(text, "MaxNodes")
+    if start := _stated(text, "UnixStartTime"):
+        sheet.origin = datetime.fromtimestamp(start, UTC)
+    status = number(sheet, "status")
+    sheet.skip(np.isin(status, _PARTS_OF_A_JOB), "part of a job that has its own row")
+
+    submit, run_time = _known(sheet, "submit"), _known(sheet, "run_time")
+    sheet.skip(np.isnan(submit), "unknown submission time")
+    requested, allocated = (
+        _known(sheet, key, most=limits.MAX_WORKERS, whole=True)
+        for key in ("requested_processors", "allocated_processors")
+    )
+    workers = np.where(requested > 0, requested, allocated)
+    sheet.skip(~(workers > 0), "unknown number of processors")
+    sheet.never_ran[NEVER_STARTED] = np.isnan(run_time) & (status == _CANCELLED)
+    estimate = _known(sheet, "requested_time")
+    sheet.notes.append("Each processor is a worker of one core. Memory is not read.")
+    return sheet, task_table(
+        task=sheet.text("job"),
+        submit_us=micros(submit),
+        duration_us=micros(run_time),
+        cpu_milli=np.full(len(sheet), MILLI),
+        workers=integers(workers),
+        estimate_us=micros(np.where(estimate > 0, estimate, np.nan)),
+        user=sheet.text("user"),
+        recorded_wait_us=micros(np.where(np.isnan(run_time), np.nan, _known(sheet, "wait"))),
+    )
+
+
+def _known(sheet: Sheet, key: str, most: float = MAX_SECONDS, whole: bool = False) -> Floats:
+    values = number(sheet, key)
+    known = np.where(values == -1, np.nan, values)
+    return checked(sheet, key, known, blank=np.nan, most=most, whole=whole)
+
+
+def _stated(text: bytes, label: str) -> int | None:
+    match = re.search(rb"^; *%b: *(\d{1,10})\b" % label.encode(), text[:_HEAD_BYTES], re.M)
+    return int(match[1]) if match else None
+
+
+def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
+    lines = pc.ascii_trim(lines, " \t\x1a")
+    is_row = ~as_mask(pc.or_(pc.starts_with(lines, ";"), pc.equal(lines, "")))
+    rows = pc.ascii_split_whitespace(lines.filter(is_row))
+    line_numbers = np.flatnonzero(is_row) + 1
+    widths = np.asarray(pc.list_value_length(rows))
+    whole = widths == len(FIELDS)
+    rows, whole_lines = rows.filter(whole), line_numbers[whole]
+    columns = {key: pc.list_element(rows, index) for index, key in enumerate(FIELDS)}
+    for key in ("user", "group", "executable", "queue", "partition"):
+        columns[key] = pc.if_else(pc.equal(columns[key], "-1"), "", columns[key])
+    sheet = Sheet(pa.table(columns), name, options, lambda row: f"line {whole_lines[row]}")
+    for index, key in enumerate(FIELDS, start=1):
+        sheet.headers[key] = f"{index} ({key})"
+    if ragged := int(np.count_nonzero(~whole)):
+        first = whole.argmin()
+        problem = f"line {line_numbers[first]}: has {widths[first]} fields, but SWF has 18"
+        sheet.refuse_row(problem, ragged)
+        sheet.count_unparsed(BAD_ROW, ragged)
+    return sheet

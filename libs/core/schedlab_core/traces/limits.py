@@ -1,0 +1,45 @@
+"""How large an input may be. docs/traces.md states each limit."""
+
+from schedlab_core.errors import InputError
+
+MAX_BYTES = 4 << 30
+"""Of a file, once decompressed."""
+MAX_EXPANSION = 200
+"""Times that a gzip file may grow, past its first `FREE_EXPANSION_BYTES`. Real traces: 3 to 30."""
+FREE_EXPANSION_BYTES = 64 << 20
+MAX_LINE_BYTES = 1 << 20
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 1000
+MAX_NODES = 1_000_000
+"""That the host ranges of one file may expand to."""
+MAX_WORKERS = 10_000_000
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name}: holds more than the limit of {MAX_BYTES / 2**30:g} GiB; "
+            "export a shorter period or fewer columns"
+        )
+
+
+def check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"{name}: has more than the limit of {MAX_ROWS:,} rows; export a shorter period"
+        )
+
+
+def check_lines(name: str, text: bytes) -> None:
+    start = 0
+    while len(text) - start > MAX_LINE_BYTES:
+        end = text.rfind(b"\n", start, start + MAX_LINE_BYTES + 1)
+        if end < 0:
+            line = text.count(b"\n", 0, start) + 1
+            raise InputError(
+                f"{name}, line {line}: longer than the limit of {MAX_LINE_BYTES:,} bytes; "
+                "check that this is the right file"
+            )
+        start = end + 1
+    if len(text) > MAX_ROWS:
+        check_rows(name, text.count(b"\n") - 1)

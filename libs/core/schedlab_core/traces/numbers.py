@@ -1,0 +1,205 @@
+"""Numbers as tables spell them: decimal commas, grouped digits, and units."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_floats, as_mask
+
+Units = Mapping[str, float]
+"""The worth of each suffix, in lower case; under "", of a bare number (by default 1)."""
+
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
+_NUMBER = (
+    r"^(?P<number>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)) *(?P<unit>[a-z]*)$"
+)
+_SPACED = r"^[-+]?\d{1,3}([ \x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$"  # noqa: RUF001
+_TRUE, _FALSE = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
+
+
+def per_distinct(cells: Any, decode: Callable[[pa.Array], Any]) -> Any:
+    """Decodes each distinct cell once. `decode` returns an array, or a tuple of them."""
+    encoded = pc.dictionary_encode(cells).combine_chunks()
+    decoded = decode(encoded.dictionary)
+    rows = np.asarray(encoded.indices)
+    if isinstance(decoded, tuple):
+        return tuple(part.take(rows) for part in decoded)
+    return decoded.take(rows)
+
+
+def map_text(cells: Any, change: Callable[[str], str]) -> pa.Array:
+    """For columns with few distinct values, such as GPU models."""
+    return per_distinct(
+        cells, lambda texts: pa.array([change(text) for text in texts.to_pylist()], pa.string())
+    )
+
+
+def is_among(cells: Any, words: tuple[str, ...]) -> Mask:
+    return as_mask(pc.is_in(pc.ascii_lower(cells), pa.array(words)))
+
+
+def matches(cells: Any, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(cells, pattern))
+
+
+def captured(groups: Any, name: str) -> Floats:
+    """A group of `extract_regex` as numbers, with NaN where it is absent or empty."""
+    digits = pc.struct_field(groups, name)
+    return as_floats(pc.if_else(pc.equal(digits, ""), None, digits))
+
+
+def quantities(cells: Any, units: Units) -> Floats:
+    """Lower-case cells such as `62.5g` as numbers, with NaN for any other."""
+    groups = pc.extract_regex(cells, _NUMBER)
+    worth = {"": 1.0, **units}
+    unit = pc.index_in(pc.struct_field(groups, "unit"), pa.array(list(worth)))
+    return captured(groups, "number") * as_floats(pa.array(list(worth.values()), "f8").take(unit))
+
+
+def number(sheet: Sheet, key: str | None, units: Units | None = None) -> Floats:
+    """A column as numbers, with NaN for blanks. Any other cell is refused."""
+    if key is None or key not in sheet:
+        return np.full(len(sheet), np.nan)
+    units = units or {}
+    column = sheet.columns[key]
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return as_floats(column) * units[""] if "" in units else as_floats(column)
+
+    def decode(cells: pa.Array) -> tuple[Floats, Mask]:
+        values = quantities(pc.ascii_lower(_with_decimal_points(sheet, key, cells)), units)
+        return values, np.isnan(values) & ~is_among(cells, BLANKS)
+
+    values: Floats
+    values, unreadable = per_distinct(sheet.text(key), decode)
+    suffixes = ", ".join(unit for unit in units if unit)
+    sheet.refuse(unreadable, key, "is not a number" + (suffixes and f" (units: {suffixes})"))
+    return values
+
+
+def amount(
+    sheet: Sheet,
+    key: str | None,
+    units: Units | None = None,
+    *,
+    blank: float | None = None,
+    least: float = 0,
+    most: float = 1e12,
+    whole: bool = False,
+) -> Floats:
+    """A checked number. A blank cell is worth `blank`, and is refused if that is None."""
+    return checked(
+        sheet,
+        key or "",
+        number(sheet, key, units),
+        blank=blank,
+        least=least,
+        most=most,
+        whole=whole,
+    )
+
+
+def checked(
+    sheet: Sheet,
+    key: str,
+    values: Floats,
+    *,
+    blank: float | None = None,
+    least: float = 0,
+    most: float = 1e12,
+    whole: bool = False,
+) -> Floats:
+    """`values` with every refused one replaced, so that later arithmetic is safe."""
+    if not len(values):
+        return values
+    if not least <= values.min() <= values.max() <= most:  # also true if any is NaN
+        blanks, low, high = np.isnan(values), values < least, values > most
+        if blank is None:
+            sheet.refuse(blanks, key, "where a number is needed")
+        sheet.refuse(low, key, f"is under {least:g}" if least else "is negative")
+        sheet.refuse(high, key, f"is over the limit of {most:,.0f}")
+        values = np.where(blanks, least if blank is None else blank, values)
+        values[low | high] = least
+    if whole:
+        sheet.refuse(np.floor(values) < values, key, "is not a whole number")
+    return values
+
+
+def flag(sheet: Sheet, key: str) -> Mask:
+    def decode(cells: pa.Array) -> tuple[Mask, Mask]:
+        return is_among(cells, _TRUE), ~is_among(cells, _TRUE + _FALSE + BLANKS)
+
+    values: Mask
+    values, unreadable = per_distinct(sheet.text(key), decode)
+    sheet.refuse(unreadable, key, "is neither true nor false")
+    return values
+
+
+def integers(values: Floats, scale: float = 1) -> pa.Array:
+    """Rounded to the integers that we simulate with; null for NaN."""
+    scaled = np.rint(values if scale == 1 else values * scale)
+    blanks = np.isnan(scaled)
+    if not blanks.any():
+        return pa.array(scaled.astype(np.int64))
+    scaled[blanks] = 0
+    return pa.array(scaled.astype(np.int64), mask=blanks)
+
+
+def _grouped(mark: str) -> str:
+    """Digits grouped by `mark`, perhaps with decimals after the other one."""
+    return rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{_other(mark)}]\d+)?$"
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _with_decimal_points(sheet: Sheet, key: str, cells: pa.Array) -> pa.Array:
+    cells = pc.replace_substring(cells, "−", "-")
+    if (spaced := matches(cells, _SPACED)).any():
+        cells = pc.if_else(spaced, pc.replace_substring_regex(cells, r"[^-+\d.,]", ""), cells)
+    if not matches(
+        cells, "," if sheet.usual_decimal and not sheet.options.decimal else "[.,]"
+    ).any():
+        return cells
+    mark = sheet.options.decimal or _decimal_mark(sheet, key, cells)
+    grouping = _other(mark)
+    cells = pc.if_else(
+        matches(cells, _grouped(grouping)), pc.replace_substring(cells, grouping, ""), cells
+    )
+    return pc.replace_substring(cells, ",", ".") if mark == "," else cells
+
+
+def _marks_shown(cells: Any) -> set[str]:
+    """The marks that some cell can only be using as its decimal mark."""
+    return {
+        mark
+        for mark in ".,"
+        if (
+            matches(cells, rf"^[-+]?[\d{_other(mark)}]*[{mark}]\d+([eE][-+]?\d+)? *[A-Za-z]*$")
+            & ~matches(cells, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+        ).any()
+        or matches(cells, rf"^[-+]?\d{{1,3}}([{_other(mark)}]\d{{3}}){{2,}}$").any()
+    }
+
+
+def _decimal_mark(sheet: Sheet, key: str, cells: pa.Array) -> str:
+    """By this column's own cells, or else by the rest of the file."""
+    marks = _marks_shown(cells) or {
+        mark for other in sheet.columns for mark in _marks_shown(pc.unique(sheet.text(other)))
+    }
+    if len(marks) == 1:
+        return marks.pop()
+    column = sheet.text(key)
+    open_to_doubt = matches(column, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
+    if not open_to_doubt.any():
+        return "," if "," in marks else "."
+    row = int(open_to_doubt.argmax())
+    raise InputError(
+        f"{sheet.name}, {sheet.place(row)}, column {sheet.headers[key]}: the mark in "
+        f"{column[row].as_py()!r} may be a decimal mark or may group thousands; "
+        'say which is the decimal mark with `decimal: ","` or `decimal: "."` (--decimal)'
+    )

@@ -1,0 +1,81 @@
+"""The keys of an experiment that say how a node list or a task list is read."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from schedlab_core.model.section import Section
+from schedlab_core.units import Seconds
+
+FormatName = Literal[
+    "schedlab",
+    "openb",
+    "spot",
+    "acme",
+    "helios",
+    "swf",
+    "sacct",
+    "scontrol",
+    "sinfo",
+    "slurm.conf",
+    "kubernetes",
+]
+
+
+class Column(Section):
+    """Where one of schedlab's columns comes from."""
+
+    column: str | None = None
+    """The file's name for it."""
+    unit: str | None = None
+    """The unit of its numbers (`ms`, `h`, `GiB`, `bytes`, `m`), or a date pattern (`%d/%m/%Y`)."""
+    value: str | None = None
+    """One value for every row, where the file has no such column."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.column is not None and self.value is not None:
+            raise ValueError("give either column or value")
+        return self
+
+
+class ReadOptions(Section):
+    """How `file` is read."""
+
+    format: FormatName | None = None
+    """The file's format. By default it is detected from the content."""
+    columns: dict[str, str | Column] = Field(default_factory=dict)
+    """For any other table: the file's column for each of schedlab's."""
+    skip_bad_rows: bool = False
+    """Whether a row with a value that makes no sense is skipped and counted, or is an error."""
+    gpu_model_names: dict[str, str] = Field(default_factory=dict)
+    """New names for the file's GPU models. An empty name lets a task take any model."""
+    queue_column: str | None = None
+    """The column that names each task's queue, in place of the format's own choice."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file whose numbers leave it open (`1,234`)."""
+
+    def cache_key(self) -> str:
+        """Equal for sections that read a file alike, whatever other keys they have."""
+        return self.model_dump_json(include=set(ReadOptions.model_fields))
+
+
+class Window(Section):
+    """A stretch of a trace. Tasks that are waiting or running at its start are carried in."""
+
+    from_s: Seconds | None = None
+    """Its start, on the trace's own clock."""
+    to_s: Seconds | None = None
+    """Its end. Tasks submitted then or later are left out."""
+    from_date: datetime | None = None
+    """Its start, for a trace that has dates."""
+    to_date: datetime | None = None
+    """Its end, for a trace that has dates."""
+
+    @model_validator(mode="after")
+    def _each_end_once(self) -> Self:
+        for end in ("from", "to"):
+            if getattr(self, f"{end}_s") is not None and getattr(self, f"{end}_date") is not None:
+                raise ValueError(f"give either {end}_s or {end}_date")
+        return self

@@ -1,0 +1,197 @@
+"""From a file or a table to a `Trace`."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.errors import InputError, suggest
+from schedlab_core.model.tables import canonical_gpu_model, split_list
+from schedlab_core.traces import detect, limits, source
+from schedlab_core.traces.delimited import check_header, possible_headers, read_delimited
+from schedlab_core.traces.formats import own
+from schedlab_core.traces.formats.base import UNKNOWN_RUN_TIME, TableFormat
+from schedlab_core.traces.numbers import map_text
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.sheet import Sheet, as_mask, column_key
+from schedlab_core.traces.trace import Count, Kind, Trace
+
+Source = Path | str | pa.Table
+
+
+def read_nodes(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
+    return read_trace(file, options, name, "nodes")
+
+
+def read_tasks(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
+    return read_trace(file, options, name, "tasks")
+
+
+def read_trace(
+    file: Source,
+    options: ReadOptions | None = None,
+    name: str | None = None,
+    kind: Kind | None = None,
+) -> Trace:
+    """Nodes or tasks, whichever the file holds. `name` is what messages call it."""
+    options = options or ReadOptions()
+    if not isinstance(file, Path | str):
+        return _read_table(file, name or f"the table of {kind or 'rows'}", options, kind)
+    name = name or str(file)
+    data = source.load(Path(file), name)
+    if data.startswith(source.PARQUET_MARK):
+        from schedlab_core.traces.parquet import read_parquet
+
+        return _read_table(read_parquet(data, name), name, options, kind)
+    data = source.to_utf8(data, name)
+    if not data or data.isspace():
+        raise InputError(f"{name}: is empty; check the command that wrote it")
+    return _read_text(data, name, options, kind)
+
+
+def _read_table(table: pa.Table, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+    limits.check_rows(name, table.num_rows)
+    keys = [column_key(header) for header in table.column_names]
+    formats = detect.table_formats(kind, options, name)
+    found = detect.complete_format(formats, keys)
+    if found is None:
+        raise detect.no_format(formats, [keys], kind, name, options)
+    notes = _check_columns(found, keys, kind, name, options)
+    wanted = _wanted(found, options)
+    check_header(table.column_names, wanted, name)
+    table = table.select([index for index, key in enumerate(keys) if key in wanted])
+    sheet = Sheet(table, name, options, lambda row: f"row {row + 1}")
+    sheet.notes += notes
+    return _finish(sheet, found.decode(sheet), found.kind, found.name)
+
+
+def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+    if not text[:100].lstrip().startswith(b"{"):  # JSON may be one long line
+        limits.check_lines(name, text)
+    formats = detect.table_formats(kind, options, name)
+    headers = list(possible_headers(text))
+    for header in headers:
+        if found := detect.complete_format(formats, header.keys):
+            notes = _check_columns(found, header.keys, kind, name, options)
+            if found.mend:
+                text = found.mend(text, header)
+            quoted = found.mend is None or header.separator != "|"
+            wanted = _wanted(found, options)
+            sheet = read_delimited(text, header, name, options, wanted, found.numeric, quoted)
+            sheet.notes += notes
+            return _finish(sheet, found.decode(sheet), found.kind, found.name)
+    if not options.columns and (other := detect.text_format(text, options)):
+        _check_kind(other.kind, kind, other.name, name)
+        return _finish(*other.read(text, name, options), other.kind, other.name)
+    raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)
+
+
+def _wanted(found: TableFormat, options: ReadOptions) -> set[str]:
+    return found.known | ({column_key(options.queue_column)} if options.queue_column else set())
+
+
+def _check_kind(found: Kind, expected: Kind | None, format_name: str, name: str) -> None:
+    if expected not in (None, found):
+        raise InputError(
+            f"{name}: lists {found} ({format_name} format), where {expected} are needed; "
+            "are the two files swapped?"
+        )
+
+
+def _check_columns(
+    found: TableFormat, keys: list[str], kind: Kind | None, name: str, options: ReadOptions
+) -> list[str]:
+    _check_kind(found.kind, kind, found.name, name)
+    queue_key = column_key(options.queue_column or "")
+    if queue_key and queue_key not in keys:
+        raise _no_queue_column(name, queue_key, keys)
+    if found.name != "schedlab":
+        return []
+    keys = [key for key in keys if key != queue_key or key in found.known]
+    return own.other_columns(found, keys, name, strict=not options.columns)
+
+
+def _no_queue_column(name: str, key: str, keys: list[str]) -> InputError:
+    return InputError(f"{name}: has no column {key!r} for queue_column; {suggest(key, keys)}")
+
+
+def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trace:
+    """The steps that are the same for every format."""
+    if kind == "nodes":
+        _refuse_repeated_nodes(sheet, table)
+    elif key := column_key(sheet.options.queue_column or ""):
+        if key not in sheet:
+            raise _no_queue_column(sheet.name, key, list(sheet.columns))
+        table = with_column(table, "queue", sheet.text(key))
+    never_ran = _never_ran(sheet, table) if kind == "tasks" else {}
+    if not sheet.keep.all():
+        table = table.filter(sheet.keep)
+    if not table.num_rows:
+        reasons = ", ".join(f"{why}: {count.rows:,}" for why, count in sheet.skipped.items())
+        cause = f"every row was skipped ({reasons})" if reasons else "it has no rows"
+        raise InputError(f"{sheet.name}: lists no {kind}; {cause}")
+    return Trace(
+        table=_with_lists_in_order(table, sheet),
+        kind=kind,
+        format=format_name,
+        name=sheet.name,
+        rows_read=sheet.rows_read,
+        skipped=sheet.skipped,
+        never_ran=never_ran,
+        notes=tuple(sheet.notes),
+        origin=sheet.origin,
+        processors=sheet.processors,
+    )
+
+
+def with_column(table: pa.Table, name: str, values: object) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), table.field(name), values)
+
+
+def _refuse_repeated_nodes(sheet: Sheet, nodes: pa.Table) -> None:
+    rows = np.flatnonzero(sheet.keep)
+    names = nodes["node"].take(rows)
+    first = np.asarray(pc.index_in(names, names))
+    if len(again := np.flatnonzero(first != np.arange(len(rows)))):
+        row, earlier = rows[again[0]], rows[first[again[0]]]
+        sheet.refuse_row(
+            f"{sheet.place(row)}: the node {nodes['node'][row].as_py()!r} is listed already, "
+            f"at {sheet.place(earlier)}; each node needs a name of its own",
+            len(again),
+        )
+        sheet.skip(np.isin(np.arange(len(sheet)), rows[again]), "name listed already")
+
+
+def _never_ran(sheet: Sheet, tasks: pa.Table) -> dict[str, Count]:
+    if not tasks["duration_us"].null_count:
+        return {}
+    left = as_mask(tasks["duration_us"].is_null()) & sheet.keep
+    counts = {}
+    for reason, rows in sheet.never_ran.items():
+        counts[reason] = Count(int(np.count_nonzero(left & rows)), 0.0)
+        left &= ~rows
+    counts[UNKNOWN_RUN_TIME] = Count(int(np.count_nonzero(left)))
+    if tasks["submit_us"].null_count == tasks.num_rows:
+        sheet.notes.append(
+            "It has no times, so it cannot be replayed; `arrivals: fill` can use it."
+        )
+    return {reason: count for reason, count in counts.items() if count.rows}
+
+
+def _with_lists_in_order(table: pa.Table, sheet: Sheet) -> pa.Table:
+    """One spelling for each GPU model and each list, with `gpu_model_names` applied."""
+    renames = {canonical_gpu_model(old): new for old, new in sheet.options.gpu_model_names.items()}
+
+    def models(text: str) -> str:
+        names = (canonical_gpu_model(name) for name in split_list(text.replace(",", "|")))
+        renamed = [canonical_gpu_model(renames.get(name, name)) for name in names]
+        return "" if "" in renamed else in_order("|".join(renamed))
+
+    def in_order(text: str) -> str:
+        return "|".join(split_list(text))
+
+    for name, spell in (("gpu_model", models), ("gpu_models", models), ("labels", in_order)):
+        if name in table.column_names and pc.max(pc.binary_length(table[name])).as_py():
+            table = with_column(table, name, map_text(table[name], spell))
+    return table

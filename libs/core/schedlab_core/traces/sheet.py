@@ -1,0 +1,141 @@
+"""The rows of one file while a reader decodes them, and the account of those that it drops."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.trace import Count
+
+Floats = NDArray[np.float64]
+"""A numeric column, with NaN where a cell is blank."""
+Mask = NDArray[np.bool_]
+
+BAD_ROW = "bad value"
+SKIP_HINT = "Mend it, or skip such rows with `skip_bad_rows: true` (--skip-bad-rows)"
+
+
+def column_key(header: str) -> str:
+    """One spelling for headers that differ by letter case or by what parts their words."""
+    return re.sub(r"[\s_/-]+", "_", header.strip(" \t\xa0\ufeff\u200b\"'").lower())
+
+
+def as_mask(flags: Any) -> Mask:
+    return np.asarray(pc.fill_null(flags, False))
+
+
+def as_floats(numbers: Any) -> Floats:
+    return np.asarray(numbers.cast(pa.float64(), safe=False))
+
+
+class Sheet:
+    """Columns go by `column_key`. Readers mark rows to skip, and the rest are kept at the end."""
+
+    def __init__(
+        self, table: pa.Table, name: str, options: ReadOptions, place: Callable[[int], str]
+    ) -> None:
+        self.name = name
+        self.options = options
+        self.headers = {column_key(header): header for header in table.column_names}
+        self.columns = dict(zip(map(column_key, table.column_names), table.columns, strict=True))
+        self.rows_read: int = table.num_rows
+        self.keep: Mask = np.ones(table.num_rows, bool)
+        self.skipped: dict[str, Count] = {}
+        self.never_ran: dict[str, Mask] = {}
+        self.notes: list[str] = []
+        self.origin: datetime | None = None
+        self.processors: int | None = None
+        self.usual_decimal: str | None = "."
+        """What the mark in `1.234` is, if nothing else in the file tells."""
+        self._place = place
+        self._source_rows = np.arange(table.num_rows)
+
+    @classmethod
+    def from_records(
+        cls,
+        records: Sequence[tuple[str, Mapping[str, str]]],
+        headers: Iterable[str],
+        name: str,
+        options: ReadOptions,
+    ) -> "Sheet":
+        """From (place, cells by header) pairs, for formats that are not tables."""
+        columns = {
+            header: pa.array([cells.get(header, "") for _, cells in records], pa.string())
+            for header in headers
+        }
+        return cls(pa.table(columns), name, options, lambda row: records[row][0])
+
+    def __len__(self) -> int:
+        return len(self.keep)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.columns
+
+    def first_of(self, *keys: str) -> str | None:
+        return next((key for key in keys if key in self), None)
+
+    def place(self, row: int) -> str:
+        return self._place(int(self._source_rows[row]))
+
+    def text(self, key: str | None) -> pa.ChunkedArray:
+        """Cells without the spaces around them; blank where the file lacks the column."""
+        if key not in self.columns:
+            return pa.chunked_array([pa.repeat("", len(self))])
+        column = self.columns[key]
+        try:
+            if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+                column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+            return pc.utf8_trim(pc.fill_null(column.cast(pa.string()), ""), " \t\xa0")
+        except pa.ArrowException:
+            raise InputError(
+                f"{self.name}, column {self.headers[key]}: cannot read values of type {column.type}"
+            ) from None
+
+    def refuse(self, rows: Mask, key: str, why: str) -> None:
+        """These rows' values make no sense: an error, unless bad rows are to be skipped."""
+        if not rows.any() or not (rows := rows & self.keep).any():
+            return
+        row = int(rows.argmax())
+        value = self.text(key)[row].as_py()
+        shown = repr(value if len(value) <= 60 else value[:60] + "…") if value else "a blank"
+        self.refuse_row(
+            f"{self.place(row)}, column {self.headers.get(key, key)}: {shown} {why}",
+            int(rows.sum()),
+        )
+        self.skip(rows, BAD_ROW)
+
+    def refuse_row(self, problem: str, rows: int) -> None:
+        if rows > 1:
+            problem += f" ({rows:,} such rows)"
+        if not self.options.skip_bad_rows:
+            raise InputError(f"{self.name}, {problem}. {SKIP_HINT}")
+        self.notes.append(f"Skipped {problem}.")
+
+    def skip(self, rows: Mask, reason: str, gpu_hours: float | None = None) -> None:
+        self._count(reason, int(np.count_nonzero(rows & self.keep)), gpu_hours)
+        self.keep &= ~rows
+
+    def count_unparsed(self, reason: str, rows: int) -> None:
+        """Rows of the file that never became rows of the sheet."""
+        self.rows_read += rows
+        self._count(reason, rows, None)
+
+    def compact(self) -> None:
+        """Drops the skipped rows now, to save decoding them. Earlier masks no longer apply."""
+        if not self.keep.all():
+            keep = pa.array(self.keep)
+            self.columns = {key: column.filter(keep) for key, column in self.columns.items()}
+            self._source_rows = self._source_rows[self.keep]
+            self.keep = np.ones(len(self._source_rows), bool)
+
+    def _count(self, reason: str, rows: int, gpu_hours: float | None) -> None:
+        if rows:
+            earlier = self.skipped.get(reason, Count(0))
+            self.skipped[reason] = Count(earlier.rows + rows, gpu_hours)

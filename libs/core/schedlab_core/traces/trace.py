@@ -1,0 +1,46 @@
+"""What reading a file gives: its table, and an account of every row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+
+Kind = Literal["nodes", "tasks"]
+
+
+class Count(NamedTuple):
+    rows: int
+    gpu_hours: float | None = None
+    """None where the rows do not tell."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    table: pa.Table
+    """NODE_SCHEMA or TASK_SCHEMA, in the file's order."""
+    kind: Kind
+    format: str
+    name: str
+    """What messages call the file."""
+    rows_read: int
+    skipped: Mapping[str, Count] = field(default_factory=dict)
+    """Rows that are not in the table, by reason."""
+    never_ran: Mapping[str, Count] = field(default_factory=dict)
+    """Rows that are in the table with no duration, by reason. They cannot be replayed."""
+    notes: tuple[str, ...] = ()
+    origin: datetime | None = None
+    """The date of time 0, with an offset if the file gives one."""
+    processors: int | None = None
+    """The size of the machine, where a task list states it."""
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "format": self.format,
+            "rows_read": self.rows_read,
+            "rows_kept": self.table.num_rows,
+            "skipped": {reason: count._asdict() for reason, count in self.skipped.items()},
+            "never_ran": {reason: count._asdict() for reason, count in self.never_ran.items()},
+            "notes": list(self.notes),
+        }

@@ -1,0 +1,99 @@
+"""Cutting a stretch of time out of a trace."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.options import Window
+from schedlab_core.traces.read import with_column
+from schedlab_core.traces.sheet import as_mask
+from schedlab_core.traces.summary import gpu_hours
+from schedlab_core.traces.trace import Count, Trace
+from schedlab_core.units import MICROS, NEVER, to_micros
+
+
+def cut(trace: Trace, window: Window) -> Trace:
+    """The tasks of the window, on a clock that starts with it.
+
+    Tasks that were running then come first, with the time that they had left; then those that
+    were waiting. Where the trace records no waits, a task is taken to start on submission.
+    """
+    tasks = trace.table
+    if tasks["submit_us"].null_count:
+        raise InputError(f"{trace.name}: has no times, so no window can be cut from it")
+    opens = _micros(trace, window.from_s, window.from_date) or 0
+    closes = _micros(trace, window.to_s, window.to_date)
+    if closes is not None and closes <= opens:
+        raise InputError(f"{trace.name}: the window ends before it starts; swap its two ends")
+    submit, duration = _filled(tasks, "submit_us"), _filled(tasks, "duration_us")
+    start = submit + _filled(tasks, "recorded_wait_us")
+    earlier = (submit < opens) & as_mask(tasks["duration_us"].is_valid())
+    running = earlier & (start < opens) & (start + duration > opens)
+    waiting = earlier & (start >= opens)
+    inside = (submit >= opens) & (submit < (NEVER if closes is None else closes))
+    rows = np.concatenate(
+        [_by_time(running, start), _by_time(waiting, submit), np.flatnonzero(inside)]
+    )
+    if not len(rows):
+        raise InputError(
+            f"{trace.name}: no task falls in the window; its submissions run from "
+            f"{_shown(trace, submit.min())} to {_shown(trace, submit.max())}"
+        )
+
+    done = np.where(running, opens - start, 0)[rows]
+    kept = tasks.take(rows)
+    kept = with_column(kept, "submit_us", pa.array(np.maximum(submit[rows] - opens, 0)))
+    kept = _reduced(_reduced(kept, "duration_us", done), "estimate_us", done)
+    kept = _reduced(kept, "recorded_wait_us", np.maximum(opens - submit[rows], 0))
+    skipped = dict(trace.skipped)
+    if (outside := tasks.filter(~(running | waiting | inside))).num_rows:
+        skipped["outside the window"] = Count(outside.num_rows, float(gpu_hours(outside).sum()))
+    never_ran = kept["duration_us"].null_count
+    note = f"The window carries in {running.sum():,} running and {waiting.sum():,} waiting tasks."
+    return replace(
+        trace,
+        table=kept,
+        skipped=skipped,
+        never_ran={" or ".join(trace.never_ran): Count(never_ran)} if never_ran else {},
+        notes=(*trace.notes, note),
+        origin=trace.origin and trace.origin + timedelta(microseconds=opens),
+    )
+
+
+def _micros(trace: Trace, seconds: float | None, date: datetime | None) -> int | None:
+    if date is None:
+        return None if seconds is None else to_micros(seconds)
+    if trace.origin is None:
+        raise InputError(f"{trace.name}: has no dates; give the window as from_s and to_s")
+    if date.tzinfo and not trace.origin.tzinfo:
+        raise InputError(f"{trace.name}: has local times; give the window's dates with no offset")
+    date = date.replace(tzinfo=date.tzinfo or trace.origin.tzinfo)
+    return (date - trace.origin) // timedelta(microseconds=1)
+
+
+def _shown(trace: Trace, micros: int) -> str:
+    seconds = f"{micros / MICROS:.0f} s"
+    if trace.origin is None:
+        return seconds
+    return f"{seconds} ({trace.origin + timedelta(microseconds=int(micros)):%Y-%m-%d %H:%M})"
+
+
+def _filled(tasks: pa.Table, name: str) -> NDArray[np.int64]:
+    return np.asarray(pc.fill_null(tasks[name], 0))
+
+
+def _by_time(chosen: NDArray[np.bool_], times: NDArray[np.int64]) -> NDArray[np.intp]:
+    rows = np.flatnonzero(chosen)
+    return rows[np.argsort(times[rows], kind="stable")]
+
+
+def _reduced(tasks: pa.Table, name: str, by: NDArray[np.int64]) -> pa.Table:
+    """Down to 0 at the least. What is unknown or endless stays so."""
+    values = _filled(tasks, name)
+    reduced = np.where(values >= NEVER, values, np.maximum(values - by, 0))
+    return with_column(tasks, name, pa.array(reduced, mask=as_mask(tasks[name].is_null())))
