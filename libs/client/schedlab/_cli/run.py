@@ -1,0 +1,114 @@
+"""`schedlab run`."""
+
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
+from schedlab._platform.options import CaFile, Tls, TokenFile, connect
+from schedlab_core.errors import InputError
+
+if TYPE_CHECKING:
+    from schedlab._platform.gateway import Gateway
+    from schedlab._source import Source
+    from schedlab_core.results.folder import ResultsFolder
+
+
+def run(
+    experiment: ExperimentArgument,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The results folder; by default results/NAME. Earlier results there are replaced.",
+        ),
+    ] = None,
+    overrides: Overrides = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", metavar="N", min=1, help="Trials at a time; one a core."),
+    ] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.")] = False,
+    plugins: Plugins = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Record each trial's CPU profile and memory.")
+    ] = False,
+    gateway: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Run on a platform.", rich_help_panel="Gateway"),
+    ] = None,
+    detach: Annotated[
+        bool,
+        typer.Option("--detach", help="Print the run's id and return.", rich_help_panel="Gateway"),
+    ] = False,
+    token_file: TokenFile = None,
+    tls: Tls = False,
+    ca_file: CaFile = None,
+) -> None:
+    """Run an experiment, compare its policies and write its results folder."""
+    if gateway and plugins:
+        raise InputError(
+            "--plugin: a platform runs no code that it is sent; "
+            "give the file to `schedlab up` or `schedlab-scheduler`"
+        )
+    if gateway and (profile or jobs):
+        raise InputError("--jobs and --profile are for runs on this machine; leave out --gateway")
+    if detach and not gateway:
+        raise InputError("--detach leaves a run on a platform; add --gateway HOST:PORT")
+    if detach and out:
+        raise InputError("--detach writes no results; give --out to `schedlab runs export`")
+
+    from schedlab._source import open_experiment
+    from schedlab._terminal import show_results
+
+    source = open_experiment(experiment, overrides or ())
+    out = out or _default_folder(source.plan.name)
+    with _terminated_as_interrupted():
+        if gateway:
+            with connect(gateway, token_file, tls, ca_file) as remote:
+                if detach:
+                    typer.echo(remote.submit(source.plan.text, source.files).id)
+                    return
+                folder = _run_on(remote, source, out, not no_report)
+        else:
+            from schedlab._runner import run_locally
+
+            folder = run_locally(
+                source, out, jobs=jobs, plugins=plugins or (), report=not no_report, profile=profile
+            )
+    show_results(folder)
+    if profile:
+        typer.echo(f"Profile: {folder.path / 'profile.csv'}")
+    if folder.manifest["failures"]:
+        raise typer.Exit(1)
+
+
+def _default_folder(name: str) -> Path:
+    return Path("results", re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run")
+
+
+def _run_on(gateway: "Gateway", source: "Source", out: Path, report: bool) -> "ResultsFolder":
+    from schedlab._platform.remote_results import run_on_gateway
+    from schedlab._terminal import progress_bar
+
+    with progress_bar(len(source.plan)) as show_done:
+        return run_on_gateway(gateway, source, out, report=report, on_progress=show_done)
+
+
+@contextmanager
+def _terminated_as_interrupted() -> Iterator[None]:
+    """So that SIGTERM, like Ctrl-C, stops the workers and clears what they had written."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -1,0 +1,77 @@
+"""`--profile`: where a trial's time and memory go."""
+
+import cProfile
+import time
+import tracemalloc
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from schedlab_core.scheduling.scheduler import Scheduler
+
+from schedlab_core.experiment.plan import Plan
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import Records, Reply
+from schedlab_core.results.csv_text import write_csv
+from schedlab_core.results.folder_writer import with_leading_columns
+from schedlab_core.results.schema import TrialResult
+from schedlab_core.trial import Trial, run_trial, simulate
+
+PROFILE = pa.schema(
+    [
+        ("cpu_s", pa.float64()),
+        ("peak_memory_mib", pa.float64()),
+        ("decisions", pa.int64()),
+        ("allocated_bytes_per_decision", pa.float64()),
+    ]
+)
+
+
+class _Watched(Scheduler):
+    """Adds up the memory that each decision allocates, whether or not it is freed again."""
+
+    peak = allocated = decisions = 0
+
+    def decide(self, window: Records) -> Reply:
+        before, peak = tracemalloc.get_traced_memory()
+        self.peak = max(self.peak, peak)
+        tracemalloc.reset_peak()
+        reply = super().decide(window)
+        self.allocated += tracemalloc.get_traced_memory()[1] - before
+        self.decisions += len(reply.decisions)
+        return reply
+
+
+def profile_trial(
+    inputs: TrialInputs, trial: int, folder: Path
+) -> tuple[TrialResult, dict[str, Any]]:
+    """Runs the trial twice, since tracing memory distorts time. One at a time in a process."""
+    profiler = cProfile.Profile()
+    started = time.thread_time()
+    result = profiler.runcall(run_trial, inputs, trial)
+    cpu_s = time.thread_time() - started
+    (folder / "profiles").mkdir(exist_ok=True)
+    profiler.dump_stats(folder / "profiles" / f"{trial:06}.prof")
+
+    tracemalloc.start()
+    try:
+        # With one instant a window, one decision's allocations cannot hide behind another's.
+        again = Trial(inputs, max_instants=1)
+        scheduler = _Watched(again.opening)
+        simulate(again, scheduler)
+        again.result()
+        peak = max(scheduler.peak, tracemalloc.get_traced_memory()[1])
+    finally:
+        tracemalloc.stop()
+    return result, {
+        "cpu_s": cpu_s,
+        "peak_memory_mib": peak / 2**20,
+        "decisions": scheduler.decisions,
+        "allocated_bytes_per_decision": scheduler.allocated / max(scheduler.decisions, 1),
+    }
+
+
+def write_profiles(plan: Plan, rows: Iterable[tuple[int, dict[str, Any]]], folder: Path) -> None:
+    table = with_leading_columns(plan, sorted(rows, key=lambda row: row[0]), PROFILE)
+    write_csv(table, folder / "profile.csv")

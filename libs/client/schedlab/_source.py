@@ -1,0 +1,105 @@
+"""Finding an experiment, and the input files that it names, on this machine."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from schedlab_core.errors import InputError, suggest
+from schedlab_core.experiment.builtin import example_names, example_text
+from schedlab_core.experiment.document import MAX_CHARACTERS
+from schedlab_core.experiment.overrides import Override, parse_override
+from schedlab_core.experiment.plan import Draft, Plan, Point, pin, read_draft
+from schedlab_core.results.folder import MANIFEST, ResultsFolder
+from schedlab_core.traces import datasets
+
+_FILE_KEYS = (("cluster", "file"), ("workload", "file"), ("workload", "profile"))
+
+
+class Source(NamedTuple):
+    plan: Plan
+    files: dict[str, Path]
+
+
+def open_experiment(
+    experiment: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    nodes: Path | None = None,
+    tasks: Path | None = None,
+) -> Source:
+    """`nodes` and `tasks` are files to use in place of the experiment's own."""
+    draft, base, known = _read(experiment)
+    for section, path in (("cluster", nodes), ("workload", tasks)):
+        if path:
+            name = f"{section}-{path.name}" if path.name in known else path.name
+            known[name] = path
+            draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
+    for override in _overrides(overrides):
+        draft = pin(draft, override)
+    plan = Plan(draft)
+    files: dict[str, Path] = {}
+    for point in plan.points:
+        for section, key in _FILE_KEYS:
+            name = getattr(getattr(point.experiment, section), key)
+            if name and name not in files:
+                files[name] = known.get(name) or _locate(name, base, point, (section, key))
+    return Source(plan, files)
+
+
+def _overrides(given: Sequence[str] | Mapping[str, Any]) -> list[Override]:
+    if not isinstance(given, Mapping):
+        return [parse_override(text) for text in given]
+    values = read_draft(given, "overrides").data
+    return [Override(key, value, "overrides") for key, value in values.items()]
+
+
+def _read(
+    experiment: str | os.PathLike[str] | Mapping[str, Any],
+) -> tuple[Draft, Path, dict[str, Path]]:
+    """The experiment, the folder that its paths start from, and the files that came with it."""
+    if isinstance(experiment, Mapping):
+        return read_draft(experiment, "experiment"), Path(), {}
+    name = os.fspath(experiment)
+    path = Path(name)
+    # A folder of results called `capacity` must not hide the example of that name.
+    if name in example_names() and not path.is_file():
+        return read_draft(example_text(name), name), Path(), {}
+    try:
+        if path.is_dir():
+            folder = ResultsFolder(path)
+            draft = read_draft(folder.manifest["experiment"], str(path / MANIFEST))
+            return draft, Path(), folder.files
+        with path.open("rb") as file:
+            content = file.read(4 * MAX_CHARACTERS + 4)
+    except FileNotFoundError:
+        neighbours = [str(each) for each in sorted(path.parent.glob("*.y*ml"))[:20]]
+        mend = suggest(name, [*example_names(), *neighbours])
+        raise InputError(f"{name}: no such file or built-in example; {mend}") from None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+    draft = read_draft(content, name)
+    if draft.data.get("name") is None and path.stem.strip():
+        draft = Draft(draft.document, draft.data | {"name": path.stem})
+    return draft, path.parent, {}
+
+
+def _locate(name: str, base: Path, point: Point, key: tuple[str, str]) -> Path:
+    # Experiments written on Windows run everywhere.
+    spellings = [os.path.expanduser(each) for each in (name, name.replace("\\", "/"))]
+    bases = [base]
+    if point.draft.place(key).startswith("--set"):
+        bases.append(Path())  # where the shell completed the name
+    for path in (folder / spelling for folder in bases for spelling in spellings):
+        if os.path.isfile(path):
+            return path
+    try:
+        if fetched := datasets.locate(name):
+            return fetched
+    except InputError as error:
+        raise point.draft.error(key, str(error)) from None
+    wanted = base / spellings[0]
+    if os.path.exists(wanted):
+        raise point.draft.error(key, f"{wanted} is not a regular file; name one that is")
+    raise point.draft.error(
+        key, f"no such file: {wanted}; check the path, which starts from {base.resolve()}"
+    )

@@ -1,0 +1,80 @@
+"""What a run prints: progress while it goes, and the comparison when it ends."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from schedlab_core.results.folder import ResultsFolder
+
+_MOST_FAILURES = 5
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' text is never markup."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the number of trials done. Draws on a terminal alone."""
+    screen = console(stderr=True)
+    if not screen.is_terminal:
+        yield lambda done: None
+        return
+    from rich import progress
+
+    columns = (
+        progress.SpinnerColumn(finished_text="·"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("trials"),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}"),
+    )
+    with progress.Progress(*columns, console=screen, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(
+            task, completed=done, description="writing results" if done >= total else ""
+        )
+
+
+def show_results(folder: "ResultsFolder") -> None:
+    from schedlab._comparison import comparison
+    from schedlab._report.study import Study
+
+    screen = console()
+    for part in comparison(Study(folder), screen.width) if folder.trials else ():
+        if isinstance(part, Table):
+            screen.print(Padding(part, (1, 0), expand=False))
+        else:
+            screen.print(part)
+    for note in folder.manifest["notes"]:
+        screen.print(f"Note: {note}")
+    _show_failures(folder)
+    print(f"Results: {folder.path}")
+    if (folder.path / "report.html").exists():
+        print(f"Report:  {folder.path / 'report.html'}")
+
+
+def _show_failures(folder: "ResultsFolder") -> None:
+    failures = folder.manifest["failures"]
+    trials_by_cause = defaultdict(list)
+    for failure in failures:
+        policy = folder.spec(failure["trial"]).policy.label
+        trials_by_cause[policy, failure["error"]].append(failure["trial"])
+    for (policy, error), (first, *others) in list(trials_by_cause.items())[:_MOST_FAILURES]:
+        more = f" and {len(others):,} more" if others else ""
+        say(f"error: trial {first}{more} ({policy}) failed: {error}")
+    if failures:
+        say(f"{len(failures):,} of {len(folder.plan):,} trials failed; manifest.json lists them.")

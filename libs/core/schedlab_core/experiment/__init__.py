@@ -1,0 +1,1 @@
+"""The experiment file, its expansion into trials, and the nodes and tasks of each."""

@@ -1,0 +1,237 @@
+"""A trial's tasks, from its `workload` section: `replay`, `burst`, `poisson` and `fill`."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.experiment.edge import edge_tasks, inference_durations, micros, transmit_times
+from schedlab_core.experiment.experiment import Experiment
+from schedlab_core.experiment.fields import MAX_TASKS
+from schedlab_core.experiment.names import numbered
+from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.shapes import UNSET, Shapes, integers, mix_shapes
+from schedlab_core.experiment.workload import Workload
+from schedlab_core.model.protocol import Floats, Ints
+from schedlab_core.model.tables import TASK_SCHEMA
+from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
+
+
+def usable_rows(workload: Workload, trace: pa.Table) -> pa.Table:
+    """The rows of `workload.file` that its arrivals can use."""
+    if workload.arrivals == "fill":
+        return trace
+    ran = (
+        trace.filter(trace["duration_us"].is_valid()) if trace["duration_us"].null_count else trace
+    )
+    if workload.arrivals == "burst" and not ran.num_rows:
+        return trace  # a list of shapes with no times at all
+    if not ran.num_rows or (workload.arrivals == "replay" and ran["submit_us"].null_count):
+        raise KeyProblem(
+            "workload.arrivals",
+            f"{workload.file} lacks the times that {workload.arrivals} needs; "
+            "choose fill or burst, which make their own",
+        )
+    return ran
+
+
+def count_tasks(experiment: Experiment, rows: pa.Table | None, gpus: int) -> int:
+    """Exact, but for `fill`, where it is the expected count on a cluster of that many GPUs."""
+    workload = experiment.workload
+    if workload.arrivals == "fill":
+        return _expected_to_fill(experiment, _shapes(workload, rows), gpus)
+    if workload.arrivals == "replay" and rows is not None:
+        return int(min(rows.num_rows, workload.tasks or rows.num_rows))
+    return workload.tasks or 0
+
+
+def draw_tasks(
+    experiment: Experiment, rows: pa.Table | None, nodes: pa.Table, random: np.random.Generator
+) -> pa.Table:
+    """`rows` are the `usable_rows` of `workload.file`."""
+    workload, count = experiment.workload, experiment.workload.tasks or 0
+    if workload.arrivals == "replay":
+        tasks = _replay(workload, rows, random)
+    elif workload.arrivals == "fill":
+        tasks = _fill(experiment, _shapes(workload, rows), nodes, random)
+    else:
+        if workload.file or workload.mix:
+            shapes = _shapes(workload, rows)
+            picks = shapes.pick(count, random)
+        else:
+            shapes, picks = Shapes(edge_tasks(count, random)), np.arange(count)
+        if workload.arrivals == "burst":
+            tasks = _burst(workload, shapes, picks, random)
+        else:
+            tasks = _poisson(experiment, shapes, picks, nodes, random)
+    if workload.estimates == "exact":
+        tasks = _replaced(tasks, estimate_us=pa.nulls(tasks.num_rows, pa.int64()))
+    if workload.max_duration_s:
+        cap = to_micros(workload.max_duration_s)
+        for column in ("duration_us", "estimate_us"):
+            capped = pc.min_element_wise(tasks[column], cap, skip_nulls=False)
+            tasks = _replaced(tasks, **{column: capped})
+    return tasks
+
+
+def _shapes(workload: Workload, rows: pa.Table | None) -> Shapes:
+    return mix_shapes(workload.mix) if workload.mix else Shapes(rows)
+
+
+def _replay(workload: Workload, tasks: pa.Table, random: np.random.Generator) -> pa.Table:
+    if workload.tasks and workload.tasks < tasks.num_rows:
+        earliest = np.argsort(integers(tasks, "submit_us"), kind="stable")[: workload.tasks]
+        tasks = tasks.take(np.sort(earliest))
+    if workload.load == 1 and not workload.jitter_s:
+        return tasks
+    submit = integers(tasks, "submit_us")
+    first = submit.min()
+    seconds = (submit - first) / MICROS / workload.load
+    if workload.jitter_s:
+        # What opens the trace stays first: in a window, those tasks were running already.
+        moves = random.uniform(-workload.jitter_s, workload.jitter_s, len(seconds))
+        seconds = np.where(seconds > 0, np.abs(seconds + moves), 0)
+    return _replaced(tasks, submit_us=first + _submit_times(seconds, "workload.load"))
+
+
+def _burst(
+    workload: Workload, shapes: Shapes, picks: Ints, random: np.random.Generator
+) -> pa.Table:
+    count = len(picks)
+    submit = micros(np.sort(random.uniform(1, workload.time_range_s, count)))
+    duration, transmit = inference_durations(count, random), transmit_times(count, random)
+    estimate = pa.nulls(count, pa.int64())
+    if workload.mix:  # what a kind of task states outranks the burst's own times
+        stated = shapes.durations(picks, random)
+        duration = np.where(stated == UNSET, duration, stated)
+        stated = integers(shapes.table, "transmit_us")[picks]
+        transmit = np.where(stated == UNSET, transmit, stated)
+        estimate = shapes.table["estimate_us"].take(picks)
+    return _drawn(
+        shapes,
+        picks,
+        submit_us=submit,
+        duration_us=duration,
+        transmit_us=transmit,
+        estimate_us=estimate,
+    )
+
+
+def _poisson(
+    experiment: Experiment,
+    shapes: Shapes,
+    picks: Ints,
+    nodes: pa.Table,
+    random: np.random.Generator,
+) -> pa.Table:
+    given = experiment.workload.rate_per_s
+    rate = given or _rate_for_load(experiment, shapes, nodes)
+    seconds = np.cumsum(random.exponential(1 / rate, len(picks)))
+    submit = _submit_times(seconds, "workload.rate_per_s" if given else "workload.offered_load")
+    return _drawn(shapes, picks, submit_us=submit, duration_us=shapes.durations(picks, random))
+
+
+def _rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> float:
+    workload, reserved = experiment.workload, experiment.cluster.reserved
+    seconds = shapes.mean_durations_s(workload.max_duration_s)
+    if np.isinf(seconds).any():
+        raise KeyProblem(
+            "workload.offered_load",
+            "some tasks never end, so any rate overloads the cluster; set workload.max_duration_s",
+        )
+    seconds = seconds + np.maximum(integers(shapes.table, "transmit_us"), 0) / MICROS
+    demands = [(_gpu_demand(experiment, shapes), _gpu_capacity(nodes))]
+    for column, taken in (
+        ("cpu_milli", reserved.cpu),
+        ("memory_mib", reserved.memory),
+        ("disk_mib", reserved.disk),
+    ):
+        if not nodes[column].null_count:  # else it is unlimited
+            demand = integers(shapes.table, column) * _workers(shapes)
+            demands.append((demand, float(integers(nodes, column).sum()) * (1 - taken)))
+    busiest = max(
+        (shapes.mean(demand * seconds) / capacity for demand, capacity in demands if capacity),
+        default=0,
+    )
+    if not busiest:
+        raise KeyProblem(
+            "workload.offered_load",
+            "the tasks use nothing that the cluster limits; "
+            "give them requests and durations, or set workload.rate_per_s instead",
+        )
+    return (workload.offered_load or 0) / busiest
+
+
+def _fill(
+    experiment: Experiment, shapes: Shapes, nodes: pa.Table, random: np.random.Generator
+) -> pa.Table:
+    gpus = int(integers(nodes, "gpus").sum())
+    batch = _expected_to_fill(experiment, shapes, gpus)
+    limit = (experiment.workload.demand or 0) * gpus * MILLI
+    demand = _gpu_demand(experiment, shapes)
+    rows = 0 if experiment.workload.mix else shapes.table.num_rows
+    picks = random.permutation(rows)
+    while demand[picks].sum() <= limit:
+        picks = np.concatenate([picks, shapes.pick(batch, random)])
+    # The order is random, so to cut the end off is to drop random rows. The margin is for
+    # rounding, as in 1.1 × 3,000.
+    picks = picks[: np.searchsorted(np.cumsum(demand[picks]), limit + 1e-3, side="right")]
+    if not len(picks):
+        raise KeyProblem("workload.demand", "too low for even one task; raise it")
+    return _drawn(
+        shapes,
+        picks,
+        submit_us=np.arange(len(picks)) * MICROS,
+        duration_us=np.full(len(picks), NEVER),
+        estimate_us=pa.nulls(len(picks), pa.int64()),
+    )
+
+
+def _expected_to_fill(experiment: Experiment, shapes: Shapes, gpus: int) -> int:
+    mean = shapes.mean(_gpu_demand(experiment, shapes))
+    if not gpus or not mean:
+        lack = "no task asks for one" if gpus else "the cluster has none"
+        raise KeyProblem("workload.arrivals", f"fill fills GPUs, and {lack}; choose other arrivals")
+    expected = (experiment.workload.demand or 0) * gpus * MILLI / mean
+    if expected > MAX_TASKS:
+        raise KeyProblem("workload.demand", f"takes more than {MAX_TASKS:,} tasks; lower it")
+    return math.ceil(expected)
+
+
+def _workers(shapes: Shapes) -> Floats:
+    return integers(shapes.table, "workers").astype(np.float64)
+
+
+def _gpu_demand(experiment: Experiment, shapes: Shapes) -> Floats:
+    """Thousandths of a GPU that each shape would hold."""
+    each = integers(shapes.table, "gpu_milli")
+    if not experiment.model.gpu_sharing:
+        each = -(-each // MILLI) * MILLI
+    return np.asarray(each * _workers(shapes))
+
+
+def _gpu_capacity(nodes: pa.Table) -> float:
+    return float(integers(nodes, "gpus").sum() * MILLI)
+
+
+def _submit_times(seconds: Floats, key: str) -> Ints:
+    if seconds.max() > MAX_SECONDS:
+        raise KeyProblem(key, "spreads the tasks over more than 300 years; raise it")
+    return micros(seconds)
+
+
+def _drawn(shapes: Shapes, picks: Ints, **columns: object) -> pa.Table:
+    """Tasks of the picked shapes, with these columns in place of the shapes' own."""
+    count = len(picks)
+    columns["recorded_wait_us"] = pa.nulls(count, pa.int64())
+    taken = shapes.table.drop_columns(list(columns)).take(picks)
+    columns["task"] = numbered(taken["task"], count)
+    if "transmit_us" not in columns:
+        columns["transmit_us"] = taken["transmit_us"].fill_null(0)
+    return _replaced(taken, **columns)
+
+
+def _replaced(tasks: pa.Table, **columns: object) -> pa.Table:
+    arrays = [columns[name] if name in columns else tasks[name] for name in TASK_SCHEMA.names]
+    return pa.Table.from_arrays(arrays, schema=TASK_SCHEMA)

@@ -1,0 +1,73 @@
+"""The `cluster` section."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, not_bool
+from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.model.section import Section
+from schedlab_core.model.settings import Link, Reserved
+from schedlab_core.model.tables import MAX_GPUS_PER_NODE
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.units import Cores, Mib
+
+
+class Pool(Section):
+    """Identical nodes."""
+
+    name: Name | None = None
+    """Its nodes are NAME-0, NAME-1 and so on. By default the first pool is `pool0`."""
+    count: Annotated[int, Field(ge=0, le=MAX_NODES), not_bool]
+    cpu: Cores
+    """Cores a node."""
+    memory_mib: Mib | None = None
+    """Unlimited if left out."""
+    gpus: Annotated[int, Field(ge=0, le=MAX_GPUS_PER_NODE), not_bool] = 0
+    gpu_model: str = ""
+    disk_mib: Mib | None = None
+    """Unlimited if left out."""
+    bandwidth_mbps: Annotated[float, Field(ge=0.001, le=1e9)] = 1000
+    zone: str = ""
+    labels: Names = Field(default_factory=list)
+    price: Annotated[float, Field(ge=0, le=1e12)] = 0
+    """The price of an allocated core-hour."""
+
+
+class Cluster(ReadOptions):
+    """The nodes: those of `file`, then `edge`, then `pools`."""
+
+    file: Name | None = None
+    """A node list, relative to the experiment file."""
+    first: NodeCount | None = None
+    """Take the file's first N nodes."""
+    sample: NodeCount | None = None
+    """Draw N of the file's nodes, anew for each seed. Past its size, nodes are repeated."""
+    edge: NodeCount | None = None
+    """Generate N small, medium and large edge nodes."""
+    pools: list[Pool] = Field(default_factory=list)
+    shuffle: bool = False
+    """Put the nodes in a random order for each seed. Their order settles ties."""
+    reserved: Reserved = Reserved()
+    links: list[Link] = Field(default_factory=list)
+
+    @property
+    def pool_names(self) -> list[str]:
+        return [pool.name or f"pool{index}" for index, pool in enumerate(self.pools)]
+
+    @property
+    def generated(self) -> int:
+        return (self.edge or 0) + sum(pool.count for pool in self.pools)
+
+    @model_validator(mode="after")
+    def _has_nodes(self) -> Self:
+        if not self.file and not self.generated:
+            raise ValueError("has no nodes; give a file, edge, or pools with a count above 0")
+        if self.generated > MAX_NODES:
+            raise KeyProblem("pools", f"more than the {MAX_NODES:,} nodes that a cluster may have")
+        for key in ("first", "sample"):
+            if getattr(self, key) and not self.file:
+                raise KeyProblem(key, "takes nodes from cluster.file; add that, or remove this")
+        if len(set(self.pool_names)) < len(self.pools):
+            raise KeyProblem("pools", "two pools have the same name; rename one")
+        return self

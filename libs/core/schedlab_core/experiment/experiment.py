@@ -1,0 +1,94 @@
+"""The experiment file as a whole."""
+
+from collections import Counter
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from schedlab_core.experiment.cluster import Cluster
+from schedlab_core.experiment.fields import Name, not_bool
+from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.workload import Workload
+from schedlab_core.model.section import Section
+from schedlab_core.model.settings import Policy, Settings
+
+MAX_SEEDS = 100_000
+
+
+def _read_policies(value: object) -> object:
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",")]
+    if not isinstance(value, list):
+        return value
+    return [{"name": item} if isinstance(item, str) else item for item in value]
+
+
+def _read_seeds(value: object) -> object:
+    if type(value) is not int:
+        return value
+    if not 1 <= value <= MAX_SEEDS:
+        raise ValueError(f"a count of seeds runs from 1 to {MAX_SEEDS:,}; for one, write [{value}]")
+    return list(range(1, value + 1))
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**63), not_bool]
+Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Variations(Section):
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Values by dotted key. Every combination is run."""
+    scenarios: dict[Name, Overrides] = Field(default_factory=dict)
+    """Named sets of values by dotted key. Each is compared with the first."""
+
+
+class Experiment(Variations, Settings):
+    """A schedlab experiment: a cluster, a workload, and the policies to compare on them."""
+
+    name: Name = "experiment"
+    description: str = ""
+    """The question that it answers."""
+    cluster: Cluster
+    workload: Workload
+    policies: Annotated[
+        list[Policy],
+        Field(min_length=1),
+        BeforeValidator(_read_policies, json_schema_input_type=list[Policy | str] | str),
+    ]
+    """Names, or `{name, label, params}`."""
+    seeds: Annotated[
+        list[Seed],
+        Field(min_length=1),
+        BeforeValidator(_read_seeds, json_schema_input_type=list[Seed] | int),
+    ] = Field(default_factory=lambda: [1])
+    """The seeds to run, or a count N for 1 to N."""
+
+    @property
+    def files(self) -> list[str]:
+        names = (self.cluster.file, self.workload.file, self.workload.profile)
+        return [name for name in names if name]
+
+    @field_validator("policies")
+    @classmethod
+    def _labelled_apart(cls, policies: list[Policy]) -> list[Policy]:
+        labelled = [each.model_copy(update={"label": each.label or each.name}) for each in policies]
+        label, count = Counter(each.label for each in labelled).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{label!r} is listed twice; give each a label of its own")
+        return labelled
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        seed, count = Counter(seeds).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{seed} is listed twice, and would count as two samples; keep one")
+        return seeds
+
+    @model_validator(mode="after")
+    def _has_tasks(self) -> Self:
+        workload = self.workload
+        takes_edge_tasks = self.cluster.edge and workload.arrivals != "fill"
+        if not (workload.file or workload.mix or takes_edge_tasks):
+            raise KeyProblem("workload", "has no tasks; give it a file or a mix")
+        return self

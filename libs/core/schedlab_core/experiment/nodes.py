@@ -1,0 +1,67 @@
+"""A trial's nodes, from its `cluster` section."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.experiment.cluster import Cluster, Pool
+from schedlab_core.experiment.edge import edge_nodes
+from schedlab_core.experiment.names import joined, numbered
+from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.model.tables import canonical_gpu_model, node_table
+from schedlab_core.units import MILLI
+
+
+def count_nodes(cluster: Cluster, listed: pa.Table | None) -> int:
+    rows = 0 if listed is None else listed.num_rows
+    if cluster.first and cluster.first > rows:
+        raise KeyProblem(
+            "cluster.first",
+            f"{cluster.file} has only {rows:,} nodes; lower it, or use sample to repeat nodes",
+        )
+    return (cluster.sample or cluster.first or rows) + cluster.generated
+
+
+def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Generator) -> pa.Table:
+    """`listed` holds the nodes of `cluster.file`."""
+    count = count_nodes(cluster, listed)
+    parts = []
+    if listed is not None:
+        listed = listed.slice(0, cluster.first)
+        parts.append(_sample(listed, cluster.sample, random) if cluster.sample else listed)
+    if cluster.edge:
+        parts.append(edge_nodes(cluster.edge, random))
+    parts += map(_pool_nodes, cluster.pools, cluster.pool_names)
+    nodes = pa.concat_tables(parts).combine_chunks()
+    if len(parts) > 1 and len(pc.unique(nodes["node"])) < count:
+        name = Counter(nodes["node"].to_pylist()).most_common(1)[0][0]
+        raise KeyProblem("cluster.pools", f"two nodes are called {name!r}; rename the pool")
+    return nodes.take(random.permutation(count)) if cluster.shuffle else nodes
+
+
+def _sample(listed: pa.Table, count: int, random: np.random.Generator) -> pa.Table:
+    rows = listed.num_rows
+    if count <= rows:
+        return listed.take(np.sort(random.choice(rows, count, replace=False)))
+    copies = listed.take(random.integers(rows, size=count - rows))
+    names = numbered(copies["node"], copies.num_rows, separator="-copy")
+    return pa.concat_tables([listed, copies.set_column(0, "node", names)])
+
+
+def _pool_nodes(pool: Pool, name: str) -> pa.Table:
+    one = node_table(
+        node=[name],
+        cpu_milli=[round(pool.cpu * MILLI)],
+        memory_mib=[None if pool.memory_mib is None else round(pool.memory_mib)],
+        gpus=[pool.gpus],
+        gpu_model=[canonical_gpu_model(pool.gpu_model)],
+        disk_mib=[None if pool.disk_mib is None else round(pool.disk_mib)],
+        bandwidth_mbps=[pool.bandwidth_mbps],
+        zone=[pool.zone],
+        labels=[joined(pool.labels)],
+        price=[pool.price],
+    )
+    nodes = one.take(np.zeros(pool.count, np.int64))
+    return nodes.set_column(0, "node", numbered(name, pool.count))

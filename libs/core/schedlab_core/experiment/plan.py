@@ -1,0 +1,265 @@
+"""An experiment, checked and expanded into numbered trials."""
+
+import itertools
+import json
+import math
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.document import (
+    Document,
+    KeyPath,
+    dump_document,
+    parse_document,
+    plain_data,
+)
+from schedlab_core.experiment.experiment import Experiment, Variations
+from schedlab_core.experiment.overrides import Override, apply_override, parse_override
+from schedlab_core.experiment.problems import dotted, first_problem
+from schedlab_core.model.settings import Policy
+from schedlab_core.traces.source import decode_text
+
+MAX_TRIALS = 1_000_000
+
+Cell: TypeAlias = int | float | bool | str | None
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_FIXED_KEYS = ("name", "description", "sweep", "scenarios")
+_COLUMNS_ALREADY = ("policies", "seeds")
+
+
+class TooManyTrials(InputError):
+    """The experiment is valid, but larger than its limit."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An experiment's data, and where the user wrote each part of it."""
+
+    document: Document
+    data: dict[str, Any]
+    overridden: tuple[tuple[KeyPath, str], ...] = ()
+
+    def with_override(self, override: Override) -> "Draft":
+        data, path = apply_override(self.data, override)
+        return Draft(self.document, data, (*self.overridden, (path, override.place)))
+
+    def place(self, path: KeyPath) -> str:
+        for changed, place in reversed(self.overridden):
+            is_new = changed[: len(path)] == path and path not in self.document.lines
+            if is_new or path[: len(changed)] == changed:
+                return place
+        return self.document.place(path)
+
+    def error(self, path: KeyPath, message: str) -> InputError:
+        return InputError(f"{self.place(path)}: {dotted(path)}: {message}")
+
+    def validate(self, model: type[ModelT], keys: Collection[str]) -> ModelT:
+        # A section with nothing under it, such as one whose lines are commented out, is absent.
+        data = {key: self.data[key] for key in keys if self.data.get(key) is not None}
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            raise self.error(*first_problem(error, model, data)) from None
+
+
+@dataclass(frozen=True)
+class Point:
+    """One scenario at one combination of the sweep's values."""
+
+    scenario: str
+    values: dict[str, Cell]
+    experiment: Experiment
+    draft: Draft
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    number: int
+    point: Point
+    policy: Policy
+    seed: int
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.point.experiment
+
+    @property
+    def columns(self) -> dict[str, Cell]:
+        """The leading columns of its rows in the results."""
+        fixed: dict[str, Cell] = {"trial": self.number, "policy": self.policy.label}
+        return fixed | {"scenario": self.point.scenario, "seed": self.seed} | self.point.values
+
+
+class Plan:
+    """Trials are numbered from 0 by scenario, then sweep point, then seed, then policy."""
+
+    def __init__(self, draft: Draft, max_trials: int = MAX_TRIALS) -> None:
+        variations = draft.validate(Variations, Variations.model_fields)
+        self.document = draft.data
+        self.swept = [_column(key) for key in variations.sweep]
+        self.points: list[Point] = []
+        self._starts = [0]
+        count = math.prod(map(len, variations.sweep.values())) * (len(variations.scenarios) or 1)
+        for point in _points(draft, variations):
+            trials = len(point.experiment.policies) * len(point.experiment.seeds)
+            at_least = self._starts[-1] + trials + count - len(self._starts)
+            if at_least > max_trials:
+                raise TooManyTrials(
+                    f"{draft.document.origin}: expands to more than {max_trials:,} trials; "
+                    "sweep fewer values, seeds or policies, or split it"
+                )
+            self.points.append(point)
+            self._starts.append(self._starts[-1] + trials)
+        self.experiment = self.points[0].experiment.model_copy(update=dict(variations))
+        """The first point's, with the sweep and the scenarios."""
+        self.name = self.experiment.name
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[TrialSpec]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, number: int) -> TrialSpec:
+        if not 0 <= number < len(self):
+            raise IndexError(number)
+        index = bisect_right(self._starts, number) - 1
+        point = self.points[index]
+        seed, policy = divmod(number - self._starts[index], len(point.experiment.policies))
+        return TrialSpec(
+            number, point, point.experiment.policies[policy], point.experiment.seeds[seed]
+        )
+
+    @property
+    def first_trials(self) -> list[TrialSpec]:
+        """One of each point."""
+        return [self[start] for start in self._starts[:-1]]
+
+    @cached_property
+    def text(self) -> str:
+        return dump_document(self.document)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(name for point in self.points for name in point.experiment.files))
+
+    @cached_property
+    def policy_names(self) -> list[str]:
+        policies = (policy for point in self.points for policy in point.experiment.policies)
+        return list(dict.fromkeys(policy.name for policy in policies))
+
+    def check_policies(self, extra: Collection[str] = ()) -> None:
+        """Check policies and queue orders against the registry; `extra` names pass unchecked."""
+        from schedlab_core.policies.registry import check_order, check_policy
+
+        for point in self.points:
+            path: KeyPath = ("scheduling", "order")
+            try:
+                if point.experiment.scheduling.order not in extra:
+                    check_order(point.experiment.scheduling.order)
+                for index, policy in enumerate(point.experiment.policies):
+                    path = ("policies", index)
+                    if policy.name not in extra:
+                        check_policy(policy)
+            except InputError as error:
+                raise point.draft.error(path, str(error)) from None
+
+
+def read_plan(
+    source: str | bytes | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    *,
+    origin: str = "experiment",
+    max_trials: int = MAX_TRIALS,
+) -> Plan:
+    """Opens no file. `overrides` are `KEY=VALUE`, and `origin` is what messages call the source."""
+    draft = read_draft(source, origin)
+    for text in overrides:
+        draft = pin(draft, parse_override(text))
+    return Plan(draft, max_trials)
+
+
+def read_draft(source: str | bytes | Mapping[str, Any], origin: str) -> Draft:
+    if isinstance(source, bytes):
+        source = decode_text(source, origin)
+    if isinstance(source, str):
+        document = parse_document(source, origin)
+    else:
+        document = Document(origin, plain_data(source, origin))
+    if not isinstance(document.data, dict):
+        raise InputError(
+            f"{origin}: not an experiment, which has the keys cluster, workload and policies; "
+            "`schedlab init` writes one to start from"
+        )
+    return Draft(document, {key: item for key, item in document.data.items() if key != "$schema"})
+
+
+def pin(draft: Draft, override: Override) -> Draft:
+    """Set a key for the whole run, so that it is no longer swept."""
+    sweep = draft.data.get("sweep")
+    if isinstance(sweep, dict) and override.key in sweep:
+        rest = {key: values for key, values in sweep.items() if key != override.key}
+        draft = Draft(draft.document, draft.data | {"sweep": rest}, draft.overridden)
+    return draft.with_override(override)
+
+
+def _points(draft: Draft, variations: Variations) -> Iterator[Point]:
+    axes = [_axis(draft, key, values) for key, values in variations.sweep.items()]
+    for scenario, changes in (variations.scenarios or {"": {}}).items():
+        own = [_variation(draft, ("scenarios", scenario, key), changes[key]) for key in changes]
+        for key in changes.keys() & variations.sweep.keys():
+            raise draft.error(("scenarios", scenario, key), "is swept too; keep it in one place")
+        for swept in itertools.product(*axes):
+            varied = draft
+            # An outer key goes first, or it would undo one within it.
+            for override in sorted([*own, *swept], key=lambda each: each.key.count(".")):
+                varied = varied.with_override(override)
+            keys = [key for key in varied.data if key not in Variations.model_fields]
+            experiment = varied.validate(Experiment, keys)
+            values = {_column(each.key): _cell(experiment, each) for each in swept}
+            yield Point(scenario, values, experiment, varied)
+
+
+def _axis(draft: Draft, key: str, values: list[Any]) -> list[Override]:
+    path = ("sweep", key)
+    if key in _COLUMNS_ALREADY:
+        raise draft.error(path, f"every one of {key} is run anyway; list them at the top level")
+    if len({json.dumps(value, sort_keys=True) for value in values}) < len(values):
+        raise draft.error(path, "lists a value twice; keep one")
+    return [_variation(draft, path, value) for value in values]
+
+
+def _variation(draft: Draft, path: KeyPath, value: Any) -> Override:
+    key = str(path[-1])
+    if key.partition(".")[0] in _FIXED_KEYS:
+        raise draft.error(path, "belongs to the whole run, and cannot vary; remove it")
+    return Override(key, value, draft.place(path))
+
+
+def _column(key: str) -> str:
+    return "sweep.faults" if key == "faults" else key  # a measure has that name
+
+
+def _cell(experiment: Experiment, swept: Override) -> Cell:
+    """A swept value for the results: `90m` as 5400, and lists and sections as JSON."""
+    if isinstance(swept.value, dict | list):
+        return json.dumps(swept.value, ensure_ascii=False)
+    read: Any = experiment
+    for part in swept.key.split("."):
+        if isinstance(read, list) and part.isdecimal() and int(part) < len(read):
+            read = read[int(part)]
+        elif isinstance(read, list):
+            read = next((item for item in read if getattr(item, "name", None) == part), None)
+        else:
+            read = (dict(read) if isinstance(read, BaseModel | dict) else {}).get(part)
+    if isinstance(swept.value, str) and isinstance(read, int | float):
+        return int(read) if isinstance(read, float) and read.is_integer() else read
+    cell: Cell = swept.value
+    return cell

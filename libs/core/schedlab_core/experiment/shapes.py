@@ -1,0 +1,97 @@
+"""The kinds of task that a workload draws from: the rows of a trace, or a mix."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.experiment.distribution import Distribution
+from schedlab_core.experiment.edge import micros
+from schedlab_core.experiment.names import joined
+from schedlab_core.experiment.workload import Shape
+from schedlab_core.model.protocol import Floats, Ints
+from schedlab_core.model.tables import canonical_gpu_model, task_table
+from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
+
+UNSET = -1
+"""In place of a time that a shape does not give."""
+
+
+@dataclass(frozen=True)
+class Shapes:
+    table: pa.Table
+    """TASK_SCHEMA, a row a shape."""
+    chances: Floats | None = None
+    """By default, equal."""
+    distributions: dict[int, Distribution] = field(default_factory=dict)
+    """Random durations, by row."""
+
+    def pick(self, count: int, random: np.random.Generator) -> Ints:
+        return np.asarray(random.choice(self.table.num_rows, count, p=self.chances), np.int64)
+
+    def mean(self, values: Floats | Ints) -> float:
+        return float(np.average(values, weights=self.chances))
+
+    def durations(self, picks: Ints, random: np.random.Generator) -> Ints:
+        durations = integers(self.table, "duration_us")[picks]
+        for row, distribution in self.distributions.items():
+            (chosen,) = np.nonzero(picks == row)
+            seconds = distribution.draw(random, len(chosen))
+            durations[chosen] = micros(np.minimum(seconds, MAX_SECONDS))
+        return durations
+
+    def mean_durations_s(self, cap_s: float | None) -> Floats:
+        """Each shape's expected duration; infinite for one that never ends."""
+        durations = integers(self.table, "duration_us")
+        seconds = np.minimum(
+            np.where(durations >= NEVER, np.inf, durations / MICROS), cap_s or np.inf
+        )
+        for row, distribution in self.distributions.items():
+            seconds[row] = distribution.capped_mean(cap_s or MAX_SECONDS)
+        return np.asarray(seconds)
+
+
+def integers(table: pa.Table, column: str) -> Ints:
+    return np.asarray(table[column].fill_null(UNSET).to_numpy())
+
+
+def mix_shapes(mix: list[Shape]) -> Shapes:
+    mix = [shape for shape in mix if shape.weight]
+    weights = np.array([shape.weight for shape in mix])
+    rows = [_row(shape) for shape in mix]
+    return Shapes(
+        task_table(**{column: [row[column] for row in rows] for column in rows[0]}),
+        weights / weights.sum(),
+        {
+            row: shape.duration_s
+            for row, shape in enumerate(mix)
+            if isinstance(shape.duration_s, Distribution)
+        },
+    )
+
+
+def _row(shape: Shape) -> dict[str, object]:
+    def time(seconds: float | str | Distribution | None) -> int | None:
+        return to_micros(float(seconds)) if isinstance(seconds, int | float | str) else None
+
+    return {
+        "task": shape.name,
+        "duration_us": time(shape.duration_s),
+        "cpu_milli": round(shape.cpu * MILLI),
+        "memory_mib": round(shape.memory_mib),
+        "gpu_milli": round(shape.gpus * MILLI),
+        "gpu_models": joined(map(canonical_gpu_model, shape.gpu_models)),
+        "workers": shape.workers,
+        "spread": shape.spread,
+        "disk_mib": round(shape.disk_mib),
+        "transmit_us": time(shape.transmit_s),
+        "estimate_us": time(shape.estimate_s),
+        "queue": shape.queue,
+        "user": shape.user,
+        "priority": shape.priority,
+        "labels": joined(shape.labels),
+        "image": shape.image,
+        "image_mib": round(shape.image_mib),
+        "data_zone": shape.data_zone,
+        "data_mib": round(shape.data_mib),
+    }

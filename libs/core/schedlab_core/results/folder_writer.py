@@ -1,0 +1,210 @@
+"""Writing a results folder: under a hidden name beside its place, then renamed when whole."""
+
+import hashlib
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.notes import notes_on
+from schedlab_core.experiment.plan import Cell, Plan
+from schedlab_core.results.csv_text import write_csv
+from schedlab_core.results.folder import (
+    FORMAT,
+    FORMAT_VERSION,
+    MANIFEST,
+    TRIAL_TABLES,
+    ResultsFolder,
+    table_path,
+    write_manifest,
+)
+from schedlab_core.results.schema import QUEUES, SUMMARY
+
+_TRIAL_FILE = re.compile(rf"({'|'.join(TRIAL_TABLES)})/\d{{6}}\.parquet")
+_LITTER = (".DS_Store", "Thumbs.db")  # what a file manager leaves by looking
+
+
+def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> None:
+    """Safe from any thread or process."""
+    for name, table in tables.items():
+        path = table_path(folder, name, trial)
+        path.parent.mkdir(exist_ok=True)
+        pq.write_table(table, path)
+
+
+class FolderWriter:
+    """A context manager. Unless `publish` is called, it leaves everything as it was."""
+
+    def __init__(self, out: Path | str, plan: Plan, builder: InputBuilder) -> None:
+        self._out = Path(out)
+        self._target = self._out.resolve()
+        self._plan = plan
+        self._builder = builder
+        self._summaries: dict[int, dict[str, Any]] = {}
+        self._queues: dict[int, list[dict[str, Any]]] = {}
+        self._failures: dict[int, str] = {}
+        self._check_replaceable()
+        self.staging = self._beside("partial")
+
+    def __enter__(self) -> Self:
+        try:
+            self.staging.mkdir(parents=True)
+        except OSError as error:
+            raise InputError(
+                f"{self._out}: cannot write there: {error.strerror}; choose another --out"
+            ) from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.staging, ignore_errors=True)
+
+    def table_path(self, name: str, trial: int) -> Path:
+        (self.staging / name).mkdir(exist_ok=True)
+        return table_path(self.staging, name, trial)
+
+    def write_tables(self, trial: int, tables: Mapping[str, pa.Table]) -> None:
+        write_tables(self.staging, trial, tables)
+
+    def add(self, trial: int, summary: dict[str, Any], queues: list[dict[str, Any]]) -> None:
+        self._summaries[trial] = summary
+        self._queues[trial] = queues
+
+    def fail(self, trial: int, message: str) -> None:
+        self._failures[trial] = message
+        for name in TRIAL_TABLES:
+            table_path(self.staging, name, trial).unlink(missing_ok=True)
+
+    def seal(self, **more: Any) -> ResultsFolder:
+        """Write all that is left, with `more` in the manifest, and open the staged folder."""
+        trials = sorted(self._summaries)
+        for name, schema, rows in (
+            ("summary", SUMMARY, [(trial, self._summaries[trial]) for trial in trials]),
+            ("queues", QUEUES, [(trial, row) for trial in trials for row in self._queues[trial]]),
+        ):
+            table = with_leading_columns(self._plan, rows, schema)
+            write_csv(table, self.staging / f"{name}.csv")
+            pq.write_table(table, self.staging / f"{name}.parquet")
+        reports = self._builder.reports(self._plan)
+        inputs = {name: entry | reports[name] for name, entry in self._copy_inputs()}
+        manifest = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "schedlab_version": version("schedlab"),
+            "numpy_version": version("numpy"),
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "experiment": self._plan.document,
+            "trials": len(self._plan),
+            "failures": [
+                {"trial": trial, "error": error} for trial, error in sorted(self._failures.items())
+            ],
+            "inputs": inputs,
+            "notes": notes_on(self._plan, self._summaries, reports),
+            "plugins": [],
+            **more,
+            "files": [name for name in _files_in(self.staging) if not _TRIAL_FILE.fullmatch(name)],
+        }
+        write_manifest(self.staging, manifest)
+        return ResultsFolder(self.staging)
+
+    def publish(self) -> ResultsFolder:
+        try:
+            self._check_replaceable()
+        except InputError as error:
+            kept = self.staging.rename(self.staging.with_name(self.staging.stem.lstrip(".")))
+            raise InputError(f"{error}. This run's results are in {kept}") from None
+        earlier = self._beside("replaced")
+        try:
+            if self._target.exists():
+                self._target.rename(earlier)
+            self.staging.rename(self._target)
+        finally:
+            if earlier.exists() and not self._target.exists():
+                earlier.rename(self._target)
+            shutil.rmtree(earlier, ignore_errors=True)
+        return ResultsFolder(self._out)
+
+    def _beside(self, suffix: str) -> Path:
+        return self._target.with_name(f".{self._target.name[:100]}-{secrets.token_hex(4)}.{suffix}")
+
+    def _check_replaceable(self) -> None:
+        target = self._target
+        if not target.exists():
+            return
+        if not target.is_dir():
+            raise InputError(f"{self._out}: is a file; choose another --out")
+        if os.path.ismount(target) or Path.cwd().is_relative_to(target):
+            raise InputError(
+                f"{self._out}: results replace their folder as a whole, and this one is in use; "
+                f"name a folder inside it, as in --out {self._out / 'results'}"
+            )
+        try:
+            ours = {MANIFEST, *ResultsFolder(target).manifest["files"]}
+        except InputError:
+            ours = set()
+        for name in _files_in(target):
+            is_table = ours and _TRIAL_FILE.fullmatch(name)
+            if not (name in ours or is_table or name.endswith(_LITTER)):
+                raise InputError(
+                    f"{self._out}: holds {name}, which is no part of a run's results; "
+                    "move it, or choose another --out"
+                )
+
+    def _copy_inputs(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        taken: set[str] = set()
+        for name in self._plan.files:
+            # The name may come from another machine: keep only a harmless last part.
+            stored = re.sub(r"[^\w.+-]", "_", re.split(r"[/\\]", name)[-1])[-100:].lstrip(".")
+            while not stored or stored.lower() in taken:
+                stored = f"{len(taken)}-{stored}"
+            taken.add(stored.lower())
+            copy = self.staging / "inputs" / stored
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(self._builder.files[name], copy)
+            with copy.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            yield name, {"path": f"inputs/{stored}", "sha256": digest, "bytes": copy.stat().st_size}
+
+
+def with_leading_columns(
+    plan: Plan, rows: list[tuple[int, dict[str, Any]]], schema: pa.Schema
+) -> pa.Table:
+    """Rows of `schema`, each after its trial's number, policy, scenario, seed and swept values."""
+    leading = [plan[trial].columns for trial, _ in rows]
+    types = {"trial": pa.int64(), "policy": pa.string(), "scenario": pa.string()}
+    types["seed"] = pa.int64()
+    types |= {key: _common_type([point.values[key] for point in plan.points]) for key in plan.swept}
+    table = pa.Table.from_pylist([row for _, row in rows], schema)
+    for index, (name, kind) in enumerate(types.items()):
+        cells = [columns[name] for columns in leading]
+        if kind == pa.string():
+            cells = [None if cell is None else str(cell) for cell in cells]
+        table = table.add_column(index, name, pa.array(cells, kind))
+    return table
+
+
+def _common_type(values: list[Cell]) -> pa.DataType:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {bool}:
+        return pa.bool_()
+    is_small = all(abs(value) < 2**53 for value in values if isinstance(value, int))
+    if kinds and kinds <= {int, float} and is_small:
+        return pa.float64() if float in kinds else pa.int64()
+    return pa.string()
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders.sort()
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        for name in sorted(files + links):
+            yield Path(parent, name).relative_to(folder).as_posix()
