@@ -1,0 +1,1 @@
+"""Modelled telemetry: a pure function of a trial's tables, settings and seed."""

@@ -1,0 +1,166 @@
+"""Tasks and queues as Prometheus series, under the names of kube-state-metrics and PaddleFlow."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.telemetry.exposition import Family, Samples, join, label_text
+from schedlab_core.telemetry.lookup import Ints, Reals, keys_of, ranges
+from schedlab_core.telemetry.noise import mix, uuid_text
+from schedlab_core.telemetry.record import Record, column
+from schedlab_core.telemetry.sampling import blocks
+
+LINGER_S = 3600
+"""How long the times of a task that has ended stay on show."""
+_FINISHED_STATUS = {"completed": "succeeded", "failed": "failed", "rejected": "failed"}
+_MIB = 2**20
+
+
+class TaskSeries:
+    def __init__(self, record: Record, max_timed_tasks: int | None = None) -> None:
+        self._record, self._max_timed_tasks = record, max_timed_tasks
+        tasks = record.tasks
+        self._names = tasks["task"].combine_chunks()
+        self._queues = tasks["queue"].combine_chunks()
+        self._users = tasks["user"].combine_chunks()
+        states = pc.index_in(tasks["state"], pa.array(list(_FINISHED_STATUS))).combine_chunks()
+        self._statuses = pa.array(list(_FINISHED_STATUS.values())).take(states).fill_null("")
+
+        # PaddleFlow's time points T5 to T8; one that is never reached lies at the task's end.
+        submitted = column(tasks, "submit_s")
+        last_seen = submitted.copy()
+        np.maximum.at(last_seen, record.task_row, record.ended_s)
+        ended = np.fmax(column(tasks, "finish_s"), last_seen)
+        ended[states.is_null().to_numpy(zero_copy_only=False)] = np.inf
+        started = np.fmin(column(tasks, "start_s"), ended)
+        working = started.copy()
+        if "startup_s" in record.placements.column_names:
+            first = column(record.placements, "attempt") == 0
+            ready = np.minimum(
+                record.started_s + column(record.placements, "startup_s"), record.held_until_s
+            )
+            np.maximum.at(working, record.task_row[first], ready[first])
+        self._points = (submitted, started, working, ended)
+
+    def families(self) -> list[Family]:
+        pods = self._pod_samples
+        return [
+            Family("kube_pod_info", "gauge", "Each worker's node.", partial(pods, "info")),
+            Family("kube_pod_labels", "gauge", "Each worker's task.", partial(pods, "labels")),
+            Family("kube_pod_annotations", "gauge", "Each worker's GPUs.", partial(pods, "gpus")),
+            Family("pf_metric_job_gpu_info", "gauge", "1 for each GPU index held.", self._gpu_info),
+            Family("pf_metric_job_time", "gauge", "Microseconds in each stage.", self._job_time),
+            Family("pf_metric_queue_info", "gauge", "Each queue's limits.", self._queue_info),
+        ]
+
+    def _steps(self, times: Reals, start_s: Reals, until_s: Reals) -> tuple[Ints, Ints]:
+        """The first step at or after each start, and at or after each end."""
+        times = np.minimum(times, self._record.end_s)
+        return np.searchsorted(times, start_s), np.searchsorted(times, until_s)
+
+    def _pod_samples(self, which: str, times: Reals) -> Iterator[Samples]:
+        record = self._record
+        low, high = self._steps(times, record.started_s, record.held_until_s)
+        rows = np.flatnonzero(high > low)
+        placements, task = record.placements.take(rows).combine_chunks(), record.task_row[rows]
+        if which == "info":
+            more = label_text(node=placements["node"].combine_chunks())
+        elif which == "labels":
+            more = label_text(label_task=self._names.take(task), label_user=self._users.take(task))
+        else:
+            indexes = placements["gpu_indexes"].combine_chunks().cast(pa.list_(pa.string()))
+            more = label_text(annotation_baidu_com_gpu_idx=pc.binary_join(indexes, ","))
+        # Each attempt is a new pod of the same name.
+        attempts = mix(record.task_hashes(rows), column(placements, "attempt"))
+        uids = uuid_text(mix(attempts, column(placements, "worker")))
+        pod = label_text(
+            namespace=record.namespaces.take(rows), pod=record.pods.take(rows), uid=uids
+        )
+        for labels, series, step, _ in _expand(join(pod, ",", more), low[rows], high[rows]):
+            yield Samples(labels, series, step, np.ones(len(step)))
+
+    def _gpu_info(self, times: Reals) -> Iterator[Samples]:
+        record = self._record
+        low, high = self._steps(times, record.started_s, record.held_until_s)
+        placement = np.repeat(np.arange(len(low)), record.gpu_counts)
+        held = np.flatnonzero((high > low)[placement])
+        rows = placement[held]
+        text = label_text(
+            jobID=self._names.take(record.task_row[rows]),
+            id=pa.array(record.gpu_indexes[held]).cast(pa.string()),
+        )
+        for labels, series, step, _ in _expand(text, low[rows], high[rows]):
+            yield Samples(labels, series, step, np.ones(len(step)))
+
+    def _job_time(self, times: Reals) -> Iterator[Samples]:
+        submitted, started, _, ended = self._points
+        first, past = self._steps(times, submitted, ended + LINGER_S)
+        tasks = np.flatnonzero(past > first)
+        if self._max_timed_tasks is not None:
+            runs = (started[tasks] <= times[-1]) & (times[-1] < ended[tasks])
+            tasks = tasks[np.lexsort((-tasks, ~runs))[: self._max_timed_tasks]]
+        end = self._steps(times, submitted[tasks], ended[tasks])[1]
+        names, queues = self._names.take(tasks), self._queues.take(tasks)
+        clock = np.minimum(times, self._record.end_s)
+
+        for stage, status in enumerate(("5-Pending", "6-Creating", "7-Running")):
+            began, over = self._points[stage][tasks], self._points[stage + 1][tasks]
+            common = label_text(jobID=names, status=status, queueID=queues, queueName=queues)
+            for finished, low, high in (
+                ("", first[tasks], end),
+                (self._statuses.take(tasks), end, past[tasks]),
+            ):
+                text = join(common, ",", label_text(finishedStatus=finished))
+                for labels, series, step, row in _expand(text, low, high):
+                    seconds = np.maximum(np.minimum(clock[step], over[row]) - began[row], 0)
+                    yield Samples(labels, series, step, np.rint(1e6 * seconds))
+
+    def _queue_info(self, times: Reals) -> Iterator[Samples]:
+        """A queue with no maximum of its own may take the whole cluster."""
+        nodes, queues = self._record.nodes, self._record.settings.queues
+        names = list(queues) or pc.unique(self._queues).to_pylist()
+        rows = []
+        for key, resource, scale in (
+            ("cpu", "cpu", 1),
+            ("memory_mib", "mem", _MIB),
+            ("disk_mib", "storage", _MIB),
+            ("gpus", "nvidia.com/gpu", 1),
+        ):
+            capacity = pc.sum(nodes[key], skip_nulls=False).as_py()
+            for name in names:
+                least = getattr(queues[name].min, key) if queues else None
+                most = getattr(queues[name].max, key) if queues else None
+                limits = {
+                    "minResource": least or 0,
+                    "maxResource": capacity if most is None else most,
+                }
+                if key == "gpus":
+                    limits = {"scalarResource": limits["maxResource"]}
+                rows += [(name, resource, t, v * scale) for t, v in limits.items() if v is not None]
+        if not rows:
+            return
+        queue, resources, types, values = (list(each) for each in zip(*rows, strict=True))
+        text = label_text(queueName=queue, resource=resources, type=types)
+        always = np.zeros(len(rows), np.int64), np.full(len(rows), len(times))
+        for labels, series, step, row in _expand(text, *always):
+            yield Samples(labels, series, step, np.array(values, np.float64)[row], decimals=3)
+
+
+def _expand(text: pa.Array, low: Ints, high: Ints) -> Iterator[tuple[pa.Array, Ints, Ints, Ints]]:
+    """Rows that each span some steps, in blocks: labels, and each sample's series, step and row.
+
+    Rows with the same labels, such as a gang's GPU 0 on two nodes, give one sample a step.
+    """
+    series = np.asarray(pc.dictionary_encode(text).indices, np.int64)
+    order = np.lexsort((low, series))
+    series, low, high = series[order], low[order], high[order]
+    reached = np.maximum.accumulate(keys_of(series, high))[:-1]
+    taken_until = np.where(reached.real == series[1:], reached.imag, 0).astype(np.int64)
+    low[1:] = np.maximum(low[1:], taken_until)
+    for block in blocks(len(order), int((high - low).max(initial=1))):
+        part = slice(block.start, block.stop)
+        row, step = ranges(low[part], high[part])
+        yield text.take(order[part]), row, step, order[part][row]
