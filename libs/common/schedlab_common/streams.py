@@ -25,6 +25,8 @@ RUN_CHANGED = "schedlab.platform.v1.changed"
 """A run's id, so that its watchers need not poll. May be lost."""
 RUN_STOPPED = "schedlab.platform.v1.stopped"
 """A run's id, so that its simulators check their leases at once. May be lost."""
+SIMULATORS = "schedlab.platform.v1.simulators"
+"""An empty request, which every simulator answers with its name."""
 API_CALLS = "schedlab.platform.v1.calls"
 """ApiCall, for the metrics service. May be lost."""
 

@@ -25,6 +25,14 @@ class Rules:
     max_attempts: int
 
 
+@dataclass(frozen=True)
+class Lease:
+    granted: bool
+    is_new: bool
+    orders: list[TrialOrder]
+    """Those that take the trial's place on the queue."""
+
+
 def enqueue(db: Connection, run_id: str, rules: Rules) -> list[TrialOrder]:
     """Marks the run's next trials as queued. The caller publishes the orders."""
     of_run = trials.c.run_id == run_id
@@ -68,8 +76,7 @@ def enqueue_all(db: Connection, rules: Rules) -> list[TrialOrder]:
     return [order for run_id in run_ids for order in enqueue(db, run_id, rules)]
 
 
-def lease(db: Connection, request: LeaseRequest, rules: Rules) -> tuple[bool, list[TrialOrder]]:
-    """Grants or extends a lease. Also returns the orders that take its place on the queue."""
+def lease(db: Connection, request: LeaseRequest, rules: Rules) -> Lease:
     attempt, now = request.attempt, now_us()
     current = update(trials).where(
         is_trial(attempt.run_id, attempt.trial), trials.c.attempt == attempt.number
@@ -82,10 +89,10 @@ def lease(db: Connection, request: LeaseRequest, rules: Rules) -> tuple[bool, li
         held = current.where(
             trials.c.state == State.RUNNING, trials.c.simulator == request.simulator
         )
-        return bool(db.execute(held).rowcount), []
+        return Lease(bool(db.execute(held).rowcount), is_new=False, orders=[])
     first = update(runs).where(runs.c.run_id == attempt.run_id, runs.c.state == State.QUEUED)
     db.execute(first.values(state=State.RUNNING, started_us=func.coalesce(runs.c.started_us, now)))
-    return True, enqueue(db, attempt.run_id, rules)
+    return Lease(granted=True, is_new=True, orders=enqueue(db, attempt.run_id, rules))
 
 
 def take_back(db: Connection, orders_until_us: int, leases_until_us: int) -> list[tuple[str, int]]:

@@ -1,16 +1,15 @@
 """Uploaded files: one row for each distinct content, shared by the runs that name it."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from schedlab_common.clock import now_us
-from schedlab_common.store.schema import inputs, run_inputs, trials
+from schedlab_common.store.schema import AnyRow, inputs, run_inputs, trials
 from schedlab_common.wire.platform_pb2 import Blob
 
 
-def _blob(row: Row[Any]) -> Blob:
+def _blob(row: AnyRow) -> Blob:
     return Blob(
         subject=row.subject,
         first_sequence=row.first_sequence,

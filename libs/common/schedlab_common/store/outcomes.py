@@ -1,13 +1,20 @@
 """How attempts, trials and runs end. Any of these may be asked twice, or late."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
 
 from schedlab_common.clock import now_us
 from schedlab_common.measures import row_of
-from schedlab_common.store.schema import ATTEMPT_TIMES, UNFINISHED, State, runs, totals, trials
+from schedlab_common.store.schema import (
+    ATTEMPT_TIMES,
+    UNFINISHED,
+    AnyRow,
+    State,
+    runs,
+    totals,
+    trials,
+)
 from schedlab_common.wire import platform_pb2 as wire
 
 
@@ -34,7 +41,7 @@ def settle_run(db: Connection, run_id: str) -> None:
     if db.scalar(select(1).where(of_run, trials.c.state.in_(UNFINISHED)).limit(1)):
         return
     by_state = select(trials.c.state, func.count()).where(of_run).group_by(trials.c.state)
-    counts = {state: number for state, number in db.execute(by_state)}
+    counts = dict(db.execute(by_state).all())
     state, error = State.SUCCEEDED, None
     if State.CANCELLED in counts:
         state = State.CANCELLED
@@ -61,26 +68,24 @@ def start_over(db: Connection, run_id: str, trial: int, cause: str, **values: An
     count(db, f"retries.{cause}")
 
 
-def record_reports(db: Connection, reports: Iterable[wire.TrialReport]) -> list[str]:
-    """Returns the subjects of tables that came too late to be kept."""
-    unwanted = []
-    for report in reports:
-        attempt = report.attempt
-        columns = trials.c["run_id", "trial", "policy", "state", "attempt", "tables_subject"]
-        query = select(*columns).where(is_trial(attempt.run_id, attempt.trial))
-        trial = db.execute(query).first()
-        if report.outcome != wire.ATTEMPT_OUTCOME_SUCCEEDED:
-            if trial and trial.state == State.RUNNING and trial.attempt == attempt.number:
-                _record_setback(db, trial, report)
-        elif trial and trial.state in UNFINISHED:
-            # Trials are deterministic, so the first result will do, whichever attempt gave it.
-            _record_success(db, report)
-        elif not trial or trial.tables_subject != _tables_subject(report):
-            unwanted.append(_tables_subject(report))
-    return [subject for subject in unwanted if subject]
+def record_report(db: Connection, report: wire.TrialReport) -> str | None:
+    """Returns the subject of its tables, if they came too late to be kept."""
+    attempt = report.attempt
+    trial = db.execute(select(trials).where(is_trial(attempt.run_id, attempt.trial))).first()
+    if report.outcome != wire.ATTEMPT_OUTCOME_SUCCEEDED:
+        held = (State.RUNNING, attempt.number, report.simulator)
+        if trial and (trial.state, trial.attempt, trial.simulator) == held:
+            _record_setback(db, trial, report)
+    elif trial and trial.state in UNFINISHED:
+        # Trials are deterministic, so the first result will do, whichever attempt gave it.
+        _record_success(db, report)
+    elif not trial or (trial.state == State.SUCCEEDED and trial.tables_subject != _subject(report)):
+        # A cancelled trial's stay for now: after a retry, a repeat of this report would count.
+        return _subject(report)
+    return None
 
 
-def _tables_subject(report: wire.TrialReport) -> str:
+def _subject(report: wire.TrialReport) -> str:
     return next((blob.subject for blob in report.results.tables.values()), "")
 
 
@@ -93,7 +98,7 @@ def _record_success(db: Connection, report: wire.TrialReport) -> None:
         error=None,
         summary=row_of(results.summary),
         queues=[row_of(queue) for queue in results.queues],
-        tables_subject=_tables_subject(report),
+        tables_subject=_subject(report),
         tables={
             name: [blob.first_sequence, blob.size_bytes, blob.sha256]
             for name, blob in results.tables.items()
@@ -101,7 +106,7 @@ def _record_success(db: Connection, report: wire.TrialReport) -> None:
     )
 
 
-def _record_setback(db: Connection, trial: Row[Any], report: wire.TrialReport) -> None:
+def _record_setback(db: Connection, trial: AnyRow, report: wire.TrialReport) -> None:
     run_id, number = trial.run_id, trial.trial
     match report.outcome:
         case wire.ATTEMPT_OUTCOME_HANDED_BACK:

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from schedlab_common.store.inputs import inputs_of
-from schedlab_common.store.schema import ATTEMPT_TIMES, RUN_TIMES, State, runs, trials
+from schedlab_common.store.schema import ATTEMPT_TIMES, RUN_TIMES, AnyRow, State, runs, trials
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary, TrialTimes
@@ -57,7 +56,7 @@ def get_run(db: Connection, run_id: str) -> wire.Run:
     raise UnknownRun(run_id)
 
 
-def _run_row(db: Connection, run_id: str, *columns: str) -> Row[Any]:
+def _run_row(db: Connection, run_id: str, *columns: str) -> AnyRow:
     row = db.execute(select(*runs.c[columns]).where(runs.c.run_id == run_id)).first()
     if row is None:
         raise UnknownRun(run_id)
@@ -114,7 +113,7 @@ def list_trials(
     return page
 
 
-def _trial(run: Row[Any], row: Row[Any]) -> wire.Trial:
+def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
     times = {name: getattr(row, name) for name in (*ATTEMPT_TIMES, "stored_us")}
     return wire.Trial(
         trial=row.trial,
@@ -133,7 +132,7 @@ def _trial(run: Row[Any], row: Row[Any]) -> wire.Trial:
     )
 
 
-def table_blobs(row: Row[Any]) -> dict[str, Blob]:
+def table_blobs(row: AnyRow) -> dict[str, Blob]:
     return {
         name: Blob(subject=row.tables_subject, first_sequence=first, size_bytes=size, sha256=sha256)
         for name, (first, size, sha256) in row.tables.items()

@@ -2,7 +2,7 @@
 
 import json
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 from sqlalchemy import (
     BigInteger,
@@ -13,11 +13,14 @@ from sqlalchemy import (
     Index,
     Integer,
     MetaData,
+    Row,
     Table,
     Text,
     TypeDecorator,
     UniqueConstraint,
 )
+
+AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 
 class State(StrEnum):

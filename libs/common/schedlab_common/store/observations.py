@@ -1,0 +1,61 @@
+"""What the metrics service reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from schedlab_common.store.schema import (
+    ATTEMPT_TIMES,
+    RUN_TIMES,
+    UNFINISHED,
+    AnyRow,
+    State,
+    runs,
+    totals,
+    trials,
+)
+
+
+@dataclass(frozen=True)
+class Observations:
+    runs: Sequence[AnyRow]
+    """Those that ended lately."""
+    trials: Sequence[AnyRow]
+    """Those that ended lately: names, then T1 to T8, then when the outcome was stored."""
+    backlog: dict[str, int]
+    """Unfinished trials by state."""
+    parked: int
+    unfinished_runs: int
+    oldest_run_us: int | None
+    totals: dict[str, int]
+
+
+def observe(db: Connection, since_us: int, limit: int) -> Observations:
+    ended_runs = select(*runs.c[("run_id", "request_id", "user_name", "state", *RUN_TIMES)])
+    ended_runs = ended_runs.where(runs.c.ended_us >= since_us).order_by(runs.c.ended_us.desc())
+    ended_trials = select(
+        *trials.c["run_id", "trial", "label", "state"],
+        *runs.c["user_name", "received_us", "committed_us"],
+        *trials.c[(*ATTEMPT_TIMES, "stored_us")],
+    )
+    ended_trials = ended_trials.join_from(trials, runs).where(trials.c.stored_us >= since_us)
+    backlog = select(trials.c.state, func.count()).where(trials.c.state.in_(UNFINISHED))
+    unfinished = select(func.count(), func.min(runs.c.committed_us))
+    number, oldest_us = db.execute(unfinished.where(runs.c.state.in_(UNFINISHED))).one()
+    return Observations(
+        runs=db.execute(ended_runs.limit(limit)).all(),
+        trials=db.execute(ended_trials.order_by(trials.c.stored_us.desc()).limit(limit)).all(),
+        backlog=dict(db.execute(backlog.group_by(trials.c.state)).all()),
+        parked=db.scalar(select(func.count()).where(trials.c.parked_us.is_not(None))) or 0,
+        unfinished_runs=number,
+        oldest_run_us=oldest_us,
+        totals=dict(db.execute(select(totals.c.name, totals.c.value)).all()),
+    )
+
+
+def latest_with_telemetry(db: Connection) -> AnyRow | None:
+    query = select(*trials.c["run_id", "trial", "tables_subject", "tables"], runs.c.experiment)
+    query = query.join_from(trials, runs)
+    query = query.where(trials.c.telemetry.is_(True), trials.c.state == State.SUCCEEDED)
+    return db.execute(query.order_by(trials.c.stored_us.desc()).limit(1)).first()

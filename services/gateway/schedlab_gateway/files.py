@@ -1,0 +1,103 @@
+"""Input files going in, and inputs and tables coming out."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from grpc import StatusCode
+
+from schedlab_common.blobs import UPLOADS, Blobs, new_subject
+from schedlab_common.bus import BUS_ERRORS
+from schedlab_common.store import inputs, queries
+from schedlab_common.store.database import Database
+from schedlab_common.streams import PART_BYTES
+from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_common.wire.platform_pb2 import Blob
+from schedlab_core.errors import InputError, suggest
+from schedlab_core.results.csv_text import csv_bytes
+from schedlab_core.results.schema import TABLES
+from schedlab_gateway.refusal import Refusal
+
+_CSV_ROWS = 16_384
+
+
+class Files:
+    def __init__(self, database: Database, blobs: Blobs, max_upload_mib: int) -> None:
+        self._database, self._blobs, self._max_upload_mib = database, blobs, max_upload_mib
+
+    async def upload(self, parts: AsyncIterable[wire.UploadInputRequest]) -> Blob:
+        subject = new_subject(UPLOADS)
+        writer = self._blobs.writer(subject)
+        try:
+            async for part in parts:
+                if writer.size + len(part.data) > self._max_upload_mib * 2**20:
+                    raise Refusal(
+                        StatusCode.RESOURCE_EXHAUSTED,
+                        f"the file is over this gateway's limit of {self._max_upload_mib:,} MiB "
+                        "(--max-upload-mib); compress it, or cut a window out of it",
+                    )
+                await writer.write(part.data)
+            blob = await writer.finish()
+        except BaseException:
+            await self.discard(subject)
+            raise
+        kept = await self._database.write(inputs.record_upload, blob)
+        if kept.subject != subject:
+            if await self._blobs.is_whole(kept):
+                await self.discard(subject)
+            else:
+                await self._database.write(inputs.record_upload, blob, replace=True)
+        return blob
+
+    async def discard(self, *subjects: str) -> None:
+        """What this fails to remove, the sweeper finds later."""
+        with suppress(*BUS_ERRORS):
+            for subject in subjects:
+                await self._blobs.remove(subject)
+
+    async def read_input(self, run_id: str, name: str) -> AsyncIterator[bytes]:
+        await self._database.read(queries.get_run, run_id)
+        blobs = await self._database.read(inputs.inputs_of, run_id)
+        if name not in blobs:
+            message = f"the run has no input {name[:200]!r}; {suggest(name, blobs)}"
+            raise Refusal(StatusCode.NOT_FOUND, message)
+        async for chunk in self._blobs.chunks(blobs[name], f"the input file {name!r}"):
+            yield chunk
+
+    async def read_table(self, request: wire.ReadTableRequest) -> AsyncIterator[tuple[int, bytes]]:
+        name = request.table
+        if name not in TABLES:
+            raise InputError(f"there is no table {name[:64]!r}; {suggest(name, TABLES)}")
+        if request.format not in wire.TableFormat.values():
+            raise InputError(f"there is no table format {request.format}")
+        blobs = await self._database.read(
+            queries.find_tables, request.run_id, name, list(request.trials)
+        )
+        if missing := set(request.trials) - blobs.keys():
+            message = f"trial {min(missing)} has no tables: there is none, or it has not succeeded"
+            raise Refusal(StatusCode.FAILED_PRECONDITION, message)
+        for index, (trial, blob) in enumerate(blobs.items()):
+            what = f"trial {trial}'s {name} table"
+            if request.format == wire.TABLE_FORMAT_CSV:
+                parts = _as_csv(await self._blobs.get(blob, what), header=index == 0)
+            else:
+                parts = self._blobs.chunks(blob, what)
+            async for part in parts:
+                yield trial, part
+
+
+async def _as_csv(parquet: bytes, header: bool) -> AsyncIterator[bytes]:
+    file = pq.ParquetFile(pa.BufferReader(parquet))
+    if header:
+        yield csv_bytes(file.schema_arrow.empty_table())
+    batches = file.iter_batches(_CSV_ROWS, use_threads=False)
+
+    def convert_next() -> bytes:
+        batch = next(batches, None)
+        return b"" if batch is None else csv_bytes(pa.table(batch), header=False)
+
+    while text := await asyncio.to_thread(convert_next):
+        for start in range(0, len(text), PART_BYTES):
+            yield text[start : start + PART_BYTES]

@@ -1,0 +1,120 @@
+"""The gateway's parts, put together behind a gRPC port."""
+
+import asyncio
+import logging
+import ssl
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from schedlab_common import input_files
+from schedlab_common.blobs import Blobs
+from schedlab_common.clock import micros
+from schedlab_common.service import Service
+from schedlab_common.store.attempts import Rules
+from schedlab_common.store.migrate import open_database
+from schedlab_common.streams import LEASES, RUN_CHANGED, open_streams
+from schedlab_common.wire.gateway_pb2_grpc import add_GatewayServicer_to_server
+from schedlab_core.errors import InputError, SchedlabError
+from schedlab_gateway.access import Tokens
+from schedlab_gateway.api import Gateway
+from schedlab_gateway.dispatcher import Dispatcher
+from schedlab_gateway.interceptor import Interceptor
+from schedlab_gateway.reconciler import Reconciler
+from schedlab_gateway.settings import GatewaySettings
+from schedlab_gateway.sweeper import Sweeper
+from schedlab_gateway.watchers import Watchers
+
+log = logging.getLogger(__name__)
+
+_NAME = "schedlab.v1.Gateway"
+_STOP_GRACE_S = 3
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # or a second gateway would share the port in silence
+    # A client that vanishes in the middle of a watch or an upload is noticed, and may ping us.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
+    ("grpc.http2.max_ping_strikes", 0),
+]
+
+
+async def serve(settings: GatewaySettings, service: Service) -> None:
+    tokens, credentials = Tokens(settings.tokens_file), _tls_credentials(settings)
+    if settings.tokens_file and not (credentials or settings.on_loopback):
+        log.warning("tokens will cross the network in the clear; give --tls-cert and --tls-key")
+    input_files.remove_stale_folders()
+    database = await open_database(settings, service)
+    nc = await service.connect()
+    js = await open_streams(nc)
+
+    dispatcher = Dispatcher(nc, database, Rules(micros(settings.lease_s), settings.max_attempts))
+    watchers = Watchers(database, service.stopping)
+    reconciler = Reconciler(settings, nc, database, dispatcher)
+    sweeper = Sweeper(database, Blobs(js), reconciler.reports, settings.abandoned_s)
+
+    server = grpc.aio.server(interceptors=[Interceptor(tokens, nc)], options=_OPTIONS)
+    add_GatewayServicer_to_server(Gateway(settings, nc, database, dispatcher, watchers), server)
+    status = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    names = (_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
+    reflection.enable_server_reflection(names, server)
+    _listen(server, settings, credentials)
+
+    async def report_health(problems: list[str]) -> None:
+        states = health_pb2.HealthCheckResponse
+        for name in ("", _NAME):
+            await status.set(name, states.NOT_SERVING if problems else states.SERVING)
+
+    async def follow_health() -> None:
+        while True:
+            await report_health(await service.problems())
+            await asyncio.sleep(1)
+
+    await nc.subscribe(RUN_CHANGED, cb=watchers.on_change)
+    await nc.subscribe(LEASES, queue="gateways", cb=dispatcher.on_lease_request)
+    await report_health([])
+    await server.start()
+    # Outlives the others, to send the orders of the calls that finish while we stop.
+    publishing = asyncio.create_task(dispatcher.publish_orders())
+    try:
+        await service.run_until_stopped(
+            _follow(publishing), reconciler.run(), sweeper.run(), follow_health()
+        )
+    finally:
+        await server.stop(_STOP_GRACE_S)
+
+
+async def _follow(task: asyncio.Task[None]) -> None:
+    await asyncio.shield(task)
+
+
+def _listen(
+    server: grpc.aio.Server, settings: GatewaySettings, credentials: grpc.ServerCredentials | None
+) -> None:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    address = f"{host}:{settings.port}"
+    try:
+        if credentials:
+            server.add_secure_port(address, credentials)
+        else:
+            server.add_insecure_port(address)
+    except RuntimeError:
+        raise SchedlabError(
+            f"cannot listen on {address}: in use, or not this machine's; choose another --port"
+        ) from None
+
+
+def _tls_credentials(settings: GatewaySettings) -> grpc.ServerCredentials | None:
+    if not (settings.tls_cert and settings.tls_key):
+        return None
+    try:
+        # gRPC itself would only say that it cannot bind the port.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+        pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"--tls-cert and --tls-key are not a PEM certificate and its unencrypted key: {error}"
+        ) from None
+    return grpc.ssl_server_credentials([pair])

@@ -1,0 +1,62 @@
+"""The gateway's flags and variables."""
+
+import ipaddress
+from typing import Self
+
+from pydantic import FilePath, model_validator
+
+from schedlab_common.settings import Count, Duration, Port, StoreSettings
+
+
+class GatewaySettings(StoreSettings):
+    """Accepts, checks and dispatches runs, and answers queries, over gRPC.
+
+    `schedlab-gateway migrate` only brings the database up to date.
+    """
+
+    port: Port = 50051
+    """The gRPC port."""
+    tokens_file: FilePath | None = None
+    """Who may call: a line a user, `NAME TOKEN` or `NAME TOKEN admin`."""
+    allow_anonymous: bool = False
+    """Listen beyond loopback with no tokens."""
+    tls_cert: FilePath | None = None
+    """The gateway's certificate chain (PEM)."""
+    tls_key: FilePath | None = None
+    """That certificate's private key (PEM)."""
+    lease_s: Duration = 15
+    """How long a simulator may be silent before its trials start over."""
+    max_attempts: Count = 5
+    """A trial fails once it has lost this many workers."""
+    replica_wait_s: Duration = 60
+    """How long trials wait for a policy that has no scheduler replica."""
+    abandoned_s: Duration = 86400
+    """How long an upload or a table that no run uses is kept."""
+    max_upload_mib: Count = 1024
+    """The largest input file."""
+    max_trials: Count = 20_000
+    """The most trials in a run."""
+    max_tasks: Count = 5_000_000
+    """The most tasks in a trial."""
+    max_nodes: Count = 200_000
+    """The most nodes in a trial."""
+    max_backlog: Count = 100_000
+    """The most unfinished trials, over all runs."""
+
+    @model_validator(mode="after")
+    def _safe_to_listen(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise ValueError("--tls-cert and --tls-key go together; give both")
+        if not (self.on_loopback or self.tokens_file or self.allow_anonymous):
+            raise ValueError(
+                f"anyone who can reach {self.host} could use the gateway; "
+                "give --tokens-file, or --allow-anonymous if that is meant"
+            )
+        return self
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"

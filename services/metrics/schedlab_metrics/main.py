@@ -1,0 +1,47 @@
+"""schedlab-metrics."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from schedlab_common.service import Service, run_service
+from schedlab_common.settings import Port, StoreSettings
+from schedlab_common.streams import API_CALLS, open_streams
+from schedlab_common.web import serve_http
+
+
+class MetricsSettings(StoreSettings):
+    """Stores trials' results and stage timings, and serves Prometheus metrics."""
+
+    port: Port = 8231
+    """The port of /metrics, /telemetry and /ready."""
+    telemetry_speed: Annotated[float, Field(gt=0, le=1e6)] = 60
+    """Simulated seconds a second in the replay at /telemetry."""
+
+
+async def serve(settings: MetricsSettings, service: Service) -> None:
+    from schedlab_common.blobs import Blobs
+    from schedlab_common.store.migrate import open_database
+    from schedlab_metrics.recorder import Recorder
+    from schedlab_metrics.scrape import Scraper
+    from schedlab_metrics.telemetry import LatestReplay
+
+    database = await open_database(settings, service)
+    nc = await service.connect()
+    js = await open_streams(nc)
+    scraper = Scraper(nc, database)
+    await nc.subscribe(API_CALLS, cb=scraper.api_calls.on_call)
+    replay = LatestReplay(database, Blobs(js), settings.telemetry_speed)
+    recorder = Recorder(nc, database)
+    routes = {"/metrics": scraper.scrape, "/telemetry": replay.scrape, "/ready": service.readiness}
+    with serve_http(settings.host, settings.port, routes):
+        await service.run_until_stopped(recorder.run())
+        await recorder.reports.close()
+
+
+def main() -> None:
+    run_service("metrics", MetricsSettings, serve)
+
+
+if __name__ == "__main__":
+    main()

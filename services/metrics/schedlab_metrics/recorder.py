@@ -1,0 +1,50 @@
+"""Moves simulators' reports from their queue into the database."""
+
+import logging
+from contextlib import suppress
+
+from google.protobuf.message import DecodeError
+from nats.aio.client import Client
+from sqlalchemy.exc import StatementError
+
+from schedlab_common.blobs import Blobs, MissingBlob
+from schedlab_common.bus import BUS_ERRORS
+from schedlab_common.logs import describe_error, log_context
+from schedlab_common.retry import keep_trying
+from schedlab_common.store.database import Database
+from schedlab_common.store.outcomes import record_report
+from schedlab_common.streams import REPORTS, RUN_CHANGED, QueueReader, acknowledge, announce
+from schedlab_common.wire.platform_pb2 import TrialReport
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, nc: Client, database: Database) -> None:
+        self._nc, self._database, self._blobs = nc, database, Blobs(nc.jetstream())
+        self.reports = QueueReader(nc.jetstream(), REPORTS)
+
+    async def run(self) -> None:
+        while True:
+            message = await self.reports.next()
+            try:
+                await self._record(TrialReport.FromString(message.data))
+            except (DecodeError, MissingBlob, StatementError) as error:
+                # It must not block the queue. Its lease will run out, and the trial start over.
+                log.error("dropped a report: %s", describe_error(error))
+            await acknowledge(message)
+
+    async def _record(self, report: TrialReport) -> None:
+        with log_context(run=report.attempt.run_id, trial=report.attempt.trial):
+            unwanted = await keep_trying("store a report", lambda: self._store(report))
+            log.debug("report stored")
+        await announce(self._nc, RUN_CHANGED, report.attempt.run_id.encode())
+        if unwanted:
+            with suppress(*BUS_ERRORS):  # The gateway's sweeper finds what is left.
+                await self._blobs.remove(unwanted)
+
+    async def _store(self, report: TrialReport) -> str | None:
+        if report.HasField("stored_results"):
+            encoded = await self._blobs.get(report.stored_results, "the trial's results")
+            report.results.MergeFromString(encoded)
+        return await self._database.write(record_report, report)

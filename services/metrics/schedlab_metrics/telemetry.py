@@ -1,0 +1,62 @@
+"""/telemetry: the simulated cluster of the latest trial that has `telemetry` set."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from schedlab_common.blobs import Blobs, MissingBlob
+from schedlab_common.bus import BUS_ERRORS
+from schedlab_common.logs import describe_error
+from schedlab_common.store.database import Database
+from schedlab_common.store.observations import latest_with_telemetry
+from schedlab_common.store.queries import table_blobs
+from schedlab_common.store.schema import AnyRow
+
+log = logging.getLogger(__name__)
+
+_LOOK_UP_S = 2
+
+
+class LatestReplay:
+    """Loads a trial only when scraped, so that it costs nothing where nobody looks."""
+
+    def __init__(self, database: Database, blobs: Blobs, speed: float) -> None:
+        self._database, self._blobs, self._speed = database, blobs, speed
+        self._subject: str | None = None
+        self._render: Callable[[], bytes] | None = None
+        self._loading = asyncio.Lock()
+
+    async def scrape(self) -> tuple[int, bytes]:
+        async with self._loading:
+            try:
+                await self._follow_latest()
+            except (MissingBlob, *BUS_ERRORS) as error:
+                log.warning("cannot load the latest trial: %s", describe_error(error))
+        return 200, await asyncio.to_thread(self._render) if self._render else b""
+
+    async def _follow_latest(self) -> None:
+        async with asyncio.timeout(_LOOK_UP_S):
+            trial = await self._database.read(latest_with_telemetry)
+        if trial is None:
+            self._subject = self._render = None
+        elif trial.tables_subject != self._subject:
+            files = {
+                name: await self._blobs.get(blob, f"its {name} table")
+                for name, blob in table_blobs(trial).items()
+            }
+            self._render = await asyncio.to_thread(self._replay, trial, files)
+            self._subject = trial.tables_subject
+            log.info("replaying", extra={"run": trial.run_id, "trial": trial.trial})
+
+    def _replay(self, trial: AnyRow, files: dict[str, bytes]) -> Callable[[], bytes]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        from schedlab_core.experiment.plan import read_plan
+        from schedlab_core.telemetry.replay import Replay
+
+        spec = read_plan(trial.experiment)[trial.trial]
+        tables = {
+            name: pq.ParquetFile(pa.BufferReader(data)).read() for name, data in files.items()
+        }
+        return Replay(tables, spec.experiment, spec.seed, speed=self._speed).render

@@ -1,0 +1,109 @@
+"""One attempt at a trial, from its order to its report."""
+
+import asyncio
+import logging
+
+import nats.errors
+import pyarrow as pa
+import pyarrow.parquet as pq
+from nats.aio.client import Client
+
+from schedlab_common.blobs import Blobs, new_subject
+from schedlab_common.clock import now_us
+from schedlab_common.logs import describe_error
+from schedlab_common.protocol.driver import Deadlines, drive_trial
+from schedlab_common.protocol.errors import NoReplica, ReplicaLost
+from schedlab_common.retry import keep_trying
+from schedlab_common.streams import PART_BYTES
+from schedlab_common.wire import platform_pb2 as wire
+from schedlab_common.wire.results_pb2 import QueueSummary, Summary
+from schedlab_core.errors import SchedlabError
+from schedlab_core.trial import Trial
+from schedlab_simulator.settings import SimulatorSettings
+from schedlab_simulator.sources import Sources
+
+log = logging.getLogger(__name__)
+
+_NO_REPLICA_S = 2
+"""Short, to free the slot. The gateway does the waiting."""
+_MAX_ERROR = 4000
+_TIME_POINTS = {5: "asked_us", 6: "accepted_us", 7: "first_event_us"}
+
+
+class Runner:
+    def __init__(self, settings: SimulatorSettings, nc: Client, sources: Sources) -> None:
+        self._nc, self._sources, self._blobs = nc, sources, Blobs(nc.jetstream())
+        self._max_instants = settings.max_instants
+        self._deadlines = Deadlines(
+            no_replica_s=_NO_REPLICA_S,
+            lost_s=settings.scheduler_timeout_s,
+            hung_s=settings.policy_timeout_s,
+        )
+
+    async def run(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
+        """Fills in the report, whatever the outcome."""
+        try:
+            await self._simulate(order, report)
+            report.outcome = wire.ATTEMPT_OUTCOME_SUCCEEDED
+        except Exception as error:
+            report.outcome, cause = _outcome_of(error)
+            report.error = cause[:_MAX_ERROR].encode(errors="replace").decode()
+            report.times.finished_us = report.times.finished_us or now_us()
+
+    async def _simulate(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
+        run_id, number = order.attempt.run_id, order.attempt.trial
+        spec = (await self._sources.plan(order.experiment_yaml))[number]
+        async with self._sources.builder(order.inputs) as builder:
+            trial = await asyncio.to_thread(
+                lambda: Trial(builder.build(spec), max_instants=self._max_instants)
+            )
+        driven = await drive_trial(
+            self._nc,
+            trial,
+            name=f"{run_id}/{number}",
+            mark=lambda point: setattr(report.times, _TIME_POINTS[point], now_us()),
+            deadlines=self._deadlines,
+        )
+        report.times.finished_us, report.scheduler = now_us(), driven.replica
+        results, files = await asyncio.to_thread(_encode, trial, number)
+        await keep_trying("store the tables", lambda: self._store(report, results, files))
+
+    async def _store(
+        self, report: wire.TrialReport, results: wire.TrialResults, files: dict[str, bytes]
+    ) -> None:
+        subject = new_subject(report.attempt.run_id)
+        for name, data in files.items():
+            results.tables[name].CopyFrom(await self._blobs.put(subject, data))
+        if results.ByteSize() <= PART_BYTES:
+            report.results.CopyFrom(results)
+        else:
+            stored = await self._blobs.put(subject, results.SerializeToString())
+            report.stored_results.CopyFrom(stored)
+
+
+def _encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, bytes]]:
+    result = trial.result(number)
+    queues = [QueueSummary(**row) for row in result.queues]
+    files = {}
+    for name, table in result.tables.items():
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink)
+        files[name] = sink.getvalue().to_pybytes()
+    return wire.TrialResults(summary=Summary(**result.summary), queues=queues), files
+
+
+def _outcome_of(error: Exception) -> tuple["wire.AttemptOutcome.ValueType", str]:
+    match error:
+        case NoReplica():
+            return wire.ATTEMPT_OUTCOME_NO_REPLICA, str(error)
+        case ReplicaLost(handed_back=True):
+            return wire.ATTEMPT_OUTCOME_HANDED_BACK, str(error)
+        case ReplicaLost():
+            return wire.ATTEMPT_OUTCOME_WORKER_LOST, str(error)
+        case SchedlabError():
+            return wire.ATTEMPT_OUTCOME_FAILED, str(error)
+    log.exception("trial raised")
+    cause = f"the simulator raised {type(error).__name__}: {describe_error(error)}"
+    # Memory, disk or the network may be in a better way next time, or on another replica.
+    passing = isinstance(error, MemoryError | OSError | nats.errors.Error)
+    return wire.ATTEMPT_OUTCOME_WORKER_LOST if passing else wire.ATTEMPT_OUTCOME_FAILED, cause

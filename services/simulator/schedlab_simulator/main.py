@@ -1,0 +1,34 @@
+"""schedlab-simulator."""
+
+import asyncio
+
+from schedlab_common.service import Service, run_service
+from schedlab_common.streams import RUN_STOPPED, SIMULATORS, open_streams
+from schedlab_simulator.settings import SimulatorSettings
+
+
+async def serve(settings: SimulatorSettings, service: Service) -> None:
+    from schedlab_core.warm_up import compile_kernels
+
+    from schedlab_common import input_files
+    from schedlab_simulator.worker import Worker
+
+    input_files.remove_stale_folders()
+    await asyncio.to_thread(compile_kernels, [])
+    nc = await service.connect()
+    await open_streams(nc)
+    worker = Worker(settings, nc, service.replica)
+    await nc.subscribe(RUN_STOPPED, cb=worker.on_run_stopped)
+    await nc.subscribe(SIMULATORS, cb=worker.on_roll_call)
+    try:
+        await service.run_until_stopped(worker.take_orders(), worker.sources.forget_idle())
+    finally:
+        await worker.stop()
+
+
+def main() -> None:
+    run_service("simulator", SimulatorSettings, serve)
+
+
+if __name__ == "__main__":
+    main()

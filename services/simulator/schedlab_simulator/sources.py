@@ -1,0 +1,74 @@
+"""Parsed experiments and input files, shared by the trials that need them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import lru_cache
+
+from schedlab_common import input_files
+from schedlab_common.blobs import Blobs
+from schedlab_common.retry import keep_trying
+from schedlab_common.wire.platform_pb2 import Blob
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import Plan, read_plan
+
+_IDLE_SETS = 2
+"""Sets of files that are kept while no trial uses them."""
+_IDLE_S = 30
+
+
+@lru_cache(maxsize=8)
+def _plan(experiment_yaml: str) -> Plan:
+    return read_plan(experiment_yaml)
+
+
+class _FileSet:
+    def __init__(self) -> None:
+        self.folder = input_files.new_folder()
+        self.builder: InputBuilder | None = None
+        self.loading = asyncio.Lock()
+        self.users = 0
+        self.last_used = 0.0
+
+
+class Sources:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._sets: dict[frozenset[tuple[str, str]], _FileSet] = {}
+        self._parsing = asyncio.Lock()
+
+    async def plan(self, experiment_yaml: str) -> Plan:
+        async with self._parsing:  # So that a run's first trials do not each parse it.
+            return await asyncio.to_thread(_plan, experiment_yaml)
+
+    @asynccontextmanager
+    async def builder(self, inputs: Mapping[str, Blob]) -> AsyncIterator[InputBuilder]:
+        key = frozenset((name, blob.sha256) for name, blob in inputs.items())
+        files = self._sets[key] = self._sets.get(key) or _FileSet()
+        files.users += 1
+        try:
+            async with files.loading:
+                if files.builder is None:
+                    paths = await keep_trying(
+                        "fetch the inputs",
+                        lambda: input_files.download(self._blobs, inputs, files.folder.name),
+                    )
+                    files.builder = InputBuilder(paths)
+            yield files.builder
+        finally:
+            files.users -= 1
+            files.last_used = time.monotonic()
+            self.forget(keep=_IDLE_SETS)
+
+    async def forget_idle(self) -> None:
+        while True:
+            await asyncio.sleep(_IDLE_S)
+            self.forget(keep=_IDLE_SETS)
+
+    def forget(self, keep: int) -> None:
+        idle = [key for key, files in self._sets.items() if not files.users]
+        idle.sort(key=lambda key: -self._sets[key].last_used)
+        for rank, key in enumerate(idle):
+            if rank >= keep or time.monotonic() - self._sets[key].last_used > _IDLE_S:
+                self._sets.pop(key).folder.cleanup()
