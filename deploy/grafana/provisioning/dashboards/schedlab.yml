@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: schedlab
+    folder: schedlab
+    type: file
+    options:
+      path: /etc/grafana/dashboards
