@@ -116,7 +116,9 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, origin: str) -> str:
     cause = error.problem
     if error.context and error.context_mark and error.context_mark.line != number:
         cause = f"{cause} {error.context} from line {error.context_mark.line + 1}"
-    if re.match(r" *\t", lines[number]):
+    if "nesting depth" in str(cause):  # libyaml, which reads ahead, met its own limit first
+        mend = f"nothing may be nested more than {MAX_DEPTH} deep"
+    elif re.match(r" *\t", lines[number]):
         mend = "indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}" in text:
         mend = "replace the file's no-break spaces with plain ones"

@@ -81,6 +81,8 @@ def _describe(details: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> s
         return f"unknown key; {_mend_key(path, model)}"
     if kind == "missing":
         return "missing; add it"
+    if given is None:
+        return "has no value; give it one, or remove the key"
     if kind == "value_error":
         return str(context["error"])
     if kind == "literal_error":
@@ -88,8 +90,6 @@ def _describe(details: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> s
         return f"unknown value {shown}; {suggest(str(given).lower(), choices)}"
     if kind == "too_short":
         return f"needs at least {context['min_length']}, and has {context['actual_length']}"
-    if given is None:
-        return "has no value; give it one, or remove the key"
     if kind in _EXPECTED:
         return f"expected {_EXPECTED[kind]}, not {shown}"
     for bound, words in _BOUNDS.items():
