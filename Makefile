@@ -10,7 +10,7 @@ PYTEST = $(BIN)/pytest -ra --durations 10
 IN_PARALLEL = --numprocesses $(WORKERS) --maxprocesses 4 --dist loadscope
 
 # uv is many times faster, but only pip knows of an index or a proxy that pip's own settings name.
-install = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable $(1) \
+install = $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable $(1) \
 	|| $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable $(1)
 
 .PHONY: help setup run test test-long test-compose lint bench generate lock ready-to-test
@@ -30,6 +30,7 @@ test-long: ready-to-test ## run the tests that are too slow for that
 	$(PYTEST) $(IN_PARALLEL) -m long $(ARGS)
 
 test-compose: $(DEVELOPMENT) ## build the image and test the stack; STAND_INS=1 pulls no image
+	scripts/get-servers
 	STAND_INS=$(STAND_INS) $(PYTEST) -m compose tests/compose $(ARGS)
 
 lint: $(DEVELOPMENT) ## check style, types, imports, protos and generated code

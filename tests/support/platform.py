@@ -8,6 +8,7 @@
 Each service is a `servers.Server`, with start, stop, kill, restart, freeze, thaw and log.
 """
 
+import asyncio
 import contextlib
 import json
 import os
@@ -19,9 +20,12 @@ import urllib.request
 from pathlib import Path
 
 import grpc
+import nats
 import psutil
 import sqlalchemy
+from prometheus_client.parser import text_string_to_metric_families
 
+from schedlab_common.streams import BLOBS
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.gateway_pb2_grpc import GatewayStub
 from tests.support.servers import NatsServer, Server, free_port, wait_until
@@ -160,11 +164,14 @@ class Platform:
         try:
             self.start()
         except BaseException:
-            self.__exit__()
+            self.close()
             raise
         return self
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         with self._stack:
             for service in self.services:
                 service.kill()
@@ -263,3 +270,58 @@ def local_digests(experiment, files=None):
 
     builder = InputBuilder(files or {})
     return [run_trial(builder.build(spec)).summary["digest"] for spec in read_plan(experiment)]
+
+
+def small_experiment(policies=("lrp",), tasks=50, **sections):
+    """Busy enough for tasks to wait. With the defaults, a trial takes some milliseconds."""
+    mix = [
+        {"weight": 3, "cpu": 2, "memory_mib": 4096, "gpus": 1, "duration_s": {"exponential": 60}},
+        {"weight": 1, "cpu": 8, "memory_mib": 8192, "gpus": 4, "duration_s": {"exponential": 90}},
+    ]
+    return {
+        "name": "small",
+        "cluster": {"pools": [{"count": 4, "cpu": 32, "memory_mib": 65536, "gpus": 4}]},
+        "workload": {"arrivals": "poisson", "offered_load": 0.9, "tasks": tasks, "mix": mix},
+        "policies": list(policies),
+        **sections,
+    }
+
+
+GATED_PLUGIN = Path(__file__).with_name("gated_policy.py")
+
+
+def gated(path):
+    """A policy of GATED_PLUGIN, whose trials run for as long as no file is at `path`."""
+    return {"name": "gated", "params": {"gate": str(path)}}
+
+
+@contextlib.contextmanager
+def refused(code, text=""):
+    """Expects a gRPC error with this status, and with this text in its message."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        assert (error.code().name, text in error.details()) == (code, True), error.details()
+    else:
+        raise AssertionError(f"expected {code}")
+
+
+def stored_subjects(nats_url):
+    """The subjects of the inputs and tables that NATS holds."""
+
+    async def ask():
+        async with await nats.connect(nats_url) as nc:
+            info = await nc.jetstream().stream_info(BLOBS, subjects_filter=">")
+            return set(info.state.subjects or ())
+
+    return asyncio.run(ask())
+
+
+def samples(text, name):
+    """A family's (labels, value) pairs, as prometheus-client's parser reads them."""
+    return [
+        (sample.labels, sample.value)
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == name
+    ]

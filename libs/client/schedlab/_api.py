@@ -4,15 +4,16 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from schedlab._results import Results
-from schedlab._runner import run_locally
 from schedlab._source import open_experiment
 from schedlab._tables import as_file
 from schedlab_core.errors import InputError, TrialError
+from schedlab_core.results.folder import ResultsFolder
 
 
 def run(
@@ -45,10 +46,37 @@ def run(
         InputError: The experiment or one of its inputs is wrong. Nothing is written.
         TrialError: A trial failed. The other trials' results are in `out`, if it was given.
     """
+    from schedlab._runner import run_locally
+
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}; give at least 1")
     if isinstance(plugins, str | os.PathLike):
         plugins = [plugins]
+    runner = partial(run_locally, jobs=jobs, plugins=[Path(plugin) for plugin in plugins])
+    return run_with(
+        runner,
+        experiment,
+        overrides=overrides,
+        nodes=nodes,
+        tasks=tasks,
+        out=out,
+        report=report,
+        check=check,
+    )
+
+
+def run_with(
+    runner: Callable[..., ResultsFolder],
+    experiment: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    overrides: Mapping[str, Any] | None,
+    nodes: object,
+    tasks: object,
+    out: str | os.PathLike[str] | None,
+    report: bool | None,
+    check: bool,
+) -> Results:
+    """What `run` and `Client.run` share. Calls `runner(source, out, report=...)`."""
     scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
     keeps_scratch = False
     try:
@@ -58,11 +86,9 @@ def run(
             as_file(nodes, scratch / "nodes.parquet"),
             as_file(tasks, scratch / "tasks.parquet"),
         )
-        folder = run_locally(
+        folder = runner(
             source,
             scratch / "results" if out is None else Path(out),
-            jobs=jobs,
-            plugins=[Path(plugin) for plugin in plugins],
             report=out is not None if report is None else report,
         )
         results = Results(folder.path)

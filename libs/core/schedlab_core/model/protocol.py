@@ -5,12 +5,13 @@ in order of submission; nodes, requests, queues and names by their place in the 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.model.settings import GpuShortfall, Scheduling
+if TYPE_CHECKING:  # so that a change of settings recompiles no kernel
+    from schedlab_core.model.settings import GpuShortfall, Scheduling
 
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
@@ -61,8 +62,8 @@ class Opening:
     policy: str
     params: dict[str, Any]
     seed: int
-    scheduling: Scheduling
-    gpu_shortfall: GpuShortfall
+    scheduling: "Scheduling"
+    gpu_shortfall: "GpuShortfall"
     slowdown: float
     decision_delay: int
     nodes: Records  # NODE_SPEC

@@ -31,6 +31,7 @@ class Header:
     """Counted from 1."""
     end: int
     """The offset of the first byte below it."""
+    has_quotes: bool
 
     @property
     def keys(self) -> list[str]:
@@ -46,7 +47,8 @@ def possible_headers(text: bytes) -> Iterator[Header]:
         for separator in SEPARATORS:
             if separator in line and len(line) < csv.field_size_limit():
                 names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                yield Header(tuple(name.strip() for name in names), separator, number, end)
+                stripped = tuple(name.strip() for name in names)
+                yield Header(stripped, separator, number, end, '"' in line)
 
 
 def check_header(names: Collection[str], wanted: Collection[str], where: str) -> None:
@@ -75,6 +77,7 @@ def read_delimited(
     if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
         rows.check_quotes()
     sheet = Sheet(table, name, options, rows.place)
+    sheet.is_text = True
     sheet.usual_decimal = None if header.separator == ";" else "."
     if ragged:
         sheet.refuse_row(rows.first_ragged(), ragged)

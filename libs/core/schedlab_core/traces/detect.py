@@ -1,5 +1,6 @@
 """Which format a file is in, by its content."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -7,7 +8,18 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces.formats import openb, own, swf
+from schedlab_core.traces.formats import (
+    acme,
+    kubernetes,
+    openb,
+    own,
+    sacct,
+    scontrol,
+    sinfo,
+    slurm_conf,
+    spot,
+    swf,
+)
 from schedlab_core.traces.formats.base import TableFormat
 from schedlab_core.traces.options import FormatName, ReadOptions
 from schedlab_core.traces.sheet import Sheet
@@ -23,15 +35,42 @@ class TextFormat(NamedTuple):
     read: Callable[[bytes, str, ReadOptions], tuple[Sheet, pa.Table]]
 
 
-TABLE_FORMATS = (own.TASKS, own.NODES, openb.TASKS, openb.NODES)
-TEXT_FORMATS = (TextFormat("swf", "tasks", swf.looks_like, swf.read),)
+TABLE_FORMATS = (
+    own.TASKS,
+    own.NODES,
+    openb.TASKS,
+    openb.NODES,
+    spot.TASKS,
+    spot.NODES,
+    acme.HELIOS,
+    acme.ACME,
+    sacct.TASKS,
+)
+TEXT_FORMATS = (
+    TextFormat("swf", "tasks", swf.looks_like, swf.read),
+    TextFormat("kubernetes", "nodes", kubernetes.looks_like, kubernetes.read),
+    TextFormat("scontrol", "nodes", scontrol.looks_like, scontrol.read),
+    TextFormat("slurm.conf", "nodes", slurm_conf.looks_like, slurm_conf.read),
+    TextFormat("sinfo", "nodes", sinfo.looks_like, sinfo.read),
+)
+_NEAR_MISSES = {
+    r"\bJobID\b.*\n *-{5,} +-{3,}": "is sacct's output in columns, which cuts values short; "
+    "run sacct again with --parsable2",
+    r"\A[\d_]+\|.*\|\d{4}-\d\d-\d\dT": "looks like sacct's output with no header; "
+    "run sacct again without --noheader",
+    r"\ANAME +STATUS +ROLES": "is kubectl's table, which has no capacities; "
+    "use `kubectl get nodes -o json`",
+}
 _HEAD_BYTES = 1 << 20
 
 
-def text_format(text: bytes, options: ReadOptions) -> TextFormat | None:
+def text_format(text: bytes, name: str, options: ReadOptions) -> TextFormat | None:
     if options.format:
         return next((found for found in TEXT_FORMATS if found.name == options.format), None)
     head = text[:_HEAD_BYTES].decode(errors="ignore")
+    for pattern, advice in _NEAR_MISSES.items():
+        if re.search(pattern, head[:4096], re.M):
+            raise InputError(f"{name}: {advice}")
     return next((found for found in TEXT_FORMATS if found.looks_like(head)), None)
 
 

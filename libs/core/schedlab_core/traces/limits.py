@@ -12,6 +12,9 @@ MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1000
 MAX_NODES = 1_000_000
 """That the host ranges of one file may expand to."""
+MAX_DOCUMENT_BYTES = 256 << 20
+"""Of JSON and YAML, which take many times their size once parsed."""
+MAX_DEPTH = 64
 MAX_WORKERS = 10_000_000
 
 

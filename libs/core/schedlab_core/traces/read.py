@@ -74,14 +74,14 @@ def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) 
     for header in headers:
         if found := detect.complete_format(formats, header.keys):
             notes = _check_columns(found, header.keys, kind, name, options)
-            if found.mend:
-                text = found.mend(text, header)
-            quoted = found.mend is None or header.separator != "|"
+            quoted = True
+            if found.mend and header.separator == "|" and not header.has_quotes:
+                text, quoted = found.mend(text, header), False
             wanted = _wanted(found, options)
             sheet = read_delimited(text, header, name, options, wanted, found.numeric, quoted)
             sheet.notes += notes
             return _finish(sheet, found.decode(sheet), found.kind, found.name)
-    if not options.columns and (other := detect.text_format(text, options)):
+    if not options.columns and (other := detect.text_format(text, name, options)):
         _check_kind(other.kind, kind, other.name, name)
         return _finish(*other.read(text, name, options), other.kind, other.name)
     raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)

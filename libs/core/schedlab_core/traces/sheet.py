@@ -54,6 +54,8 @@ class Sheet:
         self.processors: int | None = None
         self.usual_decimal: str | None = "."
         """What the mark in `1.234` is, if nothing else in the file tells."""
+        self.is_text = False
+        """Whether it was read from a text table."""
         self._place = place
         self._source_rows = np.arange(table.num_rows)
 
@@ -65,9 +67,9 @@ class Sheet:
         name: str,
         options: ReadOptions,
     ) -> "Sheet":
-        """From (place, cells by header) pairs, for formats that are not tables."""
+        """From (place, cells by lower-case header) pairs, for formats that are not tables."""
         columns = {
-            header: pa.array([cells.get(header, "") for _, cells in records], pa.string())
+            header: pa.array([cells.get(header.lower(), "") for _, cells in records], pa.string())
             for header in headers
         }
         return cls(pa.table(columns), name, options, lambda row: records[row][0])

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.results.csv_text import unguard
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import (
     MAX_CORES,
@@ -21,7 +23,7 @@ from schedlab_core.traces.formats.base import (
     names,
     node_gpus,
 )
-from schedlab_core.traces.numbers import Units, amount, checked, flag, integers, number
+from schedlab_core.traces.numbers import Units, amount, checked, flag, integers, map_text, number
 from schedlab_core.traces.options import Column, ReadOptions
 from schedlab_core.traces.sheet import Floats, Sheet, column_key
 from schedlab_core.traces.times import Calendar, holds_dates, seconds, span
@@ -115,11 +117,19 @@ class _Columns:
 
     def names(self, ours: str) -> Any:
         if ours in self:
-            return names(self.sheet, self.key(ours))
+            return self._unguarded(names(self.sheet, self.key(ours)))
         return pa.array(np.arange(1, len(self.sheet) + 1)).cast(pa.string())
 
     def texts(self, *ours: str) -> dict[str, Any]:
-        return {name: self.sheet.text(self.key(name)) for name in ours if name in self}
+        return {
+            name: self._unguarded(self.sheet.text(self.key(name))) for name in ours if name in self
+        }
+
+    def _unguarded(self, cells: Any) -> Any:
+        """Our CSV files put an apostrophe before text that looks like a formula."""
+        if self.sheet.is_text and pc.any(pc.starts_with(cells, "'")).as_py():
+            return map_text(cells, unguard)
+        return cells
 
     def number(self, ours: str) -> Floats:
         return number(self.sheet, self.key(ours), self.units(ours))

@@ -1,0 +1,39 @@
+"""`schedlab up`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedlab._cli.options import Plugins
+
+
+def up(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The gateway's port.")] = 50051,
+    metrics_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port that Prometheus scrapes.")
+    ] = 8231,
+    nats_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="By default 4222 if it is free, and else any."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where runs and logs are kept. By default, your data folder."
+        ),
+    ] = None,
+    simulators: Annotated[int, typer.Option(min=0, max=256, help="Simulator replicas.")] = 1,
+    schedulers: Annotated[
+        int, typer.Option(min=0, max=256, help="Scheduler replicas. Each hosts every policy.")
+    ] = 1,
+    plugin: Plugins = None,
+) -> None:
+    """Run the platform as local processes, until Ctrl-C."""
+    from platformdirs import user_data_path
+
+    from schedlab._platform.local_platform import Layout, LocalPlatform
+
+    data = data or user_data_path("schedlab") / "platform"
+    layout = Layout(data, port, metrics_port, nats_port, simulators, schedulers, plugin or [])
+    LocalPlatform(layout, typer.echo).run()

@@ -1,0 +1,1 @@
+"""The platform from outside: starting it locally, and talking to its gateway."""

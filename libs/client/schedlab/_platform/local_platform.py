@@ -1,0 +1,215 @@
+"""The platform as local processes: started together, restarted when they die, stopped in order."""
+
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from schedlab._platform import local_nats
+from schedlab._platform.child import Child
+from schedlab_core.errors import InputError, SchedlabError
+
+_USUAL_NATS_PORT = 4222
+_MAX_FAILED_STARTS = 3
+_STOP_GRACE_S = 2
+_KILL_AFTER_S = 6
+# These describe some other deployment. The rest, such as SCHEDLAB_TOKENS_FILE, pass through.
+_NOT_INHERITED = "POLICY PLUGIN HEALTH_PORT LOG_LEVEL NATS_CA NATS_CERT NATS_KEY DATABASE_PASSWORD"
+
+
+@dataclass(frozen=True)
+class Layout:
+    data: Path
+    port: int
+    metrics_port: int
+    nats_port: int | None
+    simulators: int
+    schedulers: int
+    plugins: Sequence[Path]
+
+
+class LocalPlatform:
+    def __init__(self, layout: Layout, say: Callable[[str], None]) -> None:
+        self._layout = layout
+        self._say = say
+        self._data = layout.data.expanduser().resolve()
+        self._logs = self._data / "logs"
+        self._signals = 0
+        self._children: list[Child] = []
+        self._host = os.environ.get("SCHEDLAB_HOST") or "127.0.0.1"
+        self._environment = dict(os.environ)
+        for name in _NOT_INHERITED.split():
+            self._environment.pop(f"SCHEDLAB_{name}", None)
+
+    def run(self) -> None:
+        """Returns once SIGINT, SIGTERM or SIGHUP has stopped everything."""
+        server = local_nats.find_nats_server()
+        self._check_ports()
+        with self._locked_data(), self._counting_signals():
+            try:
+                self._start(server)
+                while not self._signals:
+                    self._tend(restart=True)
+                    time.sleep(0.2)
+            finally:
+                self._stop()
+
+    def _start(self, server: str) -> None:
+        layout = self._layout
+        nats_port = layout.nats_port or self._spare_nats_port()
+        nats_url = f"nats://127.0.0.1:{nats_port}"
+        config = local_nats.write_config(self._data, nats_port, self._environment)
+        self._environment["SCHEDLAB_NATS_URL"] = nats_url
+        self._environment["SCHEDLAB_DATABASE_URL"] = f"sqlite:///{self._data / 'schedlab.db'}"
+        self._environment.setdefault("SCHEDLAB_STOP_GRACE_S", str(_STOP_GRACE_S))
+
+        self._add("nats", [server, "--config", str(config)], local_nats.READY_MARK)
+        self._add_service("gateway", "gateway", "--port", str(layout.port))
+        self._add_service("metrics", "metrics", "--port", str(layout.metrics_port))
+        self._compile()
+        if self._signals:
+            return
+        for number in range(1, layout.simulators + 1):
+            self._add_service(f"simulator-{number}", "simulator")
+        plugins = [f"--plugin={path.resolve()}" for path in layout.plugins]
+        for number in range(1, layout.schedulers + 1):
+            self._add_service(f"scheduler-{number}", "scheduler", "--all-policies", *plugins)
+        while not all(child.ready for child in self._children):
+            if self._signals:
+                return
+            time.sleep(0.05)
+            self._tend(restart=False)
+
+        host = "127.0.0.1" if self._host == "0.0.0.0" else self._host
+        self._say(
+            f"schedlab is ready: gateway {host}:{layout.port}, "
+            f"metrics http://{host}:{layout.metrics_port}/metrics, NATS {nats_url}\n"
+            f"Data and logs are in {self._data}. Ctrl-C stops it.\n"
+            f"Try: schedlab run quickstart --gateway {host}:{layout.port}"
+        )
+
+    def _compile(self) -> None:
+        """Once, and not in every replica."""
+        from schedlab_core.policies.registry import BUILT_IN
+        from schedlab_core.warm_up import is_compiled
+
+        if is_compiled(BUILT_IN):
+            return
+        self._say("Compiling the simulation kernels. This happens once.")
+        command = [sys.executable, "-P", "-m", "schedlab_core.warm_up"]
+        compiler = Child("compile", command, self._environment, self._logs)
+        compiler.start()
+        try:
+            while compiler.status is None and not self._signals:
+                self._tend(restart=False)
+                time.sleep(0.1)
+        finally:
+            compiler.kill()
+
+    def _add_service(self, name: str, service: str, *flags: str) -> None:
+        self._add(name, [sys.executable, "-P", "-m", f"schedlab_{service}.main", *flags])
+
+    def _add(self, name: str, command: list[str], *ready_mark: str) -> None:
+        child = Child(name, command, self._environment, self._logs, *ready_mark)
+        self._children.append(child)
+        child.start()
+
+    def _tend(self, *, restart: bool) -> None:
+        for child in self._children:
+            status = child.status
+            for error in child.read_log():
+                if restart:
+                    self._say(f"{child.name}: {error}")
+            if status is None or self._signals:
+                continue
+            child.failed_starts += not child.ready
+            if not restart or child.failed_starts >= _MAX_FAILED_STARTS:
+                kind = InputError if status == 2 and not restart else SchedlabError
+                raise kind(f"{child.name} cannot start: {child.last_line} (see {child.log})")
+            how = f"signal {-status}" if status < 0 else f"status {status}"
+            self._say(f"{child.name} ended with {how}; starting it again (see {child.log})")
+            child.start()
+
+    def _stop(self) -> None:
+        """Workers first, so that what they finish is stored. A second signal cuts this short."""
+        for kinds in (("simulator",), ("scheduler", "gateway", "metrics"), ("nats",)):
+            group = [child for child in self._children if child.name.startswith(kinds)]
+            for child in group:
+                child.terminate()
+            deadline = time.monotonic() + _KILL_AFTER_S
+            while self._signals < 2 and time.monotonic() < deadline:
+                if all(child.status is not None for child in group):
+                    break
+                time.sleep(0.02)
+            for child in group:
+                child.kill()
+
+    def _check_ports(self) -> None:
+        layout = self._layout
+        taken = []
+        for flag, port in (
+            ("--port", layout.port),
+            ("--metrics-port", layout.metrics_port),
+            ("--nats-port", layout.nats_port),
+        ):
+            if port and (port in taken or not _bind(port)):
+                raise InputError(f"port {port} is in use or barred; choose another with {flag}")
+            taken.append(port)
+
+    def _spare_nats_port(self) -> int:
+        """The usual one if we can, since a scheduler then joins with no flag."""
+        ours = (self._layout.port, self._layout.metrics_port)
+        return (_USUAL_NATS_PORT not in ours and _bind(_USUAL_NATS_PORT)) or _bind(0)
+
+    @contextmanager
+    def _locked_data(self) -> Iterator[None]:
+        """Two servers on one JetStream store would ruin it."""
+        if sys.platform == "win32":
+            raise SchedlabError("`schedlab up` needs Linux or macOS; use WSL or Docker Compose")
+        import fcntl
+
+        try:
+            self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._logs.mkdir(exist_ok=True)
+            lock = (self._data / "up.lock").open("w")
+        except OSError as error:
+            raise InputError(f"--data: cannot write in {self._data}: {error.strerror}") from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"another `schedlab up` is using {self._data}; stop it, or give --data DIR"
+                ) from None
+            yield
+
+    @contextmanager
+    def _counting_signals(self) -> Iterator[None]:
+        def count(*_: object) -> None:
+            self._signals += 1
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            numbers.append(signal.SIGHUP)
+        before = {number: signal.signal(number, count) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def _bind(port: int) -> int:
+    """The port if it is free, any free one for 0, and else 0."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return 0
+        return int(probe.getsockname()[1])

@@ -1,0 +1,68 @@
+"""A run on the platform, as plain values."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_core.errors import InputError, suggest
+
+STATES = ("queued", "running", "succeeded", "failed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run at one moment."""
+
+    id: str
+    name: str
+    user: str
+    state: str
+    """`queued`, `running`, `succeeded`, `failed` or `cancelled`."""
+    error: str
+    """Why it failed."""
+    trials: int
+    """How many it has. The next five count them by state."""
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    submitted: datetime
+    ended: datetime | None
+
+    @classmethod
+    def _from_wire(cls, run: wire.Run) -> Self:
+        return cls(
+            id=run.run_id,
+            name=run.name,
+            user=run.user,
+            state=wire.RunState.Name(run.state).removeprefix("RUN_STATE_").lower(),
+            error=run.error,
+            trials=run.trials.total,
+            **{state: getattr(run.trials, state) for state in STATES},
+            submitted=_time(run.times.received_us),
+            ended=_time(run.times.ended_us) if run.times.ended_us else None,
+        )
+
+
+def has_ended(run: Run) -> bool:
+    return run.state not in ("queued", "running")
+
+
+def trials_done(run: Run) -> int:
+    return run.trials - run.queued - run.running
+
+
+def trial_state(trial: wire.Trial) -> str:
+    return wire.TrialState.Name(trial.state).removeprefix("TRIAL_STATE_").lower()
+
+
+def wire_state(state: str) -> wire.RunState.ValueType:
+    if state not in STATES:
+        raise InputError(f"no run is ever {state!r}; {suggest(state, STATES)}")
+    return wire.RunState.Value(f"RUN_STATE_{state.upper()}")
+
+
+def _time(micros: int) -> datetime:
+    return datetime.fromtimestamp(micros / 1e6, UTC)

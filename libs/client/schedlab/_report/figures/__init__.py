@@ -1,0 +1,62 @@
+"""The report's figures, each drawn only if the experiment has what it shows."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import matplotlib
+
+from schedlab._report.figures import comparisons, over_time, sweeps, tasks
+from schedlab._report.figures.sheet import SETTINGS, Chart
+from schedlab._report.figures.view import View
+
+FIGURES: dict[str, Callable[[View], Chart | None]] = {
+    "ranking": comparisons.ranking,
+    "sweep": partial(sweeps.sweep, number=0),
+    "sweep-2": partial(sweeps.sweep, number=1),
+    "sweep-3": partial(sweeps.sweep, number=2),
+    "allocation": over_time.allocation,
+    "pareto": comparisons.pareto,
+    "cdf": tasks.completion_times,
+    "rejections": tasks.rejections,
+    "queues": comparisons.queues,
+    "recorded-waits": tasks.recorded_waits,
+    "faults": comparisons.fault_cost,
+    "interruptions": tasks.interruptions,
+    "timeline": over_time.timeline,
+    "occupancy": over_time.occupancy,
+    "decision-time": sweeps.decision_time,
+}
+
+
+class Drawing(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+    pdf: bytes
+
+
+def draw_figures(view: View) -> dict[str, Drawing]:
+    drawings = {}
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        # The same results give the same files, whatever the user's own Matplotlib settings.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(SETTINGS)
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        for name, draw in FIGURES.items():
+            if chart := draw(view):
+                matplotlib.rcParams["svg.hashsalt"] = name
+                drawings[name] = _render(chart)
+    return drawings
+
+
+def _render(chart: Chart) -> Drawing:
+    svg, pdf = io.StringIO(), io.BytesIO()
+    blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    chart.figure.savefig(svg, format="svg", metadata=blank)
+    chart.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    # Fonts that are no wider, for a viewer that lacks DejaVu.
+    text = svg.getvalue().replace("'DejaVu Sans', sans-serif", "'DejaVu Sans', Arial, sans-serif")
+    return Drawing(chart.title, chart.caption, text, pdf.getvalue())

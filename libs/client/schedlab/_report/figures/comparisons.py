@@ -1,0 +1,169 @@
+"""Means and intervals side by side: the ranking, the queues, faults' cost, and the Pareto front."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from schedlab._report.answer import listing
+from schedlab._report.figures.scales import fitting_scale, scale
+from schedlab._report.figures.sheet import FAINT, Chart, look, sheet, shorten, size_of
+from schedlab._report.figures.view import View
+from schedlab._report.measures import (
+    COMPLETED,
+    DECISION_TIME,
+    GPUS,
+    MEASURES,
+    NODES,
+    Measure,
+)
+from schedlab._report.statistics import Estimate
+from schedlab._report.study import POLICY, Cell, Study, visible
+
+_MAX_ROWS = 28
+_MAX_QUEUES = 6
+
+
+class _Panel(NamedTuple):
+    measure: Measure
+    queue: str | None = None
+    paired: bool = False
+
+
+def ranking(view: View) -> Chart | None:
+    study = view.study
+    if len(study.contenders) < 2:
+        return None
+    panels = [_Panel(study.measure), _Panel(study.measure, paired=True)]
+    if study.measure.of_completed and not study.all_completed(study.contenders):
+        panels.append(_Panel(COMPLETED))
+    cells = study.in_order(view.best(_MAX_ROWS))
+    caption = (
+        f"{study.measure.better.capitalize()} is better. {view.over_seeds()} Differences from "
+        f"{study.baseline_name} are taken seed by seed.{view.scope(len(cells))}"
+    )
+    return Chart(study.measure.title, caption, _dots(view, cells, panels))
+
+
+def queues(view: View) -> Chart | None:
+    study, measure = view.study, view.study.queue_measure
+    if len(study.queues) < 2 or measure is None:
+        return None
+    names = list(study.queues)[:_MAX_QUEUES]
+    figure = _dots(view, study.in_order(view.shown), [_Panel(measure, name) for name in names])
+    which = f" The {len(names)} queues with most tasks." if len(names) < len(study.queues) else ""
+    caption = f"{view.over_seeds()} Each queue has a scale of its own.{which}{view.scope()}"
+    return Chart(f"{measure.title} by queue", caption, figure)
+
+
+def fault_cost(view: View) -> Chart | None:
+    study = view.study
+    if not any(study.has(MEASURES[key], view.shown) for key in ("interruptions", "preemptions")):
+        return None
+    measures = [MEASURES[key] for key in ("goodput", "lost_gpu_hours", "interruptions")]
+    measures.append(MEASURES["preemptions"])
+    panels = [_Panel(measure) for measure in measures if study.has(measure, view.shown)]
+    caption = (
+        "Goodput is the share of allocated time that did work which was kept. "
+        f"{view.over_seeds()}{view.scope()}"
+    )
+    return Chart("Work kept and lost", caption, _dots(view, study.in_order(view.shown), panels))
+
+
+def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure:
+    study = view.study
+    figure, made = sheet(
+        len(panels),
+        2 if len(panels) == 4 else 3,
+        0.19 * len(cells) + 0.1,
+        row_names=[study.label(cell) for cell in cells],
+        titled=panels[0].queue is not None,
+    )
+    for axes, (measure, queue, paired) in zip(made, panels, strict=True):
+        values = [
+            study.difference(cell, study.reference(cell), measure)
+            if paired
+            else study.estimate(cell, measure, queue)
+            for cell in cells
+        ]
+        for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
+            if value:
+                style = look(view.style(cell), 5) | {"linestyle": "-"}
+                axes.plot([value.low, value.mean, value.high], [row] * 3, markevery=[1], **style)
+        means, ends = spread(values)
+        if paired:
+            axes.axvline(0, color=FAINT, linewidth=0.7, zorder=1)
+            name = f"Difference from {shorten(study.baseline_name, 1.2)}"
+            scale(axes, "x", measure, [0, *ends], name=name, signed=True)
+        else:
+            fitting_scale(axes, "x", measure, means, ends)
+        if queue is not None:
+            axes.set_title(shorten(visible(queue), size_of(axes)[0]))
+    return figure
+
+
+def spread(values: Sequence[Estimate | None]) -> tuple[list[float], list[float]]:
+    """The means, and the ends of their intervals."""
+    known = [value for value in values if value]
+    return [v.mean for v in known], [end for v in known for end in (v.low, v.high)]
+
+
+def pareto(view: View) -> Chart | None:
+    study, cells = view.study, view.shown
+    candidates = [COMPLETED, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
+    if study.fills:
+        candidates = [GPUS, MEASURES["cpu_util"]]
+    prices = [m for m in candidates if m != study.measure and study.differs(m, cells)][:1]
+    if POLICY in study.compared and study.measure != DECISION_TIME:
+        prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
+    if len(cells) < 3 or not prices or not study.differs(study.measure, cells):
+        return None
+    ring = {"marker": "o", "markersize": 11, "markerfacecolor": "none", "color": FAINT}
+    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], ls=":", **ring))]
+    figure, made = sheet(len(prices), 2, 2.1, legend=legend)
+    sentences = []
+    for axes, price in zip(made, prices, strict=True):
+        points = _scatter(view, axes, price)
+        front = pareto_front(study, cells, price)
+        axes.plot(*zip(*(points[cell] for cell in front), strict=True), ls=":", zorder=1, **ring)
+        names = listing([study.label(cell) for cell in front], most=6)
+        sentences.append(f"With {price.name}: {names}.")
+    noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in prices)
+    caption = (
+        f"Ringed are those whose means no other betters on both counts. {' '.join(sentences)} "
+        f"{view.over_seeds()}{noisy}{view.scope()}"
+    )
+    return Chart(f"What a better {study.measure.name} costs", caption, figure)
+
+
+def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Cell]:
+    """Those that no other matches on both the study's measure and `price`, and betters on one."""
+    badness = {
+        cell: (price.badness(x.mean), study.measure.badness(y.mean))
+        for cell in cells
+        if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
+    }
+    return [
+        cell
+        for cell, (x, y) in sorted(badness.items(), key=lambda item: item[1])
+        if not any(a <= x and b <= y and (a, b) != (x, y) for a, b in badness.values())
+    ]
+
+
+def _scatter(view: View, axes: Axes, price: Measure) -> dict[Cell, tuple[float, float]]:
+    study = view.study
+    pairs = {
+        cell: (x, y)
+        for cell in view.shown
+        if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
+    }
+    for cell, (x, y) in pairs.items():
+        across = [x.low, x.mean, x.high, float("nan"), x.mean, x.mean]
+        up = [y.mean, y.mean, y.mean, float("nan"), y.low, y.high]
+        style = look(view.style(cell), 5) | {"linestyle": "-", "linewidth": 0.7}
+        axes.plot(across, up, markevery=[1], **style)
+    fitting_scale(axes, "x", price, *spread([x for x, _ in pairs.values()]))
+    fitting_scale(axes, "y", study.measure, *spread([y for _, y in pairs.values()]))
+    return {cell: (x.mean, y.mean) for cell, (x, y) in pairs.items()}

@@ -1,0 +1,140 @@
+"""Measures along a swept key, and decision time against the cluster's size."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+
+from schedlab._report.figures.comparisons import spread
+from schedlab._report.figures.scales import fitting_scale, value_scale
+from schedlab._report.figures.sheet import Chart, key, look, sheet
+from schedlab._report.figures.view import View
+from schedlab._report.measures import COMPLETED, DECISION_TIME, Measure
+from schedlab._report.statistics import Estimate, estimate
+from schedlab._report.study import POLICY, Cell, Study, as_numbers, visible
+from schedlab._report.style import Style, assign_styles
+
+_MAX_PANELS = 6
+_MAX_MARKERS = 20
+
+
+def sweep(view: View, number: int) -> Chart | None:
+    """Along the swept key of this number, with the others held."""
+    study = view.study
+    if number >= len(study.swept):
+        return None
+    place = study.swept[number]
+    values, name = study.values[place], visible(study.dimensions[place])
+    alone = place == study.axis
+    lines = {
+        start: [study.moved(start, place, value) for value in values]
+        for start in (study.contenders[:1] if alone else view.shown)
+    }
+    cells = [cell for line in lines.values() for cell in line if cell in study.cells]
+    measures = _measures(study, cells)
+    figure, made = sheet(
+        len(measures),
+        3 if len(measures) > 4 or len(measures) == 3 else 2,
+        1.45,
+        legend=[] if alone else view.legend(list(lines)),
+    )
+    numbers = as_numbers(values)
+    places = numbers or [float(n) for n in range(len(values))]
+    for axes, measure in zip(made, measures, strict=True):
+        drawn = []
+        for turn, (start, line) in enumerate(lines.items()):
+            estimates = [study.estimate(cell, measure) for cell in line]
+            style = _policy_style(study, start) if alone else view.style(start)
+            # Values with no order are not joined, and stand a little apart.
+            shift = 0 if numbers else 0.6 * ((turn + 0.5) / len(lines) - 0.5)
+            _series(axes, [x + shift for x in places], estimates, style, joined=bool(numbers))
+            drawn += estimates
+        _along(axes, places, values, name if len(name) < 28 else study.short_key(place))
+        fitting_scale(axes, "y", measure, *spread(drawn))
+    held = [
+        f"{visible(study.dimensions[other])} = {cells[0][other]}"
+        for other in study.held
+        if other != place
+    ]
+    caption = view.over_seeds()
+    caption += " Every task completed." * study.all_completed(cells)
+    caption += " Straight lines join the values tried." * bool(numbers)
+    caption += f" At {', '.join(held)}." * bool(held)
+    if not alone and len(lines) < len(study.contenders):
+        caption += f" {len(lines)} of {len(study.contenders):,} are shown."
+    return Chart(f"Across {name}", caption, figure)
+
+
+def decision_time(view: View) -> Chart | None:
+    study = view.study
+    times: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    examples: dict[str, Cell] = {cell[POLICY]: cell for cell in view.shown}
+    for cell in study.cells:
+        for row in study.trials(cell):
+            if cell[POLICY] in examples and row[DECISION_TIME.key] is not None:
+                times[cell[POLICY]][row["nodes"]].append(row[DECISION_TIME.key])
+    sizes = sorted({size for by_size in times.values() for size in by_size})
+    if len(sizes) < 2:
+        return None
+    styles = {name: _policy_style(study, cell) for name, cell in examples.items()}
+    figure, (axes,) = sheet(1, 1, 1.8, legend=[(name, key(styles[name])) for name in times])
+    drawn = []
+    for name, by_size in times.items():
+        estimates = [estimate(by_size.get(size, [])) for size in sizes]
+        _series(axes, sizes, estimates, styles[name], joined=True)
+        drawn += estimates
+    _along(axes, sizes, [f"{size:,}" for size in sizes], "Nodes")
+    means, ends = spread(drawn)
+    fitting_scale(axes, "y", DECISION_TIME, means, [0, *ends])
+    caption = (
+        "The scheduler's wall time a decision: it depends on the machine and its load. Means of "
+        "all trials of each size, with 95% intervals where there are several."
+    )
+    return Chart("Decision time against cluster size", caption, figure)
+
+
+def _policy_style(study: Study, cell: Cell) -> Style:
+    return assign_styles(study.values[POLICY])[cell[POLICY]]
+
+
+def _measures(study: Study, cells: Sequence[Cell]) -> list[Measure]:
+    first = [study.measure]
+    if not study.fills and not study.all_completed(cells):
+        first.append(COMPLETED)
+    varied = [measure for measure in study.key_measures if study.differs(measure, cells)]
+    measures = list(dict.fromkeys(first + varied))[:_MAX_PANELS]
+    return measures[:4] if len(measures) == 5 else measures
+
+
+def _series(
+    axes: Axes,
+    places: Sequence[float],
+    values: Sequence[Estimate | None],
+    style: Style,
+    *,
+    joined: bool,
+) -> None:
+    points = sorted(((x, v) for x, v in zip(places, values, strict=True) if v), key=lambda p: p[0])
+    how = look(style, 3.8) | (
+        {"markevery": 1 + len(points) // _MAX_MARKERS} if joined else {"linestyle": "none"}
+    )
+    axes.plot([x for x, _ in points], [value.mean for _, value in points], **how)
+    if bars := [(x, value) for x, value in points if value.half_width]:
+        gap = float("nan")
+        across = [end for x, _ in bars for end in (x, x, gap)]
+        up = [end for _, value in bars for end in (value.low, value.high, gap)]
+        axes.plot(across, up, color=style.colour, linewidth=0.7)
+
+
+def _along(axes: Axes, places: Sequence[float], names: Sequence[str], title: str) -> None:
+    low, high = min(places), max(places)
+    numbers = as_numbers(name.replace(",", "") for name in names)
+    if numbers and low > 0 and high >= 16 * low and sorted(places)[len(places) // 2] < high / 3:
+        axes.set_xscale("log")
+        margin = (high / low) ** 0.06
+        axes.set_xlim(low / margin, high * margin)
+        title += " (log)"
+    else:
+        margin = (high - low) * 0.07 if numbers else 0.5
+        axes.set_xlim(low - margin, high + margin)
+    value_scale(axes, places, names, title)

@@ -1,0 +1,92 @@
+"""What the figures share: styles, and the few trials that they show in detail."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.colors import to_hex
+from numpy.typing import NDArray
+
+from schedlab._report.figures.sheet import key
+from schedlab._report.study import POLICY, SCENARIO, Cell, Row, Study, visible
+from schedlab._report.style import Style, assign_styles, in_scenario
+
+MAX_LINES = 14
+"""All the built-in policies, and one's own."""
+
+
+class View:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.by = POLICY if POLICY in study.compared else study.axis
+        self._styles = assign_styles(study.values[self.by])
+        if study.compares_sweep:
+            self._styles = _shaded(study.values[self.by], self._styles)
+        self.shown = self.best(MAX_LINES)
+        self.seed = max(
+            study.seeds, key=lambda seed: sum(seed in study.cells[c] for c in self.shown)
+        )
+        self.trials: dict[Cell, Row] = {
+            cell: row for cell in self.shown if (row := study.cells[cell].get(self.seed))
+        }
+        """One trial of each cell shown."""
+
+    def best(self, most: int) -> list[Cell]:
+        """At most so many contenders, in the order written: the best, or a sweep evenly thinned."""
+        study, cells = self.study, self.study.contenders
+        if len(cells) <= most:
+            return cells
+        if study.compares_sweep:
+            return [cells[round(n * (len(cells) - 1) / (most - 1))] for n in range(most)]
+        ranked = study.ranked(cells)
+        kept = list(dict.fromkeys([study.reference(ranked[0]), *ranked]))[:most]
+        return [cell for cell in cells if cell in kept]
+
+    def style(self, cell: Cell) -> Style:
+        style = self._styles[cell[self.by]]
+        if self.by == POLICY and SCENARIO in self.study.compared:
+            return in_scenario(style, self.study.values[SCENARIO].index(cell[SCENARIO]))
+        return style
+
+    def legend(self, cells: Sequence[Cell], *, line: bool = True) -> list[tuple[str, Artist]]:
+        return [(self.study.label(cell), key(self.style(cell), line=line)) for cell in cells]
+
+    def table(self, name: str, cell: Cell, columns: str) -> pa.Table:
+        return self.study.folder.table(name, self.trials[cell]["trial"], columns.split())
+
+    def scope(self, shown: int | None = None, *, one_seed: bool = False) -> str:
+        """The end of a caption: which trials the figure draws."""
+        study, parts = self.study, []
+        if one_seed and len(study.seeds) > 1:
+            parts.append(f"Seed {self.seed} alone.")
+        if study.held:
+            parts.append(f"At {study.describe(study.focus)}.")
+        if (shown or len(self.shown)) < len(study.contenders):
+            parts.append(f"{shown or len(self.shown)} of {len(study.contenders):,} are shown.")
+        return "".join(f" {visible(part)}" for part in parts)
+
+    def over_seeds(self) -> str:
+        """What a mark and its bar stand for."""
+        seeds = len(self.study.seeds)
+        if seeds == 1:
+            return "One seed, so no intervals."
+        if self.study.seeds_changed_nothing(self.study.contenders):
+            return f"The {seeds} seeds changed nothing, so no intervals."
+        return f"Means of {seeds} seeds; bars are 95% intervals."
+
+
+def floats(column: Any) -> NDArray[np.float64]:
+    """An Arrow column, with NaN for null."""
+    return np.asarray(column.to_numpy(), dtype=np.float64)
+
+
+def _shaded(values: Sequence[str], styles: dict[str, Style]) -> dict[str, Style]:
+    """A sweep's values have an order, which shades of one ramp keep."""
+    shades = colormaps["viridis"](np.linspace(0, 0.88, len(values)))
+    return {
+        value: styles[value]._replace(colour=to_hex(shade))
+        for value, shade in zip(values, shades, strict=True)
+    }

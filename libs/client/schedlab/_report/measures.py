@@ -1,0 +1,139 @@
+"""What the report calls each measure, which way is better, and how its values are written."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from schedlab._report.statistics import Estimate
+
+
+class Unit(NamedTuple):
+    symbol: str
+    size: float
+
+    def after(self, digits: str) -> str:
+        return digits + self.symbol if self.symbol in ("", "%") else f"{digits}\xa0{self.symbol}"
+
+
+def time_unit(seconds: float) -> Unit:
+    """The unit in which people would say this time."""
+    size = abs(seconds)
+    if 0 < size < 0.1:
+        return Unit("ms", 1e-3)
+    if size < 120:
+        return Unit("s", 1)
+    if size < 3600:
+        return Unit("min", 60)
+    return Unit("h", 3600) if size < 4 * 86400 else Unit("d", 86400)
+
+
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    name: str
+    kind: Literal["time", "share", "number"]
+    better: Literal["lower", "higher"]
+    symbol: str = ""
+    of_completed: bool = False
+    """Whether it covers completed tasks alone, and so needs the completed share beside it."""
+
+    @property
+    def title(self) -> str:
+        return self.name[0].upper() + self.name[1:]
+
+    def badness(self, value: float) -> float:
+        return value if self.better == "lower" else -value
+
+    def unit(self, value: float) -> Unit:
+        if self.kind == "time":
+            return time_unit(value)
+        return Unit("%", 0.01) if self.kind == "share" else Unit(self.symbol, 1)
+
+    def text(self, value: float) -> str:
+        """Such as `2.27 s` or `95.2%`."""
+        return self.with_interval(Estimate(value, None, 1))
+
+    def with_interval(self, value: Estimate) -> str:
+        """Such as `2.27 ± 0.04 s`."""
+        unit = self.unit(value.mean)
+        decimals = _decimals(value.mean / unit.size)
+        if self.kind == "share" and 0.9995 <= value.mean < 1:
+            decimals = _decimals(100 - value.mean * 100, digits=1)  # never round up to 100%
+        return _write(value, unit, decimals)
+
+    def gap(self, value: Estimate, *, signed: bool = True) -> str:
+        """A difference, such as `−0.37 ± 0.02 s`. Shares differ by points."""
+        size = max(abs(value.mean), value.half_width or 0)
+        unit = Unit("points", 0.01) if self.kind == "share" else self.unit(size)
+        digits = 3 if value.half_width is None and self.kind != "share" else 2
+        sign = ("+" if value.mean > 0 else "−") if signed and value.mean else ""
+        return sign + _write(value, unit, _decimals(size / unit.size, digits))
+
+
+def _decimals(value: float, digits: int = 3) -> int:
+    """The decimals that show so many significant digits."""
+    return min(6, max(0, digits - 1 - math.floor(math.log10(abs(value))))) if value else 0
+
+
+def _write(value: Estimate, unit: Unit, decimals: int) -> str:
+    mean = abs(value.mean) / unit.size
+    if value.half_width is None:
+        return unit.after(f"{mean:,.{0 if mean == round(mean) else decimals}f}")
+    half_width = value.half_width / unit.size
+    decimals = max(decimals, _decimals(half_width, digits=1))
+    return unit.after(f"{mean:,.{decimals}f}\xa0±\xa0{half_width:,.{decimals}f}")
+
+
+def percent(share: float) -> str:
+    """A relative change, to the precision that a sentence needs."""
+    return f"{abs(share) * 100:,.{_decimals(share * 100, digits=2)}f}%"
+
+
+def _latency(key: str, name: str) -> Measure:
+    return Measure(key, name, "time", "lower", of_completed=True)
+
+
+MEASURES = {
+    measure.key: measure
+    for measure in (
+        Measure("completed_share", "completed share", "share", "higher"),
+        _latency("mean_jct_s", "mean completion time"),
+        _latency("p95_jct_s", "95th-percentile completion time"),
+        _latency("p99_jct_s", "99th-percentile completion time"),
+        _latency("mean_wait_s", "mean wait"),
+        _latency("p95_wait_s", "95th-percentile wait"),
+        _latency("max_wait_s", "longest wait"),
+        _latency("mean_run_s", "mean run time"),
+        Measure("mean_bounded_slowdown", "mean bounded slowdown", "number", "lower", "", True),
+        Measure("makespan_s", "makespan", "time", "lower"),
+        Measure("final_gpu_allocation", "final GPU allocation", "share", "higher"),
+        Measure("gpu_fragmentation", "GPU fragmentation", "share", "lower"),
+        Measure("gpu_util", "GPU utilisation", "share", "higher"),
+        Measure("cpu_util", "CPU utilisation", "share", "higher"),
+        Measure("memory_util", "memory utilisation", "share", "higher"),
+        Measure("load_cv", "load imbalance", "number", "lower"),
+        Measure("slowed", "slowed tasks", "number", "lower"),
+        Measure("preemptions", "preemptions", "number", "lower"),
+        Measure("interruptions", "interruptions", "number", "lower"),
+        Measure("goodput", "goodput", "share", "higher"),
+        Measure("lost_gpu_hours", "lost GPU time", "number", "lower", "GPU-h"),
+        Measure("energy_kwh", "energy", "number", "lower", "kWh"),
+        Measure("gpu_energy_kwh", "GPU energy", "number", "lower", "kWh"),
+        Measure("cost", "cost", "number", "lower"),
+        Measure("decision_us", "decision time", "number", "lower", "µs"),
+    )
+}
+"""The columns of the summary that a report can rank by, and completed ÷ tasks."""
+
+COMPLETED = MEASURES["completed_share"]
+DECISION_TIME = MEASURES["decision_us"]
+MEAN_WAIT = MEASURES["mean_wait_s"]
+P95_WAIT = MEASURES["p95_wait_s"]
+RECORDED = {
+    MEAN_WAIT: _latency("recorded_mean_wait_s", "recorded mean wait"),
+    P95_WAIT: _latency("recorded_p95_wait_s", "recorded 95th-percentile wait"),
+}
+GPUS = Measure("gpus", "GPUs in the cluster", "number", "lower")
+NODES = Measure("nodes", "nodes in the cluster", "number", "lower")
+FAULTS = Measure("faults", "faults", "number", "lower")
+GPU_HOURS = Measure("gpu_hours", "GPU time", "number", "higher", "GPU-h")

@@ -1,0 +1,151 @@
+"""The page: one file that fetches nothing and runs no script."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+from matplotlib.markers import MarkerStyle
+
+from schedlab._report import tables
+from schedlab._report.answer import counted, findings
+from schedlab._report.caveats import caveats
+from schedlab._report.figures import Drawing
+from schedlab._report.figures.view import View
+from schedlab._report.study import POLICY, SCENARIO, Study, visible
+from schedlab._report.style import Style
+from schedlab_core.results.folder import ResultsFolder
+
+_MAX_LISTED = 20
+_MAX_EXPERIMENT_CHARACTERS = 50_000
+
+
+class Section(NamedTuple):
+    title: str
+    parts: list[str | tables.Table]
+    """Names of figures, and tables."""
+
+
+def render_page(view: View, drawings: Mapping[str, Drawing]) -> str:
+    study = view.study
+    compares = len(study.contenders) > 1
+    ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
+    outline: dict[str, list[str | tables.Table | None]] = {
+        "Ranking" if compares else "Measures": [ranking, "ranking"],
+        "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
+        "Allocation": ["allocation"],
+        "Queues": ["queues", tables.queues(study)],
+        "Against the trace": [tables.recorded(study), "recorded-waits"],
+        "Faults and preemption": ["faults", "interruptions"],
+        "Trade-offs": ["pareto", "decision-time"],
+        "Tasks": ["cdf", "rejections"],
+        "Cluster": ["timeline", "occupancy"],
+    }
+    sections = [
+        Section(title, present)
+        for title, parts in outline.items()
+        if (present := [p for p in parts if isinstance(p, tables.Table) or p in drawings if p])
+    ]
+    return _render(
+        study.folder,
+        extent=_extent(study),
+        findings=findings(study),
+        scope=_scope(study),
+        caveats=caveats(study),
+        sections=sections,
+        other_rankings=tables.other_rankings(study),
+        drawings=drawings,
+        marker=lambda cell: _marker(view.style(cell)),
+        legend=_legend(study),
+    )
+
+
+def render_failure(folder: ResultsFolder) -> str:
+    """The page of a run that has no result."""
+    return _render(
+        folder,
+        extent=counted(len(folder.plan), "trial"),
+        findings=[("No trial gave a result.", "")],
+        scope="",
+        caveats=[],
+        sections=[],
+        other_rankings=[],
+    )
+
+
+def _render(folder: ResultsFolder, **content: Any) -> str:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(visible=visible, inline=_inline)
+    here = files(__package__)
+    return environment.from_string((here / "page.html.j2").read_text("utf-8")).render(
+        css=Markup((here / "page.css").read_text("utf-8")),
+        plan=folder.plan,
+        manifest=folder.manifest,
+        most=_MAX_LISTED,
+        most_characters=_MAX_EXPERIMENT_CHARACTERS,
+        **content,
+    )
+
+
+def _extent(study: Study) -> str:
+    sizes = {"policy": len(study.values[POLICY]), "scenario": len(study.values[SCENARIO])}
+    sizes["sweep point"] = len({cell[SCENARIO + 1 :] for cell in study.cells})
+    factors = [counted(size, noun) for noun, size in sizes.items() if size > 1]
+    if len(study.values[POLICY]) == 1:
+        factors.insert(0, study.values[POLICY][0])
+    factors.append(counted(len(study.seeds), "seed"))
+    ranges = []
+    for column, noun in (("nodes", "node"), ("gpus", "GPU"), ("tasks", "task")):
+        values = [row[column] for row in study.rows]
+        if max(values):
+            lower = f"{min(values):,} to " if min(values) < max(values) else ""
+            ranges.append(lower + counted(max(values), noun))
+    return f"{counted(len(study.rows), 'trial')}: {' × '.join(factors)} · {', '.join(ranges)}"
+
+
+def _scope(study: Study) -> str:
+    if not study.held:
+        return ""
+    return (
+        f"Unless they say otherwise, this page's figures are at {study.describe(study.focus)}. "
+        "Choose another point with schedlab report --at."
+    )
+
+
+def _legend(study: Study) -> str:
+    if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
+        return ""
+    return (
+        f"Means of {len(study.seeds)} seeds ± the 95% interval; a value with none was the same in "
+        "every seed. Differences are taken seed by seed, and are unclear when their interval holds "
+        "zero. Intervals are not widened for the number of comparisons, so where there is no true "
+        "difference, about one in twenty will still look clear."
+    )
+
+
+def _inline(svg: str) -> Markup:
+    """An SVG file as part of a page, whose ids and style rules it must not disturb."""
+    body = svg[svg.index("<svg") :]
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    body = re.sub(r'(<image [^>]*?) id="[^"]*"', r"\1", body)
+    return Markup(re.sub(r"<style.*?</style>", "", body, count=1, flags=re.DOTALL))
+
+
+@cache
+def _marker(style: Style) -> Markup:
+    shape = MarkerStyle(style.marker)
+    size = 140 if style.marker == "*" else 100
+    (outline,) = shape.get_path().to_polygons(shape.get_transform().frozen().scale(size, -size))
+    return Markup(
+        '<svg class="marker" viewBox="-80 -80 160 160" aria-hidden="true">'
+        '<polygon points="{}" fill="{}" stroke="{}" stroke-width="16"/></svg>'
+    ).format(
+        " ".join(f"{x:.0f},{y:.0f}" for x, y in outline),
+        "white" if style.hollow else style.colour,
+        style.colour,
+    )

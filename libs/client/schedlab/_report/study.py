@@ -1,0 +1,275 @@
+"""A run's trials, arranged for comparison: what is compared, with what, where and by which measure.
+
+A *cell* is the trials that differ by seed alone. The report *compares* policies and scenarios, or
+failing those the values of the first swept key. Other swept keys are *held* at one point.
+"""
+
+import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from schedlab._report.measures import COMPLETED, MEASURES, Measure
+from schedlab._report.statistics import Estimate, estimate, paired_difference, same
+from schedlab_core.errors import InputError, suggest
+from schedlab_core.results.folder import ResultsFolder
+
+Cell: TypeAlias = tuple[str, ...]
+"""A value for each of the study's dimensions."""
+Row: TypeAlias = dict[str, Any]
+POLICY, SCENARIO = 0, 1
+
+
+def visible(text: object) -> str:
+    """Users' text with control characters spelt out: SVG cannot hold them, nor a reader see."""
+    return "".join(
+        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
+        for char in str(text)
+    )
+
+
+def as_numbers(values: Iterable[str]) -> list[float] | None:
+    try:
+        numbers = [float(value) for value in values]
+    except ValueError:
+        return None
+    return numbers if all(map(math.isfinite, numbers)) else None
+
+
+def _spell(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return repr(value).removesuffix(".0") if isinstance(value, float) else visible(value)
+
+
+def _with_share(row: Row) -> Row:
+    return row | {COMPLETED.key: row["completed"] / row["tasks"] if row["tasks"] else None}
+
+
+class Study:
+    def __init__(
+        self,
+        folder: ResultsFolder,
+        baseline: str | None = None,
+        measure: str | None = None,
+        at: Sequence[str] = (),
+    ) -> None:
+        self.folder = folder
+        self.dimensions = ["policy", "scenario", *folder.plan.swept]
+        columns = folder.summary.column_names
+        self._swept_columns = columns[columns.index("seed") + 1 :][: len(folder.plan.swept)]
+        self.rows = [_with_share(row) for row in folder.summary.to_pylist()]
+        self.cells: dict[Cell, dict[int, Row]] = {}
+        for row in self.rows:
+            self.cells.setdefault(self._cell(row), {})[row["seed"]] = row
+        self.values = [list(dict.fromkeys(column)) for column in zip(*self.cells, strict=True)]
+        varied = [place for place, values in enumerate(self.values) if len(values) > 1]
+        self.swept = [place for place in varied if place > SCENARIO]
+        self.compared = [place for place in varied if place <= SCENARIO] or self.swept[:1]
+        self.held = [place for place in self.swept if place not in self.compared]
+        self.axis, self.baseline = self._choose_baseline(baseline)
+        self.points: dict[Cell, list[Cell]] = defaultdict(list)
+        """The cells that are compared, at each point of the held keys."""
+        for cell in self.cells:
+            self.points[self.point_of(cell)].append(cell)
+        self.focus = self._choose_point(at)
+        self.contenders = self.points[self.focus]
+        self.measure = self._choose_measure(measure)
+
+    # Names
+
+    def label(self, cell: Cell) -> str:
+        if self.compares_sweep:
+            return f"{self.short_key(self.axis)} = {cell[self.axis]}"
+        return " / ".join(cell[place] for place in self.compared[::-1]) or cell[POLICY]
+
+    def short_key(self, place: int) -> str:
+        """The last part of a swept key, unless that leaves it in doubt."""
+        endings = [key.rpartition(".")[2] for key in self.dimensions]
+        ending = endings[place]
+        unclear = ending.isdigit() or endings.count(ending) > 1
+        return visible(self.dimensions[place] if unclear else ending)
+
+    def describe(self, point: Cell) -> str:
+        keys = (visible(self.dimensions[place]) for place in self.held)
+        return ", ".join(f"{key} = {value}" for key, value in zip(keys, point, strict=True))
+
+    @property
+    def baseline_name(self) -> str:
+        prefix = f"{self.short_key(self.axis)} = " if self.compares_sweep else ""
+        return prefix + self.baseline
+
+    @property
+    def compares_sweep(self) -> bool:
+        return self.axis > SCENARIO
+
+    # Cells
+
+    def point_of(self, cell: Cell) -> Cell:
+        return tuple(cell[place] for place in self.held)
+
+    def moved(self, cell: Cell, place: int, value: str) -> Cell:
+        return (*cell[:place], value, *cell[place + 1 :])
+
+    def reference(self, cell: Cell) -> Cell:
+        """The cell that this one is compared with."""
+        return self.moved(cell, self.axis, self.baseline)
+
+    def ranked(self, cells: Iterable[Cell], measure: Measure | None = None) -> list[Cell]:
+        """Best first; those with no value last."""
+        by = measure or self.measure
+
+        def badness(cell: Cell) -> float:
+            value = self.estimate(cell, by)
+            return by.badness(value.mean) if value else math.inf
+
+        return sorted(cells, key=badness)
+
+    def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
+        """As tables and figures list them: a sweep as it was written, anything else by rank."""
+        return list(cells) if self.compares_sweep else self.ranked(cells)
+
+    @cached_property
+    def queues(self) -> dict[str, dict[Cell, dict[int, Row]]]:
+        """Each queue's rows at the focus, the queue with most tasks first."""
+        table = self.folder.queues
+        trials = {row["trial"]: cell for cell in self.contenders for row in self.trials(cell)}
+        wanted = [n for n, trial in enumerate(table["trial"].to_pylist()) if trial in trials]
+        queues: dict[str, dict[Cell, dict[int, Row]]] = {}
+        sizes: dict[str, int] = defaultdict(int)
+        for row in table.take(wanted).to_pylist() if wanted else []:
+            cells = queues.setdefault(row["queue"], {})
+            cells.setdefault(trials[row["trial"]], {})[row["seed"]] = _with_share(row)
+            sizes[row["queue"]] += row["tasks"]
+        return {name: queues[name] for name in sorted(queues, key=lambda name: -sizes[name])}
+
+    def trials(self, cell: Cell) -> list[Row]:
+        return list(self.cells[cell].values())
+
+    # Measures
+
+    def by_seed(
+        self, cell: Cell, measure: Measure, queue: str | None = None
+    ) -> dict[int, float | None]:
+        cells = self.cells if queue is None else self.queues[queue]
+        return {seed: row.get(measure.key) for seed, row in cells.get(cell, {}).items()}
+
+    def estimate(self, cell: Cell, measure: Measure, queue: str | None = None) -> Estimate | None:
+        return estimate(self.by_seed(cell, measure, queue).values())
+
+    def difference(
+        self, cell: Cell, other: Cell, measure: Measure, queue: str | None = None
+    ) -> Estimate | None:
+        return paired_difference(
+            self.by_seed(cell, measure, queue), self.by_seed(other, measure, queue)
+        )
+
+    def has(self, measure: Measure, cells: Iterable[Cell] | None = None) -> bool:
+        """Whether it is anywhere other than blank or zero."""
+        return any(
+            row.get(measure.key) for cell in cells or self.cells for row in self.trials(cell)
+        )
+
+    def differs(self, measure: Measure, cells: Iterable[Cell]) -> bool:
+        values = (self.estimate(cell, measure) for cell in cells)
+        means = [value.mean for value in values if value]
+        return bool(means) and not same(min(means), max(means))
+
+    def all_completed(self, cells: Iterable[Cell]) -> bool:
+        return all(row["completed"] == row["tasks"] for cell in cells for row in self.trials(cell))
+
+    def seeds_changed_nothing(self, cells: Iterable[Cell]) -> bool:
+        return all(len({row["digest"] for row in self.trials(cell)}) == 1 for cell in cells)
+
+    @cached_property
+    def seeds(self) -> list[int]:
+        return list(dict.fromkeys(row["seed"] for row in self.rows))
+
+    @cached_property
+    def fills(self) -> bool:
+        """Whether tasks pile up and never end, so that allocation matters and latency does not."""
+        return not self.has(COMPLETED) and self.has(MEASURES["final_gpu_allocation"])
+
+    @cached_property
+    def key_measures(self) -> list[Measure]:
+        """What this experiment has and a decision turns on, the weightiest first."""
+        if self.fills:
+            keys = "final_gpu_allocation gpu_fragmentation gpu_util cpu_util"
+        elif self.has(MEASURES["interruptions"]):
+            keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
+        elif self.has(MEASURES["p95_wait_s"]):
+            keys = "p95_wait_s mean_wait_s mean_jct_s completed_share mean_bounded_slowdown"
+            keys += " cost gpu_util energy_kwh"
+        else:
+            keys = "mean_jct_s completed_share p95_jct_s mean_wait_s cost gpu_util energy_kwh"
+        return [MEASURES[key] for key in keys.split() if self.has(MEASURES[key])] or [COMPLETED]
+
+    @cached_property
+    def queue_measure(self) -> Measure | None:
+        """The measure to compare queues by; None when tasks have no latency."""
+        if self.fills:
+            return None
+        return next(
+            m
+            for m in (self.measure, *self.key_measures, COMPLETED)
+            if m.of_completed or m == COMPLETED
+        )
+
+    @cached_property
+    def has_recorded_waits(self) -> bool:
+        recorded = self.folder.queues["recorded_mean_wait_s"]
+        return not self.fills and recorded.null_count < len(recorded)
+
+    # Choices
+
+    def _cell(self, row: Row) -> Cell:
+        swept = (_spell(row[column]) for column in self._swept_columns)
+        return (visible(row["policy"]), visible(row["scenario"]), *swept)
+
+    def _choose_baseline(self, name: str | None) -> tuple[int, str]:
+        places = self.compared[::-1] or [POLICY]
+        if name is None:
+            return places[0], self.values[places[0]][0]
+        for place in places:
+            if visible(name) in self.values[place]:
+                return place, visible(name)
+        known = [value for place in places for value in self.values[place]]
+        raise InputError(f"--baseline: this run does not compare {name!r}; {suggest(name, known)}")
+
+    def _choose_point(self, choices: Sequence[str]) -> Cell:
+        # The middle of a range is typical of it. Choosing by the results would flatter them.
+        point = {}
+        for place in self.held:
+            values = self.values[place]
+            point[self.dimensions[place]] = values[len(values) // 2 if as_numbers(values) else 0]
+        for choice in choices:
+            key, _, value = choice.partition("=")
+            if key not in point:
+                mend = suggest(key, point) if point else "this report holds none fixed"
+                raise InputError(f"--at {choice}: {key!r} is not a swept key to hold; {mend}")
+            point[key] = self._match(choice, value, self.values[self.dimensions.index(key)])
+        wanted = tuple(point.values())
+        if wanted in self.points:
+            return wanted
+        if choices:
+            raise InputError(f"--at: no trial succeeded at {self.describe(wanted)}")
+        return next(iter(self.points))
+
+    @staticmethod
+    def _match(choice: str, value: str, known: list[str]) -> str:
+        for candidate in known:
+            numbers = as_numbers([candidate, value])
+            if candidate == value or (numbers and numbers[0] == numbers[1]):
+                return candidate
+        raise InputError(f"--at {choice}: the sweep has no such value; choose {', '.join(known)}")
+
+    def _choose_measure(self, key: str | None) -> Measure:
+        if key is None:
+            telling = (m for m in self.key_measures if self.differs(m, self.contenders))
+            return next(telling, self.key_measures[0])
+        known = [name for name in MEASURES if any(row[name] is not None for row in self.rows)]
+        if key not in known:
+            raise InputError(f"--measure: this run has no {key!r}; {suggest(key, known)}")
+        return MEASURES[key]

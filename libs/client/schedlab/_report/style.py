@@ -1,0 +1,47 @@
+"""A colour, a marker and a dash for each policy or scenario."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Style(NamedTuple):
+    colour: str
+    marker: str
+    dashes: tuple[float, ...] = ()
+    hollow: bool = False
+
+
+# Okabe and Ito's palette, and six of Paul Tol's colours, chosen to stay apart under simulated
+# protanopia, deuteranopia and tritanopia. A built-in policy looks the same in every report.
+BUILT_IN_STYLES = {
+    "rccs": Style("#0072B2", "o"),
+    "odcs": Style("#D55E00", "s"),
+    "bra": Style("#009E73", "^"),
+    "fgd": Style("#AA3377", "D"),
+    "best-fit": Style("#E69F00", "v"),
+    "dot-product": Style("#56B4E9", "P"),
+    "least-waste": Style("#000000", "*"),
+    "kcss": Style("#CC79A7", "X"),
+    "gpu-clustering": Style("#666633", "<"),
+    "gpu-packing": Style("#004488", ">"),
+    "lrp": Style("#663333", "d"),
+    "dics": Style("#DDCC77", "p"),
+    "random": Style("#BBBBBB", "h"),
+}
+_DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2)]
+
+
+def assign_styles(names: Sequence[str]) -> dict[str, Style]:
+    """Built-in policies get their own; other names take those left over, then new pairings."""
+    styles = list(BUILT_IN_STYLES.values())
+    spare = [style for name, style in BUILT_IN_STYLES.items() if name not in names]
+    for number in range(len(styles), len(names)):
+        turn, place = divmod(number, len(styles))
+        spare.append(styles[place]._replace(marker=styles[(place + turn) % len(styles)].marker))
+    left = iter(spare)
+    return {name: BUILT_IN_STYLES.get(name) or next(left) for name in names}
+
+
+def in_scenario(style: Style, number: int) -> Style:
+    """A policy keeps its colour and marker across scenarios; the line tells those apart."""
+    return style._replace(dashes=_DASHES[number % len(_DASHES)], hollow=number % 2 == 1)

@@ -1,0 +1,196 @@
+"""Describing a trial to its scheduler: names become indexes, and equal requests become one."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.engine.routes import find_routes
+from schedlab_core.errors import InputError, suggest
+from schedlab_core.model.hardware import gpu_spec
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import (
+    NODE_SPEC,
+    NONE,
+    PROFILE,
+    QUEUE,
+    REQUEST,
+    UNLIMITED,
+    Ints,
+    Opening,
+    Records,
+)
+from schedlab_core.model.settings import Queue
+from schedlab_core.model.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
+from schedlab_core.units import MILLI, to_micros
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def numbers(column: pa.ChunkedArray, missing: int = 0) -> Any:
+    return (column.fill_null(missing) if column.null_count else column).to_numpy()
+
+
+def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]:
+    """The opening, less its `worker_count`, and the index of each task's request."""
+    settings, nodes = inputs.settings, inputs.nodes
+    if not len(nodes):
+        raise InputError("the cluster has no nodes; give it a file, or a pool with a count above 0")
+    profile = tasks if inputs.profile is None else inputs.profile
+    sharing = settings.model.gpu_sharing
+    model_sets = sorted({(), *_values(tasks["gpu_models"], split_list)}
+                        | _values(profile["gpu_models"], split_list))  # fmt: skip
+    label_sets = sorted(_values(tasks["labels"], split_list))
+    wanted = {label for labels in label_sets for label in labels}
+
+    def wanted_labels(text: str) -> tuple[str, ...]:
+        return tuple(label for label in split_list(text) if label in wanted)
+
+    node_label_sets = sorted(_values(nodes["labels"], wanted_labels))
+    gpu_models = sorted(_values(nodes["gpu_model"], str) - {""})
+    images = sorted(_values(tasks["image"], str) - {""})
+    node_zones = _values(nodes["zone"], str)
+    data_zones = _values(tasks["data_zone"], str) - {""}
+    zones = sorted(node_zones | data_zones | {zone for link in inputs.links for zone in link.zones})
+    queue_names = _queue_names(tasks, settings.queues)
+
+    specs = _node_specs(inputs)
+    specs["gpu_model"] = _indexes(nodes["gpu_model"], gpu_models, str)
+    specs["label_set"] = _indexes(nodes["labels"], node_label_sets, wanted_labels)
+    specs["zone"] = _indexes(nodes["zone"], zones, str)
+    figures = [gpu_spec(model, settings.model.gpus) for model in [*gpu_models, ""]]
+    specs["idle_w"] += specs["gpus"] * np.array([gpu.idle_w for gpu in figures])[specs["gpu_model"]]
+    specs["gpu_w"] = np.array([gpu.tdp_w - gpu.idle_w for gpu in figures])[specs["gpu_model"]]
+
+    requests, request_of_task = _distinct(
+        REQUEST,
+        **_shapes(tasks, model_sets, sharing),
+        disk=numbers(tasks["disk_mib"]),
+        label_set=_indexes(tasks["labels"], label_sets, split_list),
+        workers=numbers(tasks["workers"]),
+        spread=numbers(tasks["spread"]).astype(np.int64),
+        queue=_indexes(tasks["queue"], queue_names, _queue_name),
+        priority=numbers(tasks["priority"]),
+        image=_indexes(tasks["image"], images, str),
+        image_mib=numbers(tasks["image_mib"]),
+        data_zone=_indexes(tasks["data_zone"], zones, lambda zone: zone or None),
+        data_mib=numbers(tasks["data_mib"]),
+    )
+    classes, class_of_row = _distinct(PROFILE, **_shapes(profile, model_sets, sharing))
+    classes["count"] = np.bincount(class_of_row, minlength=len(classes))
+    opening = Opening(
+        policy=inputs.policy.name,
+        params=inputs.policy.params,
+        seed=inputs.seed,
+        scheduling=settings.scheduling,
+        gpu_shortfall=settings.model.gpu_shortfall,
+        slowdown=settings.model.slowdown,
+        decision_delay=to_micros(settings.model.decision_delay_s),
+        nodes=specs,
+        requests=requests,
+        queues=np.array([_limits(settings.queues.get(q, Queue())) for q in queue_names], QUEUE),
+        routes=find_routes(inputs.links, zones, data_zones, node_zones),
+        profile=classes,
+        node_names=nodes["node"].to_pylist(),
+        queue_names=queue_names,
+        gpu_models=gpu_models,
+        zones=zones,
+        images=images,
+        model_sets=model_sets,
+        node_label_sets=node_label_sets,
+        task_label_sets=label_sets,
+        task_count=len(tasks),
+        worker_count=0,
+    )
+    return opening, request_of_task
+
+
+def _values(column: pa.ChunkedArray, read: Callable[[str], Key]) -> set[Key]:
+    return {read(text) for text in column.unique().to_pylist()}
+
+
+def _indexes(column: pa.ChunkedArray, keys: Iterable[Key], read: Callable[[str], Key]) -> Ints:
+    """Each row's place among the keys, or NONE."""
+    places = {key: place for place, key in enumerate(keys)}
+    encoded = column.combine_chunks().dictionary_encode()
+    known = [places.get(read(text), NONE) for text in encoded.dictionary.to_pylist()]
+    indexes: Ints = np.array(known, np.int64)[encoded.indices.to_numpy()]
+    return indexes
+
+
+def _distinct(dtype: np.dtype[np.void], **columns: Ints) -> tuple[Records, Ints]:
+    """The distinct rows, sorted by value, and each row's place among them."""
+    rows = len(columns["cpu"])
+    key, size = np.zeros(rows, np.int64), 1
+    for column in columns.values():
+        if rows and (span := int(column.max()) - int(column.min()) + 1) > 1:
+            if size * span >= UNLIMITED:  # the key would overflow, so use ranks
+                key = np.unique(key, return_inverse=True)[1]
+                column = np.unique(column, return_inverse=True)[1]
+                size = span = rows
+            key, size = key * span + (column - column.min()), size * span
+    keys, places = np.unique(key, return_inverse=True)
+    examples = np.empty(len(keys), np.int64)
+    examples[places] = np.arange(rows)
+    distinct = np.zeros(len(keys), dtype)
+    for name, column in columns.items():
+        distinct[name] = column[examples]
+    return distinct, places
+
+
+def _shapes(tasks: pa.Table, model_sets: list[tuple[str, ...]], sharing: bool) -> dict[str, Ints]:
+    demand = numbers(tasks["gpu_milli"])
+    gpus = -(-demand // MILLI)
+    return {
+        "cpu": numbers(tasks["cpu_milli"]),
+        "memory": numbers(tasks["memory_mib"]),
+        "gpus": gpus,
+        "gpu_share": np.minimum(demand if sharing else gpus * MILLI, MILLI),
+        # The first set is the empty one: models mean nothing to a task that asks for no GPU.
+        "model_set": _indexes(tasks["gpu_models"], model_sets, split_list) * (gpus > 0),
+    }
+
+
+def _node_specs(inputs: TrialInputs) -> Records:
+    nodes, power = inputs.nodes, inputs.settings.model.power
+    specs = np.zeros(len(nodes), NODE_SPEC)
+    for name, column in (("cpu", "cpu_milli"), ("memory", "memory_mib"), ("disk", "disk_mib")):
+        specs[name] = numbers(nodes[column], UNLIMITED)
+        reserved = np.round(specs[name] * getattr(inputs.reserved, name))
+        specs[f"reserved_{name}"] = np.where(specs[name] < UNLIMITED, reserved, 0)
+    specs["reserved_containers"] = inputs.reserved.containers
+    for name in ("gpus", "bandwidth_mbps", "price"):
+        specs[name] = numbers(nodes[name])
+    if specs["gpus"].max() > MAX_GPUS_PER_NODE:
+        name = nodes["node"][int(specs["gpus"].argmax())].as_py()
+        raise InputError(f"node {name!r} has more than {MAX_GPUS_PER_NODE} GPUs; split it")
+    specs["idle_w"] = specs["cpu"] / MILLI * power.idle_w_per_core
+    specs["core_w"] = power.busy_w_per_core
+    return specs
+
+
+def _queue_name(text: str) -> str:
+    return text or DEFAULT_QUEUE
+
+
+def _queue_names(tasks: pa.Table, queues: dict[str, Queue]) -> list[str]:
+    used = _values(tasks["queue"], _queue_name)
+    if queues and (unknown := sorted(used - queues.keys())):
+        row = int(_indexes(tasks["queue"], unknown[:1], _queue_name).argmax())
+        raise InputError(
+            f"queues: task {tasks['task'][row].as_py()!r} is in the queue {unknown[0]!r}, which "
+            f"is not listed; add `{unknown[0]}: {{}}` to `queues`, or else "
+            + suggest(unknown[0], queues)
+        )
+    return sorted(used | queues.keys())
+
+
+def _limits(queue: Queue) -> tuple[float, ...]:
+    scales = {"cpu": MILLI, "memory_mib": 1, "disk_mib": 1, "gpus": MILLI}
+    limits = [
+        missing if (amount := getattr(bound, name)) is None else round(amount * scale)
+        for bound, missing in ((queue.min, NONE), (queue.max, UNLIMITED))
+        for name, scale in scales.items()
+    ]
+    return (*limits, queue.weight)

@@ -1,0 +1,87 @@
+"""From a trial's tables to the engine's records and the scheduler's opening."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.engine.fault_stream import MICROS_PER_1000_DAYS
+from schedlab_core.engine.opening import describe_trial, numbers
+from schedlab_core.engine.state import REJECTED, TASK
+from schedlab_core.model.cluster import Cluster
+from schedlab_core.model.faults import EFFECTS
+from schedlab_core.model.fit import FITS
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import NONE, Ints, Opening, Records
+from schedlab_core.model.settings import Policy, Settings
+from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.units import MILLI, NEVER, to_micros
+
+
+@dataclass(frozen=True)
+class Setup:
+    opening: Opening
+    table: pa.Table
+    """The tasks in order of submission."""
+    tasks: Records
+    """The same, as TASK. Those that could never fit are rejected already."""
+
+
+def set_up(inputs: TrialInputs) -> Setup:
+    table, submit = inputs.tasks, numbers(inputs.tasks["submit_us"])
+    if (np.diff(submit) < 0).any():
+        order = np.argsort(submit, kind="stable")
+        table, submit = table.take(order), submit[order]
+    opening, requests = describe_trial(inputs, table)
+    tasks = np.zeros(len(table), TASK)
+    tasks["request"], tasks["submit"] = requests, submit
+    tasks["duration"] = duration = numbers(table["duration_us"]).clip(1, NEVER)
+    estimate = numbers(table["estimate_us"], NONE)
+    tasks["estimate"] = np.where(estimate == NONE, duration, estimate.clip(1, NEVER))
+    tasks["transmit"] = numbers(table["transmit_us"])
+    tasks["interval"] = _checkpoint_intervals(inputs.settings, opening)[requests]
+    tasks["reason"] = reasons = reasons_against(Cluster(opening))[requests]
+    tasks["state"][reasons != FITS] = REJECTED
+    workers = opening.requests["workers"][requests[reasons == FITS]]
+    return Setup(replace(opening, worker_count=int(workers.sum())), table, tasks)
+
+
+def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
+    """For each task, why it would not fit even the idle cluster, or 0 if it would."""
+    blank = pa.repeat("", len(tasks))  # where its data lies has no bearing on fit
+    tasks = tasks.set_column(tasks.schema.get_field_index("data_zone"), "data_zone", blank)
+    opening, requests = describe_trial(TrialInputs(nodes, tasks, Policy(name="")), tasks)
+    return reasons_against(Cluster(opening))[requests]
+
+
+def _checkpoint_intervals(settings: Settings, opening: Opening) -> Ints:
+    """For each request; 0 is no checkpoints."""
+    checkpoints, faults, requests = settings.checkpoints, settings.faults, opening.requests
+    if checkpoints and checkpoints.interval_s != "auto":
+        return np.full(len(requests), to_micros(checkpoints.interval_s))
+    if not checkpoints or not faults or not faults.rate:
+        return np.zeros(len(requests), np.int64)
+    nodes = _fewest_nodes(opening)
+    stopping = np.zeros(len(requests))
+    for kind, weight in faults.weights.items():
+        if EFFECTS[kind].stops != "nothing":
+            stopping += weight * ((nodes > 1) | (EFFECTS[kind].stops != "spanning"))
+    rate = faults.rate / MICROS_PER_1000_DAYS * nodes * stopping / sum(faults.weights.values())
+    # Young (1974): the best interval is √(2 × cost × the mean time between failures).
+    young = np.sqrt(2 * to_micros(checkpoints.cost_s) / np.where(rate > 0, rate, 1))
+    return np.where(rate > 0, young.round().clip(1, NEVER), 0).astype(np.int64)
+
+
+def _fewest_nodes(opening: Opening) -> Ints:
+    """How many of the largest nodes each request needs; its placement is not known yet."""
+    requests, nodes = opening.requests, opening.nodes
+    per_node = np.where(requests["spread"], 1, requests["workers"])
+    for capacity, demand in (
+        (nodes["cpu"].max(), requests["cpu"]),
+        (nodes["memory"].max(), requests["memory"]),
+        (nodes["gpus"].max() * MILLI, requests["gpus"] * requests["gpu_share"]),
+    ):
+        room = np.where(demand > 0, capacity // np.maximum(demand, 1), per_node)
+        per_node = np.minimum(per_node, np.maximum(room, 1))
+    fewest: Ints = -(-requests["workers"] // per_node)
+    return fewest

@@ -1,0 +1,184 @@
+"""A cluster's state, and how workers and node changes alter it.
+
+The engine holds the true one. A scheduler builds its own from the same events.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schedlab_core.compiled import Struct, array, integer, kernel, real
+from schedlab_core.model.protocol import (
+    GPU_FAILED,
+    LINK_FAILED,
+    LINK_REPAIRED,
+    NODE_FAILED,
+    NODE_REPAIRED,
+    QUEUE,
+    REQUEST,
+    UNLIMITED,
+    Floats,
+    Ints,
+    Opening,
+    Record,
+    Records,
+    record,
+)
+from schedlab_core.units import MILLI
+
+FORBID, SLOW, SLOW_ON_MISMATCH = range(3)
+_SHORTFALLS = {"forbid": FORBID, "slow": SLOW, "slow_on_mismatch": SLOW_ON_MISMATCH}
+
+# What a scan for fit reads comes first, in one cache line.
+NODE = record(
+    "free_cpu free_memory free_disk"
+    " empty_gpus widest_share"  # devices wholly free; the most that is free on one
+    " gpu_model label_set up link_up"
+    " free_gpu containers cpu memory disk gpus zone",
+    "cpu_percent memory_percent disk_percent gpu_percent"  # utilisation
+    " bandwidth_mbps price idle_w core_w gpu_w",
+)
+USAGE = record("cpu memory disk gpu")
+
+
+class Cluster(Struct):
+    nodes: Records = array(NODE)
+    shares: Ints = array(ndim=2)  # [node, device]: what is free; 0 on a failed device
+    gpu_kinds: Ints = array(ndim=2)  # [node, k]: workers that ask k whole devices; 0: a share
+    image_ready: Ints = array(ndim=2)  # [node, image]: when it has it; 0 if never pulled
+    usage: Records = array(USAGE)  # what each queue's running tasks requested
+    free_cpu: int = integer()  # over all nodes
+
+    requests: Records = array(REQUEST)
+    queues: Records = array(QUEUE)
+    accepts: NDArray[np.bool_] = array(np.bool_, 2)  # [model set, GPU model + 1]
+    carries: NDArray[np.bool_] = array(np.bool_, 2)  # [task's label set, node's label set]
+    latency: Ints = array(ndim=2)  # [zone, zone]
+    route_mbps: Floats = array(np.float64, 2)
+    shortfall: int = integer()
+    needs_model: int = integer()  # whether only an accepted GPU model fits
+    slowdown: float = real()
+    decision_delay: int = integer()
+
+    def __init__(self, opening: Opening, *, accepted_models_only: bool = False) -> None:
+        nodes = _idle_nodes(opening.nodes)
+        width = max(1, int(nodes["gpus"].max()))
+        latency = np.zeros((len(opening.zones),) * 2, np.int64)
+        route_mbps = np.full(latency.shape, np.inf)
+        ends = opening.routes["source"], opening.routes["target"]
+        latency[ends] = opening.routes["latency"]
+        route_mbps[ends] = opening.routes["bandwidth_mbps"]
+        super().__init__(
+            nodes=nodes,
+            shares=np.where(np.arange(width) < nodes["gpus"][:, None], MILLI, 0),
+            gpu_kinds=np.zeros((len(nodes), width + 1), np.int64),
+            image_ready=np.zeros((len(nodes), len(opening.images)), np.int64),
+            usage=np.zeros(len(opening.queues), USAGE),
+            free_cpu=int(nodes["free_cpu"].sum()),
+            requests=np.ascontiguousarray(opening.requests),
+            queues=np.ascontiguousarray(opening.queues),
+            accepts=accepted_models(opening),
+            carries=_carried_labels(opening),
+            latency=latency,
+            route_mbps=route_mbps,
+            shortfall=_SHORTFALLS[opening.gpu_shortfall],
+            needs_model=int(accepted_models_only or opening.gpu_shortfall == "forbid"),
+            slowdown=float(opening.slowdown),
+            decision_delay=opening.decision_delay,
+        )
+
+
+def accepted_models(opening: Opening) -> NDArray[np.bool_]:
+    models: list[Any] = [None, *opening.gpu_models]
+    accepts = [not wanted or model in wanted for wanted in opening.model_sets for model in models]
+    return np.array(accepts, np.bool_).reshape(-1, len(models))
+
+
+def _carried_labels(opening: Opening) -> NDArray[np.bool_]:
+    offered = [set(labels) for labels in opening.node_label_sets]
+    carries = [has.issuperset(wanted) for wanted in opening.task_label_sets for has in offered]
+    return np.array(carries, np.bool_).reshape(-1, len(offered))
+
+
+def _idle_nodes(specs: Records) -> Records:
+    nodes = np.zeros(len(specs), NODE)
+    for name in set(NODE.names or ()) & set(specs.dtype.names or ()):
+        nodes[name] = specs[name]
+    for name in ("cpu", "memory", "disk"):
+        reserved = specs[f"reserved_{name}"]
+        nodes[f"free_{name}"] = specs[name] - reserved
+        nodes[f"{name}_percent"] = reserved / np.maximum(specs[name], 1) * 100
+    nodes["containers"] = specs["reserved_containers"]
+    nodes["up"] = nodes["link_up"] = 1
+    nodes["empty_gpus"] = specs["gpus"]
+    nodes["free_gpu"] = specs["gpus"] * MILLI
+    nodes["widest_share"] = np.minimum(nodes["free_gpu"], MILLI)
+    return nodes
+
+
+@kernel
+def used_share(free: int, capacity: int) -> float:
+    return (capacity - free) / capacity if 0 < capacity < UNLIMITED else 0.0
+
+
+@kernel
+def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int) -> None:
+    """Put one worker on a node (sign 1), or take it off (sign -1)."""
+    node = cluster.nodes[index]
+    cluster.free_cpu -= sign * request["cpu"]
+    node["free_cpu"] -= sign * request["cpu"]
+    node["free_memory"] -= sign * request["memory"]
+    node["free_disk"] -= sign * request["disk"]
+    node["containers"] += sign
+    node["cpu_percent"] = used_share(node["free_cpu"], node["cpu"]) * 100
+    node["memory_percent"] = used_share(node["free_memory"], node["memory"]) * 100
+    node["disk_percent"] = used_share(node["free_disk"], node["disk"]) * 100
+    if devices:
+        cluster.gpu_kinds[index, gpu_kind(cluster, request)] += sign
+        _take_shares(cluster, index, devices, sign * request["gpu_share"])
+
+
+@kernel
+def gpu_kind(cluster: Cluster, request: Record) -> int:
+    if request["gpu_share"] < MILLI:
+        return 0
+    kind: int = min(request["gpus"], cluster.shares.shape[1])
+    return kind
+
+
+@kernel
+def _take_shares(cluster: Cluster, index: int, devices: int, share: int) -> None:
+    node = cluster.nodes[index]
+    total = empty = widest = 0
+    for device in range(node["gpus"]):
+        free = cluster.shares[index, device] - share * (devices >> device & 1)
+        cluster.shares[index, device] = free
+        total += free
+        empty += free == MILLI
+        widest = max(widest, free)
+    node["free_gpu"], node["empty_gpus"], node["widest_share"] = total, empty, widest
+    node["gpu_percent"] = used_share(total, node["gpus"] * MILLI) * 100
+
+
+@kernel
+def charge(cluster: Cluster, request: Record, sign: int) -> None:
+    """Count a whole task toward its queue's usage (sign 1), or no longer (sign -1)."""
+    usage, workers = cluster.usage[request["queue"]], sign * request["workers"]
+    usage["cpu"] += workers * request["cpu"]
+    usage["memory"] += workers * request["memory"]
+    usage["disk"] += workers * request["disk"]
+    usage["gpu"] += workers * request["gpus"] * request["gpu_share"]
+
+
+@kernel
+def change_node(cluster: Cluster, event: Record) -> None:
+    """Apply a failure or a repair. The tasks that a failure stops have left before it."""
+    kind, node = event["kind"], cluster.nodes[event["node"]]
+    if kind in (NODE_FAILED, NODE_REPAIRED):
+        node["up"] = kind == NODE_REPAIRED
+    elif kind in (LINK_FAILED, LINK_REPAIRED):
+        node["link_up"] = kind == LINK_REPAIRED
+    else:
+        share = MILLI if kind == GPU_FAILED else -MILLI
+        _take_shares(cluster, event["node"], 1 << event["gpu"], share)

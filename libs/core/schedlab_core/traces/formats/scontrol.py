@@ -1,0 +1,45 @@
+"""The output of `scontrol show nodes`, with or without `--oneliner`."""
+
+import re
+
+import pyarrow as pa
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.formats.slurm_nodes import Host, decode, settings
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.sheet import Sheet
+
+_FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
+
+
+def looks_like(head: str) -> bool:
+    return all(re.search(rf"(?<!\S){key}=", head, re.I) for key in ("NodeName", "CPUTot"))
+
+
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+    hosts: list[Host] = []
+    for number, line in enumerate(text.decode().split("\n"), start=1):
+        values = {} if line.lstrip().startswith("#") else settings(_FREE_TEXT.sub("", line))
+        if next(iter(values), None) == "nodename":
+            hosts.append(Host(number, values["nodename"], values))
+        elif hosts:
+            hosts[-1].values = values | hosts[-1].values
+    disagreeing = 0
+    for host in hosts:
+        values = host.values
+        if lacking := [key for key in ("CPUTot", "RealMemory") if key.lower() not in values]:
+            raise InputError(
+                f"{name}, line {host.line}: the node {host.name!r} has no {lacking[0]}; "
+                "the output may be cut short, so export it again"
+            )
+        values["cpus"] = values.get("cpuefctv") or values["cputot"]
+        host.partitions = set(values.get("partitions", "").split(",")) - {"", "(null)"}
+        disagreeing += "gres/gpu" in values.get("cfgtres", "") and "gpu" not in values.get(
+            "gres", ""
+        )
+    sheet, nodes = decode(hosts, name, options)
+    if disagreeing:
+        sheet.notes.append(
+            f"{disagreeing:,} nodes have GPUs in CfgTRES but none in Gres; they count as having none."
+        )
+    return sheet, nodes

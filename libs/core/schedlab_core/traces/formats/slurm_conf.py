@@ -1,0 +1,99 @@
+"""The nodes and partitions of a slurm.conf."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in, settings
+from schedlab_core.traces.options import ReadOptions
+from schedlab_core.traces.sheet import Sheet
+
+_TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
+_SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "features": "feature"}
+
+
+def looks_like(head: str) -> bool:
+    return bool(re.search(r"^[ \t]*(NodeName|ClusterName|SlurmctldHost) ?=", head, re.I | re.M))
+
+
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+    hosts: list[Host] = []
+    defaults: dict[str, str] = {}
+    groups: list[tuple[int, dict[str, str]]] = []
+    included = []
+    for number, line in _logical_lines(text.decode()):
+        values = {_SYNONYMS.get(key, key): value for key, value in settings(line).items()}
+        subject = next(iter(values), None)
+        if line.lower().startswith("include "):
+            included.append(line.split(maxsplit=1)[1])
+        elif subject in ("partitionname", "nodeset"):
+            groups.append((number, values))
+        elif subject == "nodename" and values.keys() & {"name", "file", "autodetect"}:
+            raise InputError(f"{name}, line {number}: this is a gres.conf; give the slurm.conf")
+        elif subject == "nodename" and values[subject].upper() == "DEFAULT":
+            defaults |= values
+        elif subject == "nodename":
+            values = defaults | values
+            values.setdefault("cpus", _cpus_of_topology(values))
+            names = hosts_in(values[subject], name, number, len(hosts))
+            hosts += (Host(number, host, values) for host in names)
+    not_read = f"the files that it includes are not read ({', '.join(included)})"
+    if included and not hosts:
+        raise InputError(f"{name}: lists no nodes, and {not_read}; use `scontrol show nodes`")
+    _join_partitions(hosts, groups, name)
+    sheet, nodes = decode(hosts, name, options)
+    if included:
+        sheet.notes.append(f"Nodes may be missing: {not_read}.")
+    return sheet, nodes
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments, and with lines that end in a backslash joined to the next."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.split("\n"), ""], start=1):
+        line = re.sub(r"(?<!\\)#.*", "", line).rstrip()
+        parts.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            # Slurm allows spaces around the sign, but `Nodes= Default=NO` has no nodes.
+            joined = re.sub(r" ?=(?: (?!\w+ ?=))?", "=", " ".join("".join(parts).split()))
+            yield number - len(parts) + 1, joined
+            parts = []
+
+
+def _cpus_of_topology(values: dict[str, str]) -> str:
+    counts = [values.get(key, "1") for key in _TOPOLOGY]
+    unreadable = [count for count in counts if not re.fullmatch("[0-9]{1,9}", count)]
+    return unreadable[0] if unreadable else str(math.prod(map(int, counts)))
+
+
+def _join_partitions(
+    hosts: list[Host], groups: list[tuple[int, dict[str, str]]], name: str
+) -> None:
+    sets = {"ALL": hosts}
+    by_name = {host.name: [host] for host in hosts}
+
+    def members(ranges: str, line: int) -> list[Host]:
+        return [
+            host
+            for item in dict.fromkeys(hosts_in(ranges, name, line))
+            for host in by_name.get(item) or sets.get(item.upper(), [])
+        ]
+
+    for line, values in groups:
+        if "nodeset" in values:
+            sets[values["nodeset"].upper()] = members(values.get("nodes", ""), line) + [
+                host
+                for host in hosts
+                if values.get("feature") in host.values.get("feature", "").split(",")
+            ]
+    default_nodes = ""
+    for line, values in groups:
+        partition = values.get("partitionname")
+        if partition and partition.upper() == "DEFAULT":
+            default_nodes = values.get("nodes", default_nodes)
+        elif partition:
+            for host in members(values.get("nodes", default_nodes), line):
+                host.partitions.add(partition)

@@ -1,0 +1,66 @@
+"""`schedlab-scheduler`."""
+
+import asyncio
+import logging
+
+from schedlab_common.service import Service, run_service
+from schedlab_common.settings import Count, Duration, Names, Paths, ServiceSettings
+
+log = logging.getLogger("schedlab_scheduler")
+
+
+class SchedulerSettings(ServiceSettings):
+    """Hosts scheduling policies for simulators. Run any number of replicas."""
+
+    policy: Names = []  # noqa: RUF012
+    """The policies to host. By default those of --plugin, or else every one that is installed."""
+    plugin: Paths = []  # noqa: RUF012
+    """Python files that define policies or queue orders."""
+    all_policies: bool = False
+    """Host the built-in and installed policies beside those of --plugin."""
+    trials: Count = 32
+    """The most trials that it holds at once. Past that, it says that it is busy."""
+    plugin_trials: Count = 1
+    """The most trials of each plugin policy at once. Each takes a process."""
+    idle_s: Duration = 20
+    """Seconds after which a trial whose simulator is silent is dropped."""
+    stop_grace_s: Duration = 5
+    """Seconds that trials get to finish on SIGTERM, before they are handed back."""
+
+
+def _load_policies(settings: SchedulerSettings) -> list[str]:
+    from schedlab_core import warm_up
+    from schedlab_core.policies import registry
+
+    installed = registry.load_plugins([])
+    added = [name for name in registry.load_plugins(settings.plugin) if name not in installed]
+    chosen = [] if settings.all_policies else settings.policy or added
+    policies = list(dict.fromkeys(chosen or registry.policy_names()))
+    for name in policies:
+        registry.describe(name)  # refuses an unknown name
+    built_in = [name for name in policies if name in registry.BUILT_IN]
+    if not warm_up.is_compiled(built_in):
+        log.info("compiling kernels; later starts will not")
+    warm_up.compile_kernels(built_in)
+    return policies
+
+
+async def serve(settings: SchedulerSettings, service: Service) -> None:
+    policies = await asyncio.to_thread(_load_policies, settings)
+    # Here, so that --help and bad flags need no Numba.
+    from schedlab_scheduler.replica import Limits, Replica
+
+    limits = Limits(settings.trials, settings.plugin_trials, settings.idle_s)
+    replica = Replica(await service.connect(), service.replica, policies, settings.plugin, limits)
+    await replica.start()
+    log.info("hosting", extra={"policies": policies})
+    await service.run_until_stopped(replica.drop_idle_trials())
+    await replica.stop(settings.stop_grace_s)
+
+
+def main() -> None:
+    run_service("scheduler", SchedulerSettings, serve)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,195 @@
+"""What the report says of results whose figures are given, so that the truth is known."""
+
+import pyarrow as pa
+import pytest
+
+from schedlab._report import answer_in_words, tables
+from schedlab._report.figures.comparisons import pareto_front
+from schedlab._report.measures import MEASURES
+from schedlab._report.study import Study
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import read_plan
+from schedlab_core.results.folder_writer import FolderWriter
+from schedlab_core.results.schema import SUMMARY
+
+EXPERIMENT = {
+    "cluster": {"pools": [{"count": 1, "cpu": 8, "memory_mib": 1024}]},
+    "workload": {
+        "mix": [{"weight": 1, "cpu": 1, "memory_mib": 1, "duration_s": 1}],
+        "arrivals": "burst",
+        "tasks": 100,
+    },
+    "policies": ["lrp", "bra"],
+    "seeds": [1, 2, 3],
+}
+COUNT = "cluster.pools.0.count"
+
+
+@pytest.fixture
+def results(tmp_path):
+    """A folder whose trials have the measures that `outcome(their columns)` gives; None fails."""
+
+    def make(outcome, **experiment):
+        plan = read_plan(EXPERIMENT | experiment)
+        with FolderWriter(tmp_path / "out", plan, InputBuilder({})) as writer:
+            for spec in plan:
+                if (measures := outcome(spec.columns)) is None:
+                    writer.fail(spec.number, "it broke")
+                    continue
+                row = dict.fromkeys(SUMMARY.names, 0) | {"tasks": 100, "completed": 100}
+                row |= {"reproducible": True, "digest": repr(measures)} | measures
+                writer.add(spec.number, row, [])
+                states = row.get("states", ["completed"])
+                tasks = {"task": [str(n) for n in range(len(states))], "state": states}
+                writer.write_tables(spec.number, {"tasks": pa.table(tasks)})
+            writer.seal()
+            return writer.publish()
+
+    return make
+
+
+def by_seed(**times):
+    return lambda trial: {"mean_jct_s": times[trial["policy"]][trial["seed"] - 1]}
+
+
+def said(folder):
+    return "\n".join(answer_in_words(folder.path)).replace("\xa0", " ")
+
+
+def test_pairing_finds_a_lead_that_the_spread_between_seeds_would_hide(results):
+    text = said(results(by_seed(lrp=[10, 50, 90], bra=[5.1, 45, 84.9])))
+    assert text == (
+        "bra leads on mean completion time, by 10%. 45 s against 50 s for lrp. "
+        "The 3 seeds can tell them apart: the gap is 5.0 ± 0.2 s."
+    )
+
+
+def test_a_lead_within_chance_is_not_called_a_lead(results):
+    text = said(results(by_seed(lrp=[10, 20, 30], bra=[15, 10, 29])))
+    assert "leads" not in text
+    assert "The 3 seeds cannot tell them apart" in text
+
+
+def test_a_clear_lead_over_the_second_may_be_unclear_over_the_third(results):
+    outcome = by_seed(lrp=[10, 10.1, 10], bra=[11, 11, 11.1], rccs=[1, 30, 5])
+    text = said(results(outcome, policies=["lrp", "bra", "rccs"]))
+    assert "The lead over rccs is within chance." in text
+
+
+def test_one_seed_gives_no_interval_and_says_so(results):
+    text = said(results(by_seed(lrp=[10], bra=[5]), seeds=[1]))
+    assert "One seed cannot tell this from chance." in text
+    assert "±" not in text
+
+
+def test_seeds_that_changed_nothing_give_no_interval_and_say_so(results):
+    text = said(results(by_seed(lrp=[10] * 3, bra=[5] * 3)))
+    assert "The 3 seeds changed nothing" in text
+    assert "±" not in text
+
+
+def test_equal_policies_have_no_leader(results):
+    assert said(results(by_seed(lrp=[1, 2, 3], bra=[1, 2, 3]))).startswith("No policy leads.")
+
+
+def test_a_policy_that_is_fast_by_rejecting_is_flagged(results):
+    def outcome(trial):
+        done, time = {"lrp": (100, 10), "bra": (70, 5)}[trial["policy"]]
+        return {"completed": done, "mean_jct_s": time + trial["seed"] - 2}
+
+    text = said(results(outcome))
+    assert "5 s (70% completed) against 10 s for lrp" in text
+    assert "lrp leads on completed share, by 30 points" in text
+    assert "They served different tasks: bra completed 70% and lrp 100%" in text
+
+
+@pytest.mark.parametrize(("step", "differ"), [(1, False), (-1, True)])
+def test_equal_counts_may_hide_different_tasks(results, step, differ):
+    def outcome(trial):
+        states = ["completed", "rejected"][:: step if trial["policy"] == "bra" else 1]
+        return {"completed": 50, "mean_jct_s": ord(trial["policy"][0]), "states": states}
+
+    assert ("They served different tasks" in said(results(outcome))) == differ
+
+
+def test_failed_trials_are_counted_and_left_out_of_pairs(results):
+    def outcome(trial):
+        failed = (trial["policy"], trial["seed"]) == ("bra", 3)
+        return None if failed else by_seed(lrp=[10, 20, 900], bra=[9, 18.9])(trial)
+
+    text = said(results(outcome))
+    assert "The 2 seeds can tell them apart: the gap is 1.1 ± 0.6 s." in text
+    assert "1 of 6 trials gave no result" in text
+
+
+def test_each_scenario_is_compared_with_the_first(results):
+    def outcome(trial):
+        factor = {"today": 1, "more": 0.5, "same": 1}[trial["scenario"]]
+        return {"p95_wait_s": factor * (99 + trial["seed"]) / 2 + 0.5 * (trial["policy"] == "bra")}
+
+    folder = results(outcome, scenarios={"today": {}, "more": {COUNT: 2}, "same": {}})
+    assert said(folder).startswith("more cuts 95th-percentile wait by 50%. Under lrp: ")
+    assert "same leaves 95th-percentile wait unchanged." in said(folder)
+    by_policy = Study(folder, baseline="bra")
+    assert by_policy.reference(("lrp", "more")) == ("bra", "more")
+
+
+def test_a_sweep_of_sizes_names_the_smallest_that_is_enough(results):
+    def outcome(trial):
+        wait = {2: 20_000, 4: 3500, 6: 1000, 8: 10}[trial[COUNT]]
+        return {"p95_wait_s": wait * (0.8 + 0.1 * trial["seed"]), "gpus": 8 * trial[COUNT]}
+
+    text = said(results(outcome, policies=["lrp"], sweep={COUNT: [2, 4, 6, 8]}))
+    assert "count = 4 (32 GPUs) is the smallest cluster" in text
+    assert "under an hour" in text
+    assert "reaches past the limit; that of count = 6 (48 GPUs) does not." in text
+
+
+@pytest.fixture
+def swept(results):
+    def outcome(trial):
+        time = 10 if trial["policy"] == "lrp" else 4 * trial[COUNT]
+        return {"mean_jct_s": time + trial["seed"], "cost": 1.0}
+
+    return results(outcome, sweep={COUNT: [1, 2, 3]})
+
+
+def test_a_lead_that_changes_along_the_sweep_is_told(swept):
+    assert "bra has the best mean completion time at 2 of the 3 points" in said(swept)
+    assert "lrp leads at 1" in said(swept)
+
+
+def test_the_point_the_measure_and_the_baseline_can_be_chosen(swept):
+    assert Study(swept).focus == ("2",)
+    study = Study(swept, "bra", "mean_jct_s", [f"{COUNT}=3.0"])
+    rows = [[entry.text for entry in row[:4]] for row in tables.ranking(study, study.measure).rows]
+    assert [[text.replace("\xa0", " ") for text in row] for row in rows] == [
+        ["1", "lrp", "12.0 ± 2.5 s", "−2 s"],
+        ["2", "bra", "14.0 ± 2.5 s", "baseline"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"baseline": "lpr"}, "--baseline: .*'lpr'; did you mean 'lrp'"),
+        ({"measure": "mean_jct"}, "--measure: .*did you mean 'mean_jct_s'"),
+        ({"at": ["count=2"]}, f"--at count=2: .*{COUNT}"),
+        ({"at": [f"{COUNT}=9"]}, "no such value; choose 1, 2, 3"),
+    ],
+)
+def test_an_unknown_choice_names_the_mend(swept, choice, message):
+    with pytest.raises(InputError, match=message):
+        Study(swept, **choice)
+
+
+def test_the_pareto_front_keeps_ties_and_drops_the_dominated(results):
+    points = {"lrp": (1, 9), "bra": (5, 5), "rccs": (5, 6), "dics": (9, 1), "kcss": (9, 1)}
+
+    def outcome(trial):
+        return dict(zip(("cost", "mean_jct_s"), points[trial["policy"]], strict=True))
+
+    study = Study(results(outcome, policies=list(points)))
+    front = pareto_front(study, study.contenders, MEASURES["cost"])
+    assert [study.label(cell) for cell in front] == ["lrp", "bra", "dics", "kcss"]

@@ -1,0 +1,96 @@
+"""Drives docker-compose.yml as a project of its own, on free ports."""
+
+import json
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+
+import grpc
+
+from schedlab_common.wire import gateway_pb2 as api
+from schedlab_common.wire.gateway_pb2_grpc import GatewayStub
+from tests.support.programs import ROOT, TOOLS
+from tests.support.servers import free_port, wait_until
+
+IMAGE = "schedlab:test"
+PATIENCE_S = 300
+
+
+def succeeds(*command):
+    found = shutil.which(command[0])
+    return bool(found) and subprocess.run(command, capture_output=True).returncode == 0
+
+
+def compose_commands():
+    """Every Compose tool on this machine, newest kind first, or the one that COMPOSE names."""
+    if named := os.environ.get("COMPOSE"):
+        return [shlex.split(named)]
+    tools = [["docker", "compose"], [str(TOOLS / "conda/bin/docker-compose")], ["docker-compose"]]
+    return [tool for tool in tools if succeeds(*tool, "version")]
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, **options)
+    assert done.returncode == 0, f"{shlex.join(map(str, command))}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+class Stack:
+    def __init__(self, tool, images):
+        self.project = f"schedlab-test-{secrets.token_hex(3)}"
+        self.network = f"{self.project}_default"
+        self.ports = {name: free_port() for name in ("GATEWAY", "METRICS", "PROMETHEUS", "GRAFANA")}
+        self.files = [ROOT / "docker-compose.yml"]
+        self.variables = {f"{name}_PORT": str(port) for name, port in self.ports.items()}
+        self.variables |= {"SCHEDLAB_IMAGE": IMAGE, "COMPOSE_HTTP_TIMEOUT": "300", **images}
+        self._tool = tool
+
+    def compose(self, *arguments):
+        files = [f"--file={file}" for file in self.files]
+        command = [*self._tool, f"--project-name={self.project}", *files, *arguments]
+        return output_of(*command, env=os.environ | self.variables, stdin=subprocess.DEVNULL)
+
+    def containers(self, service=None):
+        """What `docker inspect` says of the containers of one service, or of all."""
+        filters = [f"--filter=label=com.docker.compose.project={self.project}"]
+        if service:
+            filters.append(f"--filter=label=com.docker.compose.service={service}")
+        ids = output_of("docker", "ps", "--all", "--quiet", *filters).split()
+        return json.loads(output_of("docker", "inspect", *ids)) if ids else []
+
+    def scale(self, service, count):
+        options = ["--detach", "--no-deps", "--no-recreate", f"--scale={service}={count}"]
+        self.compose("up", *options, service)
+
+    def ask(self, method, **fields):
+        """One call to the gateway, from outside, through its published port."""
+        with grpc.insecure_channel(f"127.0.0.1:{self.ports['GATEWAY']}") as channel:
+            request = getattr(api, f"{method}Request")(**fields)
+            call = getattr(GatewayStub(channel), method)
+            return call(request, timeout=PATIENCE_S, wait_for_ready=True)
+
+    def submit(self, experiment):
+        return self.ask("SubmitRun", experiment_yaml=json.dumps(experiment)).run.run_id
+
+    def run(self, run_id):
+        return self.ask("GetRun", run_id=run_id).run
+
+    def trials(self, run_id):
+        return self.ask("ListTrials", run_id=run_id, page_size=1000).trials
+
+    def replicas(self, policy):
+        return sum(p.replicas for p in self.ask("ListPolicies").policies if p.name == policy)
+
+    def digests(self, run_id):
+        """Wait for the run to succeed, and return its trials' digests."""
+        unfinished = (api.RUN_STATE_QUEUED, api.RUN_STATE_RUNNING)
+        eventually(lambda: self.run(run_id).state not in unfinished, "the run to end")
+        run = self.run(run_id)
+        assert run.state == api.RUN_STATE_SUCCEEDED, run.error
+        return [trial.summary.digest for trial in self.trials(run_id)]
+
+
+def eventually(condition, what):
+    return wait_until(condition, what, timeout=PATIENCE_S, interval=0.5)

@@ -1,0 +1,171 @@
+"""One named mishap at a time. The fault suite has them at random."""
+
+import shutil
+
+import pytest
+
+from schedlab_common.blobs import UPLOADS
+from schedlab_common.wire import gateway_pb2 as wire
+from tests.support.platform import (
+    GATED_PLUGIN,
+    Platform,
+    gated,
+    local_digests,
+    refused,
+    samples,
+    small_experiment,
+    stored_subjects,
+)
+from tests.support.servers import PostgresServer, wait_until
+
+LEASE_S = 2
+NODES = {"nodes.csv": b"node,cpu,memory_mib,gpus\na,32,65536,8\n"}
+ON_FILE = small_experiment(cluster={"file": "nodes.csv"})
+
+
+@pytest.fixture(scope="module")
+def platform():
+    with Platform(
+        gateway={"lease_s": LEASE_S, "max_attempts": 2, "replica_wait_s": 2},
+        simulator={"stop_grace_s": 0.2},
+        schedulers=[{"policy": ["lrp", "gated"], "plugin": GATED_PLUGIN}],
+    ) as platform:
+        yield platform
+
+
+def retries(platform):
+    found = samples(platform.scrape(), "schedlab_retries_total")
+    return {labels["cause"]: value for labels, value in found}
+
+
+def test_a_stopping_simulator_hands_its_trial_back(platform, tmp_path):
+    (simulator,), before = platform.simulators, retries(platform)
+    run_id = platform.submit(small_experiment([gated(tmp_path / "gate")]))
+    platform.wait_for(run_id, lambda run: run.trials.running)
+    simulator.stop()
+    assert simulator.process.returncode == 0
+    platform.wait_for(run_id, lambda run: run.trials.queued)
+    assert retries(platform)["handed_back"] == before["handed_back"] + 1
+    assert retries(platform)["simulator_lost"] == before["simulator_lost"]
+    (tmp_path / "gate").touch()
+    simulator.start()
+    platform.digests(run_id)
+
+
+def test_a_trial_that_keeps_killing_its_simulator_fails_alone(platform, tmp_path):
+    (simulator,) = platform.simulators
+    run_id = platform.submit(small_experiment([gated(tmp_path / "gate"), "lrp"]))
+    for attempt in (1, 2):  # as the kernel would, each time that this trial ran out of memory
+        wait_until(lambda n=attempt: platform.trials(run_id)[0].attempts == n, "it to start", 120)
+        simulator.kill()
+        simulator.start()
+    run = platform.finish(run_id)
+    assert (run.state, run.trials.succeeded) == (wire.RUN_STATE_FAILED, 1)
+    assert "trial 0: its worker was lost 2 times" in run.error
+    assert len(list(simulator.folder.glob("schedlab-inputs-*"))) <= 1, "the dead ones' are removed"
+
+
+def test_a_policy_with_no_replica_fails_its_trials_until_one_comes(platform):
+    experiment = small_experiment(["bra", "lrp"], seeds=10)
+    run_id = platform.submit(experiment)
+    run = platform.finish(run_id)
+    assert (run.state, run.trials.succeeded, run.trials.failed) == (wire.RUN_STATE_FAILED, 10, 10)
+    assert "no scheduler replica has served the policy 'bra' for 2 s" in run.error
+    with platform.add("scheduler", policy="bra"):
+        assert platform.stub.RetryRun(wire.RetryRunRequest(run_id=run_id)).retried == 10
+        assert platform.digests(run_id) == local_digests(experiment)
+
+
+def test_an_outage_longer_than_a_lease_costs_no_attempt(platform, tmp_path):
+    run_id = platform.submit(small_experiment([gated(tmp_path / "gate")]))
+    platform.wait_for(run_id, lambda run: run.trials.running)
+    platform.metrics.kill()
+    (tmp_path / "gate").touch()
+
+    def reported():
+        records = platform.simulators[0].records()
+        return any(each.get("run") == run_id and "outcome" in each for each in records)
+
+    def long_overdue():
+        query = "SELECT due_us / 1000000 + :wait < CAST(strftime('%s') AS INT) FROM trials WHERE run_id = :id"
+        return platform.sql(query, wait=LEASE_S, id=run_id)[0][0]
+
+    wait_until(reported, "the report")
+    wait_until(long_overdue, "the lease to be long over")
+    platform.metrics.start()
+    platform.digests(run_id)
+    assert platform.trials(run_id)[0].attempts == 1
+
+
+def test_when_nats_loses_its_store_runs_go_on_or_fail_with_the_reason(platform):
+    (simulator,) = platform.simulators
+    finished = platform.finish(platform.submit(small_experiment())).run_id
+    simulator.stop()
+    plain, on_file = platform.submit(small_experiment()), platform.submit(ON_FILE, NODES)
+    platform.nats.kill()
+    shutil.rmtree(platform.nats.folder / "jetstream")
+    platform.nats.start()
+    simulator.start()
+
+    assert platform.digests(plain) == local_digests(small_experiment())
+    assert "the input file 'nodes.csv' is no longer in NATS" in platform.finish(on_file).error
+    with refused("DATA_LOSS", "trial 0's tasks table"):
+        platform.table(finished, "tasks")
+    platform.upload(NODES["nodes.csv"])
+    platform.stub.RetryRun(wire.RetryRunRequest(run_id=on_file))
+    platform.digests(on_file)
+
+
+def test_abandoned_uploads_are_swept_and_what_runs_use_is_not(platform):
+    run_id = platform.finish(platform.submit(ON_FILE, NODES)).run_id
+    in_use = stored_subjects(platform.nats.url)
+    platform.upload(b"no run names this")
+    (abandoned,) = stored_subjects(platform.nats.url) - in_use
+    assert f".{UPLOADS}." in abandoned
+    with platform.add("gateway", abandoned_s=0.5):
+        wait_until(lambda: abandoned not in stored_subjects(platform.nats.url), "the sweep")
+    assert platform.table(run_id, "tasks")
+    assert list(platform.stub.ReadInput(wire.ReadInputRequest(run_id=run_id, name="nodes.csv")))
+    assert len(platform.sql("SELECT 1 FROM inputs")) == 1
+
+
+def test_services_start_before_their_dependencies_and_readiness_follows_them():
+    def says(service, status, text):
+        def answer():
+            try:
+                found = service.readiness()
+            except OSError:
+                return False
+            return found[0] == status and text in found[1]
+
+        wait_until(answer, f"the {service.name} to say {text!r}", 120)
+
+    with PostgresServer() as postgres:
+        platform = Platform(database_url=postgres.url, schedulers=[{"policy": "lrp"}])
+        postgres.stop()
+        platform.nats.stop()
+        try:
+            for service in platform.services:
+                service.start(wait=False)
+            for service in platform.services:
+                says(service, 503, "starting")
+            platform.nats.start()
+            postgres.start()
+            for service in platform.services:
+                service.wait_until_ready()
+
+            postgres.stop()
+            for service in (platform.gateway, platform.metrics):
+                says(service, 503, "database")
+            with refused("UNAVAILABLE", "database"):
+                platform.submit(small_experiment())
+            assert 'schedlab_dependency_up{dependency="database"} 0' in platform.scrape()
+            postgres.start()
+            platform.nats.stop()
+            for service in platform.services:
+                says(service, 503, "nats")
+            run_id = platform.submit(small_experiment())
+            platform.nats.start()
+            assert platform.digests(run_id) == local_digests(small_experiment())
+        finally:
+            platform.close()

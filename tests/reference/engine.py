@@ -1,0 +1,121 @@
+"""Hands the model's cases to the real engine."""
+
+from math import inf
+
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.settings import Link, Policy, Reserved, Settings
+from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.trial import run_trial
+from schedlab_core.units import NEVER
+from tests.reference.simpy_model.case import SECOND
+
+
+def run_engine(case, max_instants=None):
+    return run_trial(trial_inputs(case), max_instants=max_instants)
+
+
+def trial_inputs(case):
+    return TrialInputs(
+        nodes=_table(node_table, [_node(node) for node in case.nodes]),
+        tasks=_table(task_table, [_task(task) for task in case.tasks]),
+        policy=Policy(name=case.policy),
+        settings=_settings(case),
+        reserved=Reserved(**case.reserved, containers=case.reserved_containers),
+        links=tuple(
+            Link(
+                zones=link.zones,
+                latency_s=link.latency / SECOND,
+                bandwidth_mbps=link.bandwidth_mbps,
+            )
+            for link in case.links
+        ),
+    )
+
+
+def _table(build, rows):
+    return build(**{name: [row[name] for row in rows] for name in rows[0]})
+
+
+def _node(node):
+    return {
+        "node": node.name,
+        "cpu_milli": node.cpu,
+        "memory_mib": node.memory,
+        "disk_mib": node.disk,
+        "gpus": node.gpus,
+        "gpu_model": node.gpu_model,
+        "labels": "|".join(node.labels),
+        "zone": node.zone,
+        "bandwidth_mbps": node.bandwidth_mbps,
+        "price": node.price,
+    }
+
+
+def _task(task):
+    same = ("workers", "spread", "queue", "priority", "image", "image_mib", "data_zone", "data_mib")
+    return {name: getattr(task, name) for name in same} | {
+        "task": task.name,
+        "submit_us": task.submit,
+        "duration_us": min(task.duration, NEVER),
+        "cpu_milli": task.cpu,
+        "memory_mib": task.memory,
+        "disk_mib": task.disk,
+        "gpu_milli": task.gpu,
+        "gpu_models": "|".join(task.gpu_models),
+        "labels": "|".join(task.labels),
+        "transmit_us": task.transmit,
+        "estimate_us": task.estimate,
+    }
+
+
+def _settings(case):
+    watts = {"idle_w": case.gpu_idle_w, "tdp_w": case.gpu_tdp_w}
+    settings = {
+        "model": {
+            "gpu_sharing": case.gpu_sharing,
+            "gpu_shortfall": case.gpu_shortfall,
+            "slowdown": case.slowdown,
+            "decision_delay_s": case.decision_delay / SECOND,
+            "max_time_s": None if case.max_time == inf else case.max_time / SECOND,
+            "power": {
+                "idle_w_per_core": case.idle_w_per_core,
+                "busy_w_per_core": case.busy_w_per_core,
+            },
+            "gpus": {node.gpu_model: watts for node in case.nodes if node.gpus},
+        },
+        "scheduling": {
+            name: getattr(case, name) for name in ("when_full", "order", "backfill", "preemption")
+        },
+        "queues": {
+            name: {"min": _limits(queue.min), "max": _limits(queue.max), "weight": queue.weight}
+            for name, queue in case.queues.items()
+        },
+    }
+    if case.faults:
+        events = [_fault(fault) for fault in case.faults]
+        settings["faults"] = {"events": events, "max_retries": case.max_retries}
+    if case.checkpoints:
+        settings["checkpoints"] = {
+            f"{name}_s": value / SECOND for name, value in vars(case.checkpoints).items()
+        }
+    return Settings.model_validate(settings)
+
+
+def _limits(limits):
+    keys = {
+        "cpu": ("cpu", 1000),
+        "memory": ("memory_mib", 1),
+        "disk": ("disk_mib", 1),
+        "gpu": ("gpus", 1000),
+    }
+    return {keys[name][0]: amount / keys[name][1] for name, amount in limits.items()}
+
+
+def _fault(fault):
+    return {
+        "time_s": fault.time / SECOND,
+        "kind": fault.kind,
+        "node": fault.node,
+        "gpu": fault.gpu,
+        "repair_s": fault.repair / SECOND,
+    }

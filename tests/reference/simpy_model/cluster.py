@@ -1,0 +1,122 @@
+"""Nodes as they are at one moment, and what fits on them."""
+
+import copy
+import math
+
+RESOURCES = ("cpu", "memory", "disk")
+
+
+def devices_asked(task):
+    """How many devices a worker asks for, and the share of each."""
+    if task.gpu == 0:
+        return 0, 0
+    return (1, task.gpu) if task.gpu < 1000 else (task.gpu // 1000, 1000)
+
+
+def accepts_model(task, node):
+    return task.gpu == 0 or not task.gpu_models or node.gpu_model in task.gpu_models
+
+
+class Host:
+    """A node and the workers on it."""
+
+    def __init__(self, node, case):
+        self.node = node
+        self.case = case
+        self.used = {
+            name: round((getattr(node, name) or 0) * case.reserved.get(name, 0))
+            for name in RESOURCES
+        }
+        self.gpu_free = [1000] * node.gpus
+        self.workers = []  # (task, devices)
+        self.outages = []  # "node", "link" or a device's index, once for each repair under way
+        self.image_ready = {}
+
+    def copy(self):
+        other = copy.copy(self)
+        other.used, other.gpu_free = dict(self.used), list(self.gpu_free)
+        other.workers = list(self.workers)
+        return other
+
+    def capacity(self, resource):
+        amount = getattr(self.node, resource)
+        return math.inf if amount is None else amount
+
+    def free(self, resource):
+        return self.capacity(resource) - self.used[resource]
+
+    def percent(self, resource, more=0):
+        capacity = self.capacity(resource)
+        return 100 * (self.used[resource] + more) / capacity if capacity else 0
+
+    @property
+    def up(self):
+        return "node" not in self.outages
+
+    @property
+    def usable_shares(self):
+        return [0 if gpu in self.outages else free for gpu, free in enumerate(self.gpu_free)]
+
+    def devices_with_room(self, task):
+        """Fullest first, which for whole devices is lowest-numbered first."""
+        _, share = devices_asked(task)
+        shares = self.usable_shares
+        return sorted(
+            (gpu for gpu, free in enumerate(shares) if free >= share), key=shares.__getitem__
+        )
+
+    def offer(self, task):
+        """The devices that one more worker would hold here, or None if it does not fit."""
+        if not self.up or (task.workers > 1 and "link" in self.outages):
+            return None
+        if task.spread and any(other is task for other, _ in self.workers):
+            return None
+        if any(getattr(task, name) > self.free(name) for name in RESOURCES):
+            return None
+        if any(label not in self.node.labels for label in task.labels):
+            return None
+        count, _ = devices_asked(task)
+        devices = tuple(self.devices_with_room(task)[:count])
+        enough, accepted = len(devices) == count, accepts_model(task, self.node)
+        needs = {"forbid": enough and accepted, "slow_on_mismatch": enough, "slow": True}
+        if not needs[self.case.gpu_shortfall]:
+            return None
+        return devices if accepted else ()
+
+    def take(self, task, devices):
+        self.workers.append((task, devices))
+        self._count(task, devices, 1)
+
+    def release(self, task, devices):
+        self.workers.remove((task, devices))
+        self._count(task, devices, -1)
+
+    def _count(self, task, devices, sign):
+        for name in RESOURCES:
+            self.used[name] += sign * getattr(task, name)
+        for gpu in devices:
+            self.gpu_free[gpu] -= sign * devices_asked(task)[1]
+
+
+def copy_without(hosts, leaving):
+    """A copy of the cluster, less the workers of the attempts in `leaving`."""
+    hosts = [host.copy() for host in hosts]
+    for attempt in leaving:
+        for row, devices in attempt.workers:
+            hosts[row].release(attempt.task, devices)
+    return hosts
+
+
+def fits(task, hosts):
+    """Whether all of a task's workers fit at once. They are alike, so any order of nodes will do."""
+    left = task.workers
+    for host in hosts:
+        if host.offer(task) is None:
+            continue
+        host = host.copy()
+        while (devices := host.offer(task)) is not None:
+            host.take(task, devices)
+            left -= 1
+            if left == 0:
+                return True
+    return False

@@ -1,0 +1,51 @@
+"""A trial's result tables as plain records, in the model's units."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from tests.reference.simpy_model.case import SECOND
+
+
+@dataclass(frozen=True)
+class Start:
+    """One attempt of a task, with all its workers."""
+
+    task: str
+    start: int
+    end: int
+    workers: tuple[tuple[int, tuple[int, ...]], ...]  # each one's node, by row, and devices
+    outcome: str
+    cause: str
+
+
+def micros(seconds):
+    return round(seconds * SECOND)
+
+
+def starts_in_tables(result):
+    """In order of start. Workers that differ in their times or outcome come apart."""
+
+    def attempt(row):
+        times = micros(row["start_s"]), micros(row["end_s"])
+        return row["task"], row["attempt"], *times, row["outcome"], row["cause"] or ""
+
+    starts = []
+    for key, rows in groupby(result.tables["placements"].to_pylist(), attempt):
+        task, _, start, end, outcome, cause = key
+        workers = tuple((row["node_row"], tuple(row["gpu_indexes"])) for row in rows)
+        starts.append(Start(task, start, end, workers, outcome, cause))
+    return starts
+
+
+def starts_in_model(simulation):
+    return [
+        Start(
+            attempt.task.name,
+            attempt.start,
+            attempt.end,
+            tuple((row, tuple(sorted(devices))) for row, devices in attempt.workers),
+            attempt.outcome,
+            attempt.cause,
+        )
+        for attempt in simulation.attempts
+    ]

@@ -1,0 +1,249 @@
+"""What must hold in any trial, checked from the result tables alone, with no run of the model."""
+
+from collections import Counter
+from dataclasses import replace
+from math import ceil
+
+import pytest
+from hypothesis import given
+
+from tests.reference.engine import run_engine
+from tests.reference.generate import cases, for_generated_cases, seeded
+from tests.reference.simpy_model.case import SECOND, Case, Node, Queue, Task
+from tests.reference.simpy_model.cluster import Host, fits
+from tests.reference.simpy_model.policies import POLICIES
+from tests.reference.tables import micros, starts_in_tables
+
+# Those that the model lacks must keep the properties too.
+EVERY_POLICY = [*POLICIES, "random", "least-waste"]
+
+
+def tasks_by_name(case):
+    """With their requests as the cluster counts them."""
+    return {
+        task.name: task if case.gpu_sharing else replace(task, gpu=ceil(task.gpu / 1000) * 1000)
+        for task in case.tasks
+    }
+
+
+def alive(start, time):
+    """Whether it holds its resources once all of that instant's events and decisions are done."""
+    return start.start <= time and (time < start.end or start.outcome == "running")
+
+
+def moments(starts):
+    """What runs after each instant at which something starts."""
+    return [[s for s in starts if alive(s, time)] for time in {start.start for start in starts}]
+
+
+def cluster_with(case, starts):
+    tasks, hosts = tasks_by_name(case), [Host(node, case) for node in case.nodes]
+    for start in starts:
+        for row, devices in start.workers:
+            hosts[row].take(tasks[start.task], devices)
+    return hosts
+
+
+def count_over(check, **options):
+    """Run a check on generated cases, and add up how often it had something to check."""
+    return sum(for_generated_cases(check, **({"policy": EVERY_POLICY} | options)))
+
+
+def test_no_node_is_over_capacity_and_no_device_over_its_share():
+    def check(case):
+        full = 0
+        for running in moments(starts_in_tables(run_engine(case))):
+            for host in cluster_with(case, running):
+                assert min(host.free("cpu"), host.free("memory"), host.free("disk")) >= 0
+                assert all(free >= 0 for free in host.gpu_free)
+                full += host.free("cpu") == 0 and 0 in host.gpu_free
+        return full
+
+    assert count_over(check, always=["gpus"]) > 10
+
+
+def test_every_task_is_accounted_for():
+    seen = set()
+
+    def check(case):
+        result = run_engine(case)
+        rows = result.tables["tasks"].to_pylist()
+        assert sorted(row["task"] for row in rows) == sorted(task.name for task in case.tasks)
+        states = ("completed", "rejected", "failed", "running", "pending")
+        counts = Counter({state: result.summary[state] for state in states})
+        assert counts == Counter(row["state"] for row in rows)
+        assert counts.total() == result.summary["tasks"] == len(case.tasks)
+        last = {start.task: start.outcome for start in starts_in_tables(result)}
+        for row in rows:
+            if row["state"] in ("completed", "running"):
+                assert (last[row["task"]], row["reason"] or None) == (row["state"], None)
+            else:
+                assert row["reason"]
+                assert last.get(row["task"]) not in ("completed", "running")
+            seen.add(row["state"])
+        return len(rows)
+
+    count_over(check, always=["faults"])
+    assert len(seen) == 5
+
+
+def test_a_gang_is_never_partly_running():
+    def check(case):
+        tasks, stopped_gangs, free_from = tasks_by_name(case), 0, {}
+        for start in starts_in_tables(run_engine(case)):
+            task = tasks[start.task]
+            assert len(start.workers) == task.workers
+            assert not task.spread or len({row for row, _ in start.workers}) == task.workers
+            assert start.start >= free_from.get(task.name, task.submit)
+            free_from[task.name] = start.end
+            stopped_gangs += task.workers > 1 and start.outcome in ("preempted", "interrupted")
+        return stopped_gangs
+
+    assert count_over(check, always=["gangs", "faults"]) > 10
+
+
+def test_no_queue_is_over_its_maximum():
+    def check(case):
+        tasks, at_limit = tasks_by_name(case), 0
+        for running in moments(starts_in_tables(run_engine(case))):
+            for name, queue in case.queues.items():
+                own = [tasks[start.task] for start in running if tasks[start.task].queue == name]
+                for resource, limit in queue.max.items():
+                    used = sum(getattr(task, resource) * task.workers for task in own)
+                    assert used <= limit
+                    at_limit += used == limit
+        return at_limit
+
+    assert count_over(check, always=["maximums", "gpus"]) > 10
+
+
+def test_nothing_runs_on_what_is_out_of_service():
+    def check(case):
+        result, outages = run_engine(case), 0
+        for fault in result.tables["faults"].to_pylist():
+            down, repaired = micros(fault["time_s"]), micros(fault["repaired_s"])
+            outages += repaired > down
+            for start in starts_in_tables(result):
+                here = [devices for row, devices in start.workers if row == fault["node_row"]]
+                if not here or max(start.start, down) >= min(start.end, repaired):
+                    continue
+                assert fault["kind"] not in ("node_crash", "xid_79")
+                assert not any(fault["gpu"] in devices for devices in here)
+                assert fault["kind"] != "link_down" or len(here) == len(start.workers)
+        return outages
+
+    assert count_over(check, always=["faults", "gpus"]) > 10
+
+
+def test_easy_never_delays_the_first_waiting_task():
+    """Each task starts as soon as it would if nothing had started since it came to the front."""
+
+    def check(case):
+        result = run_engine(case)
+        starts, tasks = starts_in_tables(result), tasks_by_name(case)
+        number = {name: n for n, name in enumerate(result.tables["tasks"]["task"].to_pylist())}
+        front, passed = 0, 0
+        for own in sorted(starts, key=lambda start: number[start.task]):
+            task = tasks[own.task]
+            front = max(front, task.submit)
+            # A later task that started at `front` or after did so with this one first in line.
+            ahead = [
+                start
+                for start in starts
+                if number[start.task] < number[own.task] or (start.start < front and start != own)
+            ]
+            if own.start >= front:
+                earliest = min(
+                    time
+                    for time in {front, *(start.end for start in ahead if start.end > front)}
+                    if fits(task, cluster_with(case, [s for s in ahead if s.end > time]))
+                )
+                assert own.start <= earliest
+            passed += own.start < front
+            front = max(front, own.start)
+        return passed
+
+    passed = count_over(
+        check,
+        plain=250,
+        never=["estimates", "faults", "maximums", "endless", "time limit"],
+        policy=[name for name in EVERY_POLICY if name != "rccs"],  # it may refuse a node that fits
+        when_full=["wait"],
+        order=["fifo"],
+        backfill=["easy"],
+        preemption=["none"],
+    )
+    assert passed > 50
+
+
+@pytest.mark.parametrize("preemption", ["priority", "reclaim"])
+def test_no_victim_is_needless(preemption):
+    """The tables do not say who evicted whom, so this looks at instants with a single start."""
+
+    def check(case):
+        starts, tasks, checked = starts_in_tables(run_engine(case)), tasks_by_name(case), 0
+        for victim in (start for start in starts if start.outcome == "preempted"):
+            started = [start for start in starts if start.start == victim.end]
+            assert started, "evicted for nobody"
+            if len(started) == 1:
+                winner, loser = tasks[started[0].task], tasks[victim.task]
+                others = [s for s in starts if alive(s, victim.end) and s not in started]
+                assert not fits(winner, cluster_with(case, [*others, victim]))
+                if preemption == "priority":
+                    assert winner.priority > loser.priority
+                else:
+                    assert winner.queue != loser.queue
+                checked += 1
+        return checked
+
+    assert count_over(check, always=["queues"], never=["faults"], preemption=[preemption]) > 10
+
+
+def test_preemption_between_queues_ends():
+    def check(case):
+        # An endless exchange takes a microsecond a turn, so it could not reach a later finish.
+        result = run_engine(case)
+        assert result.summary["completed"] + result.summary["rejected"] == len(case.tasks)
+        assert result.summary["preemptions"] <= len(case.tasks) ** 2
+        return result.summary["preemptions"]
+
+    preemptions = count_over(
+        check,
+        always=["queues", "gpus"],
+        never=["faults", "endless", "time limit", "shortfall"],
+        preemption=["reclaim"],
+    )
+    assert preemptions > 10
+
+
+def test_two_queues_that_each_overshoot_their_minimum_do_not_evict_each_other_for_ever():
+    """Either queue's first task is within its minimum, and needs both of the other's gone."""
+    tasks = (
+        Task("b1", 0, SECOND, 2000, 2048, gpu=1000, queue="b"),
+        Task("b2", 0, SECOND, 2000, 2048, gpu=2000, queue="b", priority=1),
+        Task("a1", 1, SECOND, 3000, 1024, gpu=1000, queue="a"),
+        Task("a2", 1, SECOND, 1000, 3072, gpu=2000, queue="a", priority=1),
+    )
+    case = Case(
+        (Node("n", 4000, 4096, gpus=4, gpu_model="A100"),),
+        tasks,
+        preemption="reclaim",
+        queues={name: Queue(min={"gpu": 1000}) for name in "ab"},
+        max_time=1000,
+    )
+    assert run_engine(case).summary["preemptions"] <= len(tasks)
+
+
+def test_windows_never_change_a_digest():
+    def check(case):
+        assert len({run_engine(case, limit).summary["digest"] for limit in (None, 1, 3)}) == 1
+
+    for_generated_cases(check, plain=200, policy=EVERY_POLICY)
+
+
+@seeded(30)
+@given(cases(never=["endless", "time limit"], preemption=["none"]))
+def test_a_microsecond_more_changes_the_digest(case):
+    later = replace(case, decision_delay=case.decision_delay + 1)
+    summary = run_engine(case).summary
+    assert not summary["completed"] or run_engine(later).summary["digest"] != summary["digest"]

@@ -1,0 +1,119 @@
+"""The engine against the SimPy model: the same nodes, devices and times, in the same order."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+
+from tests.reference.engine import run_engine
+from tests.reference.generate import cases, for_generated_cases, seeded
+from tests.reference.simpy_model.measures import cluster_measures, queue_measures, task_measures
+from tests.reference.simpy_model.policies import POLICIES
+from tests.reference.simpy_model.simulation import Simulation
+from tests.reference.tables import micros, starts_in_model, starts_in_tables
+
+# Name: what the cases are made of, and the rules that they must bring into play.
+FAMILIES = {
+    "anything": ({}, {"could never fit", "waited"}),
+    "rejection": ({"when_full": ["reject"]}, {"rejected"}),
+    "shares": ({"always": ["gpus"]}, {"shared a device"}),
+    "shortfall": ({"always": ["gpus", "shortfall"]}, {"slowed"}),
+    "images and data": ({"always": ["network"]}, {"set-up time"}),
+    "easy": (
+        {"always": ["gangs"], "backfill": ["easy"], "preemption": ["none"]},
+        {"backfill that ends in time", "backfill beside the first", "backfill refused"},
+    ),
+    "easy with quotas": (
+        {"always": ["maximums", "estimates"], "backfill": ["easy"]},
+        {"over its maximum", "held back", "backfill refused for quota"},
+    ),
+    "priority": (
+        {"always": ["checkpoints"], "preemption": ["priority"]},
+        {"preempted", "victim spared", "resumed from a checkpoint"},
+    ),
+    "reclaim": ({"always": ["queues"], "preemption": ["reclaim"]}, {"preempted"}),
+    "fair": ({"always": ["queues", "gpus"], "order": ["fair"]}, {"waited"}),
+    "faults": (
+        {"always": ["faults", "gpus", "gangs"]},
+        {"node_crash", "link_down", "failed", "no reservation"},
+    ),
+    "faults with checkpoints": (
+        {"always": ["faults", "gpus", "checkpoints"], "preemption": ["none"]},
+        {"interrupted", "resumed from a checkpoint"},
+    ),
+}
+
+
+def compare(case):
+    model, result = Simulation(case).run(max_attempts=2000), run_engine(case)
+    assert starts_in_tables(result) == starts_in_model(model)
+    states = [(row["task"], row["state"]) for row in result.tables["tasks"].to_pylist()]
+    assert states == [(progress.task.name, progress.state) for progress in model.tasks]
+    faults = [
+        (micros(row["time_s"]), row["kind"], row["node"], sorted(row["tasks_hit"]))
+        for row in result.tables["faults"].to_pylist()
+    ]
+    assert faults == [(f.time, f.kind, f.node, sorted(hit)) for f, hit in model.faults]
+    return model
+
+
+def rules_in_play(model):
+    seen = model.seen | {progress.state for progress in model.tasks}
+    for attempt in model.attempts:
+        signs = {
+            "waited": attempt.start > attempt.task.submit,
+            "slowed": attempt.factor > 1,
+            "set-up time": attempt.setup > attempt.task.transmit + model.case.decision_delay,
+            "resumed from a checkpoint": attempt.progress.saved > 0,
+        }
+        seen |= {attempt.outcome, attempt.cause} | {name for name, sign in signs.items() if sign}
+    return seen
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_engine_does_what_the_model_does(family):
+    options, rules = FAMILIES[family]
+    reached = Counter()
+
+    def check(case):
+        reached.update(rules_in_play(compare(case)))
+
+    for_generated_cases(check, hypothesis=40, plain=120, **options)
+    assert not {rule for rule in rules if not reached[rule]}, "no generated case reached these"
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_each_policy_chooses_as_its_formula_does(policy):
+    for_generated_cases(compare, hypothesis=0, plain=40, always=["gpus"], policy=[policy])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("family", FAMILIES)
+def test_many_more_cases(family):
+    for_generated_cases(compare, hypothesis=0, plain=300, seed=1, **FAMILIES[family][0])
+
+
+@seeded(60)
+@given(cases(always=["gpus", "queues"]))
+def test_task_measures_follow_their_definitions(case):
+    model, result = Simulation(case).run(), run_engine(case)
+    assert_measures(result.summary, task_measures(model.tasks))
+    assert {task.queue for task in case.tasks} <= {row["queue"] for row in result.queues}
+    for row in result.queues:
+        assert_measures(row, queue_measures(model, row["queue"]))
+
+
+@seeded(60)
+@given(
+    cases(always=["gpus"], never=["endless", "time limit"]).filter(
+        lambda case: any(node.gpus for node in case.nodes)
+    )
+)
+def test_cluster_measures_follow_their_definitions(case):
+    model = Simulation(case).run()
+    if model.attempts:
+        assert_measures(run_engine(case).summary, cluster_measures(model))
+
+
+def assert_measures(found, expected):
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-9, abs=1e-12)
