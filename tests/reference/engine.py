@@ -83,6 +83,12 @@ def _settings(case):
             },
             "gpus": {node.gpu_model: watts for node in case.nodes if node.gpus},
         },
+        "telemetry": {
+            "profile": "steady",
+            "profiles": {
+                "steady": {"phases": [{"seconds": 1, "power": case.gpu_activity, "sm": 1}]}
+            },
+        },
         "scheduling": {
             name: getattr(case, name) for name in ("when_full", "order", "backfill", "preemption")
         },

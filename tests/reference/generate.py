@@ -74,8 +74,8 @@ def for_generated_cases(check, hypothesis=30, plain=120, seed=0, **options):
 
 
 def build_case(pick, always=(), never=(), **choices):
-    """A case with some of FEATURES. `choices` narrows the values of a field of `Case`."""
-    has = {f for f in FEATURES if f in always or (f not in never and pick([False, False, True]))}
+    """A case with some of FEATURES, and "size" if asked. `choices` narrows a field of `Case`."""
+    has = {*always} | {f for f in FEATURES if f not in never and pick([False, False, True])}
     options = {
         "policy": list(POLICIES),
         "when_full": ["wait"] * 7 + ["reject"],
@@ -108,7 +108,7 @@ def build_case(pick, always=(), never=(), **choices):
 def _nodes(pick, has):
     limited_memory, limited_disk = pick([True] * 4 + [False]), pick([False, True])
     nodes = []
-    for row in range(pick([2, 1, 3, 4, 5])):
+    for row in range(pick([9, 18, 35] if "size" in has else [2, 1, 3, 4, 5])):
         cpu, memory = pick([(4000, 4096), (8000, 4096), (2000, 8192)])
         node = Node(f"n{row}", cpu, memory if limited_memory else None)
         if limited_disk:
@@ -157,7 +157,7 @@ def _tasks(pick, has):
     shapes = [_shape(pick, has) for _ in range(pick([5, 3, 8]))]
     durations = [seconds * SECOND for seconds in (4, 1, 2, 3, 6, 9)] + [0, SECOND + 1]
     tasks = []
-    for row in range(pick([16, 8, 28])):
+    for row in range(pick([90, 160] if "size" in has else [16, 8, 28])):
         task = replace(
             pick(shapes),
             name=f"t{row}",

@@ -31,7 +31,7 @@ FAMILIES = {
         {"always": ["checkpoints"], "preemption": ["priority"]},
         {"preempted", "victim spared", "resumed from a checkpoint"},
     ),
-    "reclaim": ({"always": ["queues"], "preemption": ["reclaim"]}, {"preempted"}),
+    "reclaim": ({"always": ["queues"], "preemption": ["reclaim"]}, {"preempted", "guaranteed"}),
     "fair": ({"always": ["queues", "gpus"], "order": ["fair"]}, {"waited"}),
     "faults": (
         {"always": ["faults", "gpus", "gangs"]},
@@ -42,6 +42,7 @@ FAMILIES = {
         {"interrupted", "resumed from a checkpoint"},
     ),
 }
+LARGER = {"hypothesis": 0, "always": ["size", "gpus"]}
 
 
 def compare(case):
@@ -85,6 +86,11 @@ def test_the_engine_does_what_the_model_does(family):
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_chooses_as_its_formula_does(policy):
     for_generated_cases(compare, hypothesis=0, plain=40, always=["gpus"], policy=[policy])
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_larger_cases_which_put_the_engines_caches_to_work(policy):
+    for_generated_cases(compare, plain=3, policy=[policy], **LARGER)
 
 
 @pytest.mark.long

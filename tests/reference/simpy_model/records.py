@@ -33,6 +33,7 @@ class Attempt:
     setup: int
     factor: float
     estimated_end: float
+    guaranteed: bool  # it started within its queue's minimum, so no queue may reclaim it
     end: int | None = None
     outcome: str = "running"
     cause: str = ""

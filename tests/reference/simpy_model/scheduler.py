@@ -97,7 +97,7 @@ class Scheduler:
             setup += case.checkpoints.restart
         factor = max(slowdown_factor(task, devices, case) for _, devices in workers)
         end = now + max(1, setup + stretch(question.estimate, factor))
-        return Attempt(progress, workers, now, setup, factor, end)
+        return Attempt(progress, workers, now, setup, factor, end, self.within_min(task))
 
     def start_or_preempt(self, progress):
         attempt = self.plan(progress, self.sim.hosts)
@@ -138,7 +138,11 @@ class Scheduler:
         if victim.queue == task.queue or not self.within_min(task):
             return False
         minimum = self.queue(victim).min
-        return not minimum or not within(self.running_in(victim.queue, taken), minimum)
+        if minimum and within(self.running_in(victim.queue, taken), minimum):
+            return False
+        if attempt.guaranteed:
+            self.sim.seen.add("guaranteed")
+        return not attempt.guaranteed
 
     def within_min(self, task):
         minimum = self.queue(task).min
