@@ -118,13 +118,11 @@ class Client:
 
     def summary(self, run_id: str) -> pa.Table:
         """A row for each trial that has succeeded so far."""
-        plan = remote_results.plan_of(self._gateway.describe(run_id))
-        return remote_results.summary_table(plan, list(self._gateway.trials(run_id)))
+        return self._summaries(run_id).summary
 
     def queues(self, run_id: str) -> pa.Table:
         """A row a queue for each of those trials."""
-        plan = remote_results.plan_of(self._gateway.describe(run_id))
-        return remote_results.queues_table(plan, list(self._gateway.trials(run_id)))
+        return self._summaries(run_id).queues
 
     def table(self, run_id: str, name: str, trial: int | None = None) -> pa.Table:
         """`tasks`, `placements`, `timeline`, `nodes` or `faults`, of one trial or all."""
@@ -140,6 +138,10 @@ class Client:
 
     def close(self) -> None:
         self._gateway.connection.close()
+
+    def _summaries(self, run_id: str) -> remote_results.Summaries:
+        gateway = self._gateway
+        return remote_results.Summaries(gateway.describe(run_id), gateway.trials(run_id))
 
     def __enter__(self) -> Self:
         return self

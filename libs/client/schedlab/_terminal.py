@@ -49,7 +49,7 @@ def progress_bar(total: int) -> Iterator[Callable[[float], None]]:
         )
 
 
-def show_results(folder: "ResultsFolder") -> None:
+def show_comparison(folder: "ResultsFolder") -> None:
     from schedlab._comparison import comparison
     from schedlab._report.study import Study
 
@@ -59,8 +59,12 @@ def show_results(folder: "ResultsFolder") -> None:
             screen.print(Padding(part, (1, 0), expand=False))
         else:
             screen.print(part)
+
+
+def show_results(folder: "ResultsFolder") -> None:
+    show_comparison(folder)
     for note in folder.manifest["notes"]:
-        screen.print(f"Note: {note}")
+        console().print(f"Note: {note}")
     _show_failures(folder)
     print(f"Results: {folder.path}")
     if (folder.path / "report.html").exists():

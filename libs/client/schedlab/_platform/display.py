@@ -10,7 +10,7 @@ from rich.table import Table
 
 from schedlab._platform.gateway import Gateway
 from schedlab._platform.run_status import STATES, Run, trial_state, trials_done
-from schedlab._terminal import console, progress_bar
+from schedlab._terminal import console, progress_bar, show_comparison
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
 
@@ -81,20 +81,16 @@ def watch_run(gateway: Gateway, run_id: str, as_json: bool) -> Run:
         return run
     with progress_bar(run.trials) as update:
         for run in gateway.watch(run_id):
-            update(
-                min(trials_done(run), run.trials - 0.5)
-            )  # a full bar says that files are written
+            # A full bar would say that files are being written.
+            update(min(trials_done(run), run.trials - 0.5))
     show_run(gateway, run_id, as_json)
     return run
 
 
 def _show_comparison(described: wire.GetRunResponse, trials: list[wire.Trial]) -> None:
-    from schedlab._comparison import comparison_tables
-    from schedlab._platform.remote_results import plan_of, queues_table, summary_table
+    from schedlab._platform.remote_results import Summaries
 
-    plan, screen = plan_of(described), console()
-    for part in comparison_tables(plan, summary_table(plan, trials), queues_table(plan, trials)):
-        screen.print(part)
+    show_comparison(Summaries(described, trials))
 
 
 def _show_failures(trials: list[wire.Trial]) -> None:

@@ -49,6 +49,7 @@ class LocalPlatform:
     def run(self) -> None:
         """Returns once SIGINT, SIGTERM or SIGHUP has stopped everything."""
         server = local_nats.find_nats_server()
+        self._check_plugins()
         self._check_ports()
         with self._locked_data(), self._counting_signals():
             try:
@@ -148,6 +149,14 @@ class LocalPlatform:
                 time.sleep(0.02)
             for child in group:
                 child.kill()
+
+    def _check_plugins(self) -> None:
+        """What needs no import. The schedulers find the rest, and say so."""
+        for path in self._layout.plugins:
+            if not path.is_file():
+                raise InputError(f"--plugin: no such file: {path}")
+            if not self._layout.schedulers:
+                raise InputError("--plugin needs a scheduler to host it; leave out --schedulers 0")
 
     def _check_ports(self) -> None:
         layout = self._layout

@@ -1,7 +1,7 @@
 """A run's results, from the gateway into the tables and the folder that a local run gives."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,24 +52,22 @@ def export(gateway: Gateway, run_id: str, out: Path, *, report: bool) -> Results
         )
     with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
         files = {each.name: Path(scratch, str(n)) for n, each in enumerate(described.inputs)}
-        with FolderWriter(out, plan_of(described), InputBuilder(files)) as writer:
+        with FolderWriter(out, _plan_of(described), InputBuilder(files)) as writer:
             for each in described.inputs:
                 gateway.download_input(run.id, each, files[each.name])
             return _collect(gateway, described, writer, report)
 
 
-def plan_of(described: wire.GetRunResponse) -> Plan:
-    return read_plan(described.experiment_yaml, origin=f"run {described.run.run_id}")
+class Summaries(ResultsFolder):
+    """All that a comparison reads of a folder, for a run that has none and may not have ended."""
 
-
-def summary_table(plan: Plan, trials: list[wire.Trial]) -> pa.Table:
-    rows = [(trial.trial, row_of(trial.summary)) for trial in trials if _succeeded(trial)]
-    return with_leading_columns(plan, rows, schema.SUMMARY)
-
-
-def queues_table(plan: Plan, trials: list[wire.Trial]) -> pa.Table:
-    rows = [(trial.trial, row_of(queue)) for trial in trials for queue in trial.queues]
-    return with_leading_columns(plan, rows, schema.QUEUES)
+    def __init__(self, described: wire.GetRunResponse, trials: Iterable[wire.Trial]) -> None:
+        succeeded = list(filter(_succeeded, trials))
+        self.plan = _plan_of(described)
+        rows = [(trial.trial, row_of(trial.summary)) for trial in succeeded]
+        self.summary = with_leading_columns(self.plan, rows, schema.SUMMARY)
+        rows = [(trial.trial, row_of(queue)) for trial in succeeded for queue in trial.queues]
+        self.queues = with_leading_columns(self.plan, rows, schema.QUEUES)
 
 
 def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:
@@ -100,6 +98,10 @@ def _collect(
         gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
     manifest: dict[str, Any] = {"run_id": run_id, "schedlab_version": described.schedlab_version}
     return finish(writer, report, **manifest)
+
+
+def _plan_of(described: wire.GetRunResponse) -> Plan:
+    return read_plan(described.experiment_yaml, origin=f"run {described.run.run_id}")
 
 
 def _succeeded(trial: wire.Trial) -> bool:
