@@ -1,9 +1,18 @@
 """`report.html` and `figures/`, from a results folder. Light to import."""
 
-from collections.abc import Sequence
+import os
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from schedlab_core.errors import InputError
+
+if TYPE_CHECKING:
+    from schedlab_core.results.folder import ResultsFolder
 
 PAGE = "report.html"
+_FIGURES = "figures/"
 
 
 def write_report(
@@ -14,33 +23,26 @@ def write_report(
     at: Sequence[str] = (),
 ) -> Path:
     """Write the page and its figures into `folder`, and return the page's path."""
-    from schedlab._report.figures import FIGURES, draw_figures
+    from schedlab._report.figures import draw_figures
     from schedlab._report.figures.view import View
     from schedlab._report.page import render_failure, render_page
     from schedlab._report.study import Study
     from schedlab_core.results.folder import ResultsFolder
 
     results = ResultsFolder(folder)
-    contents: dict[Path, bytes] = {}
+    contents: dict[str, bytes] = {}
     if len(results.summary):
         view = View(Study(results, baseline, measure, at))
         drawings = draw_figures(view)
-        page = render_page(view, drawings)
+        page = render_page(view, drawings, _command(baseline, measure, at))
         for name, drawing in drawings.items():
-            contents[folder / "figures" / f"{name}.svg"] = drawing.svg.encode()
-            contents[folder / "figures" / f"{name}.pdf"] = drawing.pdf
+            contents[f"{_FIGURES}{name}.svg"] = drawing.svg.encode()
+            contents[f"{_FIGURES}{name}.pdf"] = drawing.pdf
     else:
         page = render_failure(results)
-    contents[folder / PAGE] = page.encode(errors="backslashreplace")
-
+    contents[PAGE] = page.encode(errors="backslashreplace")
     # All is drawn before anything is written, so an error leaves the last report as it was.
-    for path, content in contents.items():
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content)
-    ours = {folder / "figures" / f"{name}.{kind}" for name in FIGURES for kind in ("svg", "pdf")}
-    for stale in ours - contents.keys():
-        stale.unlink(missing_ok=True)
-    results.record_files(list(contents))
+    _replace_report(results, contents)
     return folder / PAGE
 
 
@@ -56,3 +58,29 @@ def answer_in_words(folder: Path) -> list[str]:
         return []
     study = Study(results)
     return [" ".join(finding).strip() for finding in findings(study)] + caveats(study)
+
+
+def _command(baseline: str | None, measure: str | None, at: Sequence[str]) -> str:
+    """The command that writes this report again; blank if every run writes it."""
+    flags = [("--baseline", baseline), ("--measure", measure), *(("--at", each) for each in at)]
+    words = [word for flag, value in flags if value is not None for word in (flag, value)]
+    return shlex.join(["schedlab", "report", "../again", *words]) if words else ""
+
+
+def _replace_report(results: "ResultsFolder", contents: Mapping[str, bytes]) -> None:
+    from schedlab._report.figures import FIGURES
+
+    folder, ours = results.path, set(results.manifest["files"])
+    for name in contents:
+        path = folder / name
+        if path.parent != folder and path.parent.is_symlink():
+            raise InputError(f"{path.parent}: is a link that schedlab did not make; move it")
+        if path.is_symlink() or (os.path.exists(path) and name not in ours):
+            raise InputError(f"{path}: schedlab did not write this, and would replace it; move it")
+    results.record_files(folder / name for name in contents)
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+    figures = {f"{_FIGURES}{name}.{kind}" for name in FIGURES for kind in ("svg", "pdf")}
+    for stale in (figures & ours) - contents.keys():
+        (folder / stale).unlink(missing_ok=True)

@@ -2,107 +2,86 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from schedlab._report.measures import COMPLETED, GPUS, MEASURES, Measure, percent
-from schedlab._report.statistics import Estimate, same
-from schedlab._report.study import POLICY, SCENARIO, Cell, Study, as_numbers, visible
+from schedlab._report.measures import GPUS, MEASURES, Measure
+from schedlab._report.statistics import same
+from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab._report.wording import Finding, Pair, counted, listing, mean_in_words
 
-_MAX_MEASURES = 4
-_MAX_SCENARIOS = 5
+_MAX_MEASURES = 3
+_MAX_SCENARIOS = 4
+_MAX_QUEUES = 25
+_WAITS = [MEASURES[key] for key in ("p95_wait_s", "mean_wait_s", "max_wait_s")]
 _ROUND_WAITS = {3600: "an hour", 600: "ten minutes", 60: "a minute", 86400: "a day"}
-
-
-class Finding(NamedTuple):
-    claim: str
-    support: str = ""
-
-
-def listing(names: Sequence[str], most: int = 4) -> str:
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def counted(number: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def findings(study: Study) -> list[Finding]:
     """The answer, its weightiest part first."""
     if len(study.contenders) == 1:
         return [_description(study)]
-    others = [measure for measure in study.key_measures if measure != study.measure]
-    if study.compares_sweep:
+    if enough := _enough(study):
         # That the largest cluster leads on everything is no news.
-        return _enough(study) or [
-            _sweep_trend(study),
-            *_leads(study, study.contenders, study.axis, others)[:2],
-            *_across_the_sweep(study),
-        ]
-    best = study.ranked(study.contenders)[0]
-    found = []
-    if study.axis == SCENARIO:
-        found += _scenario_effects(study, best[POLICY])
-    place = POLICY if POLICY in study.compared else SCENARIO
-    rivals = [c for c in study.contenders if place == SCENARIO or c[SCENARIO] == best[SCENARIO]]
-    if place == SCENARIO:
-        found += _leads(study, rivals, place, others)[:2]
+        return enough + _across_the_sweep(study)
+    if study.compares_sweep:
+        found = _best_value(study)
+    elif study.axis == SCENARIO or POLICY not in study.compared:
+        found = _best_scenario(study)
     else:
-        leads = _leads(study, rivals, place, [study.measure, *others])
-        leads = leads[: 1 if found else _MAX_MEASURES] or [_no_difference(study, rivals)]
-        if SCENARIO in study.compared:
-            leads = [Finding(f"In {best[SCENARIO]}, {claim}", rest) for claim, rest in leads]
-        found += leads
-    return found + _across_the_sweep(study)
+        found = _best_policy(study, _MAX_MEASURES)
+    return found + _losing_queues(study) + _across_the_sweep(study)
 
 
-def _value(study: Study, cell: Cell, measure: Measure) -> str:
-    """A mean, and beside a latency the share of tasks that it covers."""
-    value, share = study.estimate(cell, measure), study.estimate(cell, COMPLETED)
-    if value is None:
-        return "no value"
-    if measure.of_completed and share and share.mean < 1:
-        return f"{measure.text(value.mean)} ({COMPLETED.text(share.mean)} completed)"
-    return measure.text(value.mean)
+def _description(study: Study) -> Finding:
+    (cell,) = study.contenders
+    first, *rest = (
+        f"{measure.name} is {mean_in_words(study, cell, measure)}"
+        for measure in _measures(study)[:5]
+    )
+    more = f" Its {listing(rest)}." if rest else ""
+    return Finding(
+        f"Under {study.label(cell)}, {first}.", f"There is nothing to compare it with.{more}"
+    )
 
 
-def _size(study: Study, cell: Cell, other: Cell, measure: Measure) -> str:
-    """How far `cell` is from `other`: in points for a share, else as a percentage of `other`."""
-    gap, base = study.difference(cell, other, measure), study.estimate(other, measure)
-    if not gap or not base:
-        return "an unknown amount"
-    if measure.kind == "share" or not base.mean:
-        return measure.gap(Estimate(gap.mean, None, 1), signed=False)
-    return percent(gap.mean / base.mean)
-
-
-def _verdict(study: Study, cell: Cell, other: Cell, measure: Measure) -> str:
-    gap = study.difference(cell, other, measure)
-    if gap is None:
-        return "They share no seed, so the gap cannot be tested."
-    if gap.seeds == 1:
-        return "One seed cannot tell this from chance."
-    if gap.half_width is None:
-        if study.seeds_changed_nothing([cell, other]):
-            return f"The {gap.seeds} seeds changed nothing, so there is no interval."
-        return f"The gap is the same in all {gap.seeds} seeds."
-    can = "can tell them apart" if gap.excludes_zero else "cannot tell them apart"
-    return f"The {gap.seeds} seeds {can}: the gap is {measure.gap(gap, signed=False)}."
-
-
-def _in_doubt(gap: Estimate | None) -> bool:
-    return gap is not None and gap.half_width is not None and not gap.excludes_zero
+def _measures(study: Study) -> list[Measure]:
+    return list(dict.fromkeys([study.measure, *study.key_measures]))
 
 
 def _name(study: Study, cell: Cell, place: int) -> str:
-    if place <= SCENARIO:
-        return cell[place]
+    name = cell[place] if place <= SCENARIO else study.label(cell)
     gpus = study.estimate(cell, GPUS)
-    if gpus and study.differs(GPUS, study.contenders):
-        return f"{study.label(cell)} ({gpus.mean:,.0f} GPUs)"
-    return study.label(cell)
+    sized = place != POLICY and study.differs(GPUS, study.contenders)
+    if gpus and sized and f"{gpus.mean:.0f}" not in name:
+        return f"{name} ({gpus.mean:,.0f} GPUs)"
+    return name
+
+
+# Leads
+
+
+def _best_policy(study: Study, most: int) -> list[Finding]:
+    scenario = study.ranked(study.contenders)[0][SCENARIO]
+    rivals = [cell for cell in study.contenders if cell[SCENARIO] == scenario]
+    if len(rivals) < 2:
+        return []
+    leads = _leads(study, rivals, POLICY)[:most] or [_no_lead(study, rivals)]
+    if SCENARIO not in study.compared:
+        return leads
+    return [Finding(f"{claim[:-1]}, in {scenario}.", support) for claim, support in leads]
+
+
+def _best_value(study: Study) -> list[Finding]:
+    measure, place, cells = study.measure, study.axis, study.contenders
+    if not study.differs(measure, cells):
+        claim = f"{visible(study.dimensions[place])} makes no difference to {measure.name}."
+        return [Finding(claim, f"It is {mean_in_words(study, cells[0], measure)}.")]
+    (claim, support), *others = _leads(study, cells, place)
+    if len(cells) > 2:
+        worst = study.ranked(cells)[-1]
+        support += (
+            f" The worst is {_name(study, worst, place)}: {mean_in_words(study, worst, measure)}."
+        )
+    return [Finding(claim, support), *others[:1]]
 
 
 def _leaders(study: Study, cells: Sequence[Cell], measure: Measure) -> list[Cell]:
@@ -112,97 +91,135 @@ def _leaders(study: Study, cells: Sequence[Cell], measure: Measure) -> list[Cell
     return [cell for cell, mean in means.items() if same(mean, best)]
 
 
-def _leads(
-    study: Study, cells: Sequence[Cell], place: int, measures: Sequence[Measure]
-) -> list[Finding]:
-    return [_lead(study, cells, place, m) for m in measures if study.differs(m, cells)]
+def _leads(study: Study, cells: Sequence[Cell], place: int) -> list[Finding]:
+    """The lead on the chosen measure, then those on others that add something to it."""
+    measures = [measure for measure in _measures(study) if study.differs(measure, cells)]
+    if not measures:
+        return []
+    first, *others = measures
+    leaders = _leaders(study, cells, first)
+    clear = [measure for measure in others if _leads_clearly(study, cells, measure)]
+    also = [measure for measure in clear if _leaders(study, cells, measure) == leaders]
+    claim, support = _lead(study, cells, place, first)
+    if also:
+        who = listing([_name(study, cell, place) for cell in leaders])
+        verb = "leads" if len(leaders) == 1 else "lead"
+        too = "also " * _leads_clearly(study, cells, first)
+        support += f" {who} {too}{verb} on {listing([measure.name for measure in also])}."
+    rest = [_lead(study, cells, place, measure) for measure in clear if measure not in also]
+    return [Finding(claim, support), *rest]
+
+
+def _behind(study: Study, cells: Sequence[Cell], measure: Measure) -> dict[Cell, Pair]:
+    """The leader against each that is behind it, the nearest first."""
+    leaders = _leaders(study, cells, measure)
+    return {
+        cell: Pair(study, leaders[0], cell, measure)
+        for cell in study.ranked(cells, measure)
+        if cell not in leaders and study.estimate(cell, measure)
+    }
+
+
+def _is_clear(pair: Pair) -> bool:
+    # Where trials failed, the better mean may be the worse in the seeds that both have.
+    return pair.differs and pair.is_better
+
+
+def _leads_clearly(study: Study, cells: Sequence[Cell], measure: Measure) -> bool:
+    return _is_clear(next(iter(_behind(study, cells, measure).values())))
 
 
 def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> Finding:
     leaders = _leaders(study, cells, measure)
-    first = leaders[0]
-    second, *rest = (cell for cell in study.ranked(cells, measure) if cell not in leaders)
+    (second, pair), *rest = _behind(study, cells, measure).items()
     names = listing([_name(study, cell, place) for cell in leaders])
-    size = _size(study, first, second, measure)
-    if _in_doubt(study.difference(first, second, measure)):
+    if _is_clear(pair):
+        verb = "leads" if len(leaders) == 1 else "tie for the lead"
+        claim = f"{names} {verb} on {measure.name}, by {pair.size}."
+    else:
         verb = "has" if len(leaders) == 1 else "share"
         claim = f"{names} {verb} the best {measure.name}, but not clearly."
-    else:
-        verb = "leads" if len(leaders) == 1 else "tie for the lead"
-        claim = f"{names} {verb} on {measure.name}, by {size}."
-    support = (
-        f"{_value(study, first, measure)} against {_value(study, second, measure)} for "
-        f"{_name(study, second, place)}{', the next best' if rest else ''}. "
-        f"{_verdict(study, first, second, measure)}"
-    )
-    if close := [c for c in rest if _in_doubt(study.difference(first, c, measure))]:
-        unclear = listing([_name(study, cell, place) for cell in close])
-        support += f" The lead over {unclear} is within chance."
+    next_best = ", the next best" * bool(rest)
+    support = f"{pair.values} for {_name(study, second, place)}{next_best}. {pair.verdict}"
+    if close := [_name(study, cell, place) for cell, other in rest if not _is_clear(other)]:
+        too = " too" * (not _is_clear(pair))
+        support += f" The lead over {listing(close)} is within chance{too}."
+    beaten = [(cell, other) for cell, other in rest if _is_clear(other)]
+    if beaten and not _is_clear(pair):
+        names = listing([_name(study, cell, place) for cell, _ in beaten])
+        least = "at least " * (len(beaten) > 1)
+        support += f" It is clearly ahead of {names}, by {least}{beaten[0][1].size}."
     return Finding(claim, support)
 
 
-def _no_difference(study: Study, cells: Sequence[Cell]) -> Finding:
-    value = _value(study, cells[0], study.measure)
+def _no_lead(study: Study, cells: Sequence[Cell]) -> Finding:
+    value = mean_in_words(study, cells[0], study.measure)
     return Finding("No policy leads.", f"The {study.measure.name} is {value} under each.")
 
 
-def _description(study: Study) -> Finding:
-    (cell,) = study.contenders
-    parts = [f"{m.name} is {_value(study, cell, m)}" for m in study.key_measures[:5]]
-    return Finding(
-        f"Under {study.label(cell)}, {study.measure.name} is {_value(study, cell, study.measure)}.",
-        f"There is nothing to compare it with: {listing(parts, most=5)}.",
-    )
+# Scenarios and queues
 
 
-def _scenario_effects(study: Study, policy: str) -> list[Finding]:
-    measure = study.measure
-    under = f"Under {policy}: " if POLICY in study.compared else ""
-    cells = [c for c in study.contenders if c[POLICY] == policy and c != study.reference(c)]
-    found = []
-    for cell in study.ranked(cells)[:_MAX_SCENARIOS]:
-        base, name = study.reference(cell), cell[SCENARIO]
-        gap = study.difference(cell, base, measure)
-        support = (
-            f"{under}{_value(study, cell, measure)} against {_value(study, base, measure)} for "
-            f"{study.baseline}."
-        )
-        if gap is None:
-            claim = f"{name} cannot be compared with {study.baseline} on {measure.name}."
-        elif not gap.mean and gap.half_width is None:
-            claim = f"{name} leaves {measure.name} unchanged."
-        else:
-            verb, size = "raises" if gap.mean > 0 else "cuts", _size(study, cell, base, measure)
-            claim = f"{name} {verb} {measure.name} by {size}."
-            if _in_doubt(gap):
-                claim = f"{name} makes no clear difference to {measure.name}."
-            support += f" {_verdict(study, cell, base, measure)}"
-        found.append(Finding(claim, support))
-    return found
+def _best_scenario(study: Study) -> list[Finding]:
+    """Each scenario against the baseline, under the best policy."""
+    policy = study.ranked(study.contenders)[0][POLICY]
+    cells = [cell for cell in study.ranked(study.contenders) if cell != study.reference(cell)]
+    cells = [cell for cell in cells if cell[POLICY] == policy] or cells
+    found = [_effect(study, cell) for cell in cells[:_MAX_SCENARIOS]]
+    return found + _best_policy(study, 1)
 
 
-def _sweep_trend(study: Study) -> Finding:
-    measure, place, cells = study.measure, study.axis, study.contenders
-    key = visible(study.dimensions[place])
-    if not study.differs(measure, cells):
-        value = _value(study, cells[0], measure)
-        return Finding(f"{key} makes no difference to {measure.name}.", f"It is {value}.")
-    claim, support = _lead(study, cells, place, measure)
-    worst = study.ranked(cells)[-1]
-    if len(cells) > 2:
-        support += f" The worst is {_name(study, worst, place)}: {_value(study, worst, measure)}."
-    return Finding(claim, support)
+def _effect(study: Study, cell: Cell) -> Finding:
+    measure, base, name = study.measure, study.reference(cell), cell[SCENARIO]
+    pair = Pair(study, cell, base, measure)
+    under = f"Under {cell[POLICY]}: " * (POLICY in study.compared)
+    other = study.baseline if base[POLICY] == cell[POLICY] else study.label(base)
+    support = f"{under}{pair.values} for {other}."
+    if pair.gap is None:
+        return Finding(f"{name} cannot be compared with {other} on {measure.name}.", support)
+    if pair.in_doubt:
+        claim = f"{name} makes no clear difference to {measure.name}."
+    elif pair.differs:
+        verb = "raises" if pair.gap.mean > 0 else "cuts"
+        claim = f"{name} {verb} {measure.name} by {pair.size}."
+    else:
+        return Finding(f"{name} leaves {measure.name} unchanged.", support)
+    return Finding(claim, f"{support} {pair.verdict}")
+
+
+def _losing_queues(study: Study) -> list[Finding]:
+    """A gain overall may be a loss to a small queue, which a percentile hides."""
+    measure, found = study.queue_measure, []
+    if len(study.queues) < 2 or measure is None:
+        return []
+    for cell in study.ranked(study.contenders):
+        base = study.reference(cell)
+        if not _is_clear(Pair(study, cell, base, measure)):
+            continue
+        pairs = {q: Pair(study, cell, base, measure, q) for q in list(study.queues)[:_MAX_QUEUES]}
+        losses = {visible(q): p for q, p in pairs.items() if p.differs and not p.is_better}
+        if losses:
+            queue, pair = next(iter(losses.items()))
+            noun = "queue" if len(losses) == 1 else "queues"
+            found.append(
+                Finding(
+                    f"{study.label(cell)} is worse than {study.label(base)} for the {noun} "
+                    f"{listing(list(losses))}.",
+                    f"In {queue}, {measure.name} is {pair.values}. {pair.verdict}",
+                )
+            )
+    return found[:2]
+
+
+# Sweeps
 
 
 def _enough(study: Study) -> list[Finding]:
-    """In a sweep of cluster sizes, the smallest from which on the wait is under a round limit."""
+    """Among clusters of rising size, the smallest from which on the wait is under a round limit."""
     measure, cells = study.measure, study.contenders
-    waits = [MEASURES[key] for key in ("p95_wait_s", "mean_wait_s", "max_wait_s")]
-    if measure not in waits or not as_numbers(cell[study.axis] for cell in cells):
+    if measure not in _WAITS or len(cells) < 3 or POLICY in study.compared:
         return []
-    sizes = {
-        cell: (study.trials(cell)[0]["gpus"], study.trials(cell)[0]["nodes"]) for cell in cells
-    }
+    sizes = {c: (study.trials(c)[0]["gpus"], study.trials(c)[0]["nodes"]) for c in cells}
     values = {cell: value for cell in cells if (value := study.estimate(cell, measure))}
     if len(set(sizes.values())) < len(cells) or len(values) < len(cells):
         return []
@@ -213,8 +230,8 @@ def _enough(study: Study) -> list[Finding]:
             continue
         short, enough, *larger = ordered[over[-1] :]
         support = (
-            f"It is {_value(study, enough, measure)} there, and {_value(study, short, measure)} "
-            f"at {_name(study, short, study.axis)}."
+            f"It is {mean_in_words(study, enough, measure)} there, and "
+            f"{mean_in_words(study, short, measure)} at {_name(study, short, study.axis)}."
         )
         if values[enough].high >= limit:
             safe = next((cell for cell in larger if values[cell].high < limit), None)
@@ -223,7 +240,7 @@ def _enough(study: Study) -> list[Finding]:
         elif values[enough].half_width is not None:
             support += " Its whole interval is under the limit."
         name = _name(study, enough, study.axis)
-        claim = f"{name} is the smallest cluster that keeps {measure.name} under {words}."
+        claim = f"{name} is the smallest cluster tried that keeps {measure.name} under {words}."
         return [Finding(claim, support)]
     return []
 
@@ -237,8 +254,8 @@ def _across_the_sweep(study: Study) -> list[Finding]:
         first, *rest = study.ranked(cells)
         if rest and _leaders(study, cells, study.measure) == [first]:
             wins[study.label(first)] += 1
-            gaps = (study.difference(first, cell, study.measure) for cell in rest)
-            clear += all(gap and gap.excludes_zero for gap in gaps)
+            pairs = _behind(study, cells, study.measure).values()
+            clear += all(pair.is_better and pair.gap and pair.gap.excludes_zero for pair in pairs)
     total = len(study.points)
     if not wins:
         return [Finding(f"None leads alone on {study.measure.name} at any point of the sweep.")]

@@ -2,9 +2,9 @@
 
 import pyarrow.compute as pc
 
-from schedlab._report.answer import counted
 from schedlab._report.measures import COMPLETED, MEAN_WAIT, P95_WAIT, RECORDED
 from schedlab._report.study import Cell, Study, visible
+from schedlab._report.wording import counted
 
 _MAX_TASKS_COMPARED = 5_000_000
 

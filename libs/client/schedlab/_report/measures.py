@@ -86,7 +86,10 @@ def _write(value: Estimate, unit: Unit, decimals: int) -> str:
 
 def percent(share: float) -> str:
     """A relative change, to the precision that a sentence needs."""
-    return f"{abs(share) * 100:,.{_decimals(share * 100, digits=2)}f}%"
+    size = abs(share) * 100
+    # A cut that leaves something must not read as 100%.
+    decimals = _decimals(100 - size, 1) if 99 < size < 100 else _decimals(float(f"{size:.2g}"), 2)
+    return f"{size:,.{decimals}f}%"
 
 
 def _latency(key: str, name: str) -> Measure:

@@ -1,6 +1,8 @@
 """The page: one file that fetches nothing and runs no script."""
 
 import re
+import shlex
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -11,12 +13,15 @@ from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
 
 from schedlab._report import tables
-from schedlab._report.answer import counted, findings
+from schedlab._report.answer import findings
 from schedlab._report.caveats import caveats
+from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
+from schedlab._report.measures import MEASURES
 from schedlab._report.study import POLICY, SCENARIO, Study, visible
 from schedlab._report.style import Style
+from schedlab._report.wording import counted, listing
 from schedlab_core.results.folder import ResultsFolder
 
 _MAX_LISTED = 20
@@ -29,7 +34,7 @@ class Section(NamedTuple):
     """Names of figures, and tables."""
 
 
-def render_page(view: View, drawings: Mapping[str, Drawing]) -> str:
+def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> str:
     study = view.study
     compares = len(study.contenders) > 1
     ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
@@ -39,7 +44,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing]) -> str:
         "Allocation": ["allocation"],
         "Queues": ["queues", tables.queues(study)],
         "Against the trace": [tables.recorded(study), "recorded-waits"],
-        "Faults and preemption": ["faults", "interruptions"],
+        _faults_title(study): ["faults", "interruptions", fatal_faults(view)],
         "Trade-offs": ["pareto", "decision-time"],
         "Tasks": ["cdf", "rejections"],
         "Cluster": ["timeline", "occupancy"],
@@ -60,6 +65,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing]) -> str:
         drawings=drawings,
         marker=lambda cell: _marker(view.style(cell)),
         legend=_legend(study),
+        report_command=command,
     )
 
 
@@ -73,6 +79,7 @@ def render_failure(folder: ResultsFolder) -> str:
         caveats=[],
         sections=[],
         other_rankings=[],
+        report_command="",
     )
 
 
@@ -86,10 +93,36 @@ def _render(folder: ResultsFolder, **content: Any) -> str:
         css=Markup((here / "page.css").read_text("utf-8")),
         plan=folder.plan,
         manifest=folder.manifest,
+        failures=_failures(folder),
+        run_command=_run_command(folder),
         most=_MAX_LISTED,
         most_characters=_MAX_EXPERIMENT_CHARACTERS,
         **content,
     )
+
+
+def _faults_title(study: Study) -> str:
+    faults, preemptions = (study.has(MEASURES[key]) for key in ("interruptions", "preemptions"))
+    return (
+        "Faults and preemption" if faults and preemptions else "Faults" if faults else "Preemption"
+    )
+
+
+def _failures(folder: ResultsFolder) -> list[tuple[str, str]]:
+    """Which trials failed, and their message; once for all of a policy's that failed alike."""
+    trials: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for failure in folder.manifest["failures"]:
+        policy = folder.spec(failure["trial"]).policy.label
+        trials[policy, failure["error"]].append(str(failure["trial"]))
+    return [
+        (f"{visible(policy)}, in trial{'s' * (len(numbers) > 1)} {listing(numbers, 8)}", error)
+        for (policy, error), numbers in trials.items()
+    ]
+
+
+def _run_command(folder: ResultsFolder) -> str:
+    plugins = [word for each in folder.manifest["plugins"] for word in ("--plugin", each["file"])]
+    return shlex.join(["schedlab", "run", ".", "--out", "../again", *plugins])
 
 
 def _extent(study: Study) -> str:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 from schedlab._report.measures import COMPLETED, MEASURES, Measure
 from schedlab._report.statistics import Estimate, estimate, paired_difference, same
+from schedlab._report.swept import as_number, is_time, means_value, spell_values
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.results.folder import ResultsFolder
 
@@ -24,24 +25,12 @@ POLICY, SCENARIO = 0, 1
 
 def visible(text: object) -> str:
     """Users' text with control characters spelt out: SVG cannot hold them, nor a reader see."""
+    if (plain := str(text)).isprintable():
+        return plain
     return "".join(
         repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
-        for char in str(text)
+        for char in plain
     )
-
-
-def as_numbers(values: Iterable[str]) -> list[float] | None:
-    try:
-        numbers = [float(value) for value in values]
-    except ValueError:
-        return None
-    return numbers if all(map(math.isfinite, numbers)) else None
-
-
-def _spell(value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return repr(value).removesuffix(".0") if isinstance(value, float) else visible(value)
 
 
 def _with_share(row: Row) -> Row:
@@ -58,12 +47,11 @@ class Study:
     ) -> None:
         self.folder = folder
         self.dimensions = ["policy", "scenario", *folder.plan.swept]
-        columns = folder.summary.column_names
-        self._swept_columns = columns[columns.index("seed") + 1 :][: len(folder.plan.swept)]
         self.rows = [_with_share(row) for row in folder.summary.to_pylist()]
-        self.cells: dict[Cell, dict[int, Row]] = {}
-        for row in self.rows:
-            self.cells.setdefault(self._cell(row), {})[row["seed"]] = row
+        self._meanings: dict[int, dict[str, object]] = {}
+        """For each swept key, the value that each name stands for."""
+        self._planned = self._arrange()
+        self.cells = {cell: rows for cell, rows in self._planned.items() if rows}
         self.values = [list(dict.fromkeys(column)) for column in zip(*self.cells, strict=True)]
         varied = [place for place, values in enumerate(self.values) if len(values) > 1]
         self.swept = [place for place in varied if place > SCENARIO]
@@ -89,8 +77,15 @@ class Study:
         """The last part of a swept key, unless that leaves it in doubt."""
         endings = [key.rpartition(".")[2] for key in self.dimensions]
         ending = endings[place]
-        unclear = ending.isdigit() or endings.count(ending) > 1
-        return visible(self.dimensions[place] if unclear else ending)
+        if ending.isdigit() or endings.count(ending) > 1:
+            return visible(self.dimensions[place])
+        return visible(ending.removesuffix("_s") if is_time(ending) else ending)
+
+    def numbers(self, place: int) -> list[float] | None:
+        """A swept key's values, if all are finite numbers."""
+        numbers = [as_number(self._meanings[place][name]) for name in self.values[place]]
+        finite = [number for number in numbers if number is not None and math.isfinite(number)]
+        return finite if len(finite) == len(numbers) else None
 
     def describe(self, point: Cell) -> str:
         keys = (visible(self.dimensions[place]) for place in self.held)
@@ -115,7 +110,11 @@ class Study:
 
     def reference(self, cell: Cell) -> Cell:
         """The cell that this one is compared with."""
-        return self.moved(cell, self.axis, self.baseline)
+        reference = self.moved(cell, self.axis, self.baseline)
+        if reference in self._planned or self.axis != SCENARIO:
+            return reference
+        # The baseline scenario has policies of its own.
+        return next(other for other in self._planned if other[1:] == reference[1:])
 
     def ranked(self, cells: Iterable[Cell], measure: Measure | None = None) -> list[Cell]:
         """Best first; those with no value last."""
@@ -128,8 +127,8 @@ class Study:
         return sorted(cells, key=badness)
 
     def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
-        """As tables and figures list them: a sweep as it was written, anything else by rank."""
-        return list(cells) if self.compares_sweep else self.ranked(cells)
+        """As tables and figures list them: policies by rank, anything else as it was written."""
+        return self.ranked(cells) if POLICY in self.compared else list(cells)
 
     @cached_property
     def queues(self) -> dict[str, dict[Cell, dict[int, Row]]]:
@@ -224,17 +223,46 @@ class Study:
 
     # Choices
 
-    def _cell(self, row: Row) -> Cell:
-        swept = (_spell(row[column]) for column in self._swept_columns)
-        return (visible(row["policy"]), visible(row["scenario"]), *swept)
+    def _arrange(self) -> dict[Cell, dict[int, Row]]:
+        """Every cell of the plan, in the order written, with the rows of those that succeeded."""
+        plan = self.folder.plan
+        names: dict[str, dict[str, str]] = {}
+        for place, key in enumerate(plan.swept, start=SCENARIO + 1):
+            values = {repr(point.values[key]): point.values[key] for point in plan.points}
+            spelt = [visible(name) for name in spell_values(key, list(values.values()))]
+            names[key] = dict(zip(values, spelt, strict=True))
+            self._meanings[place] = dict(zip(spelt, values.values(), strict=True))
+        rows = {row["trial"]: row for row in self.rows}
+        cells: dict[Cell, dict[int, Row]] = {}
+        for spec in plan:
+            swept = (names[key][repr(spec.point.values[key])] for key in plan.swept)
+            cell = (visible(spec.policy.label), visible(spec.point.scenario), *swept)
+            cells.setdefault(cell, {})
+            if spec.number in rows:
+                cells[cell][spec.seed] = rows[spec.number]
+        return cells
+
+    def _find(self, place: int, text: str) -> str | None:
+        """The value that a user means."""
+        if visible(text) in self.values[place]:
+            return visible(text)
+        meanings = self._meanings.get(place, {})
+        return next(
+            (
+                name
+                for name in self.values[place]
+                if name in meanings and means_value(self.dimensions[place], text, meanings[name])
+            ),
+            None,
+        )
 
     def _choose_baseline(self, name: str | None) -> tuple[int, str]:
         places = self.compared[::-1] or [POLICY]
         if name is None:
             return places[0], self.values[places[0]][0]
         for place in places:
-            if visible(name) in self.values[place]:
-                return place, visible(name)
+            if (found := self._find(place, name)) is not None:
+                return place, found
         known = [value for place in places for value in self.values[place]]
         raise InputError(f"--baseline: this run does not compare {name!r}; {suggest(name, known)}")
 
@@ -243,27 +271,23 @@ class Study:
         point = {}
         for place in self.held:
             values = self.values[place]
-            point[self.dimensions[place]] = values[len(values) // 2 if as_numbers(values) else 0]
+            point[self.dimensions[place]] = values[len(values) // 2 if self.numbers(place) else 0]
         for choice in choices:
             key, _, value = choice.partition("=")
             if key not in point:
                 mend = suggest(key, point) if point else "this report holds none fixed"
                 raise InputError(f"--at {choice}: {key!r} is not a swept key to hold; {mend}")
-            point[key] = self._match(choice, value, self.values[self.dimensions.index(key)])
+            place = self.dimensions.index(key)
+            if (found := self._find(place, value)) is None:
+                known = ", ".join(self.values[place])
+                raise InputError(f"--at {choice}: the sweep has no such value; choose {known}")
+            point[key] = found
         wanted = tuple(point.values())
         if wanted in self.points:
             return wanted
         if choices:
             raise InputError(f"--at: no trial succeeded at {self.describe(wanted)}")
         return next(iter(self.points))
-
-    @staticmethod
-    def _match(choice: str, value: str, known: list[str]) -> str:
-        for candidate in known:
-            numbers = as_numbers([candidate, value])
-            if candidate == value or (numbers and numbers[0] == numbers[1]):
-                return candidate
-        raise InputError(f"--at {choice}: the sweep has no such value; choose {', '.join(known)}")
 
     def _choose_measure(self, key: str | None) -> Measure:
         if key is None:

@@ -15,7 +15,7 @@ from schedlab._report.measures import (
     Measure,
 )
 from schedlab._report.statistics import Estimate
-from schedlab._report.study import Cell, Study, visible
+from schedlab._report.study import POLICY, Cell, Study, visible
 
 _MAX_ROWS = 60
 _MAX_QUEUES = 25
@@ -36,13 +36,15 @@ class Table(NamedTuple):
     head: list[Entry]
     rows: list[list[Entry]]
     note: str = ""
+    titled: bool = False
+    """Whether its title shows while it is open, as no figure above says what it is."""
 
 
 def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
     """The contenders by `measure`, with so many further measures beside it."""
     ranked = study.ranked(study.contenders, measure)
     cells = ranked[:_MAX_ROWS]
-    if study.compares_sweep:
+    if POLICY not in study.compared:
         cells = [cell for cell in study.contenders if cell in cells]
     beside = [m for m in study.key_measures if m not in (measure, COMPLETED)]
     if study.differs(GPUS, cells):
@@ -165,7 +167,9 @@ def _compared(
 
 
 def _name(study: Study, cell: Cell) -> Entry:
-    return Entry(study.label(cell), "name", cell=cell)
+    seeds = len(study.cells[cell])
+    note = f"{seeds} of {len(study.seeds)} seeds" if seeds < len(study.seeds) else ""
+    return Entry(study.label(cell), "name", note, cell)
 
 
 def _mean(measure: Measure, value: Estimate | None) -> Entry:

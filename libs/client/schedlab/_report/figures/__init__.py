@@ -1,6 +1,7 @@
 """The report's figures, each drawn only if the experiment has what it shows."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +30,8 @@ FIGURES: dict[str, Callable[[View], Chart | None]] = {
     "occupancy": over_time.occupancy,
     "decision-time": sweeps.decision_time,
 }
+_SETTINGS_LOCK = threading.Lock()
+"""Matplotlib's settings belong to the whole process."""
 
 
 class Drawing(NamedTuple):
@@ -40,7 +43,7 @@ class Drawing(NamedTuple):
 
 def draw_figures(view: View) -> dict[str, Drawing]:
     drawings = {}
-    with matplotlib.rc_context(), warnings.catch_warnings():
+    with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
         # The same results give the same files, whatever the user's own Matplotlib settings.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS)

@@ -1,5 +1,6 @@
 """Means and intervals side by side: the ranking, the queues, faults' cost, and the Pareto front."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from schedlab._report.answer import listing
 from schedlab._report.figures.scales import fitting_scale, scale
 from schedlab._report.figures.sheet import FAINT, Chart, look, sheet, shorten, size_of
 from schedlab._report.figures.view import View
@@ -21,6 +21,8 @@ from schedlab._report.measures import (
 )
 from schedlab._report.statistics import Estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
+from schedlab._report.style import Style
+from schedlab._report.wording import listing
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6
@@ -89,9 +91,7 @@ def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure
             for cell in cells
         ]
         for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
-            if value:
-                style = look(view.style(cell), 5) | {"linestyle": "-"}
-                axes.plot([value.low, value.mean, value.high], [row] * 3, markevery=[1], **style)
+            dots(axes, [row], [value], view.style(cell), 5)
         means, ends = spread(values)
         if paired:
             axes.axvline(0, color=FAINT, linewidth=0.7, zorder=1)
@@ -102,6 +102,16 @@ def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure
         if queue is not None:
             axes.set_title(shorten(visible(queue), size_of(axes)[0]))
     return figure
+
+
+def dots(
+    axes: Axes, rows: Sequence[float], values: Sequence[Estimate | None], style: Style, size: float
+) -> None:
+    """In each row a marker at the mean, on a bar that spans its interval."""
+    known = [(row, value) for row, value in zip(rows, values, strict=True) if value]
+    across = [x for _, value in known for x in (value.low, value.mean, value.high, math.nan)]
+    down = [row for row, _ in known for _ in range(4)]
+    axes.plot(across, down, markevery=(1, 4), **look(style, size) | {"linestyle": "-"})
 
 
 def spread(values: Sequence[Estimate | None]) -> tuple[list[float], list[float]]:

@@ -1,21 +1,26 @@
 """Measures along a swept key, and decision time against the cluster's size."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from schedlab._report.figures.comparisons import spread
+from schedlab._report.figures.comparisons import dots, spread
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.sheet import Chart, key, look, sheet
 from schedlab._report.figures.view import View
 from schedlab._report.measures import COMPLETED, DECISION_TIME, Measure
 from schedlab._report.statistics import Estimate, estimate
-from schedlab._report.study import POLICY, Cell, Study, as_numbers, visible
+from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style, assign_styles
+from schedlab._report.swept import is_time
 
 _MAX_PANELS = 6
 _MAX_MARKERS = 20
+_MAX_ROWS = 30
+Lines = Mapping[Cell, Sequence[Cell]]
 
 
 def sweep(view: View, number: int) -> Chart | None:
@@ -32,25 +37,13 @@ def sweep(view: View, number: int) -> Chart | None:
     }
     cells = [cell for line in lines.values() for cell in line if cell in study.cells]
     measures = _measures(study, cells)
-    figure, made = sheet(
-        len(measures),
-        3 if len(measures) > 4 or len(measures) == 3 else 2,
-        1.45,
-        legend=[] if alone else view.legend(list(lines)),
-    )
-    numbers = as_numbers(values)
-    places = numbers or [float(n) for n in range(len(values))]
-    for axes, measure in zip(made, measures, strict=True):
-        drawn = []
-        for turn, (start, line) in enumerate(lines.items()):
-            estimates = [study.estimate(cell, measure) for cell in line]
-            style = _policy_style(study, start) if alone else view.style(start)
-            # Values with no order are not joined, and stand a little apart.
-            shift = 0 if numbers else 0.6 * ((turn + 0.5) / len(lines) - 0.5)
-            _series(axes, [x + shift for x in places], estimates, style, joined=bool(numbers))
-            drawn += estimates
-        _along(axes, places, values, name if len(name) < 28 else study.short_key(place))
-        fitting_scale(axes, "y", measure, *spread(drawn))
+    numbers = study.numbers(place)
+    if numbers:
+        figure = _curves(view, place, numbers, lines, measures)
+    elif alone:
+        return None  # it would be the ranking again
+    else:
+        figure = _rows(view, place, lines, measures[:2])
     held = [
         f"{visible(study.dimensions[other])} = {cells[0][other]}"
         for other in study.held
@@ -60,9 +53,56 @@ def sweep(view: View, number: int) -> Chart | None:
     caption += " Every task completed." * study.all_completed(cells)
     caption += " Straight lines join the values tried." * bool(numbers)
     caption += f" At {', '.join(held)}." * bool(held)
+    if not numbers and len(values) > _MAX_ROWS:
+        caption += f" The first {_MAX_ROWS} of {len(values):,} values."
     if not alone and len(lines) < len(study.contenders):
         caption += f" {len(lines)} of {len(study.contenders):,} are shown."
     return Chart(f"Across {name}", caption, figure)
+
+
+def _curves(
+    view: View, place: int, numbers: Sequence[float], lines: Lines, measures: Sequence[Measure]
+) -> Figure:
+    study, alone = view.study, place == view.study.axis
+    columns = 3 if len(measures) > 4 or len(measures) == 3 else 2
+    legend = [] if alone else view.legend(list(lines))
+    figure, made = sheet(len(measures), columns, 1.45, legend=legend)
+    for axes, measure in zip(made, measures, strict=True):
+        drawn = []
+        for start, line in lines.items():
+            estimates = [study.estimate(cell, measure) for cell in line]
+            style = _policy_style(study, start) if alone else view.style(start)
+            _series(axes, numbers, estimates, style)
+            drawn += estimates
+        _along(axes, numbers, study.values[place], _axis_title(study, place))
+        fitting_scale(axes, "y", measure, *spread(drawn))
+    return figure
+
+
+def _axis_title(study: Study, place: int) -> str:
+    """`checkpoints.interval_s` as "Checkpoints interval"."""
+    key = study.dimensions[place]
+    words = re.sub(r"[._]", " ", key.removesuffix("_s") if is_time(key) else key)
+    words = visible(words.removeprefix("workload ").removeprefix("cluster pools "))
+    return words[:1].upper() + words[1:]
+
+
+def _rows(view: View, place: int, lines: Lines, measures: Sequence[Measure]) -> Figure:
+    """Values with no order, such as files: a row for each, and no line between them."""
+    study = view.study
+    names = study.values[place][:_MAX_ROWS]
+    height = len(names) * (0.14 + 0.02 * len(lines)) + 0.1
+    legend = view.legend(list(lines), line=False)
+    figure, made = sheet(len(measures), 2, height, legend=legend, row_names=names)
+    for axes, measure in zip(made, measures, strict=True):
+        drawn = []
+        for turn, (start, line) in enumerate(lines.items()):
+            estimates = [study.estimate(cell, measure) for cell in line[:_MAX_ROWS]]
+            shift = 0.6 * ((turn + 0.5) / len(lines) - 0.5)
+            dots(axes, [row + shift for row in range(len(names))], estimates, view.style(start), 4)
+            drawn += estimates
+        fitting_scale(axes, "x", measure, *spread(drawn))
+    return figure
 
 
 def decision_time(view: View) -> Chart | None:
@@ -81,7 +121,7 @@ def decision_time(view: View) -> Chart | None:
     drawn = []
     for name, by_size in times.items():
         estimates = [estimate(by_size.get(size, [])) for size in sizes]
-        _series(axes, sizes, estimates, styles[name], joined=True)
+        _series(axes, sizes, estimates, styles[name])
         drawn += estimates
     _along(axes, sizes, [f"{size:,}" for size in sizes], "Nodes")
     means, ends = spread(drawn)
@@ -107,17 +147,10 @@ def _measures(study: Study, cells: Sequence[Cell]) -> list[Measure]:
 
 
 def _series(
-    axes: Axes,
-    places: Sequence[float],
-    values: Sequence[Estimate | None],
-    style: Style,
-    *,
-    joined: bool,
+    axes: Axes, places: Sequence[float], values: Sequence[Estimate | None], style: Style
 ) -> None:
     points = sorted(((x, v) for x, v in zip(places, values, strict=True) if v), key=lambda p: p[0])
-    how = look(style, 3.8) | (
-        {"markevery": 1 + len(points) // _MAX_MARKERS} if joined else {"linestyle": "none"}
-    )
+    how = look(style, 3.8) | {"markevery": 1 + len(points) // _MAX_MARKERS}
     axes.plot([x for x, _ in points], [value.mean for _, value in points], **how)
     if bars := [(x, value) for x, value in points if value.half_width]:
         gap = float("nan")
@@ -128,13 +161,12 @@ def _series(
 
 def _along(axes: Axes, places: Sequence[float], names: Sequence[str], title: str) -> None:
     low, high = min(places), max(places)
-    numbers = as_numbers(name.replace(",", "") for name in names)
-    if numbers and low > 0 and high >= 16 * low and sorted(places)[len(places) // 2] < high / 3:
+    if low > 0 and high >= 16 * low and sorted(places)[len(places) // 2] < high / 3:
         axes.set_xscale("log")
         margin = (high / low) ** 0.06
         axes.set_xlim(low / margin, high * margin)
         title += " (log)"
     else:
-        margin = (high - low) * 0.07 if numbers else 0.5
+        margin = (high - low) * 0.07
         axes.set_xlim(low - margin, high + margin)
     value_scale(axes, places, names, title)

@@ -1,0 +1,107 @@
+"""The phrases that the report's sentences are made of."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from schedlab._report.measures import COMPLETED, Measure, percent
+from schedlab._report.statistics import Estimate, estimate, paired_difference
+from schedlab._report.study import Cell, Study
+
+
+class Finding(NamedTuple):
+    claim: str
+    support: str = ""
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def counted(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def mean_in_words(
+    study: Study,
+    cell: Cell,
+    measure: Measure,
+    queue: str | None = None,
+    seeds: Sequence[int] | None = None,
+) -> str:
+    """A mean, and beside a latency the share of tasks that it covers."""
+    value, share = (_mean(study, cell, each, queue, seeds) for each in (measure, COMPLETED))
+    if value is None:
+        return "no value"
+    if measure.of_completed and share and share.mean < 1:
+        return f"{measure.text(value.mean)} ({COMPLETED.text(share.mean)} completed)"
+    return measure.text(value.mean)
+
+
+class Pair:
+    """One cell against another, over the seeds in which both have a value."""
+
+    def __init__(
+        self, study: Study, cell: Cell, other: Cell, measure: Measure, queue: str | None = None
+    ) -> None:
+        self._study, self._measure, self._queue = study, measure, queue
+        self._cells = cell, other
+        ours, theirs = (study.by_seed(each, measure, queue) for each in self._cells)
+        shared = [seed for seed in ours if None not in (ours[seed], theirs.get(seed))]
+        self._seeds = shared or None
+        self._base = _mean(study, other, measure, queue, self._seeds)
+        self.gap = paired_difference(ours, theirs)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether there is an interval, and it holds zero."""
+        gap = self.gap
+        return gap is not None and gap.half_width is not None and not gap.excludes_zero
+
+    @property
+    def is_better(self) -> bool:
+        return self.gap is not None and self._measure.badness(self.gap.mean) < 0
+
+    @property
+    def differs(self) -> bool:
+        """Whether there is a gap, and the seeds do not put it down to chance."""
+        return self.gap is not None and bool(self.gap.mean) and not self.in_doubt
+
+    @property
+    def values(self) -> str:
+        return " against ".join(
+            mean_in_words(self._study, cell, self._measure, self._queue, self._seeds)
+            for cell in self._cells
+        )
+
+    @property
+    def size(self) -> str:
+        """The gap: in points for a share, else as a percentage of the other's mean."""
+        if not self.gap or not self._base:
+            return "an unknown amount"
+        if self._measure.kind == "share" or not self._base.mean:
+            return self._measure.gap(Estimate(self.gap.mean, None, 1), signed=False)
+        return percent(self.gap.mean / self._base.mean)
+
+    @property
+    def verdict(self) -> str:
+        gap = self.gap
+        if gap is None:
+            return "They share no seed, so the gap cannot be tested."
+        if gap.seeds == 1:
+            return "One seed cannot tell this from chance."
+        if gap.half_width is None:
+            if self._study.seeds_changed_nothing(self._cells):
+                return f"The {gap.seeds} seeds changed nothing, so there is no interval."
+            return f"The gap is the same in all {gap.seeds} seeds."
+        can = "can tell them apart" if gap.excludes_zero else "cannot tell them apart"
+        return f"The {gap.seeds} seeds {can}: the gap is {self._measure.gap(gap, signed=False)}."
+
+
+def _mean(
+    study: Study, cell: Cell, measure: Measure, queue: str | None, seeds: Sequence[int] | None
+) -> Estimate | None:
+    values = study.by_seed(cell, measure, queue)
+    return estimate(values.get(seed) for seed in seeds or values)
