@@ -1,30 +1,39 @@
-# One image for every schedlab service and for the client.
+# One image for every schedlab service and for the client. The slow steps come first, so that only
+# a change to the pins installs the libraries again, and only a change to the core compiles again.
 ARG PYTHON_IMAGE=python:3.11-slim
 
-FROM ${PYTHON_IMAGE} AS wheel
-RUN python -m venv /opt/build
-WORKDIR /src
-COPY pyproject.toml README.md LICENSE ./
-COPY libs libs
-COPY services services
-RUN /opt/build/bin/pip wheel --quiet --no-deps --wheel-dir /dist . \
-    && python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > /dist/requirements.txt
+FROM ${PYTHON_IMAGE} AS requirements
+COPY pyproject.toml .
+RUN python -c "import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)['project']['dependencies'], sep='\n')" \
+    < pyproject.toml > /requirements.txt
 
-FROM ${PYTHON_IMAGE}
+FROM ${PYTHON_IMAGE} AS libraries
 RUN python -m venv /opt/schedlab && useradd --create-home --uid 10001 schedlab \
     && install -d -o schedlab /var/cache/schedlab
 ENV PATH=/opt/schedlab/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /opt/schedlab
+COPY constraints.txt .
+COPY --from=requirements /requirements.txt .
+RUN pip install --quiet --constraint constraints.txt --requirement requirements.txt
 
-# The libraries have a layer of their own, which a change to schedlab leaves alone.
-COPY constraints.txt /opt/schedlab/
-COPY --from=wheel /dist/requirements.txt /opt/schedlab/
-RUN pip install --quiet --constraint /opt/schedlab/constraints.txt --requirement /opt/schedlab/requirements.txt
-COPY --from=wheel /dist/*.whl /tmp/
-RUN pip install --quiet --no-deps /tmp/*.whl && rm /tmp/*.whl
+# schedlab as pip installs it, in two trees: /core and /rest.
+FROM libraries AS package
+RUN pip install --quiet --constraint constraints.txt hatchling
+COPY . /src
+RUN pip install --quiet --no-deps --no-build-isolation --no-compile --no-warn-script-location --root /rest /src \
+    && cd /rest/opt/schedlab && core=$(echo lib/*/site-packages/schedlab_core) \
+    && mkdir -p "/core/${core%/*}" && mv "$core" "/core/$core"
+
+FROM libraries
+# Numba reuses a kernel only on the CPU that it was compiled for. A generic one is any machine's.
+ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
+COPY --from=package /core .
+USER 10001
+RUN python -m schedlab_core.warm_up
+USER root
+COPY --from=package /rest/opt/schedlab .
+RUN python -m compileall -q lib/*/site-packages/schedlab*
 
 USER 10001
 WORKDIR /home/schedlab
-# Numba reuses a kernel only on the CPU that it was compiled for. A generic one is any machine's.
-ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
-RUN python -m schedlab_core.warm_up
 CMD ["schedlab", "--help"]
