@@ -8,9 +8,11 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 from schedlab._report import tables
 from schedlab._report.answer import findings
@@ -173,12 +175,12 @@ def _inline(svg: str) -> Markup:
 def _marker(style: Style) -> Markup:
     shape = MarkerStyle(style.marker)
     size = 140 if style.marker == "*" else 100
-    (outline,) = shape.get_path().to_polygons(shape.get_transform().frozen().scale(size, -size))
+    (outline,) = shape.get_path().to_polygons(shape.get_transform() + Affine2D().scale(size, -size))
     return Markup(
         '<svg class="marker" viewBox="-80 -80 160 160" aria-hidden="true">'
         '<polygon points="{}" fill="{}" stroke="{}" stroke-width="16"/></svg>'
     ).format(
-        " ".join(f"{x:.0f},{y:.0f}" for x, y in outline),
+        " ".join(f"{x:.0f},{y:.0f}" for x, y in np.asarray(outline)),
         "white" if style.hollow else style.colour,
         style.colour,
     )

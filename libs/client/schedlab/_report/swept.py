@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from schedlab_core.units import SECONDS_PER, parse_quantity
 
@@ -53,7 +53,11 @@ def _spell(key: str, value: object) -> str:
 def _without_common_ends(paths: Sequence[str]) -> list[str]:
     """Cut at separators alone, so that `cpu100` and `cpu200` stay whole."""
     words = [re.split(r"(?<=[/\\_-])|(?=\.)", path) for path in paths]
-    start = len(commonprefix(words))
-    end = len(commonprefix([each[::-1] for each in words]))
+    start, end = _shared(words), _shared([each[::-1] for each in words])
     short = ["".join(each[start : len(each) - end]) for each in words]
     return short if all(short) else list(paths)
+
+
+def _shared(lists: Sequence[Sequence[str]]) -> int:
+    """How many first items all have in common."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))

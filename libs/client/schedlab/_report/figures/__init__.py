@@ -5,11 +5,13 @@ import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
 
 from schedlab._report.figures import comparisons, over_time, sweeps, tasks
+from schedlab._report.figures.pdf_font import small_font, use_font
 from schedlab._report.figures.sheet import SETTINGS, Chart
 from schedlab._report.figures.view import View
 
@@ -43,7 +45,7 @@ class Drawing(NamedTuple):
 
 def draw_figures(view: View) -> dict[str, Drawing]:
     drawings = {}
-    with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
+    with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings(), small_font() as font:
         # The same results give the same files, whatever the user's own Matplotlib settings.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS)
@@ -51,14 +53,15 @@ def draw_figures(view: View) -> dict[str, Drawing]:
         for name, draw in FIGURES.items():
             if chart := draw(view):
                 matplotlib.rcParams["svg.hashsalt"] = name
-                drawings[name] = _render(chart)
+                drawings[name] = _render(chart, font)
     return drawings
 
 
-def _render(chart: Chart) -> Drawing:
+def _render(chart: Chart, font: Path) -> Drawing:
     svg, pdf = io.StringIO(), io.BytesIO()
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     chart.figure.savefig(svg, format="svg", metadata=blank)
+    use_font(chart.figure, font)
     chart.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     # Fonts that are no wider, for a viewer that lacks DejaVu.
     text = svg.getvalue().replace("'DejaVu Sans', sans-serif", "'DejaVu Sans', Arial, sans-serif")

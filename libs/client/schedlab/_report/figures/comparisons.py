@@ -111,7 +111,7 @@ def dots(
     known = [(row, value) for row, value in zip(rows, values, strict=True) if value]
     across = [x for _, value in known for x in (value.low, value.mean, value.high, math.nan)]
     down = [row for row, _ in known for _ in range(4)]
-    axes.plot(across, down, markevery=(1, 4), **look(style, size) | {"linestyle": "-"})
+    axes.plot(across, down, markevery=(1, 4), **look(style, size, linestyle="-"))
 
 
 def spread(values: Sequence[Estimate | None]) -> tuple[list[float], list[float]]:
@@ -130,14 +130,14 @@ def pareto(view: View) -> Chart | None:
         prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
     if len(cells) < 3 or not prices or not study.differs(study.measure, cells):
         return None
-    ring = {"marker": "o", "markersize": 11, "markerfacecolor": "none", "color": FAINT}
-    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], ls=":", **ring))]
+    ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
+    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
     figure, made = sheet(len(prices), 2, 2.1, legend=legend)
     sentences = []
     for axes, price in zip(made, prices, strict=True):
         points = _scatter(view, axes, price)
         front = pareto_front(study, cells, price)
-        axes.plot(*zip(*(points[cell] for cell in front), strict=True), ls=":", zorder=1, **ring)
+        axes.plot(*zip(*(points[cell] for cell in front), strict=True), zorder=1, **ring)
         names = listing([study.label(cell) for cell in front], most=6)
         sentences.append(f"With {price.name}: {names}.")
     noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in prices)
@@ -172,7 +172,7 @@ def _scatter(view: View, axes: Axes, price: Measure) -> dict[Cell, tuple[float, 
     for cell, (x, y) in pairs.items():
         across = [x.low, x.mean, x.high, float("nan"), x.mean, x.mean]
         up = [y.mean, y.mean, y.mean, float("nan"), y.low, y.high]
-        style = look(view.style(cell), 5) | {"linestyle": "-", "linewidth": 0.7}
+        style = look(view.style(cell), 5, linestyle="-", linewidth=0.7)
         axes.plot(across, up, markevery=[1], **style)
     fitting_scale(axes, "x", price, *spread([x for x, _ in pairs.values()]))
     fitting_scale(axes, "y", study.measure, *spread([y for _, y in pairs.values()]))

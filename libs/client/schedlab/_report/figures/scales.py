@@ -151,10 +151,10 @@ def _mark(
     kept = _spaced(axes, side, ticks, labels)
     ticks, labels = [ticks[n] for n in kept], [labels[n] for n in kept]
     axis = axes.xaxis if side == "x" else axes.yaxis
-    limits = tuple(axis.get_view_interval())
+    low, high = axis.get_view_interval()
     axis.set_minor_locator(NullLocator())
     axis.set_ticks(ticks, labels)
-    axis.set_view_interval(*limits, ignore=True)
+    axis.set_view_interval(low, high, ignore=True)
     axis.grid(True)
     width, height = size_of(axes)
     axis.set_label_text(wrap(title, (width + 0.3) if side == "x" else (height + 0.12)))

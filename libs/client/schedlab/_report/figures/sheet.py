@@ -88,7 +88,7 @@ def wrap(text: str, width: float) -> str:
     return shorten(text, width)
 
 
-def look(style: Style, size: float = 4.5) -> dict[str, Any]:
+def look(style: Style, size: float = 4.5, **changes: Any) -> dict[str, Any]:
     """A style as the arguments of a line."""
     return {
         "color": style.colour,
@@ -96,11 +96,12 @@ def look(style: Style, size: float = 4.5) -> dict[str, Any]:
         "markersize": size * (1.4 if style.marker == "*" else 1),
         "markerfacecolor": "white" if style.hollow else style.colour,
         "linestyle": (0, style.dashes) if style.dashes else "-",
+        **changes,
     }
 
 
 def key(style: Style, *, line: bool = True) -> Artist:
-    return Line2D([], [], **look(style) | ({} if line else {"linestyle": "none"}))
+    return Line2D([], [], **(look(style) if line else look(style, linestyle="none")))
 
 
 def sheet(
@@ -155,7 +156,8 @@ def sheet(
         axes.yaxis.set_label_coords(-0.41 / width, 0.5)
         if names:
             axes.set_ylim(len(names) - 0.4, -0.6)
-            axes.set_yticks(*((range(len(names)), names) if column == 0 else ([],)))
+            shown = [] if column else names
+            axes.set_yticks(range(len(shown)), shown)
             axes.tick_params(axis="y", length=0)
             axes.hlines(range(len(names)), 0, 1, **_row_guides(axes))
         made.append(axes)

@@ -150,7 +150,7 @@ def _series(
     axes: Axes, places: Sequence[float], values: Sequence[Estimate | None], style: Style
 ) -> None:
     points = sorted(((x, v) for x, v in zip(places, values, strict=True) if v), key=lambda p: p[0])
-    how = look(style, 3.8) | {"markevery": 1 + len(points) // _MAX_MARKERS}
+    how = look(style, 3.8, markevery=1 + len(points) // _MAX_MARKERS)
     axes.plot([x for x, _ in points], [value.mean for _, value in points], **how)
     if bars := [(x, value) for x, value in points if value.half_width]:
         gap = float("nan")

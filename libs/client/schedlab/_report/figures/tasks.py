@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -133,7 +132,7 @@ def _draw_cdfs(
         # Markers sit at different shares on each curve, so that equal curves still all show.
         heights = shares[0] + (np.arange(4) + (turn + 0.5) / len(curves)) / 4 * np.ptp(shares)
         marked = np.unique(np.searchsorted(shares, heights).clip(max=len(shares) - 1)) + 1
-        how: dict[str, Any] = look(style, 4) | {"markevery": marked.tolist()}
+        how = look(style, 4, markevery=marked.tolist())
         axes.step(np.r_[places[0], places, most], np.r_[0, shares, shares[-1]], where="post", **how)
     # The lowest hundredth would stretch a logarithmic axis over times that nobody notices.
     typical = [
@@ -150,8 +149,8 @@ def _draw_cdfs(
 
 def _stacked(view: View, counts: Mapping[Cell, Mapping[str, int]], name: str) -> Figure:
     totals: Counter[str] = Counter()
-    for kinds in counts.values():
-        totals.update(kinds)
+    for each in counts.values():
+        totals.update(each)
     order = [kind for kind, _ in totals.most_common()]
     parts = {visible(kind): [kind] for kind in order[:_MAX_KINDS]}
     if len(order) > _MAX_KINDS:
