@@ -28,7 +28,7 @@ BENCHMARKS = {
     "backlog": ("scaling:backlog", "10× the tasks on an overloaded cluster"),
     "million": ("million:run", "1,000,000 tasks on 10,000 nodes, beside SimPy"),
     "parallel": ("parallel:run", "2 workers, and 2 replicas of a slow plugin"),
-    "loading": ("loading", "reading large traces"),
+    "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry", "exporting a day of telemetry"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
     "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),

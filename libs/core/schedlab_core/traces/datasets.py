@@ -72,3 +72,8 @@ def locate(name: str) -> Path | None:
     if not path.is_file():
         raise InputError(f"{name}: not downloaded yet; run `schedlab fetch {dataset}`")
     return path
+
+
+def find_file(name: str) -> Path:
+    """The file at this path, or else the fetched file of this name."""
+    return Path(name) if os.path.exists(name) else locate(name) or Path(name)

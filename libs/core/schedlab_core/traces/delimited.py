@@ -72,13 +72,15 @@ def read_delimited(
     """The `wanted` columns as text. `numeric` ones come as numbers if all are plainly spelt."""
     check_header(header.names, wanted, f"{name}, line {header.line}")
     rows = _Rows(text, header, name, quoted and text.find(b'"', header.end) >= 0)
-    plain_numbers = header.separator != ";" and options.decimal != ","
+    # Spreadsheets that write 1.024 for 1024 part their cells with semicolons or tabs.
+    usual_decimal = None if header.separator in ";\t" else "."
+    plain_numbers = (options.decimal or usual_decimal) == "."
     table, ragged = rows.parse(wanted, numeric if plain_numbers else ())
     if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
         rows.check_quotes()
     sheet = Sheet(table, name, options, rows.place)
     sheet.is_text = True
-    sheet.usual_decimal = None if header.separator == ";" else "."
+    sheet.usual_decimal = usual_decimal
     if ragged:
         sheet.refuse_row(rows.first_ragged(), ragged)
         sheet.count_unparsed(BAD_ROW, ragged)

@@ -18,6 +18,8 @@ _NUMBER = (
     r"^(?P<number>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)) *(?P<unit>[a-z]*)$"
 )
 _SPACED = r"^[-+]?\d{1,3}([ \x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$"  # noqa: RUF001
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+$"
+"""A mark here may be a decimal mark, or may group thousands."""
 _TRUE, _FALSE = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 
 
@@ -161,9 +163,7 @@ def _with_decimal_points(sheet: Sheet, key: str, cells: pa.Array) -> pa.Array:
     cells = pc.replace_substring(cells, "−", "-")
     if (spaced := matches(cells, _SPACED)).any():
         cells = pc.if_else(spaced, pc.replace_substring_regex(cells, r"[^-+\d.,]", ""), cells)
-    if not matches(
-        cells, "," if sheet.usual_decimal and not sheet.options.decimal else "[.,]"
-    ).any():
+    if not matches(cells, f",|{_EITHER_WAY}" + (r"|\." if sheet.options.decimal else "")).any():
         return cells
     mark = sheet.options.decimal or _decimal_mark(sheet, key, cells)
     grouping = _other(mark)
@@ -193,6 +193,8 @@ def _decimal_mark(sheet: Sheet, key: str, cells: pa.Array) -> str:
     }
     if len(marks) == 1:
         return marks.pop()
+    if not marks and sheet.usual_decimal and not matches(cells, ",").any():
+        return sheet.usual_decimal
     column = sheet.text(key)
     open_to_doubt = matches(column, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
     if not open_to_doubt.any():

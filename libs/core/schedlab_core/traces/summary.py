@@ -15,6 +15,16 @@ from schedlab_core.units import MICROS, MILLI, NEVER
 Figures = dict[str, Any]
 
 
+def usable(trace: Trace) -> pa.Table:
+    """The tasks that ran, or all of them where the trace has no run times."""
+    ran = trace.table.filter(trace.table["duration_us"].is_valid())
+    return ran if ran.num_rows else trace.table
+
+
+def as_percent(share: float) -> str:
+    return f"{share * 100:,.0f}%" if share >= 0.1 else f"{share * 100:.2g}%"
+
+
 def hours(tasks: pa.Table) -> Floats:
     """Each task's duration; 0 if it never ran or never ends."""
     duration = as_floats(tasks["duration_us"])
@@ -75,9 +85,7 @@ def describe_nodes(trace: Trace) -> Figures:
 
 
 def describe_tasks(trace: Trace) -> Figures:
-    """Demand is that of the tasks that ran, or of all where the trace has no times."""
-    ran = as_mask(trace.table["duration_us"].is_valid())
-    tasks = trace.table.filter(ran) if ran.any() else trace.table
+    tasks = usable(trace)
     groups = _Groups(tasks)
     running = as_mask(tasks["still_running"])
     gpus = demand(tasks)["gpus"]
@@ -85,7 +93,7 @@ def describe_tasks(trace: Trace) -> Figures:
     queues = pc.if_else(pc.equal(tasks["queue"], ""), DEFAULT_QUEUE, tasks["queue"])
     return {
         "tasks": trace.table.num_rows,
-        "ran": int(ran.sum()),
+        "ran": tasks.num_rows - tasks["duration_us"].null_count,
         "still_running": groups.total(running),
         "never_ending": int(np.count_nonzero(as_floats(tasks["duration_us"]) >= NEVER)),
         "span": _span(trace),

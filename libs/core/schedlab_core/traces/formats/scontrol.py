@@ -34,12 +34,11 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
             )
         values["cpus"] = values.get("cpuefctv") or values["cputot"]
         host.partitions = set(values.get("partitions", "").split(",")) - {"", "(null)"}
-        disagreeing += "gres/gpu" in values.get("cfgtres", "") and "gpu" not in values.get(
-            "gres", ""
-        )
+        has_gpus = "gpu" in values.get("gres", "")
+        disagreeing += "gres/gpu" in values.get("cfgtres", "") and not has_gpus
     sheet, nodes = decode(hosts, name, options)
     if disagreeing:
         sheet.notes.append(
-            f"{disagreeing:,} nodes have GPUs in CfgTRES but none in Gres; they count as having none."
+            f"{disagreeing:,} nodes have GPUs in CfgTRES but none in Gres, which is what counts."
         )
     return sheet, nodes
