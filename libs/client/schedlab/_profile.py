@@ -3,7 +3,7 @@
 import cProfile
 import time
 import tracemalloc
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,6 @@ def profile_trial(
     }
 
 
-def write_profiles(plan: Plan, rows: Iterable[tuple[int, dict[str, Any]]], folder: Path) -> None:
-    table = with_leading_columns(plan, sorted(rows, key=lambda row: row[0]), PROFILE)
-    write_csv(table, folder / "profile.csv")
+def write_profiles(plan: Plan, by_trial: Mapping[int, dict[str, Any] | None], folder: Path) -> None:
+    rows = [(trial, row) for trial in sorted(by_trial) if (row := by_trial[trial])]
+    write_csv(with_leading_columns(plan, rows, PROFILE), folder / "profile.csv")

@@ -29,13 +29,15 @@ def open_experiment(
 ) -> Source:
     """`nodes` and `tasks` are files to use in place of the experiment's own."""
     draft, base, known = _read(experiment)
+    for override in _overrides(overrides):
+        draft = pin(draft, override)
     for section, path in (("cluster", nodes), ("workload", tasks)):
         if path:
+            if not path.is_file():
+                raise InputError(f"{path}: no such file; give a table, or the path of one")
             name = f"{section}-{path.name}" if path.name in known else path.name
             known[name] = path
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
-    for override in _overrides(overrides):
-        draft = pin(draft, override)
     plan = Plan(draft)
     files: dict[str, Path] = {}
     for point in plan.points:

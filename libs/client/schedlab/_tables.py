@@ -16,7 +16,10 @@ def as_file(table: object, scratch_file: Path) -> Path | None:
     if isinstance(table, str | os.PathLike):
         return Path(table)
     try:
-        arrow = pa.Table.from_pylist(table) if isinstance(table, list) else pa.table(table)
+        if isinstance(table, list):  # Table.from_pylist would keep the first row's keys alone
+            arrow = pa.Table.from_struct_array(pa.array(table))
+        else:
+            arrow = pa.table(table)
         # pandas adds its index as a column when it is not 0, 1, 2…
         kept = [name for name in arrow.column_names if not name.startswith("__index_level_")]
         pq.write_table(arrow.select(kept).replace_schema_metadata(), scratch_file)

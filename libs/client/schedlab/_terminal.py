@@ -1,5 +1,6 @@
 """What a run prints: progress while it goes, and the comparison when it ends."""
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from schedlab_core.results.folder import ResultsFolder
 
 _MOST_FAILURES = 5
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(stderr: bool = False) -> Console:
@@ -21,8 +23,13 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -64,7 +71,7 @@ def show_comparison(folder: "ResultsFolder") -> None:
 def show_results(folder: "ResultsFolder") -> None:
     show_comparison(folder)
     for note in folder.manifest["notes"]:
-        console().print(f"Note: {note}")
+        console().print(f"Note: {printable(note)}")
     _show_failures(folder)
     print(f"Results: {folder.path}")
     if (folder.path / "report.html").exists():

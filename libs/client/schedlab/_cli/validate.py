@@ -9,8 +9,9 @@ def validate(
     experiment: ExperimentArgument, overrides: Overrides = None, plugins: Plugins = None
 ) -> None:
     """Check an experiment and its input files without running it."""
-    from schedlab._runner import check_run
+    from schedlab._check import check_run
     from schedlab._source import open_experiment
+    from schedlab._terminal import printable
     from schedlab_core.experiment.inputs import InputBuilder
     from schedlab_core.experiment.notes import input_notes
 
@@ -18,8 +19,9 @@ def validate(
     builder = InputBuilder(files)
     size = check_run(plan, builder, plugins or ())
     for note in input_notes(builder.reports(plan)):
-        typer.echo(f"Note: {note}")
+        typer.echo(f"Note: {printable(note)}")
     trials = "1 trial" if len(plan) == 1 else f"{len(plan):,} trials"
     typer.echo(
-        f"{plan.name} is valid: {trials} of up to {size.nodes:,} nodes and {size.tasks:,} tasks."
+        f"{printable(plan.name)} is valid: {trials} of up to {size.nodes:,} nodes "
+        f"and {size.tasks:,} tasks."
     )

@@ -1,19 +1,36 @@
 """What a reader must know before trusting a run's figures."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.experiment.plan import Plan
 
 Summaries = Mapping[int, Mapping[str, Any]]
+Fates = Callable[[int], pa.Table]
+"""The state and reason of each task of a trial."""
+
+_FATES = {"rejected": "could never start", "failed": "failed", "pending": "never got a node"}
 
 
 def notes_on(
-    plan: Plan, summaries: Summaries, reports: Mapping[str, Mapping[str, Any]]
+    plan: Plan, summaries: Summaries, reports: Mapping[str, Mapping[str, Any]], fates: Fates
 ) -> list[str]:
     """`summaries` are by trial, and `reports` are those of `InputBuilder.reports`."""
-    notes = [*input_notes(reports), *_waiting(plan, summaries), *_alike(plan, summaries)]
+    queued = {
+        trial: summaries[trial]
+        for trial in sorted(summaries)
+        if plan[trial].experiment.scheduling.when_full == "wait"
+    }
+    notes = [
+        *input_notes(reports),
+        *_unserved(queued, fates),
+        *_waiting(queued),
+        *_alike(plan, summaries),
+    ]
     if not all(summary["reproducible"] for summary in summaries.values()):
         notes.append(
             "These results are not reproducible: model.decision_time_scale adds measured wall "
@@ -35,20 +52,23 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
             yield f"{name}: {note}"
 
 
-def _waiting(plan: Plan, summaries: Summaries) -> Iterator[str]:
-    queued = [
-        summary
-        for trial, summary in summaries.items()
-        if plan[trial].experiment.scheduling.when_full == "wait"
-    ]
-    if refused := max((summary["rejected"] for summary in queued), default=0):
-        yield (
-            f"Up to {refused:,} of a trial's tasks could not start even on an idle cluster, and "
-            "were rejected; the tasks table gives each one's reason."
-        )
+def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
+    """Where tasks may wait, users expect them all to run."""
+    for state, fate in _FATES.items():
+        counts = {trial: summary[state] for trial, summary in queued.items() if summary[state]}
+        if counts:
+            trial = max(counts, key=counts.__getitem__)
+            tasks = fates(trial)
+            reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
+            why = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
+            worst = ", the most of any" if len(counts) > 1 else ""
+            yield f"In trial {trial}, {counts[trial]:,} of the tasks {fate}{worst} ({why})."
+
+
+def _waiting(queued: Summaries) -> Iterator[str]:
     # A lone task has nothing to wait for, and is there for another question.
-    crowds = [summary for summary in queued if summary["tasks"] > 1 and summary["completed"]]
-    if crowds and not any(summary["max_wait_s"] or summary["pending"] for summary in queued):
+    crowds = [each for each in queued.values() if each["tasks"] > 1 and each["completed"]]
+    if crowds and not any(each["max_wait_s"] or each["pending"] for each in queued.values()):
         yield (
             "No task waited, so these results say nothing about queueing. To load the cluster, "
             "raise workload.load or offered_load, or take fewer nodes."

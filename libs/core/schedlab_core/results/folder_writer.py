@@ -1,5 +1,6 @@
 """Writing a results folder: under a hidden name beside its place, then renamed when whole."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -57,6 +58,7 @@ class FolderWriter:
         self.staging = self._beside("partial")
 
     def __enter__(self) -> Self:
+        self._new_parents = [each for each in self.staging.parents if not os.path.lexists(each)]
         try:
             self.staging.mkdir(parents=True)
         except OSError as error:
@@ -67,6 +69,9 @@ class FolderWriter:
 
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)
+        with contextlib.suppress(OSError):  # one that is not empty stays
+            for parent in self._new_parents:
+                parent.rmdir()
 
     def table_path(self, name: str, trial: int) -> Path:
         (self.staging / name).mkdir(exist_ok=True)
@@ -108,7 +113,7 @@ class FolderWriter:
                 {"trial": trial, "error": error} for trial, error in sorted(self._failures.items())
             ],
             "inputs": inputs,
-            "notes": notes_on(self._plan, self._summaries, reports),
+            "notes": notes_on(self._plan, self._summaries, reports, self._fates),
             "plugins": [],
             **more,
             "files": [name for name in _files_in(self.staging) if not _TRIAL_FILE.fullmatch(name)],
@@ -132,6 +137,10 @@ class FolderWriter:
                 earlier.rename(self._target)
             shutil.rmtree(earlier, ignore_errors=True)
         return ResultsFolder(self._out)
+
+    def _fates(self, trial: int) -> pa.Table:
+        with pq.ParquetFile(table_path(self.staging, "tasks", trial)) as file:
+            return file.read(["state", "reason"])
 
     def _beside(self, suffix: str) -> Path:
         return self._target.with_name(f".{self._target.name[:100]}-{secrets.token_hex(4)}.{suffix}")
