@@ -50,7 +50,9 @@ def platform(keys, trust, postgres_server):
     cert, key = keys / "cert.pem", keys / "key.pem"
     config = f"""
         authorization {{ user: schedlab, password: "{NATS_PASSWORD}", timeout: 30 }}
-        tls {{ cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true, timeout: 30 }}
+        tls {{
+            cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true, timeout: 30
+        }}
     """
     common = {"nats_user": "schedlab", "nats_password": NATS_PASSWORD, "log_level": "debug"}
     common |= {"nats_ca": cert, "nats_cert": cert, "nats_key": key}

@@ -1,6 +1,7 @@
 """One named mishap at a time. The fault suite has them at random."""
 
 import shutil
+import time
 
 import pytest
 
@@ -21,6 +22,13 @@ from tests.support.servers import PostgresServer, wait_until
 LEASE_S = 2
 NODES = {"nodes.csv": b"node,cpu,memory_mib,gpus\na,32,65536,8\n"}
 ON_FILE = small_experiment(cluster={"file": "nodes.csv"})
+CRASHING_PLUGIN = """
+import os, signal, schedlab
+
+@schedlab.policy
+def crash(nodes, task):
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +73,21 @@ def test_a_trial_that_keeps_killing_its_simulator_fails_alone(platform, tmp_path
     assert len(list(simulator.folder.glob("schedlab-inputs-*"))) <= 1, "the dead ones' are removed"
 
 
+def test_a_policy_that_hangs_or_crashes_fails_its_own_trial_and_no_other(platform, tmp_path):
+    plugin = tmp_path / "crash.py"
+    plugin.write_text(CRASHING_PLUGIN)
+    (simulator,) = platform.simulators
+    simulator.stop()
+    with platform.add("scheduler", plugin=plugin), platform.add("simulator", policy_timeout_s=2):
+        run_id = platform.submit(small_experiment([gated(tmp_path / "never"), "crash", "lrp"]))
+        assert platform.finish(run_id).state == wire.RUN_STATE_FAILED
+    simulator.start()
+    hung, crashed, sound = platform.trials(run_id)
+    assert "policy 'gated' hangs: it made no progress for 2 s" in hung.error
+    assert (crashed.state, "'crash'" in crashed.error) == (wire.TRIAL_STATE_FAILED, True)
+    assert [sound.summary.digest] == local_digests(small_experiment())
+
+
 def test_a_policy_with_no_replica_fails_its_trials_until_one_comes(platform):
     experiment = small_experiment(["bra", "lrp"], seeds=10)
     run_id = platform.submit(experiment)
@@ -87,8 +110,8 @@ def test_an_outage_longer_than_a_lease_costs_no_attempt(platform, tmp_path):
         return any(each.get("run") == run_id and "outcome" in each for each in records)
 
     def long_overdue():
-        query = "SELECT due_us / 1000000 + :wait < CAST(strftime('%s') AS INT) FROM trials WHERE run_id = :id"
-        return platform.sql(query, wait=LEASE_S, id=run_id)[0][0]
+        ((due_us,),) = platform.sql("SELECT due_us FROM trials WHERE run_id = :id", id=run_id)
+        return time.time() > due_us / 1e6 + LEASE_S
 
     wait_until(reported, "the report")
     wait_until(long_overdue, "the lease to be long over")
@@ -127,6 +150,14 @@ def test_abandoned_uploads_are_swept_and_what_runs_use_is_not(platform):
     assert platform.table(run_id, "tasks")
     assert list(platform.stub.ReadInput(wire.ReadInputRequest(run_id=run_id, name="nodes.csv")))
     assert len(platform.sql("SELECT 1 FROM inputs")) == 1
+
+
+def test_a_service_with_another_database_is_turned_away(platform, tmp_path):
+    for name in ("gateway", "metrics"):
+        stranger = platform.add(name, database_url=f"sqlite:///{tmp_path}/{name}.db")
+        stranger.start(wait=False)
+        assert stranger.process.wait(120) == 2
+        assert "holds the runs of another database" in stranger.log()
 
 
 def test_services_start_before_their_dependencies_and_readiness_follows_them():

@@ -25,7 +25,7 @@ import psutil
 import sqlalchemy
 from prometheus_client.parser import text_string_to_metric_families
 
-from schedlab_common.streams import BLOBS
+from schedlab_common.streams import BLOBS, DATABASE_ID
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.gateway_pb2_grpc import GatewayStub
 from tests.support.servers import NatsServer, Server, free_port, wait_until
@@ -312,7 +312,7 @@ def stored_subjects(nats_url):
     async def ask():
         async with await nats.connect(nats_url) as nc:
             info = await nc.jetstream().stream_info(BLOBS, subjects_filter=">")
-            return set(info.state.subjects or ())
+            return set(info.state.subjects or ()) - {DATABASE_ID}
 
     return asyncio.run(ask())
 

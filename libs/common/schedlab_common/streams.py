@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -32,6 +33,8 @@ API_CALLS = "schedlab.platform.v1.calls"
 
 BLOBS = "SCHEDLAB_BLOBS"
 BLOB_PREFIX = "schedlab.blobs.v1"
+DATABASE_ID = f"{BLOB_PREFIX}.database"
+"""One message, which names the database that these files belong to."""
 
 REDELIVERY_S = 5
 """How long a message stays with a consumer that says nothing about it."""
@@ -59,12 +62,9 @@ async def open_streams(nc: Client) -> JetStreamContext:
 
 async def ensure_streams(js: JetStreamContext) -> None:
     """Leaves what exists as it is, so that an operator may set limits or replicas on it."""
-    await _ensure(js, api.StreamConfig(BLOBS, subjects=[f"{BLOB_PREFIX}.>"], allow_direct=True))
+    await _ensure(js, BLOBS, f"{BLOB_PREFIX}.>", allow_direct=True)
     for queue in (ORDERS, REPORTS):
-        retention = api.RetentionPolicy.WORK_QUEUE
-        await _ensure(
-            js, api.StreamConfig(queue.stream, subjects=[queue.subject], retention=retention)
-        )
+        await _ensure(js, queue.stream, queue.subject, retention=api.RetentionPolicy.WORK_QUEUE)
         try:
             await js.consumer_info(queue.stream, queue.consumer)
         except NotFoundError:
@@ -77,12 +77,12 @@ async def ensure_streams(js: JetStreamContext) -> None:
             )
 
 
-async def _ensure(js: JetStreamContext, config: api.StreamConfig) -> None:
-    assert config.name
+async def _ensure(js: JetStreamContext, name: str, subject: str, **options: Any) -> None:
     try:
-        await js.stream_info(config.name)
+        await js.stream_info(name)
     except NotFoundError:
-        await js.add_stream(config)
+        # At a limit, refuse what is new: the default would drop stored results in silence.
+        await js.add_stream(name=name, subjects=[subject], discard=api.DiscardPolicy.NEW, **options)
 
 
 async def announce(nc: Client, subject: str, payload: bytes) -> None:

@@ -9,12 +9,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from schedlab_common import input_files
-from schedlab_common.blobs import Blobs
 from schedlab_common.clock import micros
 from schedlab_common.service import Service
 from schedlab_common.store.attempts import Rules
-from schedlab_common.store.migrate import open_database
-from schedlab_common.streams import LEASES, RUN_CHANGED, open_streams
+from schedlab_common.store.pairing import open_stores
+from schedlab_common.streams import LEASES, RUN_CHANGED
 from schedlab_common.wire.gateway_pb2_grpc import add_GatewayServicer_to_server
 from schedlab_core.errors import InputError, SchedlabError
 from schedlab_gateway.access import Tokens
@@ -44,14 +43,12 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     if settings.tokens_file and not (credentials or settings.on_loopback):
         log.warning("tokens will cross the network in the clear; give --tls-cert and --tls-key")
     input_files.remove_stale_folders()
-    database = await open_database(settings, service)
-    nc = await service.connect()
-    js = await open_streams(nc)
+    database, nc = await open_stores(settings, service)
 
     dispatcher = Dispatcher(nc, database, Rules(micros(settings.lease_s), settings.max_attempts))
     watchers = Watchers(database, service.stopping)
     reconciler = Reconciler(settings, nc, database, dispatcher)
-    sweeper = Sweeper(database, Blobs(js), reconciler.reports, settings.abandoned_s)
+    sweeper = Sweeper(database, nc.jetstream(), reconciler.reports, settings.abandoned_s)
 
     server = grpc.aio.server(interceptors=[Interceptor(tokens, nc)], options=_OPTIONS)
     add_GatewayServicer_to_server(Gateway(settings, nc, database, dispatcher, watchers), server)

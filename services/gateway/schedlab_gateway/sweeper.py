@@ -3,11 +3,14 @@
 import asyncio
 import logging
 
+from nats.js import JetStreamContext
+
 from schedlab_common.blobs import SHARDS, Blobs, created_us
 from schedlab_common.clock import micros
 from schedlab_common.retry import keep_trying
 from schedlab_common.store import inputs
 from schedlab_common.store.database import Database
+from schedlab_common.store.pairing import check_pair
 from schedlab_gateway.watermark import Watermark
 
 log = logging.getLogger(__name__)
@@ -16,8 +19,10 @@ _LONGEST_PAUSE_S = 600
 
 
 class Sweeper:
-    def __init__(self, database: Database, blobs: Blobs, reports: Watermark, keep_s: float) -> None:
-        self._database, self._blobs = database, blobs
+    def __init__(
+        self, database: Database, js: JetStreamContext, reports: Watermark, keep_s: float
+    ) -> None:
+        self._database, self._js, self._blobs = database, js, Blobs(js)
         self._reports, self._keep_s = reports, keep_s
 
     async def run(self) -> None:
@@ -26,6 +31,7 @@ class Sweeper:
             await keep_trying("clean up", self._sweep)
 
     async def _sweep(self) -> None:
+        await check_pair(self._database, self._js)
         # Not by the clock: tables whose report is still on its queue are not in the database yet.
         before_us = self._reports.until_us - micros(self._keep_s)
         await self._database.write(inputs.forget_unused, before_us)

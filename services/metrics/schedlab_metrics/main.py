@@ -6,7 +6,7 @@ from pydantic import Field
 
 from schedlab_common.service import Service, run_service
 from schedlab_common.settings import Port, StoreSettings
-from schedlab_common.streams import API_CALLS, open_streams
+from schedlab_common.streams import API_CALLS
 from schedlab_common.web import serve_http
 
 
@@ -21,17 +21,15 @@ class MetricsSettings(StoreSettings):
 
 async def serve(settings: MetricsSettings, service: Service) -> None:
     from schedlab_common.blobs import Blobs
-    from schedlab_common.store.migrate import open_database
+    from schedlab_common.store.pairing import open_stores
     from schedlab_metrics.recorder import Recorder
     from schedlab_metrics.scrape import Scraper
     from schedlab_metrics.telemetry import LatestReplay
 
-    database = await open_database(settings, service)
-    nc = await service.connect()
-    js = await open_streams(nc)
+    database, nc = await open_stores(settings, service)
     scraper = Scraper(nc, database)
     await nc.subscribe(API_CALLS, cb=scraper.api_calls.on_call)
-    replay = LatestReplay(database, Blobs(js), settings.telemetry_speed)
+    replay = LatestReplay(database, Blobs(nc.jetstream()), settings.telemetry_speed)
     recorder = Recorder(nc, database)
     routes = {"/metrics": scraper.scrape, "/telemetry": replay.scrape, "/ready": service.readiness}
     with serve_http(settings.host, settings.port, routes):

@@ -59,7 +59,7 @@ def test_a_database_of_a_later_release_is_refused(database):
     migrate(database)
     with database.transaction(write=True) as db:
         db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(InputError, match="schema 9999.*upgrade schedlab"):
+    with pytest.raises(InputError, match=r"schema 9999.*upgrade schedlab"):
         migrate(database)
 
 

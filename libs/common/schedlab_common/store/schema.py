@@ -149,3 +149,9 @@ totals = Table(  # counts that outlive deleted runs, for Prometheus's counters
     Column("name", _Text, primary_key=True),
     Column("value", BigInteger, nullable=False),
 )
+
+identity = Table(  # one row, which tells this database from any other
+    "identity",
+    metadata,
+    Column("id", _Text, primary_key=True),
+)

@@ -1,5 +1,6 @@
 """Runs, their trials and their inputs."""
 
+import secrets
 from typing import Any
 
 import sqlalchemy as sa
@@ -79,3 +80,7 @@ def upgrade() -> None:
         *_required(sa.BigInteger, "value"),
         sa.PrimaryKeyConstraint("name", name="pk_totals"),
     )
+    identity = op.create_table(
+        "identity", *_required(sa.Text, "id"), sa.PrimaryKeyConstraint("id", name="pk_identity")
+    )
+    op.bulk_insert(identity, [{"id": secrets.token_hex(16)}])
