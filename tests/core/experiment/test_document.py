@@ -50,6 +50,11 @@ def test_json_indented_with_tabs_is_read():
     assert read(json.dumps({"a": [1, {"b": 1e-7}]}, indent="\t")) == {"a": [1, {"b": 1e-7}]}
 
 
+def test_json_escapes_are_read():
+    data = {"a": "\N{ROCKET} é /", "b": "\\ud83d\\ude80"}
+    assert read(json.dumps(data)) == data
+
+
 def alias_bomb():
     levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 12)]
     return "\n".join(["l0: &l0 [x]", *levels])
@@ -64,6 +69,7 @@ REFUSED = {
     "duplicate JSON key": ('{"a": 1, "a": 2}', "'a' is given twice"),
     "tab": ("a:\n\tb: 1", "line 2: .*indent with spaces"),
     "open bracket": ("a: [1, 2\nb: 3", "line 2: not valid YAML.*from line 1"),
+    "Markdown fence": ("```yaml\na: 1\n```", "line 1: .*remove the lines of backticks"),
     "two documents": ("a: 1\n---\na: 2", "line 2: a second document"),
     "code": ("a: !!python/object/apply:os.getcwd []", "tags .* are not read"),
     "list as key": ("[1]: 2", "a key must be plain text"),

@@ -217,6 +217,9 @@ SAVED = {
     "CRLF": BASE.replace("\n", "\r\n").encode(),
     "CR": BASE.replace("\n", "\r").encode(),
     "stray spaces and blank lines": ("\n\n" + BASE.replace("\n", "  \n\n")).encode(),
+    "a no-break space after a value": BASE.replace("easy", "easy\xa0").encode(),
+    "numbers as text": (BASE.replace("tasks: 10", "tasks: '10'") + "seeds: '1'").encode(),
+    "whole numbers with a point": (BASE.replace("count: 2", "count: 2.0") + "seeds: 1.0").encode(),
     "document marks": f"---\n{BASE}...\n".encode(),
     "a section commented out": f"{BASE}sweep:\n#  workload.tasks: [1]\n".encode(),
 }

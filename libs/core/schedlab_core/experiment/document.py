@@ -4,6 +4,7 @@ The data is built from the parser's events, so that limits apply before anything
 Scalars follow YAML 1.2: `no`, `1:30`, `010` and `2024-01-01` are text, and `1e3` is a number.
 """
 
+import json
 import math
 import numbers
 import os
@@ -27,6 +28,7 @@ _WHOLE = r"[-+]?(?:0|[1-9](?:_?[0-9]){0,40})"
 _INTEGER = re.compile(rf"{_WHOLE}$")
 _REAL = re.compile(rf"(?:{_WHOLE}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+]?[0-9]+)?$")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".inf": "inf"}
+_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -51,6 +53,9 @@ def parse_document(text: str, origin: str) -> Document:
             f"{origin}: larger than the {MAX_CHARACTERS >> 20} MiB that an experiment may be; "
             "keep nodes and tasks in files of their own"
         )
+    if text.lstrip().startswith("{"):
+        # JSON writes an emoji as a pair of escapes, the one thing in it that YAML cannot read.
+        text = _ESCAPE.sub(_join_pair, text)
     try:
         return _Parser(text, origin).parse()
     except yaml.MarkedYAMLError as error:
@@ -102,7 +107,12 @@ def dump_document(data: Any) -> str:
     )
 
 
+def _join_pair(escape: re.Match[str]) -> str:
+    return escape[0] if len(escape[0]) == 2 else str(json.loads(f'"{escape[0]}"'))
+
+
 def _plain_scalar(text: str) -> Any:
+    text = text.strip("\N{NO-BREAK SPACE}")  # which comes with text copied from a page
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.match(text):
@@ -120,6 +130,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, origin: str) -> str:
         mend = f"nothing may be nested more than {MAX_DEPTH} deep"
     elif re.match(r" *\t", lines[number]):
         mend = "indent with spaces, not tabs"
+    elif lines[number].startswith("```"):
+        mend = "remove the lines of backticks"
     elif "\N{NO-BREAK SPACE}" in text:
         mend = "replace the file's no-break spaces with plain ones"
     else:

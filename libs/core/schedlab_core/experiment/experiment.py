@@ -1,5 +1,6 @@
 """The experiment file as a whole."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Self
 
@@ -24,6 +25,8 @@ def _read_policies(value: object) -> object:
 
 
 def _read_seeds(value: object) -> object:
+    if isinstance(value, str | float) and re.fullmatch(r"\d{1,20}(\.0)?", str(value)):
+        value = int(float(value))
     if type(value) is not int:
         return value
     if not 1 <= value <= MAX_SEEDS:
