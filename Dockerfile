@@ -8,8 +8,7 @@ RUN python -c "import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)['proje
     < pyproject.toml > /requirements.txt
 
 FROM ${PYTHON_IMAGE} AS libraries
-RUN python -m venv /opt/schedlab && useradd --create-home --uid 10001 schedlab \
-    && install -d -o schedlab /var/cache/schedlab
+RUN python -m venv /opt/schedlab && useradd --create-home --uid 10001 schedlab
 ENV PATH=/opt/schedlab/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /opt/schedlab
 COPY constraints.txt .
@@ -26,14 +25,14 @@ RUN pip install --quiet --no-deps --no-build-isolation --no-compile --no-warn-sc
 
 FROM libraries
 # Numba reuses a kernel only on the CPU that it was compiled for. A generic one is any machine's.
-ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
+ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic
 COPY --from=package /core .
-USER 10001
-RUN python -m schedlab_core.warm_up
-USER root
+# Numba reads no cache that it cannot write, and `--user` may name anyone.
+RUN mkdir --mode 1777 $SCHEDLAB_CACHE_DIR && umask 0 && python -B -m schedlab_core.warm_up
 COPY --from=package /rest/opt/schedlab .
 RUN python -m compileall -q lib/*/site-packages/schedlab*
 
+ENV PYTHONUNBUFFERED=1 MPLCONFIGDIR=/tmp/matplotlib
 USER 10001
 WORKDIR /home/schedlab
 CMD ["schedlab", "--help"]

@@ -9,6 +9,9 @@ WORKERS ?= auto
 PYTEST = $(BIN)/pytest -ra --durations 10
 IN_PARALLEL = --numprocesses $(WORKERS) --maxprocesses 4 --dist loadscope
 
+# uv writes no bytecode, so Python must, or every process would compile NumPy and Numba anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 # uv is many times faster, but only pip knows of an index or a proxy that pip's own settings name.
 install = $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable $(1) \
 	|| $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable $(1)
@@ -62,10 +65,10 @@ $(BIN)/uv:
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed; name yours with PYTHON=/path/to/python)) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-$(RUNTIME): constraints.txt | $(BIN)/uv
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/uv
 	$(call install,.)
 	@touch $@
 
-$(DEVELOPMENT): constraints.txt | $(BIN)/uv
+$(DEVELOPMENT): pyproject.toml constraints.txt | $(BIN)/uv
 	$(call install,'.[dev]')
 	@touch $(RUNTIME) $@

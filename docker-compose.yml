@@ -126,6 +126,7 @@ services:
     <<: *image
     command: [schedlab, run, quickstart, --gateway, "gateway:50051", --no-report]
     environment:
+      SCHEDLAB_GATEWAY: gateway:50051
       COLUMNS: "120"
     depends_on:
       gateway: {condition: service_healthy}

@@ -2,23 +2,27 @@ import os
 
 import pytest
 
-from tests.compose.stack import Stack, compose_commands, output_of, succeeds
+from tests.compose.stack import IMAGE, Stack, compose_commands, output_of, succeeds
+from tests.support.programs import ROOT
 
 STAND_INS = ("python", "nats", "postgres", "prometheus")
 
 
 @pytest.fixture(scope="session")
 def stack():
-    """The image, built by Compose, and the stack as `docker compose up` leaves it."""
+    """The stack as the first `docker compose up` leaves it."""
+    if not succeeds("docker", "info"):
+        pytest.skip("there is no Docker engine here, so the Compose file is only validated")
     tools = compose_commands()
-    if not tools or not succeeds("docker", "info"):
-        pytest.skip("no Docker engine or no Compose here, so the file was only validated")
+    if not tools:
+        pytest.skip("Compose is not installed, so its file is only read as YAML")
     images = {}
     if os.environ.get("STAND_INS"):
-        output_of("tests/compose/stand_ins/build")
+        output_of(ROOT / "tests/compose/stand_ins/build")
         images = {f"{name.upper()}_IMAGE": f"schedlab-stand-in/{name}" for name in STAND_INS}
+    # So that `up` has to build it. Its layers stay in the cache.
+    succeeds("docker", "image", "rm", "--no-prune", IMAGE)
     stack = Stack(tools[0], images)
-    stack.compose("build")
     try:
         stack.compose("up", "--detach")
         yield stack

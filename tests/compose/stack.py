@@ -60,6 +60,14 @@ class Stack:
         ids = output_of("docker", "ps", "--all", "--quiet", *filters).split()
         return json.loads(output_of("docker", "inspect", *ids)) if ids else []
 
+    def wait_for_client(self):
+        """Wait for the one-shot client to succeed, and return what it printed."""
+        (client,) = self.containers("client")
+        status = output_of("docker", "wait", client["Id"], timeout=2 * PATIENCE_S).strip()
+        printed = self.compose("logs", "--no-color", "client")
+        assert status == "0", printed
+        return printed
+
     def scale(self, service, count):
         options = ["--detach", "--no-deps", "--no-recreate", f"--scale={service}={count}"]
         self.compose("up", *options, service)

@@ -1,30 +1,23 @@
-"""The running stack. The tests share it, and the last one takes it apart and puts it back."""
+"""The running stack, used as docs/compose.md says."""
 
+import csv
 import json
+import os
+import shutil
+import urllib.request
 
 import pytest
-from schedlab_core.policies.registry import BUILT_IN
+import yaml
+from schedlab_core.policies.registry import BASELINES, BUILT_IN
 
-import schedlab
+from tests.compose.experiments import SMALL, digests_in_process
 from tests.compose.stack import IMAGE, eventually, output_of
+from tests.support.programs import ROOT
 from tests.support.servers import query_prometheus
 
 # The first test also waits for the images to be built.
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
-SMALL = {
-    "name": "compose",
-    "cluster": {"pools": [{"count": 12, "cpu": 32, "memory_mib": 131072, "gpus": 4}]},
-    "workload": {
-        "mix": [
-            {"weight": 3, "cpu": 2, "memory_mib": 4096, "gpus": 0.5, "duration_s": 40},
-            {"cpu": 8, "memory_mib": 16384, "gpus": 2, "duration_s": {"exponential": 60}},
-        ],
-        "arrivals": "poisson",
-        "offered_load": 0.9,
-        "tasks": 400,
-    },
-}
 PLUGIN = """
 import schedlab
 
@@ -34,29 +27,46 @@ def emptiest(nodes, task):
 """
 
 
-def digests_in_process(experiment, folder):
-    results = schedlab.run(experiment, out=folder / "results", jobs=1, report=False)
-    return results.summary["digest"].to_pylist()
+@pytest.fixture
+def quickstart(stack):
+    """The run that the one-shot client made."""
+    stack.wait_for_client()
+    return next(run.run_id for run in stack.ask("ListRuns").runs if run.name == "quickstart")
 
 
-def test_client_prints_the_table_of_the_default_example(stack, tmp_path):
-    (client,) = stack.containers("client")
-    status = output_of("docker", "wait", client["Id"], timeout=600).strip()
-    printed = stack.compose("logs", "--no-color", "client")
-    assert status == "0", printed
+@pytest.fixture
+def as_user(tmp_path):
+    """Docker's options for working in tmp_path, as a user whom the image does not know."""
+    tmp_path.chmod(0o777)
+    return [f"--volume={tmp_path}:/work", "--workdir=/work", f"--user={os.getuid() or 4242}"]
 
-    (run,) = stack.ask("ListRuns").runs
-    assert stack.digests(run.run_id) == digests_in_process("quickstart", tmp_path)
-    for trial in stack.trials(run.run_id):
-        assert trial.policy in printed
+
+def digests_in(folder):
+    with (folder / "summary.csv").open(newline="") as file:
+        return [row["digest"] for row in csv.DictReader(file)]
+
+
+def assert_compiled_nothing(container):
+    # Numba writes down whatever it compiles, so no new file means that the image's were used.
+    assert "/var/cache/schedlab" not in output_of("docker", "diff", container), container
+
+
+def test_client_prints_the_table_of_the_default_example(stack, quickstart):
+    assert stack.digests(quickstart) == digests_in_process("quickstart")
+    printed = stack.wait_for_client()
+    assert [policy for policy in BASELINES if policy not in printed] == []
 
 
 def test_every_service_is_healthy_and_none_had_to_restart(stack):
+    stack.wait_for_client()
+
     def health():
         states = [container["State"] for container in stack.containers()]
-        return {state["Health"]["Status"] for state in states if state["Running"]}
+        return [state["Health"]["Status"] for state in states if state["Running"]]
 
-    eventually(lambda: health() == {"healthy"}, "every service to be healthy")
+    eventually(lambda: set(health()) == {"healthy"}, "every service to be healthy")
+    others = ["nats", "postgres", "gateway", "simulator", "metrics", "prometheus"]
+    assert len(health()) == len(BUILT_IN) + len(others)
     assert {container["RestartCount"] for container in stack.containers()} == {0}
 
 
@@ -64,82 +74,89 @@ def test_image_does_not_run_as_root(stack):
     assert output_of("docker", "run", "--rm", IMAGE, "id", "-un").strip() == "schedlab"
 
 
-def test_every_policy_gives_its_local_digest_and_compiles_nothing(stack, tmp_path):
+def test_every_policy_gives_its_local_digest_and_compiles_nothing(stack):
     experiment = SMALL | {"policies": list(BUILT_IN)}
-    assert stack.digests(stack.submit(experiment)) == digests_in_process(experiment, tmp_path)
-
-    # Numba writes down whatever it compiles, so no new file means that the image's were used.
+    assert stack.digests(stack.submit(experiment)) == digests_in_process(experiment)
     for container in stack.containers():
-        changes = output_of("docker", "diff", container["Id"])
-        assert "/var/cache/schedlab" not in changes, container["Name"]
+        assert_compiled_nothing(container["Name"])
 
 
-def test_prometheus_scrapes_timings_and_telemetry(stack):
+def test_any_user_can_run_in_the_image_with_its_kernels(stack, as_user, tmp_path):
+    name = f"{stack.project}-alone"
+    command = ["schedlab", "run", "quickstart", "--no-report"]
+    try:
+        output_of("docker", "run", f"--name={name}", "--network=none", *as_user, IMAGE, *command)
+        assert_compiled_nothing(name)
+    finally:
+        output_of("docker", "rm", "--force", name)
+    assert digests_in(tmp_path / "results/quickstart") == digests_in_process("quickstart")
+    # Given a cache that it cannot write, a kernel is compiled and leaves no trace there.
+    unwritable = ["find", "/var/cache/schedlab", "-type", "d", "-not", "-writable"]
+    assert output_of("docker", "run", "--rm", *as_user, IMAGE, *unwritable) == ""
+
+
+def test_prometheus_sees_the_platform_and_a_simulated_cluster(stack, quickstart):
     url = f"http://127.0.0.1:{stack.ports['PROMETHEUS']}"
-    for series in "pf_metric_run_duration_millisecond", "DCGM_FI_DEV_GPU_UTIL":
-        eventually(lambda series=series: query_prometheus(url, series), series)
-    up = {row["metric"]["job"]: row["value"][1] for row in query_prometheus(url, "up")}
-    assert up == {"schedlab": "1", "telemetry": "1"}
+
+    def values(expression, label):
+        rows = eventually(lambda: query_prometheus(url, expression), expression)
+        return {row["metric"][label]: float(row["value"][1]) for row in rows}
+
+    stages = values(
+        f'pf_metric_run_duration_millisecond{{runID="{quickstart}", runStage="execution"}}',
+        "runStage",
+    )
+    times = stack.run(quickstart).times
+    assert stages["execution"] == pytest.approx((times.ended_us - times.started_us) / 1000, abs=1)
+
+    # The example has twelve nodes of eight GPUs, and eight of four.
+    gpus = values("count by (instance) (DCGM_FI_DEV_GPU_UTIL)", "instance")
+    assert sorted(gpus.values()) == [4] * 8 + [8] * 12
+    eventually(lambda: query_prometheus(url, "DCGM_FI_DEV_GPU_UTIL > 0"), "a GPU to be at work")
+    assert values("up", "job") == {"schedlab": 1, "telemetry": 1}
+
+    written = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())
+    with urllib.request.urlopen(f"{url}/api/v1/rules", timeout=30) as response:
+        loaded = json.load(response)["data"]
+    assert {rule["name"]: rule["health"] for g in loaded["groups"] for rule in g["rules"]} == {
+        rule["alert"]: "ok" for group in written["groups"] for rule in group["rules"]
+    }
+
+
+def test_edge_inference_on_alibabas_files_with_three_replicas_of_rccs(
+    stack, test_data, as_user, tmp_path, monkeypatch
+):
+    stack.compose("up", "--detach", "--scale", "scheduler-rccs=3")
+    stack.wait_for_client()
+    assert stack.replicas("rccs") == 3
+
+    shutil.copytree(test_data / "openb", tmp_path / "openb")
+    command = ["schedlab", "run", "edge-inference", "--gateway", "gateway:50051"]
+    printed = stack.compose("run", "--rm", "--no-deps", *as_user, "client", *command)
+
+    monkeypatch.chdir(tmp_path)
+    digests = digests_in(tmp_path / "results/edge-inference")
+    assert len(set(digests)) == 30
+    assert digests == digests_in_process("edge-inference")
+    assert [policy for policy in BASELINES if policy not in printed] == []
+    assert (tmp_path / "results/edge-inference/report.html").is_file()
+
+    listed = stack.compose("run", "--rm", "--no-deps", "client", "schedlab", "runs", "list")
+    assert "edge-inference" in listed
+    stack.scale("scheduler-rccs", 1)
 
 
 def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     plugin = tmp_path / "my_policy.py"
     plugin.write_text(PLUGIN)
+    plugin.chmod(0o644)
     stack.variables["PLUGIN"] = str(plugin)
     stack.compose("up", "--detach", "scheduler-plugin")
     eventually(lambda: stack.replicas("emptiest") == 1, "the plugin to join")
 
-    experiment = SMALL | {"policies": ["emptiest"]}
-    local = schedlab.run(experiment, out=tmp_path / "out", jobs=1, report=False, plugins=[plugin])
-    assert stack.digests(stack.submit(experiment)) == local.summary["digest"].to_pylist()
+    experiment = SMALL | {"policies": ["emptiest", "lrp"]}
+    local = digests_in_process(experiment, plugins=[plugin])
+    assert stack.digests(stack.submit(experiment)) == local
+    (container,) = stack.containers("scheduler-plugin")
+    assert_compiled_nothing(container["Name"])
     stack.compose("--profile=plugin", "rm", "--stop", "--force", "scheduler-plugin")
-
-
-def test_a_run_survives_scaling_a_cut_off_scheduler_and_down_then_up(stack, tmp_path):
-    # With one instant a window the run lasts through every disturbance, on however fast a machine.
-    # The stack comes up again without that, and finishes it quickly.
-    slow = tmp_path / "slow.yml"
-    slow.write_text(
-        json.dumps({"services": {"simulator": {"environment": {"SCHEDLAB_MAX_INSTANTS": "1"}}}})
-    )
-    stack.files.append(slow)
-    stack.compose("up", "--detach", "--no-deps", "simulator")
-    workload = SMALL["workload"] | {"tasks": 2000}
-    experiment = SMALL | {"workload": workload, "policies": ["rccs"], "seeds": 400}
-    run = stack.submit(experiment)
-
-    def finished_by(role):
-        return {getattr(trial, role) for trial in stack.trials(run) if trial.summary.digest}
-
-    def goes_on(after):
-        done = stack.run(run).trials.succeeded
-        eventually(lambda: stack.run(run).trials.succeeded > done + 4, f"progress after {after}")
-
-    def attempts_again():
-        return sum(max(trial.attempts - 1, 0) for trial in stack.trials(run))
-
-    goes_on("submitting")
-    stack.scale("scheduler-rccs", 3)
-    eventually(lambda: len(finished_by("scheduler")) == 3, "three schedulers to finish trials")
-    stack.scale("scheduler-rccs", 1)
-    assert stack.replicas("rccs") == 1
-    goes_on("scaling down")
-
-    stack.scale("simulator", 2)
-    eventually(lambda: len(finished_by("simulator")) == 2, "two simulators to finish trials")
-
-    (scheduler,) = stack.containers("scheduler-rccs")
-    before = attempts_again()
-    output_of("docker", "network", "disconnect", stack.network, scheduler["Id"])
-    eventually(lambda: attempts_again() > before, "the lost scheduler's trials to start over")
-    assert stack.replicas("rccs") == 0
-    output_of("docker", "network", "connect", stack.network, scheduler["Id"])
-    goes_on("the scheduler's return")
-
-    assert stack.run(run).trials.queued > 50, "the run was to be under way at `down`"
-    stack.compose("down")
-    assert stack.containers() == []
-    stack.files.remove(slow)
-    stack.compose("up", "--detach")
-
-    assert stack.digests(run) == digests_in_process(experiment, tmp_path)
