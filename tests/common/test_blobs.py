@@ -2,11 +2,13 @@ import asyncio
 import random
 
 import pytest
+from nats.js.errors import APIError
 
 from schedlab_common import bus
-from schedlab_common.blobs import SHARDS, Blobs, MissingBlob, new_subject
+from schedlab_common.blobs import SHARDS, Blobs, MissingBlob, new_subject, subjects_of
 from schedlab_common.settings import ServiceSettings
 from schedlab_common.streams import PART_BYTES, open_streams
+from tests.support.servers import NatsServer
 
 CONTENT = random.Random(1).randbytes(3 * PART_BYTES + 1)
 
@@ -14,7 +16,8 @@ CONTENT = random.Random(1).randbytes(3 * PART_BYTES + 1)
 @pytest.fixture
 async def blobs(nats_server):
     nc = await bus.connect(ServiceSettings(nats_url=nats_server.url), "test")
-    yield Blobs(await open_streams(nc))
+    await open_streams(nc)
+    yield Blobs(nc)
     await nc.close()
 
 
@@ -48,6 +51,18 @@ async def test_a_write_that_was_cut_short_can_be_found_and_removed(blobs):
         return [each for shard in SHARDS for each in await blobs.subjects(shard)]
 
     assert subject in await listed()
-    await blobs.remove_all_of("run-e")
+    await blobs.remove(subjects_of("run-e"))
     assert subject not in await listed()
     assert await blobs.is_whole(kept)
+
+
+async def test_a_removal_makes_room_in_a_full_store():
+    with NatsServer(config="jetstream { max_file_store: 2MB }") as server:
+        async with await bus.connect(ServiceSettings(nats_url=server.url), "test") as nc:
+            await open_streams(nc)
+            blobs = Blobs(nc)
+            await blobs.put(new_subject("run-f"), CONTENT)
+            with pytest.raises(APIError, match="insufficient resources"):
+                await blobs.put(new_subject("run-f"), CONTENT)
+            await blobs.remove(subjects_of("run-f"))
+            assert await blobs.is_whole(await blobs.put(new_subject("run-g"), CONTENT))

@@ -114,8 +114,8 @@ def test_the_latest_trial_with_telemetry_is_replayed_on_its_own_route(platform):
         gpus = samples(platform.scrape("/telemetry"), "DCGM_FI_DEV_GPU_TEMP")
         return {labels["Hostname"] for labels, _ in gpus}
 
-    def submit(pool, **sections):
-        pools = [{"name": pool, "count": 2, "cpu": 32, "memory_mib": 65536, "gpus": 4}]
+    def submit(pool, count=2, **sections):
+        pools = [{"name": pool, "count": count, "cpu": 32, "memory_mib": 65536, "gpus": 4}]
         run_id = platform.submit(small_experiment(cluster={"pools": pools}, **sections))
         platform.digests(run_id)
         (nodes,) = platform.table(run_id, "nodes").values()
@@ -133,3 +133,5 @@ def test_the_latest_trial_with_telemetry_is_replayed_on_its_own_route(platform):
     assert "DCGM" not in platform.scrape()
     platform.stub.DeleteRun(wire.DeleteRunRequest(run_id=run_id))
     assert replayed_nodes() == earlier
+    submit("huge", count=2001, telemetry={"profile": "inference"})
+    assert platform.scrape("/telemetry").startswith("# The latest trial is too large")

@@ -7,12 +7,17 @@ in use. Each chunk is read by a request of its own, which has a deadline.
 """
 
 import hashlib
+import json
 import secrets
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from nats.js import JetStreamContext
+from nats.aio.client import Client
+from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
+from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import now_us
 from schedlab_common.streams import BLOB_PREFIX, BLOBS, PART_BYTES
 from schedlab_common.wire.platform_pb2 import Blob
@@ -28,8 +33,17 @@ class MissingBlob(SchedlabError):
     """NATS no longer holds what was stored."""
 
 
+class _Chunk(NamedTuple):
+    sequence: int
+    data: bytes
+
+
 def new_subject(owner: str) -> str:
     return f"{BLOB_PREFIX}.{owner}.{secrets.choice(SHARDS)}.{now_us()}.{secrets.token_hex(4)}"
+
+
+def subjects_of(owner: str) -> str:
+    return f"{BLOB_PREFIX}.{owner}.>"
 
 
 def created_us(subject: str) -> int:
@@ -70,8 +84,8 @@ class BlobWriter:
 
 
 class Blobs:
-    def __init__(self, js: JetStreamContext) -> None:
-        self._js = js
+    def __init__(self, nc: Client) -> None:
+        self._nc, self._js = nc, nc.jetstream()
 
     def writer(self, subject: str) -> BlobWriter:
         return BlobWriter(self._js, subject)
@@ -85,17 +99,10 @@ class Blobs:
     async def chunks(self, blob: Blob, what: str) -> AsyncIterator[bytes]:
         """Raises MissingBlob, which names `what`, if a chunk is gone or the hash differs."""
         sequence, size, content = blob.first_sequence, 0, hashlib.sha256()
-        while size < blob.size_bytes:
-            try:
-                chunk = await self._js.get_msg(
-                    BLOBS, seq=sequence, subject=blob.subject, direct=True, next=True
-                )
-            except NotFoundError:
-                break
-            assert chunk.data and chunk.seq
-            sequence, size = chunk.seq + 1, size + len(chunk.data)
-            content.update(chunk.data)
-            yield chunk.data
+        while size < blob.size_bytes and (found := await self._next(blob.subject, sequence)):
+            sequence, size = found.sequence + 1, size + len(found.data)
+            content.update(found.data)
+            yield found.data
         if content.hexdigest() != blob.sha256:
             raise MissingBlob(f"{what} is no longer in NATS's store, or is damaged")
 
@@ -112,8 +119,25 @@ class Blobs:
         return list(info.state.subjects or ())
 
     async def remove(self, subject: str) -> None:
-        assert subject, "an empty filter would purge the whole stream"
-        await self._js.purge_stream(BLOBS, subject=subject)
+        """A chunk at a time: nats-server 2.9.10 counts what was purged by subject as still in
+        use, so that deleting runs would never make room."""
+        sequence = 1
+        while found := await self._next(subject, sequence):
+            request = json.dumps({"seq": found.sequence, "no_erase": True}).encode()
+            await self._nc.request(f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{BLOBS}", request, 5)
+            sequence = found.sequence + 1
 
-    async def remove_all_of(self, owner: str) -> None:
-        await self.remove(f"{BLOB_PREFIX}.{owner}.>")
+    async def discard(self, *subjects: str) -> None:
+        """What this fails to remove, the gateway's sweeper finds later."""
+        with suppress(*BUS_ERRORS):
+            for subject in subjects:
+                await self.remove(subject)
+
+    async def _next(self, subject: str, sequence: int) -> _Chunk | None:
+        assert subject, "an empty filter would match every file"
+        try:
+            found = await self._js.get_msg(BLOBS, sequence, subject, direct=True, next=True)
+        except NotFoundError:
+            return None
+        assert found.seq and found.data
+        return _Chunk(found.seq, found.data)

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
 from nats.aio.client import Client
 
 from schedlab_common.blobs import Blobs
-from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.store import queries, runs
 from schedlab_common.store.database import Database
 from schedlab_common.streams import RUN_CHANGED, RUN_STOPPED, announce
@@ -38,8 +36,7 @@ class Gateway(GatewayServicer):
     ) -> None:
         self._settings, self._nc, self._database = settings, nc, database
         self._dispatcher, self._watchers = dispatcher, watchers
-        self._blobs = Blobs(nc.jetstream())
-        self._files = Files(database, self._blobs, settings.max_upload_mib)
+        self._files = Files(database, Blobs(nc), settings.max_upload_mib)
         self._submissions = Submissions(settings, nc, database, dispatcher)
 
     async def UploadInput(
@@ -84,9 +81,7 @@ class Gateway(GatewayServicer):
         await self._authorize("delete", request.run_id)
         unshared = await self._database.write(runs.delete_run, request.run_id)
         await self._announce_stop(request.run_id)
-        with suppress(*BUS_ERRORS):  # The sweeper finds what is left.
-            await self._blobs.remove_all_of(request.run_id)
-            await self._files.discard(*unshared)
+        await self._files.free(request.run_id, unshared)
         return wire.DeleteRunResponse()
 
     async def RetryRun(

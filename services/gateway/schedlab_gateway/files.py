@@ -2,14 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from grpc import StatusCode
 
-from schedlab_common.blobs import UPLOADS, Blobs, new_subject
-from schedlab_common.bus import BUS_ERRORS
+from schedlab_common.blobs import UPLOADS, Blobs, new_subject, subjects_of
 from schedlab_common.store import inputs, queries
 from schedlab_common.store.database import Database
 from schedlab_common.streams import PART_BYTES
@@ -21,11 +19,13 @@ from schedlab_core.results.schema import TABLES
 from schedlab_gateway.refusal import Refusal
 
 _CSV_ROWS = 16_384
+_FREE_WAIT_S = 5
 
 
 class Files:
     def __init__(self, database: Database, blobs: Blobs, max_upload_mib: int) -> None:
         self._database, self._blobs, self._max_upload_mib = database, blobs, max_upload_mib
+        self._freeing: set[asyncio.Task[None]] = set()
 
     async def upload(self, parts: AsyncIterable[wire.UploadInputRequest]) -> Blob:
         subject = new_subject(UPLOADS)
@@ -41,21 +41,22 @@ class Files:
                 await writer.write(part.data)
             blob = await writer.finish()
         except BaseException:
-            await self.discard(subject)
+            await self._blobs.discard(subject)
             raise
         kept = await self._database.write(inputs.record_upload, blob)
         if kept.subject != subject:
             if await self._blobs.is_whole(kept):
-                await self.discard(subject)
+                await self._blobs.discard(subject)
             else:
                 await self._database.write(inputs.record_upload, blob, replace=True)
         return blob
 
-    async def discard(self, *subjects: str) -> None:
-        """What this fails to remove, the sweeper finds later."""
-        with suppress(*BUS_ERRORS):
-            for subject in subjects:
-                await self._blobs.remove(subject)
+    async def free(self, run_id: str, input_subjects: list[str]) -> None:
+        """Removes a deleted run's files. A large run's go on being removed after this returns."""
+        task = asyncio.create_task(self._blobs.discard(*input_subjects, subjects_of(run_id)))
+        self._freeing.add(task)
+        task.add_done_callback(self._freeing.remove)
+        await asyncio.wait([task], timeout=_FREE_WAIT_S)
 
     async def read_input(self, run_id: str, name: str) -> AsyncIterator[bytes]:
         await self._database.read(queries.get_run, run_id)

@@ -48,7 +48,7 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     dispatcher = Dispatcher(nc, database, Rules(micros(settings.lease_s), settings.max_attempts))
     watchers = Watchers(database, service.stopping)
     reconciler = Reconciler(settings, nc, database, dispatcher)
-    sweeper = Sweeper(database, nc.jetstream(), reconciler.reports, settings.abandoned_s)
+    sweeper = Sweeper(database, nc, reconciler.reports, settings.abandoned_s)
 
     server = grpc.aio.server(interceptors=[Interceptor(tokens, nc)], options=_OPTIONS)
     add_GatewayServicer_to_server(Gateway(settings, nc, database, dispatcher, watchers), server)

@@ -45,7 +45,7 @@ class Submissions:
     ) -> None:
         self._settings, self._nc = settings, nc
         self._database, self._dispatcher = database, dispatcher
-        self._blobs = Blobs(nc.jetstream())
+        self._blobs = Blobs(nc)
         self._reading = asyncio.Semaphore(_PARALLEL_READS)
         self._version = version("schedlab")
 

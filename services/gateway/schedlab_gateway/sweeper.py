@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from nats.js import JetStreamContext
+from nats.aio.client import Client
 
 from schedlab_common.blobs import SHARDS, Blobs, created_us
 from schedlab_common.clock import micros
@@ -19,10 +19,8 @@ _LONGEST_PAUSE_S = 600
 
 
 class Sweeper:
-    def __init__(
-        self, database: Database, js: JetStreamContext, reports: Watermark, keep_s: float
-    ) -> None:
-        self._database, self._js, self._blobs = database, js, Blobs(js)
+    def __init__(self, database: Database, nc: Client, reports: Watermark, keep_s: float) -> None:
+        self._database, self._js, self._blobs = database, nc.jetstream(), Blobs(nc)
         self._reports, self._keep_s = reports, keep_s
 
     async def run(self) -> None:

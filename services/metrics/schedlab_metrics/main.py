@@ -29,7 +29,7 @@ async def serve(settings: MetricsSettings, service: Service) -> None:
     database, nc = await open_stores(settings, service)
     scraper = Scraper(nc, database)
     await nc.subscribe(API_CALLS, cb=scraper.api_calls.on_call)
-    replay = LatestReplay(database, Blobs(nc.jetstream()), settings.telemetry_speed)
+    replay = LatestReplay(database, Blobs(nc), settings.telemetry_speed)
     recorder = Recorder(nc, database)
     routes = {"/metrics": scraper.scrape, "/telemetry": replay.scrape, "/ready": service.readiness}
     with serve_http(settings.host, settings.port, routes):

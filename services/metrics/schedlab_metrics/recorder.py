@@ -1,14 +1,12 @@
 """Moves simulators' reports from their queue into the database."""
 
 import logging
-from contextlib import suppress
 
 from google.protobuf.message import DecodeError
 from nats.aio.client import Client
 from sqlalchemy.exc import StatementError
 
 from schedlab_common.blobs import Blobs, MissingBlob
-from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.logs import describe_error, log_context
 from schedlab_common.retry import keep_trying
 from schedlab_common.store.database import Database
@@ -21,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Recorder:
     def __init__(self, nc: Client, database: Database) -> None:
-        self._nc, self._database, self._blobs = nc, database, Blobs(nc.jetstream())
+        self._nc, self._database, self._blobs = nc, database, Blobs(nc)
         self.reports = QueueReader(nc.jetstream(), REPORTS)
 
     async def run(self) -> None:
@@ -40,8 +38,7 @@ class Recorder:
             log.debug("report stored")
         await announce(self._nc, RUN_CHANGED, report.attempt.run_id.encode())
         if unwanted:
-            with suppress(*BUS_ERRORS):  # The gateway's sweeper finds what is left.
-                await self._blobs.remove(unwanted)
+            await self._blobs.discard(unwanted)
 
     async def _store(self, report: TrialReport) -> str | None:
         if report.HasField("stored_results"):

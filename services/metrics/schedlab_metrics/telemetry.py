@@ -15,6 +15,9 @@ from schedlab_common.store.schema import AnyRow
 log = logging.getLogger(__name__)
 
 _LOOK_UP_S = 2
+_MAX_DEVICES = 10_000
+"""GPUs and nodes. A replay must not run the service that stores all results out of memory."""
+_TOO_LARGE = b"# The latest trial is too large to replay here; use `schedlab telemetry serve`.\n"
 
 
 class LatestReplay:
@@ -39,6 +42,8 @@ class LatestReplay:
             trial = await self._database.read(latest_with_telemetry)
         if trial is None:
             self._subject = self._render = None
+        elif trial.large or trial.summary["gpus"] + trial.summary["nodes"] > _MAX_DEVICES:
+            self._subject, self._render = None, lambda: _TOO_LARGE
         elif trial.tables_subject != self._subject:
             files = {
                 name: await self._blobs.get(blob, f"its {name} table")

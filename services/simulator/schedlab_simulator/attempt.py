@@ -7,6 +7,7 @@ import nats.errors
 import pyarrow as pa
 import pyarrow.parquet as pq
 from nats.aio.client import Client
+from nats.js.errors import APIError
 
 from schedlab_common.blobs import Blobs, new_subject
 from schedlab_common.clock import now_us
@@ -32,7 +33,7 @@ _TIME_POINTS = {5: "asked_us", 6: "accepted_us", 7: "first_event_us"}
 
 class Runner:
     def __init__(self, settings: SimulatorSettings, nc: Client, sources: Sources) -> None:
-        self._nc, self._sources, self._blobs = nc, sources, Blobs(nc.jetstream())
+        self._nc, self._sources, self._blobs = nc, sources, Blobs(nc)
         self._max_instants = settings.max_instants
         self._deadlines = Deadlines(
             no_replica_s=_NO_REPLICA_S,
@@ -72,13 +73,18 @@ class Runner:
         self, report: wire.TrialReport, results: wire.TrialResults, files: dict[str, bytes]
     ) -> None:
         subject = new_subject(report.attempt.run_id)
-        for name, data in files.items():
-            results.tables[name].CopyFrom(await self._blobs.put(subject, data))
-        if results.ByteSize() <= PART_BYTES:
-            report.results.CopyFrom(results)
-        else:
-            stored = await self._blobs.put(subject, results.SerializeToString())
-            report.stored_results.CopyFrom(stored)
+        try:
+            for name, data in files.items():
+                results.tables[name].CopyFrom(await self._blobs.put(subject, data))
+            if results.ByteSize() <= PART_BYTES:
+                report.results.CopyFrom(results)
+            else:
+                stored = await self._blobs.put(subject, results.SerializeToString())
+                report.stored_results.CopyFrom(stored)
+        except APIError:
+            # Or tries at a store that is nearly full would use up what is left of it.
+            await self._blobs.discard(subject)
+            raise
 
 
 def _encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, bytes]]:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import lru_cache
 
 from schedlab_common import input_files
 from schedlab_common.blobs import Blobs
@@ -16,11 +15,8 @@ from schedlab_core.experiment.plan import Plan, read_plan
 _IDLE_SETS = 2
 """Sets of files that are kept while no trial uses them."""
 _IDLE_S = 30
-
-
-@lru_cache(maxsize=8)
-def _plan(experiment_yaml: str) -> Plan:
-    return read_plan(experiment_yaml)
+_PLANS_KEPT, _POINTS_KEPT = 32, 15_000
+"""A sweep point takes some 10 KiB."""
 
 
 class _FileSet:
@@ -36,11 +32,22 @@ class Sources:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._sets: dict[frozenset[tuple[str, str]], _FileSet] = {}
+        self._plans: dict[str, Plan] = {}
+        """The last used comes last."""
         self._parsing = asyncio.Lock()
 
     async def plan(self, experiment_yaml: str) -> Plan:
         async with self._parsing:  # So that a run's first trials do not each parse it.
-            return await asyncio.to_thread(_plan, experiment_yaml)
+            plans = self._plans
+            plan = plans.pop(experiment_yaml, None)
+            plan = plan or await asyncio.to_thread(read_plan, experiment_yaml)
+            while plans and (
+                len(plans) >= _PLANS_KEPT
+                or sum(len(each.points) for each in plans.values()) > _POINTS_KEPT
+            ):
+                del plans[next(iter(plans))]
+            plans[experiment_yaml] = plan
+            return plan
 
     @asynccontextmanager
     async def builder(self, inputs: Mapping[str, Blob]) -> AsyncIterator[InputBuilder]:

@@ -33,7 +33,7 @@ _HAND_BACK_S = 2
 class Worker:
     def __init__(self, settings: SimulatorSettings, nc: Client, replica: str) -> None:
         self._settings, self._nc, self._js, self._replica = settings, nc, nc.jetstream(), replica
-        self.sources = Sources(Blobs(self._js))
+        self.sources = Sources(Blobs(nc))
         self._runner = Runner(settings, nc, self.sources)
         self._orders = QueueReader(self._js, ORDERS)
         self._held: dict[asyncio.Task[None], tuple[wire.Attempt, Lease]] = {}
