@@ -29,7 +29,7 @@ BENCHMARKS = {
     "million": ("million:run", "1,000,000 tasks on 10,000 nodes, beside SimPy"),
     "parallel": ("parallel:run", "2 workers, and 2 replicas of a slow plugin"),
     "loading": ("loading:run", "reading large traces"),
-    "telemetry": ("telemetry", "exporting a day of telemetry"),
+    "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
     "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),
     "least-waste-tuned": ("least_waste:tuned", "the same on the 5 traces that it was tuned on"),
