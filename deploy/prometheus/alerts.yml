@@ -6,6 +6,15 @@
 groups:
   - name: gpu-cluster
     rules:
+      # Each GPU's last value above 0, kept while its node is away. Without these, an old error
+      # would look new when the node came back.
+      - record: gpu:xid:last
+        expr: |
+          (max by (instance, gpu) (DCGM_FI_DEV_XID_ERRORS) or gpu:xid:last) > 0
+      - record: gpu:double_bit_errors:last
+        expr: |
+          (max by (instance, gpu) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL) or gpu:double_bit_errors:last) > 0
+
       - alert: GpuFatalXid
         # The XIDs that take a GPU or its node out of service. The code stays set after repair.
         expr: |
@@ -15,8 +24,7 @@ groups:
             or DCGM_FI_DEV_XID_ERRORS == 95 or DCGM_FI_DEV_XID_ERRORS == 119
           )
           unless
-          max by (instance, gpu) (DCGM_FI_DEV_XID_ERRORS)
-            == max by (instance, gpu) (DCGM_FI_DEV_XID_ERRORS offset 15m)
+          max by (instance, gpu) (DCGM_FI_DEV_XID_ERRORS) == gpu:xid:last offset 15m
         labels: {severity: critical}
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} reported XID {{ $value }}"
@@ -26,7 +34,7 @@ groups:
           max by (instance, gpu) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL) > 0
           unless
           max by (instance, gpu) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL)
-            == max by (instance, gpu) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL offset 15m)
+            == gpu:double_bit_errors:last offset 15m
         labels: {severity: critical}
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} had an uncorrectable memory error"
