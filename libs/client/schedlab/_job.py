@@ -1,5 +1,7 @@
 """What a worker does with one trial: run it, write its tables, and say how it went."""
 
+import linecache
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +11,9 @@ from typing import Any
 from schedlab_core.errors import SchedlabError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
-from schedlab_core.policies.registry import BUILT_IN, load_plugins, plugin_orders, policy_names
+from schedlab_core.policies.plugin import ORDERS, POLICIES, Plugin
+from schedlab_core.policies.plugin_errors import filename_of
+from schedlab_core.policies.registry import load_plugins
 from schedlab_core.results.folder_writer import write_tables
 from schedlab_core.trial import run_trial
 from schedlab_core.warm_up import compile_kernels
@@ -50,21 +54,42 @@ class Job:
         return Outcome(trial, result.summary, result.queues, profile)
 
     @property
-    def has_plugins(self) -> bool:
-        """Whether this process has run users' code."""
-        return bool(self.plugin_files or plugin_orders() or set(policy_names()) - set(BUILT_IN))
+    def plugins(self) -> tuple[dict[str, Plugin], dict[str, Plugin]]:
+        """The users' policies, and their queue orders, that the plan names."""
+        orders = {point.experiment.scheduling.order for point in self.plan.points}
+        return (
+            {name: POLICIES[name] for name in self.plan.policy_names if name in POLICIES},
+            {name: ORDERS[name] for name in orders if name in ORDERS},
+        )
 
     def pack(self) -> Callable[[], "Job"] | None:
         """What makes this job again in a fresh interpreter; None if a plugin cannot be sent."""
-        return partial(
-            _unpack, self.plan, self.builder.files, self.folder, self.plugin_files, self.profile
-        )
+        import cloudpickle
+
+        policies, orders = self.plugins
+        # A notebook's cells are in no file, and an error message quotes their lines.
+        cells = {filename_of(each.target) for each in [*policies.values(), *orders.values()]}
+        lines = {cell: linecache.cache[cell] for cell in cells if cell in linecache.cache}
+        try:
+            plugins = cloudpickle.dumps((policies, orders, lines))
+        except Exception:
+            return None
+        plain = (self.plan, self.builder.files, self.folder, self.plugin_files, self.profile)
+        return partial(_unpack, *plain, plugins)
 
 
 def _unpack(
-    plan: Plan, files: Mapping[str, Path], folder: Path, plugin_files: Sequence[Path], profile: bool
+    plan: Plan,
+    files: Mapping[str, Path],
+    folder: Path,
+    plugin_files: Sequence[Path],
+    profile: bool,
+    plugins: bytes,
 ) -> Job:
-    load_plugins(plugin_files)
-    plan.check_policies()
+    load_plugins(plugin_files)  # first, since the pickle refers to their modules
+    policies, orders, lines = pickle.loads(plugins)
+    POLICIES.update(policies)
+    ORDERS.update(orders)
+    linecache.cache.update(lines)
     compile_kernels(plan.policy_names)
     return Job(plan, InputBuilder(files), folder, plugin_files, profile)

@@ -129,4 +129,4 @@ def _usable_cores() -> int:
 def _may_fork(job: Job) -> bool:
     """A fork starts at once, but hangs in libraries that have threads: gRPC, or a plugin's."""
     is_alone = threading.active_count() == 1 and "grpc" not in sys.modules
-    return sys.platform == "linux" and is_alone and not job.has_plugins
+    return sys.platform == "linux" and is_alone and not any(job.plugins)
