@@ -1,12 +1,16 @@
 """Teaches Numba about structs and hooks, through its extension API, and compiles entries."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core.typing.templates import AttributeTemplate
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.np.arrayobj import populate_array
 
 from schedlab_core.compiled.cache import CacheFolder
@@ -86,8 +90,38 @@ extending.type_callable(fire)(_type_fire)
 extending.lower_builtin(fire, StructType)(_fire)
 
 
+class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code, which only an entry calls. Numba would optimise and emit it, callees and
+    all, at every level of calls; doing that once, for the entry, is several times quicker."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 def register_kernel(function: Callable[..., Any], inline: bool) -> None:
-    extending.register_jitable(**_OPTIONS, forceinline=inline, no_cfunc_wrapper=True)(function)
+    @cache
+    def compiled_for(arguments: tuple[Any, ...]) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _LinkOnly(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+
+    class Call(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
+            return compiled_for(tuple(map(types.unliteral, arguments))).signature
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = compiled_for(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
+
+    infer_global(function)(Call)
+    extending.lower_builtin(function, types.VarArg(types.Any))(call)
 
 
 def compile_entry(

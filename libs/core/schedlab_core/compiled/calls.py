@@ -24,7 +24,10 @@ _unregistered: list[tuple[Callable[..., Any], bool]] = []
 
 
 def kernel(function: Function) -> Function:
-    """Let compiled code call this function. It may allocate nothing and raise nothing."""
+    """Let compiled code call this function. It may allocate nothing and raise nothing.
+
+    Numba cannot type `:=` in a condition.
+    """
     _unregistered.append((function, False))
     return function
 

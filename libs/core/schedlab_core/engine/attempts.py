@@ -10,6 +10,7 @@ from schedlab_core.engine.state import (
     EngineState,
 )
 from schedlab_core.model.cluster import charge, hold
+from schedlab_core.model.fit import device_count
 from schedlab_core.model.forest import insert, remove
 from schedlab_core.model.protocol import Record
 from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
@@ -50,7 +51,7 @@ def begin_attempt(state: EngineState, number: int) -> None:
     for row in range(task["placement"], state.placed):
         worker = state.placements[row]
         fetch = max(fetch, fetch_time(cluster, worker["node"], request, state.now))
-        factor = max(factor, slowdown_factor(cluster, request, worker["devices"]))
+        factor = max(factor, slowdown_factor(cluster, request, device_count(worker["devices"])))
         note_image(cluster, worker["node"], request, state.now)
     delay = cluster.decision_delay + state.measured_delay + setup_time(state, task)
     task["work_start"] = later(state.now + delay, fetch)
@@ -76,6 +77,7 @@ def end_attempt(state: EngineState, number: int, outcome: int) -> None:
     for row in range(task["placement"], task["placement"] + request["workers"]):
         worker = state.placements[row]
         worker["end"], worker["outcome"] = state.now, outcome
+        worker["work_start"] = task["work_start"]
         worker["kept"] = stretch(work, task["factor"])
         if outcome != STILL_RUNNING:
             hold(cluster, worker["node"], request, worker["devices"], -1)

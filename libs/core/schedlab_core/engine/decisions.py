@@ -11,7 +11,7 @@ from schedlab_core.engine.state import (
     EngineState,
 )
 from schedlab_core.model.cluster import Cluster, hold
-from schedlab_core.model.fit import default_devices, device_count, fits, within_max
+from schedlab_core.model.fit import device_count, devices_taken, fits, within_max
 from schedlab_core.model.forest import insert
 from schedlab_core.model.protocol import BLOCKED, NO_CPU, NONE, PREEMPT, REJECT, START, Record
 
@@ -125,4 +125,4 @@ def _may_take(cluster: Cluster, index: int, request: Record, devices: int) -> bo
     for device in range(gpus):
         if devices >> device & 1 and cluster.shares[index, device] < request["gpu_share"]:
             return False
-    return device_count(devices) == device_count(default_devices(cluster, index, request))
+    return device_count(devices) == devices_taken(cluster, cluster.nodes[index], request)

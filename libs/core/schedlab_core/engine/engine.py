@@ -93,7 +93,9 @@ class Engine:
         tasks["state"][unsubmitted] = FUTURE
         tasks["reason"][unsubmitted] = protocol.NOT_YET_SUBMITTED
         faults = self._outages.records if self._outages else []
-        return Outcome(tasks, state.placements[: state.placed], faults, self._end, self._deciding_ns)
+        return Outcome(
+            tasks, state.placements[: state.placed], faults, self._end, self._deciding_ns
+        )
 
     def _repairs_could_help(self) -> bool:
         if not self._outages or not self._outages.under_repair:

@@ -24,7 +24,7 @@ TASK = record(
 STILL_RUNNING, FINISHED, PREEMPTED, INTERRUPTED = range(4)
 
 PLACEMENT = record(
-    "task attempt worker node devices start end outcome"
+    "task attempt worker node devices start work_start end outcome"
     " kept"  # time spent on work that was not thrown away
     " fault"  # the row of the fault that interrupted it
 )

@@ -99,6 +99,6 @@ def _apply_event(state: EngineState, event: Record) -> None:
 @entry
 def close_attempts(state: EngineState) -> int:
     """End the placements of what still runs, at the trial's end."""
-    while (number := first(state.running, 0)) != NONE:
-        end_attempt(state, number, STILL_RUNNING)
+    while state.running.roots[0] != NONE:
+        end_attempt(state, state.running.roots[0], STILL_RUNNING)
     return 0

@@ -36,7 +36,7 @@ NODE = record(
     " empty_gpus widest_share"  # devices wholly free; the most that is free on one
     " gpu_model label_set up link_up"
     " free_gpu containers cpu memory disk gpus zone",
-    "cpu_percent memory_percent disk_percent gpu_percent"  # utilisation
+    "cpu_util memory_util disk_util gpu_util"  # from 0 to 1
     " bandwidth_mbps price idle_w core_w gpu_w",
 )
 USAGE = record("cpu memory disk gpu")
@@ -108,7 +108,7 @@ def _idle_nodes(specs: Records) -> Records:
     for name in ("cpu", "memory", "disk"):
         reserved = specs[f"reserved_{name}"]
         nodes[f"free_{name}"] = specs[name] - reserved
-        nodes[f"{name}_percent"] = reserved / np.maximum(specs[name], 1) * 100
+        nodes[f"{name}_util"] = reserved / np.maximum(specs[name], 1)
     nodes["containers"] = specs["reserved_containers"]
     nodes["up"] = nodes["link_up"] = 1
     nodes["empty_gpus"] = specs["gpus"]
@@ -131,9 +131,9 @@ def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int)
     node["free_memory"] -= sign * request["memory"]
     node["free_disk"] -= sign * request["disk"]
     node["containers"] += sign
-    node["cpu_percent"] = used_share(node["free_cpu"], node["cpu"]) * 100
-    node["memory_percent"] = used_share(node["free_memory"], node["memory"]) * 100
-    node["disk_percent"] = used_share(node["free_disk"], node["disk"]) * 100
+    node["cpu_util"] = used_share(node["free_cpu"], node["cpu"])
+    node["memory_util"] = used_share(node["free_memory"], node["memory"])
+    node["disk_util"] = used_share(node["free_disk"], node["disk"])
     if devices:
         cluster.gpu_kinds[index, gpu_kind(cluster, request)] += sign
         _take_shares(cluster, index, devices, sign * request["gpu_share"])
@@ -158,7 +158,7 @@ def _take_shares(cluster: Cluster, index: int, devices: int, share: int) -> None
         empty += free == MILLI
         widest = max(widest, free)
     node["free_gpu"], node["empty_gpus"], node["widest_share"] = total, empty, widest
-    node["gpu_percent"] = used_share(total, node["gpus"] * MILLI) * 100
+    node["gpu_util"] = used_share(total, node["gpus"] * MILLI)
 
 
 @kernel

@@ -107,23 +107,40 @@ def within_max(cluster: Cluster, request: Record) -> bool:
     return within
 
 
+@inline_kernel
+def devices_taken(cluster: Cluster, node: Record, request: Record) -> int:
+    """How many GPUs a worker holds on a node that it fits."""
+    free: int = node["empty_gpus"]
+    if request["gpu_share"] < MILLI:
+        free = 1 if node["widest_share"] >= request["gpu_share"] else 0
+    wanted: int = request["gpus"]
+    return min(wanted, free) if accepts(cluster, node, request) else 0
+
+
 @kernel
-def default_devices(cluster: Cluster, index: int, request: Record) -> int:
-    """A bit for each GPU taken: the lowest-numbered empty ones, or the fullest that fits a share."""
-    node = cluster.nodes[index]
-    if not accepts(cluster, node, request):
-        return 0
-    devices, wanted = 0, request["gpus"]
-    fullest = NONE
-    for device in range(node["gpus"]):
+def fullest_device(cluster: Cluster, index: int, request: Record) -> int:
+    """The first of the devices with the least free that still fit the request's share."""
+    fullest, least = NONE, MILLI + 1
+    for device in range(cluster.nodes[index]["gpus"]):
         free = cluster.shares[index, device]
-        if wanted == 0 or free < request["gpu_share"]:
-            continue
-        if request["gpu_share"] == MILLI:
+        if request["gpu_share"] <= free < least:
+            fullest, least = device, free
+    return fullest
+
+
+@kernel
+def pick_devices(cluster: Cluster, index: int, request: Record, wish: int) -> int:
+    """A bit for each GPU taken: the lowest-numbered empty ones, or for a share the device that
+    the policy wishes, or else the fullest that fits."""
+    wanted = devices_taken(cluster, cluster.nodes[index], request)
+    if wanted and request["gpu_share"] < MILLI:
+        return 1 << (fullest_device(cluster, index, request) if wish == NONE else wish)
+    devices = device = 0
+    while wanted:
+        if cluster.shares[index, device] == MILLI:
             devices |= 1 << device
             wanted -= 1
-        elif fullest == NONE or free < cluster.shares[index, fullest]:
-            devices, fullest = 1 << device, device
+        device += 1
     return devices
 
 

@@ -2,7 +2,6 @@
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.fit import device_count
 from schedlab_core.model.protocol import NONE, Record
 from schedlab_core.units import NEVER
 
@@ -54,10 +53,10 @@ def note_image(cluster: Cluster, index: int, request: Record, now: int) -> None:
 
 
 @kernel
-def slowdown_factor(cluster: Cluster, request: Record, devices: int) -> float:
-    if request["gpus"] == 0:
+def slowdown_factor(cluster: Cluster, request: Record, gpus_held: int) -> float:
+    if gpus_held == request["gpus"]:
         return 1.0
-    if devices == 0:
+    if gpus_held == 0:
         return cluster.slowdown
-    missing: float = (request["gpus"] - device_count(devices)) / request["gpus"]
+    missing: float = (request["gpus"] - gpus_held) / request["gpus"]
     return 1 + (cluster.slowdown - 1) * missing

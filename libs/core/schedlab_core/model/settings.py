@@ -43,8 +43,8 @@ class Scheduling(Section):
 
     when_full: WhenFull = "wait"
     """Whether a task that cannot start at once waits or is rejected."""
-    order: Order = "fifo"
-    """The order of the waiting queue. Ties go by submission."""
+    order: Order | str = "fifo"
+    """The order of the waiting queue, built in or from a plugin. Ties go by submission."""
     backfill: Backfill = "greedy"
     """Which tasks may pass a first one that cannot start."""
     preemption: Preemption = "none"

@@ -85,6 +85,7 @@ PLACEMENTS = pa.schema(
         *_columns(_REAL, "gpu_share cpu"),  # gpu_share is of each device held
         ("memory_mib", _INT),
         *_columns(_REAL, "start_s end_s"),  # what still runs ends with the trial
+        ("startup_s", _REAL),  # decision delay, transmit, restart, image pull and data transfer
         ("outcome", _TEXT),  # completed, preempted, interrupted or running
         ("cause", _TEXT),  # the kind of fault that interrupted it
     ]

@@ -1,0 +1,72 @@
+"""What a policy is asked, and what it must provide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from schedlab_core.compiled import Entry, Hook, Struct, array, integer, nested
+from schedlab_core.model.cluster import Cluster
+from schedlab_core.model.protocol import Floats, Ints, Opening
+from schedlab_core.model.section import Section
+
+REFUSAL = -np.inf
+"""The score of a node that the policy will not take."""
+
+
+class Choice(Struct):
+    """Where should one worker go? The policy fills `scores`, and the first of the highest wins."""
+
+    cluster: Cluster = nested(Cluster)
+    request: int = integer()
+    task: int = integer()
+    submit: int = integer()
+    estimate: int = integer()
+    now: int = integer()
+    placed: int = integer()  # workers so far in this trial
+    count: int = integer()
+    candidates: Ints = array()  # the first `count` are nodes that fit
+    scores: Floats = array(np.float64)  # by candidate
+    devices: Ints = array()  # by candidate, if the policy picks: the device for a share, or NONE
+
+    def __init__(self, cluster: Cluster) -> None:
+        nodes = len(cluster.nodes)
+        super().__init__(
+            cluster=cluster,
+            candidates=np.zeros(nodes, np.int64),
+            scores=np.zeros(nodes),
+            devices=np.zeros(nodes, np.int64),
+        )
+
+
+class Scorer(NamedTuple):
+    """A policy, made ready for one trial."""
+
+    hook: Hook
+    local: bool = False
+    """A node's score depends on that node and the request alone, so it may be cached."""
+    per_task: bool = False
+    """Tasks with equal requests may be placed differently."""
+    picks_device: bool = False
+    may_decline: bool = False
+    """It may refuse every node that fits."""
+
+
+class NoParams(Section):
+    pass
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    summary: str
+    entry: Entry[Any]
+    prepare: Callable[[Choice, Opening, Any], Scorer]
+    params: type[Section] = NoParams
+    accepted_models_only: bool = False
+    """It never takes another GPU model, whatever `gpu_shortfall` allows."""
+
+
+def node_by_node(summary: str, entry: Entry[Choice]) -> BuiltIn:
+    """A local policy that needs nothing but the choice."""
+    return BuiltIn(summary, entry, lambda choice, *_: Scorer(entry.bind(choice), local=True))

@@ -1,0 +1,20 @@
+"""The scale of the FGD paper's simple policies: the largest node's CPU and GPU capacity."""
+
+from schedlab_core.compiled import Entry, Struct, nested, real
+from schedlab_core.model.protocol import Opening
+from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.units import MILLI
+
+
+class Largest(Struct):
+    choice: Choice = nested(Choice)
+    cpu: float = real()
+    gpu: float = real()
+
+
+def scaled_by_largest(summary: str, entry: Entry[Largest]) -> BuiltIn:
+    def prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
+        cpu, gpus = (float(max(opening.nodes[name].max(), 1)) for name in ("cpu", "gpus"))
+        return Scorer(entry.bind(Largest(choice=choice, cpu=cpu, gpu=gpus * MILLI)), local=True)
+
+    return BuiltIn(summary, entry, prepare)

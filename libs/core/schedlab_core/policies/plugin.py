@@ -1,0 +1,109 @@
+"""The decorators that turn users' functions and classes into policies and queue orders."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from schedlab_core.errors import InputError
+from schedlab_core.policies.views import Nodes, Task
+
+__all__ = ["ORDERS", "POLICIES", "Nodes", "Plugin", "Task", "policy", "queue_order"]
+
+Target = TypeVar("Target", bound=Callable[..., Any])
+
+PROVIDED = ("rng", "profile")
+"""Arguments that schedlab fills in, if a plugin names them."""
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    target: Callable[..., Any]
+    compiled: bool = False
+
+    @property
+    def summary(self) -> str:
+        return (self.target.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def arguments(self) -> list[inspect.Parameter]:
+        """Those after the nodes and the task; for a class, its constructor's."""
+        arguments = list(inspect.signature(self.target).parameters.values())
+        named = arguments if inspect.isclass(self.target) else arguments[2:]
+        return [one for one in named if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {one.name: one.default for one in self.arguments if one.name not in PROVIDED}
+
+
+POLICIES: dict[str, Plugin] = {}
+ORDERS: dict[str, Plugin] = {}
+
+
+@overload
+def policy(target: Target, /) -> Target: ...
+@overload
+def policy(*, name: str | None = None, compiled: bool = False) -> Callable[[Target], Target]: ...
+def policy(target: Any = None, /, *, name: str | None = None, compiled: bool = False) -> Any:
+    """Make a policy of a function `(nodes, task)`, or of a class with such a `score` method.
+
+    It returns a score for each of the nodes, or those and a device for each. The highest score
+    wins, and `-inf` refuses a node. Further arguments, with defaults, are its parameters. With
+    `compiled`, it is a function `(node, request)` that scores one node, and Numba compiles it.
+    """
+
+    def register(target: Target) -> Target:
+        from schedlab_core.policies.registry import BUILT_IN
+
+        plugin = Plugin(name or target.__name__, target, compiled)
+        _check_name(plugin, BUILT_IN)
+        _check_form(plugin)
+        POLICIES[plugin.name] = plugin
+        return target
+
+    return register if target is None else register(target)
+
+
+@overload
+def queue_order(target: Target, /) -> Target: ...
+@overload
+def queue_order(*, name: str | None = None) -> Callable[[Target], Target]: ...
+def queue_order(target: Any = None, /, *, name: str | None = None) -> Any:
+    """Make a `scheduling.order` of a function `(task)` that returns a number: the least goes first.
+
+    It is called whenever a task joins the queue.
+    """
+
+    def register(target: Target) -> Target:
+        from schedlab_core.policies.registry import BUILT_IN_ORDERS
+
+        plugin = Plugin(name or target.__name__, target)
+        _check_name(plugin, BUILT_IN_ORDERS)
+        ORDERS[plugin.name] = plugin
+        return target
+
+    return register if target is None else register(target)
+
+
+def _check_name(plugin: Plugin, taken: tuple[str, ...]) -> None:
+    name = plugin.name
+    if name in taken:
+        raise InputError(f"{name!r} is the name of a built-in; give yours another, with name=")
+    if not name.isascii() or not name.replace("-", "").replace("_", "").isalnum():
+        raise InputError(f"{name!r} cannot be a name; use letters, digits, - and _")
+
+
+def _check_form(plugin: Plugin) -> None:
+    name, target = plugin.name, plugin.target
+    if inspect.isclass(target):
+        if plugin.compiled or not callable(getattr(target, "score", None)):
+            raise InputError(f"the class {name!r} needs a plain method score(self, nodes, task)")
+    elif len(inspect.signature(target).parameters) < 2:
+        raise InputError(f"the policy {name!r} must take (nodes, task)")
+    if plugin.compiled and any(one.name in PROVIDED for one in plugin.arguments):
+        raise InputError(f"the compiled policy {name!r} cannot take rng or profile")
+    for param, default in plugin.params.items():
+        if default is inspect.Parameter.empty:
+            raise InputError(f"the parameter {param!r} of the policy {name!r} needs a default")

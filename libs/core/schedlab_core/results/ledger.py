@@ -1,0 +1,89 @@
+"""A finished trial as plain columns: what every measure and table is made from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from schedlab_core.engine.engine import Outcome
+from schedlab_core.engine.setup import Setup
+from schedlab_core.model.activity import mean_activity
+from schedlab_core.model.hardware import gpu_spec
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import UNLIMITED, Floats, Ints, Records
+from schedlab_core.units import MILLI, NEVER, to_micros
+
+
+class Columns:
+    """A record array's fields, each made contiguous when first read, through `rows` if given."""
+
+    def __init__(self, records: Records, rows: Ints | None = None) -> None:
+        self._records, self._rows = records, rows
+        self._read: dict[str, Records] = {}
+
+    def __getitem__(self, name: str) -> Records:
+        if name not in self._read:
+            column = np.ascontiguousarray(self._records[name])
+            self._read[name] = column if self._rows is None else column[self._rows]
+        return self._read[name]
+
+
+class Ledger:
+    """Times are microseconds, CPU millicores and GPUs thousandths, as in the engine."""
+
+    def __init__(self, inputs: TrialInputs, setup: Setup, outcome: Outcome) -> None:
+        self.inputs, self.outcome = inputs, outcome
+        self.opening, self.table = setup.opening, setup.table
+        self.tasks = Columns(outcome.tasks)
+        self.placements = Columns(outcome.placements)
+        self.asked = Columns(self.opening.requests, self.tasks["request"])
+        """Each task's request."""
+        self.placed_request = self.tasks["request"][self.placements["task"]]
+        self.held = Columns(self.opening.requests, self.placed_request)
+        """Each placement's request."""
+        self.on = Columns(self.opening.nodes, self.placements["node"])
+        """Each placement's node."""
+        self.held_gpu: Ints = np.bitwise_count(self.placements["devices"]) * self.held["gpu_share"]
+        self.gpus = int(self.opening.nodes["gpus"].sum())
+
+        submit, window = self.tasks["submit"], inputs.settings.measure
+        self.end = outcome.end
+        self.start = min(int(submit[0]), self.end) if len(submit) else 0
+        earliest = to_micros(window.from_s or 0)
+        latest = NEVER if window.to_s is None else to_micros(window.to_s)
+        self.measured = (submit >= earliest) & (submit <= latest)
+        self.measured_span = max(self.start, earliest), min(self.end, latest)
+
+    def capacity(self, resource: str) -> tuple[float, float]:
+        """The cluster's capacity, and what is reserved, over the nodes that state it."""
+        nodes = self.opening.nodes[self.opening.nodes[resource] < UNLIMITED]
+        return float(nodes[resource].sum()), float(nodes[f"reserved_{resource}"].sum())
+
+    @cached_property
+    def held_memory(self) -> Ints:
+        """Memory on a node that has no limit counts toward no utilisation."""
+        held: Ints = self.held["memory"] * (self.on["memory"] < UNLIMITED)
+        return held
+
+    @cached_property
+    def idle_watts(self) -> tuple[float, float]:
+        """Of the whole cluster with its reserved load, and of its GPUs alone."""
+        nodes, overrides = self.opening.nodes, self.inputs.settings.model.gpus
+        idle = np.array(
+            [gpu_spec(name, overrides).idle_w for name in [*self.opening.gpu_models, ""]]
+        )
+        total = nodes["idle_w"] + nodes["core_w"] * nodes["reserved_cpu"] / MILLI
+        return float(total.sum()), float((nodes["gpus"] * idle[nodes["gpu_model"]]).sum())
+
+    @cached_property
+    def gpu_watts(self) -> Floats:
+        """What each placement's GPUs draw above idle."""
+        telemetry = self.inputs.settings.telemetry
+        activity = np.array([mean_activity(telemetry, name) for name in self.opening.queue_names])
+        watts: Floats = self.held_gpu / MILLI * activity[self.held["queue"]] * self.on["gpu_w"]
+        return watts
+
+    @cached_property
+    def watts(self) -> Floats:
+        """What each placement draws above idle, in all."""
+        watts: Floats = self.gpu_watts + self.held["cpu"] / MILLI * self.on["core_w"]
+        return watts

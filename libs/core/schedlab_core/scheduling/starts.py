@@ -1,0 +1,126 @@
+"""Planning a task's workers with the policy, starting it, and freeing it again."""
+
+from schedlab_core.compiled import kernel
+from schedlab_core.model.cluster import charge
+from schedlab_core.model.fit import device_count
+from schedlab_core.model.forest import insert, remove
+from schedlab_core.model.protocol import NONE, START, Record
+from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
+from schedlab_core.scheduling.placer import choose_node, note_freed, occupy
+from schedlab_core.scheduling.quotas import weighted_share, within_min
+from schedlab_core.scheduling.reservation import add_running, drop_running
+from schedlab_core.scheduling.state import EASY, FAIR, NO_PREEMPTION, RECLAIM, SchedulerState
+from schedlab_core.scheduling.tasks import AWAY, RUNNING
+from schedlab_core.scheduling.waiting import leave
+
+
+@kernel
+def decide(state: SchedulerState, kind: int, number: int) -> Record:
+    """A new row of the reply."""
+    row = state.decisions[state.decision_count]
+    state.decision_count += 1
+    row["time"], row["kind"], row["task"] = state.now, kind, number
+    row["node"] = row["devices"] = row["reason"] = 0
+    return row
+
+
+@kernel
+def present(state: SchedulerState, number: int) -> None:
+    """Make this the task that a policy or a queue order is asked about."""
+    choice, task = state.placer.choice, state.tasks.rows[number]
+    choice.task, choice.request, choice.now = number, task["request"], state.now
+    choice.submit, choice.estimate = task["submit"], task["estimate"]
+
+
+@kernel
+def plan(state: SchedulerState, number: int) -> bool:
+    """Fill in where the policy would put each worker. The cluster is left as it was."""
+    placer, task = state.placer, state.tasks.rows[number]
+    request = state.cluster.requests[task["request"]]
+    present(state, number)
+    start = row = task["workers"]
+    while True:
+        node = choose_node(placer)
+        if node == NONE:
+            break
+        worker = state.tasks.workers[row]
+        worker["node"], worker["devices"] = node, placer.devices
+        if row == start + request["workers"] - 1:
+            break
+        occupy(placer, request, worker, 1)
+        placer.taken[node] = request["spread"]
+        placer.choice.placed += 1
+        row += 1
+    for held in range(start, row):
+        worker = state.tasks.workers[held]
+        occupy(placer, request, worker, -1)
+        placer.taken[worker["node"]] = 0
+        placer.choice.placed -= 1
+    return node != NONE
+
+
+@kernel
+def estimated_end(state: SchedulerState, number: int) -> int:
+    """If the task starts now as planned."""
+    cluster, task = state.cluster, state.tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    fetch, factor = 0, 1.0
+    for row in range(task["workers"], task["workers"] + request["workers"]):
+        worker = state.tasks.workers[row]
+        fetch = max(fetch, fetch_time(cluster, worker["node"], request, state.now))
+        factor = max(factor, slowdown_factor(cluster, request, device_count(worker["devices"])))
+    work_start = later(state.now + cluster.decision_delay + task["setup"], fetch)
+    return later(work_start, stretch(task["estimate"], factor))
+
+
+@kernel
+def start(state: SchedulerState, number: int) -> None:
+    """Start the task that the walk has reached, as planned."""
+    cluster, task = state.cluster, state.tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    if state.backfill == EASY:
+        add_running(state.future, number, estimated_end(state, number))
+    if state.preemption != NO_PREEMPTION:
+        insert(state.by_start, state.levels[task["request"]], number, state.now, 0)
+    for row in range(task["workers"], task["workers"] + request["workers"]):
+        worker, decision = state.tasks.workers[row], decide(state, START, number)
+        decision["node"], decision["devices"] = worker["node"], worker["devices"]
+        note_image(cluster, worker["node"], request, state.now)
+    occupy_task(state, number, 1)
+    _rank_queue(state, request["queue"])
+    leave(state.waiting, number)
+    task["state"] = RUNNING
+    task["protected"] = state.preemption == RECLAIM and within_min(cluster, request["queue"])
+    state.placer.choice.placed += request["workers"]
+    state.horizon = min(state.horizon, state.now + task["bound"])
+
+
+@kernel
+def occupy_task(state: SchedulerState, number: int, sign: int) -> None:
+    """Put all of a task on the cluster (sign 1), or take it off (sign -1)."""
+    task = state.tasks.rows[number]
+    request = state.cluster.requests[task["request"]]
+    for row in range(task["workers"], task["workers"] + request["workers"]):
+        occupy(state.placer, request, state.tasks.workers[row], sign)
+    charge(state.cluster, request, sign)
+
+
+@kernel
+def forget(state: SchedulerState, number: int) -> None:
+    """A task that was taken off the cluster is gone for good, or until it is submitted again."""
+    task = state.tasks.rows[number]
+    request = state.cluster.requests[task["request"]]
+    for row in range(task["workers"], task["workers"] + request["workers"]):
+        note_freed(state.placer, state.tasks.workers[row]["node"])
+    if state.backfill == EASY:
+        drop_running(state.future, number)
+    if state.preemption != NO_PREEMPTION:
+        remove(state.by_start, state.levels[task["request"]], number)
+    _rank_queue(state, request["queue"])
+    task["state"] = AWAY
+
+
+@kernel
+def _rank_queue(state: SchedulerState, queue: int) -> None:
+    if state.order == FAIR:
+        state.waiting.ranks[queue] = weighted_share(state.cluster, state.capacity[0], queue)

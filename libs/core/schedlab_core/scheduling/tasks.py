@@ -1,0 +1,25 @@
+"""What a scheduler knows of each task."""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, integer
+from schedlab_core.model.protocol import Records, record
+
+UNSEEN, WAITING, RUNNING, AWAY = range(4)
+
+TASK = record(
+    "state request submit setup estimate bound"
+    " workers"  # its first row among the workers
+    " window"  # in which it was last submitted
+    " protected"  # it started within its queue's minimum, so no queue may reclaim it
+)
+WORKER = record("node devices")
+
+
+class Tasks(Struct):
+    rows: Records = array(TASK)
+    workers: Records = array(WORKER)
+    worker_count: int = integer()
+
+    def __init__(self, tasks: int, workers: int) -> None:
+        super().__init__(rows=np.zeros(tasks, TASK), workers=np.zeros(workers, WORKER))

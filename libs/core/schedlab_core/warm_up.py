@@ -1,0 +1,36 @@
+"""Compiling kernels ahead of their use. `python -m schedlab_core.warm_up` compiles them all."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from schedlab_core.compiled import Entry
+from schedlab_core.engine.interruptions import apply_change, interrupt_tasks
+from schedlab_core.engine.windows import build_window, close_attempts, settle_window
+from schedlab_core.model.verdicts import judge_requests
+from schedlab_core.policies.registry import BUILT_IN, built_in
+from schedlab_core.results.sweep import add_spans, sweep_intervals
+from schedlab_core.scheduling.instants import decide_window
+
+
+def _entries(policies: Iterable[str]) -> list[Entry[Any]]:
+    return [
+        decide_window,
+        *(build_window, settle_window, close_attempts, interrupt_tasks, apply_change),
+        *(judge_requests, sweep_intervals, add_spans),
+        *(built_in(name).entry for name in policies if name in BUILT_IN),
+    ]
+
+
+def is_compiled(policies: Iterable[str]) -> bool:
+    return all(entry.is_compiled for entry in _entries(policies))
+
+
+def compile_kernels(policies: Iterable[str]) -> None:
+    """Compile, or load from the cache, all that trials of these policies need."""
+    for entry in _entries(policies):
+        entry.compile()
+
+
+if __name__ == "__main__":
+    compile_kernels(sys.argv[1:] or BUILT_IN)
