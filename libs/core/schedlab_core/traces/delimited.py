@@ -144,6 +144,7 @@ class _Rows:
             arrow_csv.ReadOptions(
                 column_names=[str(index) for index in range(len(header.names))],
                 block_size=_BLOCK_BYTES,
+                use_threads=len(self._text) > _BLOCK_BYTES,
             ),
             arrow_csv.ParseOptions(
                 delimiter=header.separator,

@@ -14,6 +14,8 @@ MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1000
 MAX_NODES = 1_000_000
 """That the host ranges of one file may expand to."""
+MAX_MEMBERSHIPS = 10_000_000
+"""Of a node in a partition or a set, in one slurm.conf."""
 MAX_DOCUMENT_BYTES = 256 << 20
 """Of JSON and YAML, which take many times their size once parsed."""
 MAX_DEPTH = 64

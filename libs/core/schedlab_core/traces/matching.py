@@ -9,6 +9,7 @@ from schedlab_core.model.tables import split_list
 from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.read import with_column
+from schedlab_core.traces.trace import counted
 
 
 class Matched(NamedTuple):
@@ -66,6 +67,6 @@ def _match_partitions(
     if count == nodes.num_rows:
         notes.append("The nodes name no partitions, so any task may run on any node.")
         return nodes, with_column(tasks, "labels", pa.repeat("", tasks.num_rows))
-    notes.append(f"{count:,} nodes have no labels, so they serve every partition.")
+    notes.append(f"A node with no labels serves every partition ({counted(count, 'node')}).")
     labels = pc.if_else(unlabelled, "|".join(partitions), nodes["labels"])
     return with_column(nodes, "labels", labels), tasks

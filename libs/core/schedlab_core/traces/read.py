@@ -1,5 +1,7 @@
 """From a file or a table to a `Trace`."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,11 @@ from schedlab_core.traces.formats import own
 from schedlab_core.traces.formats.base import UNKNOWN_RUN_TIME, TableFormat
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet, as_mask, column_key
+from schedlab_core.traces.sheet import Sheet, as_floats, as_mask, column_key
 from schedlab_core.traces.trace import Count, Kind, Trace
 
 Source = Path | str | pa.Table
+_TOTALS = r"((grand )?totale?s?|sum(me|a)?|gesamt|all)( \w+)?:?"
 
 
 def read_nodes(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
@@ -44,7 +47,7 @@ def read_trace(
         from schedlab_core.traces.parquet import read_parquet
 
         return _read_table(read_parquet(data, name), name, options, kind)
-    data = source.to_utf8(data, name)
+    data = source.with_accents_joined(source.to_utf8(data, name))
     if not data or data.isspace():
         raise InputError(f"{name}: is empty; check the command that wrote it")
     return _read_text(data, name, options, kind)
@@ -76,7 +79,8 @@ def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) 
             notes = _check_columns(found, header.keys, kind, name, options)
             quoted = True
             if found.mend and header.separator == "|" and not header.has_quotes:
-                text, quoted = found.mend(text, header), False
+                (text, mends), quoted = found.mend(text, header), False
+                notes += mends
             wanted = _wanted(found, options)
             sheet = read_delimited(text, header, name, options, wanted, found.numeric, quoted)
             sheet.notes += notes
@@ -118,6 +122,7 @@ def _no_queue_column(name: str, key: str, keys: list[str]) -> InputError:
 
 def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trace:
     """The steps that are the same for every format."""
+    _skip_totals(sheet, table)
     if kind == "nodes":
         _refuse_repeated_nodes(sheet, table)
     elif key := column_key(sheet.options.queue_column or ""):
@@ -131,6 +136,8 @@ def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trac
         reasons = ", ".join(f"{why}: {count.rows:,}" for why, count in sheet.skipped.items())
         cause = f"every row was skipped ({reasons})" if reasons else "it has no rows"
         raise InputError(f"{sheet.name}: lists no {kind}; {cause}")
+    if kind == "tasks":
+        sheet.notes += _notes_on_queues(table)
     return Trace(
         table=_with_lists_in_order(table, sheet),
         kind=kind,
@@ -147,6 +154,14 @@ def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trac
 
 def with_column(table: pa.Table, name: str, values: object) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), table.field(name), values)
+
+
+def _skip_totals(sheet: Sheet, table: pa.Table) -> None:
+    """A spreadsheet's last row may add up the others."""
+    if table.num_rows > 1 and re.fullmatch(_TOTALS, table[0][-1].as_py(), re.I):
+        cores = as_floats(table["cpu_milli"])
+        if np.isclose(cores[-1], cores[:-1].sum()):
+            sheet.skip(np.arange(len(sheet)) == len(sheet) - 1, "row of totals")
 
 
 def _refuse_repeated_nodes(sheet: Sheet, nodes: pa.Table) -> None:
@@ -177,6 +192,15 @@ def _never_ran(sheet: Sheet, tasks: pa.Table) -> dict[str, Count]:
             "It has no times, so it cannot be replayed; `arrivals: fill` can use it."
         )
     return {reason: count for reason, count in counts.items() if count.rows}
+
+
+def _notes_on_queues(tasks: pa.Table) -> list[str]:
+    spellings: dict[str, str] = {}
+    for queue in pc.unique(tasks["queue"]).to_pylist():
+        plain = unicodedata.normalize("NFKC", queue).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, queue)) != queue:
+            return [f"The queues {other!r} and {queue!r} are spelt almost alike, but count as two."]
+    return []
 
 
 def _with_lists_in_order(table: pa.Table, sheet: Sheet) -> pa.Table:

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import stat
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -20,7 +21,7 @@ _OTHER_MARKS = {
     b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the data",
 }
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _CHUNK_BYTES = 16 << 20
 
 
@@ -56,11 +57,18 @@ def to_utf8(data: bytes, name: str) -> bytes:
 
         match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
         if match is None or "\0" in str(match):
-            raise InputError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252")
+            raise InputError(
+                f"{name}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
+            )
         data = str(match).removeprefix("\ufeff").encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data
+
+
+def with_accents_joined(text: bytes) -> bytes:
+    """macOS may store é as two characters, which would make two queues of one."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -28,7 +28,8 @@ def cut(trace: Trace, window: Window) -> Trace:
         raise InputError(f"{trace.name}: has no times, so no window can be cut from it")
     opens = _micros(trace, window.from_s, window.from_date) or 0
     closes = _micros(trace, window.to_s, window.to_date)
-    if closes is not None and closes <= opens:
+    has_start = window.from_s is not None or window.from_date is not None
+    if has_start and closes is not None and closes <= opens:
         raise InputError(f"{trace.name}: the window ends before it starts; swap its two ends")
     submit, duration = _filled(tasks, "submit_us"), _filled(tasks, "duration_us")
     start = submit + _filled(tasks, "recorded_wait_us")

@@ -13,7 +13,7 @@ from schedlab_core.traces.delimited import Header
 from schedlab_core.traces.numbers import checked, integers
 from schedlab_core.traces.options import FormatName
 from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_mask
-from schedlab_core.traces.trace import Kind
+from schedlab_core.traces.trace import Kind, counted
 from schedlab_core.units import MICROS, MILLI
 
 NEVER_STARTED = "never started"
@@ -32,8 +32,8 @@ class TableFormat:
     """Gives a row for each of the sheet's, skipped ones included."""
     numeric: tuple[str, ...] = ()
     """Columns that usually hold plain numbers, which parse faster as such."""
-    mend: Callable[[bytes, Header], bytes] | None = None
-    """For a format that quotes nothing: makes each row one line of the right width."""
+    mend: Callable[[bytes, Header], tuple[bytes, list[str]]] | None = None
+    """For a format that quotes nothing: makes each row one line of the right width, with notes."""
 
     @property
     def known(self) -> set[str]:
@@ -94,8 +94,8 @@ def share_out(
     uneven: Mask = (gpus > 1) & (each * workers != gpus) & sheet.keep
     if uneven.any():
         sheet.notes.append(
-            f"{uneven.sum():,} jobs have GPUs that do not divide evenly among their nodes; "
-            "each worker asks for the larger number."
+            "Where GPUs do not divide evenly among a job's nodes, each worker asks for the "
+            f"larger number ({counted(uneven.sum(), 'job')})."
         )
     return {
         "workers": integers(workers),

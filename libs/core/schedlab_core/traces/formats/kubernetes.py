@@ -16,6 +16,7 @@ from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
 from schedlab_core.traces.numbers import amount, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.trace import counted
 from schedlab_core.units import MILLI
 
 _COMMAND = "kubectl get nodes -o json"
@@ -148,9 +149,9 @@ def _note_what_is_not_modelled(sheet: Sheet, nodes: list[dict[str, Any]]) -> Non
         sliced += replicas not in ("", "0", "1")
         mig += any("nvidia.com/mig-" in key for key in _part(node, "status", "allocatable"))
     for count, what in (
-        (closed, "are cordoned or tainted; they take tasks like any other"),
-        (sliced, "offer each GPU as several replicas; each replica counts as a GPU"),
-        (mig, "offer MIG devices, which are not counted"),
+        (closed, "A cordoned or tainted node takes tasks like any other"),
+        (sliced, "Each replica of a time-sliced GPU counts as a GPU"),
+        (mig, "MIG devices are not counted"),
     ):
         if count:
-            sheet.notes.append(f"{count:,} nodes {what}.")
+            sheet.notes.append(f"{what} ({counted(count, 'node')}).")

@@ -27,6 +27,7 @@ from schedlab_core.traces.numbers import Units, amount, checked, flag, integers,
 from schedlab_core.traces.options import Column, ReadOptions
 from schedlab_core.traces.sheet import Floats, Sheet, column_key
 from schedlab_core.traces.times import Calendar, holds_dates, seconds, span
+from schedlab_core.traces.trace import counted
 from schedlab_core.units import MAX_SECONDS, MIB_PER, MICROS, MILLI, NEVER, SECONDS_PER
 
 _UNITS_BY_ENDING: dict[str, Units] = {
@@ -154,7 +155,7 @@ def _nodes(sheet: Sheet) -> pa.Table:
     columns = _Columns(sheet)
     memory = columns.amount("memory_mib", blank=np.nan)
     if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
-        sheet.notes.append(f"{unlimited:,} nodes have a blank memory_mib, so theirs is unlimited.")
+        sheet.notes.append(f"A blank memory_mib is unlimited ({counted(unlimited, 'node')}).")
     return node_table(
         node=columns.names("node"),
         cpu_milli=integers(columns.amount("cpu", most=MAX_CORES), MILLI),

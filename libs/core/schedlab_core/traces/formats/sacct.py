@@ -30,6 +30,7 @@ from schedlab_core.traces.numbers import (
 )
 from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_mask
 from schedlab_core.traces.times import Calendar, span
+from schedlab_core.traces.trace import counted
 
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _LONGEST_CLOCK_CHANGE_S = 3600
@@ -80,8 +81,8 @@ def _skip_repeats(sheet: Sheet, ids: Any, submit: Floats) -> None:
 def _when_eligible(sheet: Sheet, submit: Floats, eligible: Floats) -> Floats:
     if held := np.count_nonzero((eligible > submit) & sheet.keep):
         sheet.notes.append(
-            f"{held:,} jobs were held after submission, as by a dependency; "
-            "they arrive, and their wait starts, when they became eligible."
+            "A job that was held, as by a dependency, arrives and starts to wait when it became "
+            f"eligible ({counted(held, 'job')})."
         )
     return np.where(eligible > submit, eligible, submit)
 
@@ -107,8 +108,8 @@ def _times(sheet: Sheet, submit: Floats, start: Floats, end: Floats) -> dict[str
     sheet.refuse(wait < -_LONGEST_CLOCK_CHANGE_S, "start", "is before the submission")
     if backwards := np.count_nonzero((wait < 0) & sheet.keep):
         sheet.notes.append(
-            f"{backwards:,} jobs start before their submission, as when clocks go back; "
-            "their waits are unknown."
+            "A start before the submission, as when clocks go back, leaves the wait unknown "
+            f"({counted(backwards, 'job')})."
         )
     return {
         "duration_us": micros(np.where(started, duration, np.nan)),

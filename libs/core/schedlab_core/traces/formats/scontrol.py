@@ -8,6 +8,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, settings
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.trace import counted
 
 _FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
 
@@ -39,6 +40,6 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
     sheet, nodes = decode(hosts, name, options)
     if disagreeing:
         sheet.notes.append(
-            f"{disagreeing:,} nodes have GPUs in CfgTRES but none in Gres, which is what counts."
+            f"GPUs in CfgTRES but not in Gres do not count ({counted(disagreeing, 'node')})."
         )
     return sheet, nodes

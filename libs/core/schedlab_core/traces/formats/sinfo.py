@@ -14,7 +14,7 @@ _KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus"}
 
 
 def _is_header(line: str) -> bool:
-    words = set(re.split(r"[\s|;,]+", line.lower()))
+    words = set(re.split(r'[\s|;,"]+', line.lower()))
     return bool(
         words & {"nodelist", "hostnames"}
         and words & {"partition", "cpus", "cpus(a/i/o/t)", "memory", "gres"}
@@ -41,6 +41,8 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
         cells = _cells(line, separator)
         if not any(cells) or line.startswith("#") or _is_header(line):
             continue
+        if separator == "," and keys[-1] == "gres" and len(cells) > len(keys):
+            cells[len(keys) - 1 :] = [",".join(cells[len(keys) - 1 :])]
         if len(cells) < len(keys) or (len(cells) > len(keys) and keys[-1] != "reason"):
             raise InputError(
                 f"{name}, line {number}: has {len(cells)} cells, but the header has {len(keys)}; "

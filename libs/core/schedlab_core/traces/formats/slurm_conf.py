@@ -2,16 +2,21 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
+from schedlab_core.traces import limits
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in, settings
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
 
 _TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
+_NODE_KEYS = (*_TOPOLOGY, "cpus", "realmemory", "gres")
+_MOST_FEATURES = 100
 _SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "features": "feature"}
 
 
@@ -31,6 +36,11 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
             included.append(line.split(maxsplit=1)[1])
         elif subject in ("partitionname", "nodeset"):
             groups.append((number, values))
+        elif subject in _NODE_KEYS or values.get("nodename") == "":
+            raise InputError(
+                f"{name}, line {number}: describes nodes but names none; "
+                "start it with NodeName=NAMES, or end the line above with a backslash"
+            )
         elif subject == "nodename" and values.keys() & {"name", "file", "autodetect"}:
             raise InputError(f"{name}, line {number}: this is a gres.conf; give the slurm.conf")
         elif subject == "nodename" and values[subject].upper() == "DEFAULT":
@@ -74,21 +84,29 @@ def _join_partitions(
 ) -> None:
     sets = {"ALL": hosts}
     by_name = {host.name: [host] for host in hosts}
+    by_feature = defaultdict(list)
+    for host in hosts:
+        for feature in host.values.get("feature", "").split(",", _MOST_FEATURES):
+            by_feature[feature].append(host)
+    named = 0
 
-    def members(ranges: str, line: int) -> list[Host]:
-        return [
-            host
-            for item in dict.fromkeys(hosts_in(ranges, name, line))
-            for host in by_name.get(item) or sets.get(item.upper(), [])
-        ]
+    def members(ranges: str, line: int, feature: str = "") -> list[Host]:
+        nonlocal named
+        items = hosts_in(ranges, name, line)
+        lists = [by_name.get(item) or sets.get(item.upper(), []) for item in items]
+        lists += [by_feature[feature]] if feature else []
+        named += sum(len(each) or 1 for each in lists)
+        if named > limits.MAX_MEMBERSHIPS:
+            raise InputError(
+                f"{name}, line {line}: its partitions and sets name more than the limit of "
+                f"{limits.MAX_MEMBERSHIPS:,} nodes in all; use `scontrol show nodes`"
+            )
+        return list(chain(*lists))
 
     for line, values in groups:
         if "nodeset" in values:
-            sets[values["nodeset"].upper()] = members(values.get("nodes", ""), line) + [
-                host
-                for host in hosts
-                if values.get("feature") in host.values.get("feature", "").split(",")
-            ]
+            found = members(values.get("nodes", ""), line, values.get("feature", ""))
+            sets[values["nodeset"].upper()] = found
     default_nodes = ""
     for line, values in groups:
         partition = values.get("partitionname")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gpu
 from schedlab_core.traces.numbers import amount, integers, matches
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.trace import counted
 from schedlab_core.units import MILLI
 
 _HEADERS = ("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "Gres", "State")
@@ -46,18 +48,28 @@ def hosts_in(ranges: str, name: str, line: int, so_far: int = 0) -> list[str]:
 
 
 def decode(hosts: list[Host], name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
-    records = [(f"line {host.line}", {**host.values, "nodename": host.name}) for host in hosts]
+    keys = [header.lower() for header in _HEADERS]
+    cells = [{k: host.values.get(k, "") for k in keys} | {"nodename": host.name} for host in hosts]
+    # A host range repeats its line's values, and its partitions' names, for each host.
+    texts = chain(*(each.values() for each in cells), *(host.partitions for host in hosts))
+    limits.check_size(name, sum(map(len, texts)))
+    records = [(f"line {host.line}", each) for host, each in zip(hosts, cells, strict=True)]
     sheet = Sheet.from_records(records, _HEADERS, name, options)
+    sheet.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
     sheet.skip(matches(sheet.text("state"), "(?i)^future"), "not yet installed (FUTURE)")
     in_none = np.array([not host.partitions for host in hosts], bool)
     if not in_none.all():
         sheet.skip(in_none, "in no partition")
     out = matches(sheet.text("state"), "(?i)(^|[+])(down|drain|drng|fail|maint)") & sheet.keep
     if out.any():
-        sheet.notes.append(f"{out.sum():,} nodes are down or drained; they count as working.")
+        sheet.notes.append(
+            f"Down or drained nodes count as working ({counted(out.sum(), 'node')})."
+        )
     memory = amount(sheet, "realmemory", MIB_PER, blank=np.nan)
     if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
-        sheet.notes.append(f"{unlimited:,} nodes give no memory, so theirs is unlimited.")
+        sheet.notes.append(
+            f"Memory is unlimited where none is given ({counted(unlimited, 'node')})."
+        )
     gpus = _gpus(sheet)
     return sheet, node_table(
         node=names(sheet, "nodename"),
@@ -86,6 +98,6 @@ def _gpus(sheet: Sheet) -> list[Counter[str]]:
     )
     if mixed := sum(len(parsed[gres]) > 1 for gres in cells):
         sheet.notes.append(
-            f"{mixed:,} nodes have GPUs of several models; all count as their commonest."
+            f"GPUs of mixed models count as their node's commonest ({counted(mixed, 'node')})."
         )
     return [parsed[gres] for gres in cells]

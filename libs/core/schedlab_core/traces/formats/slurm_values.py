@@ -16,19 +16,22 @@ from schedlab_core.traces.sheet import Floats, Mask, as_mask
 
 MIB_PER = {prefix: 1024.0**power for power, prefix in enumerate("kmgtp", start=-1)}
 """Slurm's sizes are binary."""
+_LONGEST_HOST_NAME = 255
 
 
 def expand_hosts(hosts: str) -> list[str]:
     """`n[03,07-08],m1` as n03, n07, n08 and m1. Raises ValueError."""
-    if not re.fullmatch(r"(?:[^\[\]]|\[\d{1,18}(?:[-,]\d{1,18})*\])*+", hosts):
+    if not re.fullmatch(r"(?:[^\[\]=]|\[\d{1,18}(?:[-,]\d{1,18})*\])*+", hosts):
         raise ValueError("is not a list of hosts such as n[01-04,07]")
     names: list[str] = []
-    for host in re.findall(r"(?:[^,\[]|\[[^\]]*\])++", hosts):
+    for host in re.findall(r"(?:[^,\s\[]|\[[^\]]*\])++", hosts):
         texts = re.split(r"[\[\]]", host)
         brackets = [_ranges(text) for text in texts[1::2]]
         count = math.prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
         if len(names) + count > limits.MAX_NODES:
             raise ValueError(f"names more than the limit of {limits.MAX_NODES:,} nodes")
+        if count > 1 and len("".join(texts[::2])) + len(brackets) > _LONGEST_HOST_NAME:
+            raise ValueError(f"gives names of more than {_LONGEST_HOST_NAME} characters")
         choices = [[text] for text in texts]
         choices[1::2] = [
             [f"{number:0{width}}" for numbers, width in ranges for number in numbers]
