@@ -66,8 +66,9 @@ class Scheduler:
         return reply
 
     def score(self, node):
-        """The policy itself: the more that is free, the better. Ties go to the earliest node."""
-        return sum(node["free"][name] / max(node[name], 1) for name in ("cpu", "memory"))
+        """The policy itself: the less that is used, the better. Ties go to the earliest node."""
+        limited = [name for name in ("cpu", "memory") if 0 < node[name] < UNLIMITED]
+        return -sum((node[name] - node["free"][name]) / node[name] for name in limited)
 
     def lack(self, node, request):
         """The reason code of the first thing that the node lacks, or 0."""

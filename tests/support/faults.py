@@ -37,8 +37,20 @@ SWEEP = {
     "cluster": {"file": "nodes.csv"},
     "workload": {
         "mix": [
-            {"weight": 3, "cpu": 2, "memory_mib": 4096, "gpus": 0.5, "duration_s": {"exponential": 60}},
-            {"weight": 1, "cpu": 8, "memory_mib": 16384, "gpus": 2, "duration_s": {"exponential": 300}},
+            {
+                "weight": 3,
+                "cpu": 2,
+                "memory_mib": 4096,
+                "gpus": 0.5,
+                "duration_s": {"exponential": 60},
+            },
+            {
+                "weight": 1,
+                "cpu": 8,
+                "memory_mib": 16384,
+                "gpus": 2,
+                "duration_s": {"exponential": 300},
+            },
         ],
         "arrivals": "poisson",
         "offered_load": 0.9,
@@ -252,7 +264,10 @@ def main():
     options = parser.parse_args()
     started = time.monotonic()
     verdict = run_suite(
-        options.faults, options.seed, say=lambda line: print(line, flush=True), keep_logs=options.logs
+        options.faults,
+        options.seed,
+        say=lambda line: print(line, flush=True),
+        keep_logs=options.logs,
     )
     print(f"\n{verdict.faults.total()} faults in {time.monotonic() - started:.0f} s:")
     for part in PARTS:

@@ -1,4 +1,4 @@
-"""Small trials and plugins for the tests of the scheduler protocol and service."""
+"""Small trials for the tests of the scheduler protocol and service."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from schedlab_core.model.settings import Policy, Settings
 from schedlab_core.model.tables import node_table, task_table
 
 
-def busy_cluster(policy="lrp", *, nodes=6, tasks=200, seed=1, gangs=False, **settings):
+def busy_cluster(policy="lrp", *, nodes=6, tasks=200, span_s=None, seed=1, gangs=False, **settings):
     """Inputs on which tasks wait, tie, share GPUs, and some can never fit."""
     draw = np.random.default_rng(seed)
     node_rows = node_table(
@@ -25,7 +25,7 @@ def busy_cluster(policy="lrp", *, nodes=6, tasks=200, seed=1, gangs=False, **set
 
     task_rows = task_table(
         task=[f"task-{number}" for number in range(tasks)],
-        submit_us=draw.integers(0, max(1, tasks // 2), tasks) * 1_000_000,
+        submit_us=draw.integers(0, span_s or tasks // 2, tasks) * 1_000_000,
         duration_us=draw.integers(1, 30, tasks) * 1_000_000,
         cpu_milli=mostly([500, 1000, 4000], 64000),
         memory_mib=mostly([512, 4096], 10**6),

@@ -2,13 +2,12 @@
 
 import logging
 
-from schedlab_core.scheduling.scheduler import Scheduler
-
 from schedlab_common.logs import describe_error
 from schedlab_common.protocol import convert
 from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import SchedlabError
+from schedlab_core.scheduling.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ A plugin that loops, holds the GIL or crashes thus costs its own trial and no ot
 
 import asyncio
 import contextlib
+import logging
 import signal
 import struct
 import sys
@@ -13,6 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from schedlab_common.wire import scheduler_pb2 as wire
+from schedlab_core.errors import TrialError
+
+log = logging.getLogger(__name__)
 
 FRAME = struct.Struct("<I")
 """The length that comes before each message on a child's pipes."""
@@ -26,13 +30,18 @@ class ProcessPool:
 
     def __init__(self, plugins: Sequence[Path]) -> None:
         self._command = [sys.executable, "-P", "-m", "schedlab_scheduler.plugin_process"]
-        self._command += [str(path.resolve()) for path in plugins]
+        self._sources = {path.resolve(): _read(path) for path in plugins}
+        self._command += map(str, self._sources)
         self._idle: list[Process] = []
+        self._complaint = ""
 
     async def take(self) -> Process:
+        complaint = self._check_sources()
         while self._idle:
             if (process := self._idle.pop()).returncode is None:
                 return process
+        if complaint:  # a new child would mix two versions of a policy in one run
+            raise TrialError(complaint)
         # In a session of its own, so that Ctrl-C leaves it to finish its trial.
         return await asyncio.create_subprocess_exec(
             *self._command, stdin=PIPE, stdout=PIPE, limit=_PIPE_BUFFER, start_new_session=True
@@ -46,6 +55,16 @@ class ProcessPool:
             process = self._idle.pop()
             _kill(process)
             await process.wait()
+
+    def _check_sources(self) -> str:
+        edited = [path.name for path, source in self._sources.items() if _read(path) != source]
+        complaint = ""
+        if edited:
+            complaint = f"{edited[0]} has changed since the scheduler loaded it; restart that"
+            if complaint != self._complaint:
+                log.error(complaint)
+        self._complaint = complaint
+        return complaint
 
 
 class PluginHost:
@@ -91,6 +110,13 @@ class PluginHost:
         if status < 0:
             how = f"died of signal {-status} ({signal.strsignal(-status)})"
         return wire.TrialResponse(failure=f"the process that ran policy {self._policy!r} {how}")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
 
 
 def _kill(process: Process) -> None:

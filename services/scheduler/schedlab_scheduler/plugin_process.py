@@ -62,10 +62,9 @@ def main() -> None:
     threading.Thread(target=parent.report_progress, daemon=True).start()
     configure_logs("scheduler", "warning")
 
+    from schedlab_core.errors import SchedlabError
     from schedlab_core.policies.registry import load_plugins
     from schedlab_core.warm_up import compile_kernels
-
-    from schedlab_core.errors import SchedlabError
     from schedlab_scheduler.decider import Decider, failure
 
     compile_kernels([])

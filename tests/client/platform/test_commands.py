@@ -1,0 +1,219 @@
+"""`schedlab run --gateway`, `schedlab runs` and `schedlab.Client`, against `schedlab up`."""
+
+import json
+import signal
+import subprocess
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import schedlab as api
+from schedlab_core.results.schema import TABLES
+from tests.support.platform import (
+    GATED_PLUGIN,
+    ServiceProcess,
+    gated,
+    local_digests,
+    small_experiment,
+)
+from tests.support.programs import ROOT
+from tests.support.servers import free_port, wait_until
+from tests.support.standalone import EXAMPLE, standalone_scheduler
+from tests.support.up import SCHEDLAB, Up, schedlab
+
+NODES = "node,cpu,memory_mib,gpus\na,32,65536,8\nb,16,65536,4\n"
+ON_FILE = small_experiment(
+    ["lrp", "bra"],
+    cluster={"file": "nodes.csv"},
+    faults={"per_1000_node_days": 200_000, "repair_s": 20},
+    seeds=2,
+)
+
+
+@pytest.fixture(scope="module")
+def up():
+    with Up("--plugin", GATED_PLUGIN) as up:
+        yield up
+
+
+@pytest.fixture(scope="module")
+def client(up):
+    with api.Client(up.address, user="ann") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    """A folder with ON_FILE in it, and what running it there in process printed."""
+    folder = tmp_path_factory.mktemp("local")
+    (folder / "nodes.csv").write_text(NODES)
+    (folder / "small.json").write_text(json.dumps(ON_FILE))
+    return folder, schedlab("run", "small.json", "--no-report", "--jobs", 1, cwd=folder).stdout
+
+
+def assert_same_results(ours, theirs):
+    def names(folder):
+        return sorted(path.relative_to(folder) for path in folder.rglob("*"))
+
+    assert names(ours) == names(theirs)
+    assert (ours / "inputs/nodes.csv").read_text() == NODES
+    ours, theirs = api.Results(ours), api.Results(theirs)
+    assert ours.summary.drop("decision_us") == theirs.summary.drop("decision_us")
+    assert ours.queues == theirs.queues
+    assert ours.notes == theirs.notes
+    for name in (*TABLES, "fatal"):
+        assert ours.table(name).num_rows
+        assert ours.table(name) == theirs.table(name), name
+
+
+def test_run_prints_and_writes_what_it_does_in_process(up, local, tmp_path):
+    folder, printed = local
+    assert up.command("run", folder / "small.json", "--no-report", cwd=tmp_path).stdout == printed
+    assert_same_results(tmp_path / "results/small", folder / "results/small")
+
+
+def test_a_detached_run_is_watched_listed_shown_exported_and_deleted(up, local, tmp_path):
+    folder, printed = local
+    (run_id,) = up.command("run", folder / "small.json", "--detach").stdout.splitlines()
+
+    watched = up.command("runs", "watch", run_id).stdout
+    assert f"Run {run_id} (small): succeeded. Trials: 4 succeeded." in watched
+    assert watched.endswith(printed.partition("Note:")[0].partition("Results:")[0])
+    assert up.command("runs", "list").stdout.splitlines()[1].split()[:2] == [run_id, "small"]
+    shown = up.runs("show")
+    assert (shown["id"], list(shown["inputs"])) == (run_id, ["nodes.csv"])
+    digests = api.Results(folder / "results/small").summary["digest"].to_pylist()
+    assert [trial["summary"]["digest"] for trial in shown["results"]] == digests
+
+    assert up.runs("export", run_id, "--out", tmp_path, "--no-report")["path"] == str(tmp_path)
+    assert_same_results(tmp_path, folder / "results/small")
+
+    assert up.command("runs", "delete", run_id).stdout == f"Deleted run {run_id}\n"
+    assert run_id in up.command("runs", "show", run_id, status=2).stderr
+
+
+def test_a_run_is_cancelled_and_retried(up, client, tmp_path):
+    run_id = client.submit(small_experiment([gated(tmp_path / "gate"), "lrp"]))
+    next(run for run in client.watch(run_id) if run.succeeded and run.running)
+    early = up.command("runs", "export", run_id, "--out", tmp_path / "out", status=2)
+    assert "is still running" in early.stderr
+    assert not (tmp_path / "out").exists()
+
+    assert (
+        "cancelled. Trials: 1 succeeded, 1 cancelled" in up.command("runs", "cancel", run_id).stdout
+    )
+    assert up.runs("watch", run_id, status=1)["state"] == "cancelled"
+    assert [run["id"] for run in up.runs("list", "--state", "cancelled", "--limit", 1)] == [run_id]
+
+    (tmp_path / "gate").touch()
+    assert up.runs("retry", run_id)["retried"] == 1
+    assert client.wait(run_id).succeeded == 2
+
+
+def test_ctrl_c_cancels_the_run_and_writes_nothing(up, client, tmp_path):
+    experiment = small_experiment([gated(tmp_path / "gate")], name="interrupted")
+    (tmp_path / "gated.json").write_text(json.dumps(experiment))
+    command = [SCHEDLAB, "run", "gated.json", "--out", "out", "--gateway", up.address]
+
+    def running():
+        return [run for run in client.runs(state="running") if run.name == "interrupted"]
+
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=_heed_ctrl_c) as process:
+        (run,) = wait_until(running, "the run to start")
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert client.get(run.id).state == "cancelled"
+    assert [path.name for path in tmp_path.iterdir()] == ["gated.json"]
+
+
+def _heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+
+
+def test_a_failed_trial_is_shown_and_the_others_are_written(up, tmp_path):
+    broken = {"name": "gated", "params": {"gate": None}}
+    (tmp_path / "small.json").write_text(json.dumps(small_experiment([broken, "lrp"])))
+    error = up.command("run", "small.json", "--no-report", cwd=tmp_path, status=1).stderr
+    assert "while not os.path.exists(gate):" in error
+    assert api.Results(tmp_path / "results/small").summary["policy"].to_pylist() == ["lrp"]
+    assert "Trial 0 (gated) failed: " in up.command("runs", "show").stdout
+
+
+def test_a_misspelt_policy_is_refused_and_leaves_nothing(up, tmp_path):
+    done = up.command("run", "quickstart", "--set", "policies=[lpr]", cwd=tmp_path, status=2)
+    assert "did you mean 'lrp'?" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["run quickstart", "runs list"])
+def test_an_unreachable_gateway_gets_one_message_and_leaves_nothing(command, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    done = schedlab(*command.split(), "--gateway", address, cwd=tmp_path, status=1)
+    (line,) = done.stderr.splitlines()
+    assert line.startswith(f"error: cannot reach the gateway at {address}: nothing listens")
+    assert (done.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_a_server_that_is_no_gateway_gets_a_message(up):
+    for port in (up.metrics_port, up.nats_port):
+        refused = pytest.raises(api.SchedlabError, match="cannot reach the gateway")
+        with api.Client(f"127.0.0.1:{port}") as client, refused:
+            client.runs()
+
+
+@pytest.mark.parametrize("address", ["http://127.0.0.1:1", "127.0.0.1:70000", "127.0.0.1:"])
+def test_a_bad_address_says_how_to_write_one(address):
+    with pytest.raises(api.InputError, match="write HOST:PORT"):
+        api.Client(address)
+
+
+def test_the_client_takes_tables_and_returns_arrow_tables(client):
+    nodes = pd.DataFrame({"node": ["a"], "cpu": [8], "memory_mib": [16384]})
+    tasks = pl.DataFrame(
+        {"task": ["x", "y"], "submit_s": [0, 10], "duration_s": 60, "cpu": 8, "memory_mib": 1}
+    )
+    results = client.run({"policies": ["lrp", "bra"]}, nodes=nodes, tasks=tasks)
+    assert results.table("tasks", 1)["start_s"].to_pylist() == [0, 60]
+
+    (run,) = client.runs(user="ann", limit=1)
+    summary = client.summary(run.id)
+    assert isinstance(summary, pa.Table)
+    assert summary == results.summary
+    assert summary.to_pandas()["mean_wait_s"].tolist() == [25, 25]
+    assert client.queues(run.id) == results.queues
+    assert pl.from_arrow(client.table(run.id, "tasks"))["trial"].to_list() == [0, 0, 1, 1]
+    assert client.table(run.id, "placements", 1) == results.table("placements", 1)
+    with pytest.raises(api.InputError, match="did you mean 'tasks'"):
+        client.table(run.id, "task")
+    with pytest.raises(api.InputError, match="trial 7"):
+        client.table(run.id, "tasks", 7)
+
+
+def test_one_request_id_makes_one_run(client):
+    first, second = (client.submit(small_experiment(), request_id="once") for _ in range(2))
+    assert first == second
+    assert client.wait(first).state == "succeeded"
+    assert client.summary(first)["digest"].to_pylist() == local_digests(small_experiment())
+
+
+def test_the_standalone_scheduler_joins_and_gives_the_digest_of_lrp(up, client, tmp_path):
+    with standalone_scheduler(tmp_path, up.nats_url):
+        wait_until(lambda: "standalone" in client.policies(), "it to join")
+        summary = client.run(EXAMPLE / "experiment.yaml").summary
+    in_process = local_digests(
+        (EXAMPLE / "experiment.yaml").read_text().replace(", standalone", "")
+    )
+    assert summary["policy"].to_pylist() == ["lrp", "standalone"]
+    assert summary["digest"].to_pylist() == 2 * in_process
+
+
+def test_a_plugin_joins_as_a_service_of_its_own(up, client):
+    experiment = small_experiment(["my_lrp"])
+    with pytest.raises(api.InputError, match="must be served by a scheduler replica"):
+        client.submit(experiment)
+    plugins = ROOT / "tests/services/scheduler/plugins.py"
+    with ServiceProcess("scheduler", nats_url=up.nats_url, plugin=plugins):
+        digests = client.run(experiment).summary["digest"].to_pylist()
+    assert digests == local_digests(small_experiment(["lrp"]))

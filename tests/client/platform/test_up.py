@@ -1,0 +1,104 @@
+import signal
+import socket
+
+import psutil
+import pytest
+
+import schedlab as api
+from schedlab._platform import local_nats
+from schedlab_core.errors import SchedlabError
+from schedlab_core.policies.registry import BUILT_IN
+from tests.support.platform import http_get, local_digests, small_experiment
+from tests.support.servers import wait_until
+from tests.support.up import Up, schedlab
+
+
+def survivors(processes):
+    def lives(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(lives, processes))
+
+
+@pytest.fixture
+def idle():
+    """Not started."""
+    up = Up()
+    yield up
+    up.close()
+
+
+def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_runs():
+    experiment = small_experiment()
+    with Up("--schedulers", 2) as up, api.Client(up.address) as client:
+        assert f"schedlab is ready: gateway {up.address}" in up.log()
+        every_policy = dict.fromkeys(BUILT_IN, 2)
+        wait_until(lambda: client.policies() == every_policy, "both replicas to answer in time")
+        assert http_get(up.metrics_port, "/metrics")[0] == 200
+        second = schedlab("up", *_other_ports(), "--data", up.data, status=2)
+        assert f"another `schedlab up` is using {up.data}" in second.stderr
+
+        next(each for each in up.processes() if "simulator" in each.cmdline()[-1]).kill()
+        run_id = client.wait(client.submit(experiment)).id
+        assert "simulator-1 ended with signal 9; starting it again" in up.log()
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if not up.running:
+                up.start()
+            assert client.summary(run_id)["digest"].to_pylist() == local_digests(experiment)
+            processes = up.processes()
+            assert len(processes) == 6
+            up.process.send_signal(number)
+            assert up.process.wait(60) == 0
+            assert survivors(processes) == []
+
+
+def _other_ports():
+    other = Up()
+    other.close()
+    return other.arguments()[1:7]
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a child that its parent has died")
+def test_even_a_sigkill_leaves_nothing_behind():
+    with Up("--simulators", 0, "--schedulers", 0) as up:
+        processes = up.processes()
+        assert len(processes) == 3
+        up.process.kill()
+        wait_until(lambda: not survivors(processes), "the services to end")
+
+
+def test_it_looks_where_debian_installs_nats_server_or_says_how_to_install_it(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(local_nats, "_DEBIAN_FOLDER", str(tmp_path))
+    with pytest.raises(SchedlabError, match="apt install nats-server"):
+        local_nats.find_nats_server()
+    (tmp_path / "nats-server").touch(0o755)
+    assert local_nats.find_nats_server() == str(tmp_path / "nats-server")
+
+
+def test_a_port_in_use_is_named(idle):
+    with socket.create_server(("127.0.0.1", idle.metrics_port)):
+        error = schedlab(*idle.arguments(), status=2).stderr
+    assert f"port {idle.metrics_port} is in use" in error
+    assert "--metrics-port" in error
+    assert not idle.data.exists()
+
+
+def test_a_missing_plugin_is_named(idle):
+    error = schedlab(*idle.arguments(), "--plugin", "nowhere.py", status=2).stderr
+    assert "no such file: nowhere.py" in error
+
+
+def test_a_broken_plugin_stops_the_start_with_its_own_line(idle, tmp_path):
+    (plugin := tmp_path / "broken.py").write_text("import schedlab\nratio = 1 / 0\n")
+    error = schedlab(*idle.arguments(), "--simulators", 0, "--plugin", plugin, status=2).stderr
+    assert "ZeroDivisionError" in error
+    assert "ratio = 1 / 0" in error
+    with socket.create_server(("127.0.0.1", idle.nats_port)):
+        pass  # so its nats-server has ended
