@@ -5,7 +5,7 @@ from collections.abc import Generator
 from schedlab_core.engine.engine import Engine
 from schedlab_core.engine.setup import Setup, set_up
 from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import Opening, Records, Reply
+from schedlab_core.model.protocol import Opening, Record, Records, Reply
 from schedlab_core.results.measures import measure
 from schedlab_core.results.schema import TrialResult
 from schedlab_core.scheduling.scheduler import Scheduler
@@ -31,6 +31,10 @@ class Trial:
     def progress(self) -> float:
         """The share of tasks submitted so far."""
         return self._engine.progress
+
+    def task(self, number: int) -> Record:
+        """A copy of what the engine knows of it."""
+        return self._setup.tasks[number].copy()
 
     def result(self, trial: int = 0) -> TrialResult:
         """The measures and tables; `trial` fills the tables' first column."""

@@ -1,10 +1,12 @@
 """One trial's scheduler: it is given windows of events, and replies with decisions."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from time import perf_counter_ns
 
 import numpy as np
 
+from schedlab_core.compiled import Hook
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
@@ -18,6 +20,7 @@ from schedlab_core.policies.plugin_calls import PluginCalls
 from schedlab_core.scheduling.instants import BAD_EVENT, DONE, decide_window
 from schedlab_core.scheduling.opening_checks import check_opening
 from schedlab_core.scheduling.state import SchedulerState
+from schedlab_core.scheduling.waiting import next_task, rewind
 
 
 class Scheduler:
@@ -55,6 +58,26 @@ class Scheduler:
         if outcome != DONE:
             raise self._failure(outcome)
         return Reply(state.consumed, state.decisions[: state.decision_count], elapsed)
+
+    def watch(self, observer: Callable[[Choice], None]) -> None:
+        """From now on score every node that fits, and show each answer to the observer."""
+        placer = self._state.placer
+        policy = placer.policy
+
+        def observed() -> int:
+            outcome = policy.run()
+            observer(self._choice)
+            return outcome
+
+        placer.policy, placer.slots = Hook.of_python(observed, self._errors), placer.slots[:0]
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._choice.cluster
+
+    def first_waiting(self) -> int:
+        rewind(self._state.waiting)
+        return int(next_task(self._state.waiting))
 
     @cached_property
     def _calls(self) -> PluginCalls:

@@ -1,0 +1,157 @@
+"""Why a task waited, or went where it did: found by replaying its trial up to that decision."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from schedlab_core.model import protocol
+from schedlab_core.model.cluster import Cluster
+from schedlab_core.model.fit import FITS, accepts, node_lack
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.protocol import NONE, Floats, Ints, Record, Records
+from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.policies.base import Choice
+from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.trial import Trial
+
+_LACKS = {
+    FITS: "fit",
+    protocol.NO_CPU: "too little CPU",
+    protocol.NO_MEMORY: "too little memory",
+    protocol.NO_GPU: "too few GPUs",
+    protocol.NO_DISK: "too little disk",
+    protocol.NO_LABELS: "a label missing",
+}
+
+
+class Obstacle(NamedTuple):
+    reason: int
+    ahead: int
+    """If the task fitted: the one that was first in the queue, or NONE."""
+
+
+class Scores(NamedTuple):
+    """The policy's answer for a task's first worker, and the nodes as it saw them."""
+
+    candidates: Ints
+    scores: Floats
+    nodes: Records
+
+    def best(self, count: int) -> list[tuple[int, float]]:
+        order = np.argsort(-self.scores, kind="stable")[:count]
+        return [(int(self.candidates[at]), float(self.scores[at])) for at in order]
+
+
+@dataclass
+class Explanation:
+    """Times are microseconds; tasks and nodes are rows of the trial's tables."""
+
+    decided: int | None = None
+    """When it first started or was rejected; None if it never reached a decision."""
+    workers: list[tuple[int, int]] = field(default_factory=list)
+    """A node and a bit for each GPU."""
+    rejection: int | None = None
+    evicted: list[int] = field(default_factory=list)
+    waited: Counter[Obstacle] = field(default_factory=Counter)
+    on_arrival: Counter[str] = field(default_factory=Counter)
+    """Nodes by what they lacked, if it did not start on arrival."""
+    on_start: Counter[str] = field(default_factory=Counter)
+    scores: Scores | None = None
+
+
+def explain_task(inputs: TrialInputs, task: int, end: int) -> Explanation:
+    """`end` is when the trial ended, to which a task that is never placed waits."""
+    return _Replay(inputs, task).run(end)
+
+
+class _Replay:
+    def __init__(self, inputs: TrialInputs, task: int) -> None:
+        self._trial, self._task = Trial(inputs), task
+        self._scheduler = Scheduler(self._trial.opening)
+        self._row = self._trial.task(task)
+        self._request = self._trial.opening.requests[self._row["request"]]
+        self._found = Explanation()
+        self._last_question = (NONE, NONE, NONE)
+
+    def run(self, end: int) -> Explanation:
+        found, scheduler, submit = self._found, self._scheduler, int(self._row["submit"])
+        if self._row["reason"]:  # the engine rejects what could never fit
+            idle = Cluster(self._trial.opening)
+            found.decided, found.rejection = submit, int(self._row["reason"])
+            found.on_arrival = _lacks(idle, idle.nodes, self._request)
+            return found
+        windows = self._trial.windows()
+        obstacle, since, watching = None, submit, False
+        window = next(windows, None)
+        while window is not None:
+            now = int(window["time"][0])
+            if now >= submit and not watching:
+                scheduler.watch(self._observe)
+                watching = True
+            # All the instants before its submission at once, and then one at a time.
+            reply = scheduler.decide(window[window["time"] < max(submit, now + 1)])
+            if obstacle:
+                found.waited[obstacle] += now - since
+            if watching:
+                if self._is_decided(reply.decisions, now):
+                    return found
+                obstacle, since = self._obstacle(), now
+            try:
+                window = windows.send(reply)
+            except StopIteration:
+                window = None
+        if obstacle:
+            found.waited[obstacle] += end - since
+        return found
+
+    def _observe(self, choice: Choice) -> None:
+        is_later_worker = self._last_question == (choice.task, choice.now, choice.placed - 1)
+        self._last_question = choice.task, choice.now, choice.placed
+        if choice.task == self._task and not is_later_worker:
+            self._found.scores = Scores(
+                choice.candidates[: choice.count].copy(),
+                choice.scores[: choice.count].copy(),
+                choice.cluster.nodes.copy(),
+            )
+
+    def _is_decided(self, decisions: Records, now: int) -> bool:
+        found, cluster = self._found, self._scheduler.cluster
+        own = np.flatnonzero(decisions["task"] == self._task)
+        starts = own[decisions["kind"][own] == protocol.START]
+        if len(starts) and found.scores:
+            found.workers = decisions[starts][["node", "devices"]].tolist()
+            found.on_start = _lacks(cluster, found.scores.nodes, self._request)
+            row = starts[0] - 1
+            while row >= 0 and decisions["kind"][row] == protocol.PREEMPT:
+                found.evicted.insert(0, int(decisions["task"][row]))
+                row -= 1
+        elif not found.on_arrival:
+            found.on_arrival = _lacks(cluster, cluster.nodes, self._request)
+        if len(own):
+            found.decided = now
+            found.rejection = None if len(starts) else int(decisions["reason"][own[0]])
+        return len(own) > 0
+
+    def _obstacle(self) -> Obstacle:
+        reason = int(reasons_against(self._scheduler.cluster, np.array([self._row["request"]]))[0])
+        if reason != FITS:
+            return Obstacle(reason, NONE)
+        ahead = self._scheduler.first_waiting()
+        if ahead == self._task or self._trial.opening.scheduling.backfill == "greedy":
+            return Obstacle(protocol.REFUSED, NONE)
+        return Obstacle(protocol.BLOCKED, ahead)
+
+
+def _lacks(cluster: Cluster, nodes: Records, request: Record) -> Counter[str]:
+    """How many nodes fit, and the first thing that each of the others lacks."""
+
+    def lack(node: Record) -> str:
+        if not node["up"] or (not node["link_up"] and request["workers"] > 1):
+            return "out of service"
+        if cluster.needs_model and not accepts(cluster, node, request):
+            return "another GPU model" if node["gpus"] else "no GPUs"
+        return _LACKS[node_lack(cluster, node, request)]
+
+    return Counter(map(lack, nodes))
