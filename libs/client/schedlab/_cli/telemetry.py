@@ -2,8 +2,9 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -109,7 +110,8 @@ def export(
         sys.stdout.buffer.writelines(writers.openmetrics(job))
         return
     # So that a half-written export is removed, as on Ctrl-C.
-    with _sigterm_interrupts():
+    with _sigterm_interrupts(), _progress_bar() as advance:
+        job = replace(job, advance=advance)
         if format is Format.acme:
             writers.write_acme(job, out, full_names=full_names)
         elif format is Format.parquet:
@@ -147,6 +149,17 @@ def serve(
             f"at {speed:g}× speed. Scrape it with honor_labels: true."
         )
         server.serve_forever()
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    screen = Console(stderr=True)
+    with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("exporting", total=1)
+        yield lambda share: bar.advance(task, share)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Writing a trial's telemetry to files, a block at a time."""
 
 import json
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,6 +20,7 @@ from schedlab_core.results.csv_text import csv_bytes, write_csv
 from schedlab_core.telemetry.dcgm import FIELDS, SHORT_NAMED
 from schedlab_core.telemetry.exposition import (
     MODELLED,
+    Family,
     join,
     number_text,
     openmetrics_text,
@@ -28,13 +30,14 @@ from schedlab_core.telemetry.fatal import FATAL
 from schedlab_core.telemetry.gpus import GpuReadings, Gpus
 from schedlab_core.telemetry.lookup import Points, Reals
 from schedlab_core.telemetry.nodes import ACME_NODE_FIELDS, NODE_FIELDS, NodeReadings, Nodes
-from schedlab_core.telemetry.output import first_line, staged
-from schedlab_core.telemetry.record import Record
+from schedlab_core.telemetry.output import entries, first_line, staged
+from schedlab_core.telemetry.record import Record, column
 from schedlab_core.telemetry.replay import families
 from schedlab_core.telemetry.sampling import blocks
 
 _ABOUT = {"format": "schedlab-telemetry", "format_version": 1, "note": MODELLED}
 _ABOUT_FILE = "telemetry.json"
+_TIMES_TO_ESTIMATE_FROM = 7
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Export:
     """The date of simulated time 0, with its time zone."""
     patterns: Sequence[str] = ()
     """Which metrics; by default all."""
+    advance: Callable[[float], None] = lambda share: None
+    """Called with the share of the work that each step has done."""
 
     def chosen(self, names: Sequence[str]) -> set[str]:
         for pattern in self.patterns:
@@ -62,10 +67,13 @@ class Export:
 
     def blocks(self, units: Gpus | Nodes) -> Iterator[tuple[Reals, Points]]:
         """All units, at a few times each."""
+        nodes = self.record.nodes
+        in_all = len(self.times) * (len(nodes) + int(column(nodes, "gpus").sum()))
         if len(units):
             for steps in blocks(len(self.times), len(units) + units.work.spans.crowd):
                 times = self.times[steps.start : steps.stop]
                 yield times, Points.grid(range(len(units)), times)
+                self.advance(len(times) * len(units) / in_all)
 
 
 def write_acme(export: Export, out: Path, *, full_names: bool = False) -> None:
@@ -127,7 +135,7 @@ def _rows(dates: pa.Array, values: Reals, decimals: int) -> bytes:
 def _is_acme_folder(path: Path) -> bool:
     if not path.is_dir():
         return False
-    present = {entry.name for entry in path.iterdir()}
+    present = entries(path)
     try:
         about = json.loads((path / _ABOUT_FILE).read_bytes())
         return bool(about["format"] == _ABOUT["format"]) and present <= {
@@ -199,19 +207,33 @@ def _is_our_parquet(path: Path) -> bool:
 
 
 def openmetrics(export: Export) -> Iterator[bytes]:
-    every = families(export.record)
-    chosen = export.chosen([family.name for family in every])
-    wanted = [family for family in every if family.name in chosen]
-    return openmetrics_text(wanted, export.times, export.start.timestamp())
+    return openmetrics_text(_chosen_families(export), export.times, export.start.timestamp())
 
 
 def write_openmetrics(export: Export, out: Path) -> None:
-    text = openmetrics(export)
-    with (
-        staged(out, lambda old: MODELLED.encode() in first_line(old)) as path,
-        path.open("wb") as file,
-    ):
-        file.writelines(text)
+    """Every line repeats its labels, so this format alone may well fill a disk."""
+    wanted, times, epoch_s = _chosen_families(export), export.times, export.start.timestamp()
+    few = times[:: len(times) // _TIMES_TO_ESTIMATE_FROM + 1]
+    size = sum(map(len, openmetrics_text(wanted, few, epoch_s))) * len(times) / len(few)
+    with staged(out, _is_our_openmetrics) as path, path.open("wb") as file:
+        if size > (free := shutil.disk_usage(path).free):
+            raise InputError(
+                f"{out}: would take about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free; "
+                "export less with --metric, --from, --to or --step, or use --format parquet"
+            )
+        for text in openmetrics_text(wanted, times, epoch_s):
+            export.advance(file.write(text) / size)
+
+
+def _chosen_families(export: Export) -> list[Family]:
+    every = families(export.record)
+    chosen = export.chosen([family.name for family in every])
+    return [family for family in every if family.name in chosen]
+
+
+def _is_our_openmetrics(path: Path) -> bool:
+    line = first_line(path)
+    return line.startswith(b"# HELP ") and MODELLED.encode() in line
 
 
 def write_fatal(table: pa.Table, out: Path, *, full_names: bool = False) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from schedlab_core.errors import InputError
 
+_STAGING = ".schedlab-export-"
+
 
 @contextmanager
 def staged(out: Path, is_earlier_export: Callable[[Path], bool]) -> Iterator[Path]:
@@ -22,21 +24,33 @@ def staged(out: Path, is_earlier_export: Callable[[Path], bool]) -> Iterator[Pat
             )
 
     check()
+    # A folder that is there stays: it may be a mount point, or a shell's working directory.
+    beside = target if target.is_dir() else target.parent
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=".schedlab-export-", dir=target.parent))
+        beside.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=beside))
     except OSError as error:
         raise InputError(
             f"{out}: cannot write there: {error.strerror}; choose another --out"
         ) from None
+    new = staging / "new"
     try:
-        yield staging / "new"
+        yield new
         check()
         if target.is_dir():
-            target.rename(staging / "old")
-        (staging / "new").replace(target)
+            for name in entries(target) - entries(new):
+                (target / name).unlink()
+            for name in entries(new):
+                (new / name).replace(target / name)
+        else:
+            new.replace(target)
     finally:
         shutil.rmtree(staging)
+
+
+def entries(folder: Path) -> set[str]:
+    """What a folder holds, apart from exports that are under way or were killed."""
+    return {entry.name for entry in folder.iterdir() if not entry.name.startswith(_STAGING)}
 
 
 def first_line(path: Path) -> bytes:

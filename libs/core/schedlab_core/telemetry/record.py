@@ -36,8 +36,9 @@ class Record:
         self.telemetry = settings.telemetry or Telemetry()
         self.node_names: list[str] = self.nodes["node"].to_pylist()
         self.trial: int = self.nodes["trial"][0].as_py()
-        self.start_s: float = pc.min(self.tasks["submit_s"]).as_py() or 0.0
-        self.end_s: float = pc.max(tables["timeline"]["time_s"]).as_py() or self.start_s
+        self.end_s: float = pc.max(tables["timeline"]["time_s"]).as_py()
+        # Time may run out before the first submission.
+        self.start_s: float = min(pc.min(self.tasks["submit_s"]).as_py() or 0.0, self.end_s)
         salts = random_stream(seed, "telemetry").integers(2**63, size=(2, 1), dtype=np.uint64)
         self.gpu_salt: Hashes = salts[0]
         self._task_salt: Hashes = salts[1]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedlab_core.errors import InputError
-from schedlab_core.telemetry.lookup import Reals
+from schedlab_core.telemetry.lookup import Ints, Reals
 from schedlab_core.telemetry.record import Record
 
 DEFAULT_STEP_S = 15
@@ -49,3 +49,13 @@ def blocks(count: int, cost: int) -> Iterator[range]:
     """The numbers up to `count`, in runs that fit a block if each number takes `cost` of it."""
     size = max(BLOCK // max(cost, 1), 1)
     return (range(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def uneven_blocks(costs: Ints) -> Iterator[range]:
+    """As `blocks`, for numbers that each have a cost of their own."""
+    spent, start = np.cumsum(costs), 0
+    while start < len(costs):
+        fitting = int(np.searchsorted(spent, spent[start] - costs[start] + BLOCK, side="right"))
+        block = range(start, max(fitting, start + 1))
+        yield block
+        start = block.stop

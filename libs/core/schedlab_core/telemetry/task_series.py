@@ -11,7 +11,7 @@ from schedlab_core.telemetry.exposition import Family, Samples, join, label_text
 from schedlab_core.telemetry.lookup import Ints, Reals, keys_of, ranges
 from schedlab_core.telemetry.noise import mix, uuid_text
 from schedlab_core.telemetry.record import Record, column
-from schedlab_core.telemetry.sampling import blocks
+from schedlab_core.telemetry.sampling import uneven_blocks
 
 LINGER_S = 3600
 """How long the times of a task that has ended stay on show."""
@@ -37,12 +37,10 @@ class TaskSeries:
         ended[states.is_null().to_numpy(zero_copy_only=False)] = np.inf
         started = np.fmin(column(tasks, "start_s"), ended)
         working = started.copy()
-        if "startup_s" in record.placements.column_names:
-            first = column(record.placements, "attempt") == 0
-            ready = np.minimum(
-                record.started_s + column(record.placements, "startup_s"), record.held_until_s
-            )
-            np.maximum.at(working, record.task_row[first], ready[first])
+        first = column(record.placements, "attempt") == 0
+        ready = record.started_s + column(record.placements, "startup_s")
+        ready = np.minimum(ready, record.held_until_s)
+        np.maximum.at(working, record.task_row[first], ready[first])
         self._points = (submitted, started, working, ended)
 
     def families(self) -> list[Family]:
@@ -160,7 +158,7 @@ def _expand(text: pa.Array, low: Ints, high: Ints) -> Iterator[tuple[pa.Array, I
     reached = np.maximum.accumulate(keys_of(series, high))[:-1]
     taken_until = np.where(reached.real == series[1:], reached.imag, 0).astype(np.int64)
     low[1:] = np.maximum(low[1:], taken_until)
-    for block in blocks(len(order), int((high - low).max(initial=1))):
+    for block in uneven_blocks(np.maximum(high - low, 1)):
         part = slice(block.start, block.stop)
         row, step = ranges(low[part], high[part])
         yield text.take(order[part]), row, step, order[part][row]
