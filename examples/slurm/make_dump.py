@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 NODES, GPUS_A_NODE, CORES_A_GPU, GIB_A_GPU = 16, 8, 12, 100
-OPENED, DAYS, JOBS_A_DAY = datetime(2025, 3, 1), 28, 110
+OPENED, DAYS, JOBS_A_DAY = datetime(2025, 3, 1), 28, 130
 COLUMNS = (
     "JobID|User|Account|Partition|State|Submit|Eligible|Start|End|ElapsedRaw|TimelimitRaw|"
     "Priority|ReqTRES|AllocTRES"

@@ -13,7 +13,7 @@ from schedlab._terminal import console
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.summary import Figures
-from schedlab_core.traces.trace import Trace
+from schedlab_core.traces.trace import Trace, counted
 
 _MOST_ROWS = 15
 _RESOURCES = {"gpus": "GPUs", "cpu": "cores", "memory_mib": "memory"}
@@ -135,8 +135,8 @@ def _cluster_parts(cluster: Figures) -> Iterator[str | Table]:
 
 def _capacity(found: Figures) -> str:
     return (
-        f"{found['nodes']:,} node{'s' * (found['nodes'] != 1)}, {_number(found['cpu'])} cores, "
-        f"{_memory(found['memory_mib'])} memory, {found['gpus']:,} GPUs"
+        f"{counted(found['nodes'], 'node')}, {_number(found['cpu'])} cores, "
+        f"{_memory(found['memory_mib'])} memory, {counted(found['gpus'], 'GPU')}"
     )
 
 

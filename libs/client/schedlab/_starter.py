@@ -19,7 +19,7 @@ from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.matching import distinct_items, match
 from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.sheet import as_floats
-from schedlab_core.traces.trace import Kind, Trace
+from schedlab_core.traces.trace import Kind, Trace, counted
 from schedlab_core.units import MICROS, MILLI
 
 _BATCH_FORMATS = ("sacct", "swf", "acme", "helios")
@@ -81,8 +81,8 @@ def _file_line(trace: Trace, folder: Path) -> str:
     path = Path(trace.name)
     if path.exists() and not path.is_absolute():  # else it is a fetched file's name, or stays put
         path = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
-    count = summary.usable(trace).num_rows if trace.kind == "tasks" else trace.table.num_rows
-    return f"  file: {_scalar(path.as_posix())}  # {count:,} {trace.kind}, format {trace.format}"
+    count = counted(trace.table.num_rows, trace.kind.removesuffix("s"))
+    return f"  file: {_scalar(path.as_posix())}  # {count}, format {trace.format}"
 
 
 def _pool(name: str, count: int, node: summary.Figures, labels: tuple[str, ...] = ()) -> list[str]:

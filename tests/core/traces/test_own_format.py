@@ -70,7 +70,7 @@ def test_columns_maps_names_units_and_constants(read):
     ]
 
 
-def test_a_mapped_table_needs_no_names_and_may_have_one_column(read):
+def test_a_mapped_table_needs_no_names(read):
     trace = read("cores,ram\n4,8\n2,8\n", columns={"cpu": "cores", "memory_mib": "ram"})
     assert (trace.kind, rows(trace, "node cpu_milli")) == ("nodes", [("1", 4000), ("2", 2000)])
 
@@ -144,6 +144,10 @@ def test_other_columns_are_named(read):
 )
 def test_files_that_cannot_be_read(refusal, text, message):
     assert message in refusal(text)
+
+
+def test_nodes_have_no_queue_column(refusal):
+    assert "remove queue_column" in refusal(sample("own-nodes.csv"), queue_column="zone")
 
 
 def test_swapped_and_missing_files(tmp_path):

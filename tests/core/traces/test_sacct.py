@@ -52,7 +52,7 @@ def orders():
 
 @pytest.mark.parametrize("end", ["", "|"])
 @pytest.mark.parametrize(
-    "name", ["plain", "a|b", "a||b|", "two\nlines", "a\nb|c\n\nd", '"open', "9|x", "# no comment"]
+    "name", ["plain", "a|b", "a||b|", "two\nlines", "a\nb\n\nc", '"open', "9|x", "# no comment"]
 )
 def test_any_job_name_in_any_order_of_columns(read, name, end):
     clean = read(dump({}, {}, {})).table

@@ -46,7 +46,7 @@ def inspect(
         str | None, _reading(metavar="NAME", help="The column that names each task's queue.")
     ] = None,
     decimal: Annotated[
-        str | None, _reading(metavar="MARK", help="The decimal mark, `.` or `,`, if in doubt.")
+        str | None, _reading(metavar="MARK", help="The decimal mark (`.` or `,`), if in doubt.")
     ] = None,
     skip_bad_rows: Annotated[
         bool, _reading("--skip-bad-rows", help="Skip and count rows that make no sense.")

@@ -124,6 +124,8 @@ def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trac
     """The steps that are the same for every format."""
     _skip_totals(sheet, table)
     if kind == "nodes":
+        if sheet.options.queue_column:
+            raise InputError(f"{sheet.name}: lists nodes, which have no queue; remove queue_column")
         _refuse_repeated_nodes(sheet, table)
     elif key := column_key(sheet.options.queue_column or ""):
         if key not in sheet:
