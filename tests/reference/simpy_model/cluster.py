@@ -23,6 +23,7 @@ class Host:
     def __init__(self, node, case):
         self.node = node
         self.case = case
+        self.needs_accepted_model = case.policy == "rccs"  # whatever the rule for a shortfall
         self.used = {
             name: round((getattr(node, name) or 0) * case.reserved.get(name, 0))
             for name in RESOURCES
@@ -79,7 +80,7 @@ class Host:
         devices = tuple(self.devices_with_room(task)[:count])
         enough, accepted = len(devices) == count, accepts_model(task, self.node)
         needs = {"forbid": enough and accepted, "slow_on_mismatch": enough, "slow": True}
-        if not needs[self.case.gpu_shortfall]:
+        if not needs[self.case.gpu_shortfall] or (self.needs_accepted_model and not accepted):
             return None
         return devices if accepted else ()
 
@@ -104,6 +105,14 @@ def copy_without(hosts, leaving):
     for attempt in leaving:
         for row, devices in attempt.workers:
             hosts[row].release(attempt.task, devices)
+    return hosts
+
+
+def under_any_policy(hosts):
+    """A copy of the cluster with everything in service, and no policy's own limits."""
+    hosts = [host.copy() for host in hosts]
+    for host in hosts:
+        host.outages, host.needs_accepted_model = [], False
     return hosts
 
 

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 
 from .case import SECOND
-from .cluster import Host, devices_asked
+from .cluster import devices_asked, under_any_policy
 from .policies import fragmentation, watts, workload_profile
 
 HOUR = 3600 * SECOND
@@ -49,7 +49,7 @@ def cluster_measures(simulation):
     first = min(task.submit for task in case.tasks)
     span = simulation.end - first
     gpus = sum(node.gpus for node in case.nodes)
-    idle = [Host(node, case) for node in case.nodes]
+    idle, at_end = simulation.idle, under_any_policy(simulation.hosts)
 
     def utilisation(resource):
         held = sum(getattr(a.task, resource) * a.task.workers * (a.end - a.start) for a in attempts)
@@ -67,7 +67,7 @@ def cluster_measures(simulation):
         "memory_util": utilisation("memory"),
         "gpu_util": gpu_time / span / gpus,
         "final_gpu_allocation": sum(_gpus(a) for a in simulation.running) / gpus,
-        "gpu_fragmentation": sum(fragmentation(h, classes) for h in simulation.hosts) / gpus / 1000,
+        "gpu_fragmentation": sum(fragmentation(h, classes) for h in at_end) / gpus / 1000,
         "slowed": sum(any(a.factor > 1 for a in p.attempts[-1:]) for p in simulation.tasks),
         "goodput": sum(_gpus(a) * a.kept for a in attempts) / gpu_time if gpu_time else None,
         "energy_kwh": (span * sum(watts(host) for host in idle) + above_idle) / HOUR / 1000,

@@ -68,12 +68,11 @@ def kcss(question):
 
 
 def watts(host):
+    """As a scheduler reckons it. It knows no activity, so a GPU that is not free is at its TDP."""
     case, node = host.case, host.node
     cores = case.idle_w_per_core * node.cpu + case.busy_w_per_core * host.used["cpu"]
-    busy = sum(1000 - free for free in host.gpu_free) / 1000
-    gpus = node.gpus * case.gpu_idle_w + busy * case.gpu_activity * (
-        case.gpu_tdp_w - case.gpu_idle_w
-    )
+    busy = node.gpus - sum(host.usable_shares) / 1000
+    gpus = node.gpus * case.gpu_idle_w + busy * (case.gpu_tdp_w - case.gpu_idle_w)
     return cores / 1000 + gpus
 
 
@@ -108,9 +107,11 @@ def _topsis(question, weights, criteria):
 def odcs(question):
     task = question.task
     for row, host, devices in question.offers():
-        work = question.estimate * slowdown_factor(task, devices, question.case)
-        seconds = (work + question.fetch_time(host)) / SECOND
-        yield -(seconds + host.node.price * task.cpu / 1000), row, devices
+        factor = slowdown_factor(task, devices, question.case)
+        endless = question.estimate == math.inf  # then any slowdown outweighs all else
+        work = 0 if endless else question.estimate * factor
+        cost = (work + question.fetch_time(host)) / SECOND + host.node.price * task.cpu / 1000
+        yield (-factor if endless else 0, -cost), row, devices
 
 
 def rccs(question):
@@ -121,7 +122,7 @@ def rccs(question):
         return host.capacity("cpu"), host.capacity("memory")
 
     def criteria(host):
-        gpus = 100 - sum(host.gpu_free) / (10 * host.node.gpus) if host.node.gpus else 0
+        gpus = 100 - sum(host.usable_shares) / (10 * host.node.gpus) if host.node.gpus else 0
         speed = 1 / (1 + question.fetch_time(host) / SECOND)
         return [speed, gpus, host.percent("cpu"), host.percent("memory")]
 

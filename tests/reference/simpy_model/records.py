@@ -17,10 +17,15 @@ class Progress:
     interruptions: int = 0
     attempts: list["Attempt"] = field(default_factory=list)
 
+    @property
+    def work_left(self):
+        """A task takes at least a microsecond."""
+        return max(self.task.duration - self.saved, 1)
+
     def estimate(self, checkpoints):
         """The work that a scheduler expects to be left, pauses included."""
         whole = self.task.duration if self.task.estimate is None else self.task.estimate
-        return with_pauses(max(whole - self.saved, 0), checkpoints)
+        return with_pauses(max(whole - self.saved, 1), checkpoints)
 
 
 @dataclass(eq=False)

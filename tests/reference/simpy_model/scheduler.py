@@ -96,7 +96,7 @@ class Scheduler:
         if progress.attempts and case.checkpoints:
             setup += case.checkpoints.restart
         factor = max(slowdown_factor(task, devices, case) for _, devices in workers)
-        end = now + max(1, setup + stretch(question.estimate, factor))
+        end = now + setup + stretch(question.estimate, factor)
         return Attempt(progress, workers, now, setup, factor, end, self.within_min(task))
 
     def start_or_preempt(self, progress):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import simpy
 
-from .cluster import Host, fits
+from .cluster import Host, fits, under_any_policy
 from .records import Progress
 from .scheduler import Scheduler, within
 from .timing import pull_time, stretch, with_pauses, work_saved
@@ -35,7 +35,8 @@ class Simulation:
         self.case = case
         self.env = simpy.Environment()
         self.hosts = [Host(node, case) for node in case.nodes]
-        self.idle_hosts = [Host(node, case) for node in case.nodes]
+        self.idle_for_policy = [Host(node, case) for node in case.nodes]
+        self.idle = under_any_policy(self.idle_for_policy)
         in_order = sorted(case.tasks, key=lambda task: task.submit)
         self.tasks = [Progress(task, number) for number, task in enumerate(in_order)]
         self.waiting, self.running, self.attempts = [], [], []
@@ -68,10 +69,9 @@ class Simulation:
             return True
         if not any(host.outages for host in self.hosts):
             return False
-        repaired = [host.copy() for host in self.hosts]
-        for host in repaired:
-            host.outages = []
-        return any(fits(progress.task, repaired) for progress in self.waiting)
+        repaired = under_any_policy(self.hosts)
+        tasks = [progress.task for progress in self.waiting]
+        return any(self.scheduler.has_quota(task) and fits(task, repaired) for task in tasks)
 
     def ask_for_pass(self):
         def scheduling_pass():
@@ -88,12 +88,15 @@ class Simulation:
             yield Phase(self.env, delay, SUBMISSION)
             self.submissions_due -= 1
             task = progress.task
-            if within([task], self.scheduler.queue(task).max) and fits(task, self.idle_hosts):
-                self.waiting.append(progress)
-                self.ask_for_pass()
-            else:
+            if not (within([task], self.scheduler.queue(task).max) and fits(task, self.idle)):
                 progress.state = "rejected"
                 self.seen.add("could never fit")
+                return
+            self.ask_for_pass()
+            if fits(task, self.idle_for_policy):
+                self.waiting.append(progress)
+            else:
+                progress.state = "rejected"
 
         progress.state = "pending"
         self.submissions_due += 1
@@ -117,9 +120,9 @@ class Simulation:
             self.env.process(self.work(attempt))
 
     def work(self, attempt):
-        left = attempt.task.duration - attempt.progress.saved
+        left = attempt.progress.work_left
         working = stretch(with_pauses(left, self.case.checkpoints), attempt.factor)
-        yield Phase(self.env, max(1, attempt.setup + working), FINISH)
+        yield Phase(self.env, attempt.setup + working, FINISH)
         if attempt.outcome == "running":
             attempt.progress.state = "completed"
             attempt.kept = left * attempt.factor
@@ -134,7 +137,7 @@ class Simulation:
 
     def cut_short(self, attempt, outcome):
         self.stop(attempt, outcome)
-        left = attempt.task.duration - attempt.progress.saved
+        left = attempt.progress.work_left
         elapsed = attempt.end - attempt.start - attempt.setup
         saved = work_saved(left, elapsed, attempt.factor, self.case.checkpoints)
         attempt.progress.saved += saved

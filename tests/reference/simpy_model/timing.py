@@ -46,7 +46,7 @@ def stretch(time, factor):
 
 
 def with_pauses(work, checkpoints):
-    if checkpoints is None or work in (0, math.inf):
+    if checkpoints is None or work == math.inf:
         return work
     intervals = -(-work // checkpoints.interval)
     return work + (intervals - 1) * checkpoints.cost
