@@ -34,6 +34,8 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     plan = study.folder.plan
     trials = "1 trial" if len(plan) == 1 else f"{len(plan):,} trials"
     seeds = f", means of {len(study.seeds)} seeds ± 95% interval" if len(study.seeds) > 1 else ""
+    if len(policies := study.values[POLICY]) == 1:
+        trials += f" of {policies[0]}"
     yield Text.assemble((visible(plan.name), "bold"), f": {trials}{seeds}")
     if plan.experiment.description:
         yield Text(visible(" ".join(plan.experiment.description.split())), style="dim")
@@ -47,9 +49,7 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
 
 
 def _overall(study: Study, cells: list[Cell], width: int) -> Table:
-    places = [*study.held, *study.compared[::-1]]
-    if POLICY not in places:
-        places.append(POLICY)
+    places = [*study.held, *study.compared[::-1]] or [POLICY]
     labels = [_labels(study, cells, place) for place in places]
     measures = [study.measure, *study.key_measures]
     if not study.fills:

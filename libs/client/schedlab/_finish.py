@@ -1,8 +1,12 @@
 """The last steps of every run that writes a results folder, local or not."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
+
 from schedlab_core.errors import SchedlabError
+from schedlab_core.experiment.plan import TrialSpec
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.schema import TABLES
@@ -11,8 +15,9 @@ from schedlab_core.results.schema import TABLES
 def finish(writer: FolderWriter, report: bool, **more_manifest: Any) -> ResultsFolder:
     staged = writer.seal(**more_manifest)
     for trial, faults in zip(staged.trials, staged.summary["faults"].to_pylist(), strict=True):
-        if faults:
-            _add_fatal_table(writer, staged, trial)
+        if faults and not staged.table_path("fatal", trial).exists():  # a platform sends none
+            tables = {name: staged.table(name, trial) for name in TABLES}
+            writer.write_tables(trial, fatal_of(tables, staged.spec(trial)))
     if report:
         from schedlab._report import write_report
 
@@ -25,9 +30,10 @@ def finish(writer: FolderWriter, report: bool, **more_manifest: Any) -> ResultsF
     return writer.publish()
 
 
-def _add_fatal_table(writer: FolderWriter, staged: ResultsFolder, trial: int) -> None:
+def fatal_of(tables: Mapping[str, pa.Table], spec: TrialSpec) -> dict[str, pa.Table]:
+    """The fatal table by its name, if the trial had faults."""
+    if not tables["faults"].num_rows:
+        return {}
     from schedlab_core.telemetry.fatal import fatal_table
 
-    spec = staged.spec(trial)
-    tables = {name: staged.table(name, trial) for name in TABLES}
-    writer.write_tables(trial, {"fatal": fatal_table(tables, spec.experiment, spec.seed)})
+    return {"fatal": fatal_table(tables, spec.experiment, spec.seed)}

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from schedlab._finish import fatal_of
 from schedlab_core.errors import SchedlabError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
@@ -50,7 +51,7 @@ class Job:
             return Outcome(trial, error=str(error))
         except MemoryError:
             return Outcome(trial, error="it ran out of memory; try fewer --jobs")
-        write_tables(self.folder, trial, result.tables)
+        write_tables(self.folder, trial, result.tables | fatal_of(result.tables, spec))
         return Outcome(trial, result.summary, result.queues, profile)
 
     @property

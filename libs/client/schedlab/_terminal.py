@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 
 if TYPE_CHECKING:
@@ -63,15 +62,15 @@ def show_comparison(folder: "ResultsFolder") -> None:
     screen = console()
     for part in comparison(Study(folder), screen.width) if folder.trials else ():
         if isinstance(part, Table):
-            screen.print(Padding(part, (1, 0), expand=False))
+            screen.print("", part, "", sep="")
         else:
-            screen.print(part)
+            screen.print(part, soft_wrap=True)
 
 
 def show_results(folder: "ResultsFolder") -> None:
     show_comparison(folder)
     for note in folder.manifest["notes"]:
-        console().print(f"Note: {printable(note)}")
+        print(f"Note: {printable(note)}")
     _show_failures(folder)
     print(f"Results: {folder.path}")
     if (folder.path / "report.html").exists():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
+from schedlab._cli.start_up import import_lightly
 from schedlab._platform.options import CaFile, Tls, TokenFile, connect
 from schedlab_core.errors import InputError
 
@@ -64,6 +65,7 @@ def run(
     if detach and out:
         raise InputError("--detach writes no results; give --out to `schedlab runs export`")
 
+    import_lightly()
     from schedlab._source import open_experiment
     from schedlab._terminal import show_results
 

@@ -3,12 +3,14 @@
 import typer
 
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
+from schedlab._cli.start_up import import_lightly
 
 
 def validate(
     experiment: ExperimentArgument, overrides: Overrides = None, plugins: Plugins = None
 ) -> None:
     """Check an experiment and its input files without running it."""
+    import_lightly()
     from schedlab._check import check_run
     from schedlab._source import open_experiment
     from schedlab._terminal import printable

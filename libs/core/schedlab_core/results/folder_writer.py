@@ -29,6 +29,7 @@ from schedlab_core.results.folder import (
     table_path,
     write_manifest,
 )
+from schedlab_core.results.parquet import write_parquet
 from schedlab_core.results.schema import QUEUES, SUMMARY
 
 _TRIAL_FILE = re.compile(rf"({'|'.join(TRIAL_TABLES)})/\d{{6}}\.parquet")
@@ -40,7 +41,7 @@ def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> No
     for name, table in tables.items():
         path = table_path(folder, name, trial)
         path.parent.mkdir(exist_ok=True)
-        pq.write_table(table, path)
+        write_parquet(table, path)
 
 
 class FolderWriter:
