@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schedlab._report.measures import GPUS, MEASURES, Measure
+from schedlab._report.measures import COMPLETED, GPUS, MEASURES, Measure
 from schedlab._report.statistics import same
 from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
-from schedlab._report.wording import Finding, Pair, counted, listing, mean_in_words
+from schedlab._report.wording import ONE_SEED, Finding, Pair, counted, listing, mean_in_words
 
 _MAX_MEASURES = 3
 _MAX_SCENARIOS = 4
@@ -17,22 +17,30 @@ _ROUND_WAITS = {3600: "an hour", 600: "ten minutes", 60: "a minute", 86400: "a d
 
 def findings(study: Study) -> list[Finding]:
     """The answer, its weightiest part first."""
+    (claim, support), *rest = _at_the_focus(study)
+    if len(study.points) > 1:
+        support = f"At {study.describe(study.focus)}: {support}"
+    # Once is enough.
+    rest = [Finding(each.claim, each.support.replace(f" {ONE_SEED}", "")) for each in rest]
+    return [Finding(claim, support), *rest, *_across_the_sweep(study)]
+
+
+def _at_the_focus(study: Study) -> list[Finding]:
     if len(study.contenders) == 1:
         return [_description(study)]
     if enough := _enough(study):
-        # That the largest cluster leads on everything is no news.
-        return enough + _across_the_sweep(study)
+        return enough  # that the largest cluster leads on everything is no news
     if study.compares_sweep:
         found = _best_value(study)
     elif study.axis == SCENARIO or POLICY not in study.compared:
         found = _best_scenario(study)
     else:
         found = _best_policy(study, _MAX_MEASURES)
-    return found + _losing_queues(study) + _across_the_sweep(study)
+    return (found or [_description(study)]) + _losing_queues(study)
 
 
 def _description(study: Study) -> Finding:
-    (cell,) = study.contenders
+    cell = study.ranked(study.contenders)[0]
     first, *rest = (
         f"{measure.name} is {mean_in_words(study, cell, measure)}"
         for measure in _measures(study)[:5]
@@ -98,13 +106,16 @@ def _leads(study: Study, cells: Sequence[Cell], place: int) -> list[Finding]:
         return []
     first, *others = measures
     leaders = _leaders(study, cells, first)
-    clear = [measure for measure in others if _leads_clearly(study, cells, measure)]
+    nearest = {m: next(iter(_behind(study, cells, m).values())) for m in measures}
+    clear = [
+        m for m in others if _is_clear(nearest[m]) and (m == COMPLETED or not nearest[m].is_slight)
+    ]
     also = [measure for measure in clear if _leaders(study, cells, measure) == leaders]
     claim, support = _lead(study, cells, place, first)
     if also:
         who = listing([_name(study, cell, place) for cell in leaders])
         verb = "leads" if len(leaders) == 1 else "lead"
-        too = "also " * _leads_clearly(study, cells, first)
+        too = "also " * _is_clear(nearest[first])
         support += f" {who} {too}{verb} on {listing([measure.name for measure in also])}."
     rest = [_lead(study, cells, place, measure) for measure in clear if measure not in also]
     return [Finding(claim, support), *rest]
@@ -125,8 +136,11 @@ def _is_clear(pair: Pair) -> bool:
     return pair.differs and pair.is_better
 
 
-def _leads_clearly(study: Study, cells: Sequence[Cell], measure: Measure) -> bool:
-    return _is_clear(next(iter(_behind(study, cells, measure).values())))
+def _catch(study: Study, cell: Cell, other: Cell, measure: Measure) -> str:
+    """A latency that is better over fewer tasks must not be read without that."""
+    served = Pair(study, cell, other, COMPLETED)
+    fewer = measure.of_completed and served.differs and not served.is_better
+    return ", but completes a smaller share of tasks" * fewer
 
 
 def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> Finding:
@@ -135,7 +149,8 @@ def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> 
     names = listing([_name(study, cell, place) for cell in leaders])
     if _is_clear(pair):
         verb = "leads" if len(leaders) == 1 else "tie for the lead"
-        claim = f"{names} {verb} on {measure.name}, by {pair.size}."
+        catch = _catch(study, leaders[0], second, measure) * (len(leaders) == 1)
+        claim = f"{names} {verb} on {measure.name}, by {pair.size}{catch}."
     else:
         verb = "has" if len(leaders) == 1 else "share"
         claim = f"{names} {verb} the best {measure.name}, but not clearly."
@@ -144,11 +159,9 @@ def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> 
     if close := [_name(study, cell, place) for cell, other in rest if not _is_clear(other)]:
         too = " too" * (not _is_clear(pair))
         support += f" The lead over {listing(close)} is within chance{too}."
-    beaten = [(cell, other) for cell, other in rest if _is_clear(other)]
+    beaten = [_name(study, cell, place) for cell, other in rest if _is_clear(other)]
     if beaten and not _is_clear(pair):
-        names = listing([_name(study, cell, place) for cell, _ in beaten])
-        least = "at least " * (len(beaten) > 1)
-        support += f" It is clearly ahead of {names}, by {least}{beaten[0][1].size}."
+        support += f" That over {listing(beaten)} is clear."
     return Finding(claim, support)
 
 
@@ -166,7 +179,22 @@ def _best_scenario(study: Study) -> list[Finding]:
     cells = [cell for cell in study.ranked(study.contenders) if cell != study.reference(cell)]
     cells = [cell for cell in cells if cell[POLICY] == policy] or cells
     found = [_effect(study, cell) for cell in cells[:_MAX_SCENARIOS]]
+    gains = [c for c in cells if _is_clear(Pair(study, c, study.reference(c), study.measure))]
+    if len(gains) > 1:
+        found += _between_gains(study, gains[0], gains[1])
     return found + _best_policy(study, 1)
+
+
+def _between_gains(study: Study, best: Cell, second: Cell) -> list[Finding]:
+    pair = Pair(study, best, second, study.measure)
+    first, other = best[SCENARIO], second[SCENARIO]
+    if _is_clear(pair):
+        claim = f"{first} is ahead of {other} by {pair.size}."
+    elif pair.in_doubt:
+        claim = f"{first} is not clearly ahead of {other}."
+    else:
+        return []
+    return [Finding(claim, f"{pair.values}. {pair.verdict}")]
 
 
 def _effect(study: Study, cell: Cell) -> Finding:
@@ -181,7 +209,8 @@ def _effect(study: Study, cell: Cell) -> Finding:
         claim = f"{name} makes no clear difference to {measure.name}."
     elif pair.differs:
         verb = "raises" if pair.gap.mean > 0 else "cuts"
-        claim = f"{name} {verb} {measure.name} by {pair.size}."
+        catch = _catch(study, cell, base, measure) * pair.is_better
+        claim = f"{name} {verb} {measure.name} by {pair.size}{catch}."
     else:
         return Finding(f"{name} leaves {measure.name} unchanged.", support)
     return Finding(claim, f"{support} {pair.verdict}")
@@ -228,19 +257,24 @@ def _enough(study: Study) -> list[Finding]:
         over = [n for n, cell in enumerate(ordered) if values[cell].mean >= limit]
         if not over or over[-1] == len(ordered) - 1:
             continue
-        short, enough, *larger = ordered[over[-1] :]
-        support = (
-            f"It is {mean_in_words(study, enough, measure)} there, and "
-            f"{mean_in_words(study, short, measure)} at {_name(study, short, study.axis)}."
+        short, *under = ordered[over[-1] :]
+        enough = next((cell for cell in under if values[cell].high < limit), under[0])
+        name, close = _name(study, enough, study.axis), under[: under.index(enough)]
+        support = f"It is {mean_in_words(study, enough, measure, interval=True)} there."
+        if close:
+            support += (
+                f" At {_name(study, close[0], study.axis)} it is "
+                f"{mean_in_words(study, close[0], measure, interval=True)}: under the limit on "
+                "average, but the seeds cannot be sure."
+            )
+        elif values[enough].high >= limit:
+            support += " That is under the limit on average, but the seeds cannot be sure."
+        support += (
+            f" At {_name(study, short, study.axis)} it is "
+            f"{mean_in_words(study, short, measure, interval=True)}."
         )
-        if values[enough].high >= limit:
-            safe = next((cell for cell in larger if values[cell].high < limit), None)
-            support += " Its interval still reaches past the limit"
-            support += f"; that of {_name(study, safe, study.axis)} does not." if safe else "."
-        elif values[enough].half_width is not None:
-            support += " Its whole interval is under the limit."
-        name = _name(study, enough, study.axis)
-        claim = f"{name} is the smallest cluster tried that keeps {measure.name} under {words}."
+        keeps = "clearly keeps" if close else "keeps"
+        claim = f"{name} is the smallest cluster tried that {keeps} {measure.name} under {words}."
         return [Finding(claim, support)]
     return []
 

@@ -2,11 +2,12 @@
 
 import pyarrow.compute as pc
 
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, P95_WAIT, RECORDED
-from schedlab._report.study import Cell, Study, visible
-from schedlab._report.wording import counted
+from schedlab._report.measures import COMPLETED, MEAN_WAIT, RECORDED
+from schedlab._report.study import Study, visible
+from schedlab._report.wording import counted, listing
 
 _MAX_TASKS_COMPARED = 5_000_000
+_MAX_NAMED = 4
 
 
 def caveats(study: Study) -> list[str]:
@@ -63,37 +64,40 @@ def _completed_sets_differ(study: Study) -> bool:
 
 
 def _seeds(study: Study) -> str | None:
+    workload = study.folder.plan.experiment.workload
+    jitter = ""
+    if workload.arrivals == "replay" and not workload.jitter_s:
+        jitter = " A replayed trace varies with the seed only if you set workload.jitter_s."
     if len(study.seeds) == 1:
-        return "One seed gives no interval. Run more (seeds: 10) to see how much is chance."
-    if study.seeds_changed_nothing(study.contenders):
         return (
-            f"The {len(study.seeds)} seeds changed nothing, so they give no interval. To vary a "
-            "replayed trace, set workload.jitter_s."
+            f"One seed gives no interval. Run more (seeds: 10) to see how much is chance.{jitter}"
         )
+    if study.seeds_changed_nothing(study.contenders):
+        return f"The {len(study.seeds)} seeds changed nothing, so they give no interval.{jitter}"
     return None
 
 
 def _recorded(study: Study) -> str | None:
     """How far the model is from the trace's own waits, in the queue with most tasks."""
-    cell = as_recorded(study)
-    for queue in study.queues:
-        pairs = [
-            f"{measure.name} is {measure.text(ours.mean)} simulated and "
-            f"{measure.text(theirs.mean)} recorded"
-            for measure in (MEAN_WAIT, P95_WAIT)
-            if (ours := study.estimate(cell, measure, queue))
-            and (theirs := study.estimate(cell, RECORDED[measure], queue))
+    for queue in study.queues if study.has_recorded_waits else ():
+        pairs = {
+            cell: (ours, theirs)
+            for cell in study.contenders
+            if (ours := study.estimate(cell, MEAN_WAIT, queue))
+            and (theirs := study.estimate(cell, RECORDED[MEAN_WAIT], queue))
+        }
+        if not pairs:
+            continue
+        first = next(iter(pairs))
+        cells = list(pairs) if len(pairs) <= _MAX_NAMED else [study.reference(first)]
+        simulated = [
+            f"{MEAN_WAIT.text(pairs[cell][0].mean)} under {study.label(cell)}"
+            for cell in [cell for cell in cells if cell in pairs] or [first]
         ]
-        if pairs:
-            where = f" in the largest queue, {visible(queue)}" if len(study.queues) > 1 else ""
-            return (
-                f"The trace recorded its own waits. Under {study.label(cell)}{where}, "
-                f"{'; '.join(pairs)}. Trust absolute waits only as far as these agree."
-            )
+        where = f" in its largest queue, {visible(queue)}" if len(study.queues) > 1 else ""
+        return (
+            f"The trace recorded a mean wait of {MEAN_WAIT.text(pairs[first][1].mean)}{where}. "
+            f"The simulation gives {listing(simulated)}. Trust absolute waits only as far as the "
+            "set-up that matches the real cluster comes near the record."
+        )
     return None
-
-
-def as_recorded(study: Study) -> Cell:
-    """The cell to set beside the trace's own waits: the baseline, as the cluster of today."""
-    first = study.contenders[0]
-    return study.reference(first) if study.reference(first) in study.cells else first

@@ -1,6 +1,7 @@
 """The fatal table of one trial: each fault that stopped a task, and what its GPU last showed."""
 
 from schedlab._report.figures.view import View
+from schedlab._report.measures import fault_name
 from schedlab._report.study import Row, visible
 from schedlab._report.tables import Entry, Table
 from schedlab._report.wording import counted, listing
@@ -38,10 +39,9 @@ def fatal_faults(view: View) -> Table | None:
 
 
 def _row(fault: Row) -> list[Entry]:
-    kind = f"XID {fault['xid']}" if fault["xid"] else fault["kind"].replace("_", " ")
     return [
         Entry(_clock(fault["time_s"])),
-        Entry(kind, "name"),
+        Entry(fault_name(fault["kind"]), "name"),
         Entry(visible(fault["node"]), "name"),
         _number(fault["gpu"]),
         Entry(listing([visible(task) for task in fault["tasks_hit"]], most=3), "name"),

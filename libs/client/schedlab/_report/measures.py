@@ -44,27 +44,30 @@ class Measure:
     def badness(self, value: float) -> float:
         return value if self.better == "lower" else -value
 
-    def unit(self, value: float) -> Unit:
+    def unit(self, value: float, beside: float | None = None) -> Unit:
+        """`beside` is a value that stands near, whose unit is kept if it will do."""
         if self.kind == "time":
-            return time_unit(value)
+            shared = time_unit(beside or value)
+            fits = not value or 0.01 <= abs(value) / shared.size < 1000
+            return shared if fits else time_unit(value)
         return Unit("%", 0.01) if self.kind == "share" else Unit(self.symbol, 1)
 
     def text(self, value: float) -> str:
         """Such as `2.27 s` or `95.2%`."""
         return self.with_interval(Estimate(value, None, 1))
 
-    def with_interval(self, value: Estimate) -> str:
+    def with_interval(self, value: Estimate, beside: float | None = None) -> str:
         """Such as `2.27 ± 0.04 s`."""
-        unit = self.unit(value.mean)
+        unit = self.unit(value.mean, beside)
         decimals = _decimals(value.mean / unit.size)
         if self.kind == "share" and 0.9995 <= value.mean < 1:
             decimals = _decimals(100 - value.mean * 100, digits=1)  # never round up to 100%
         return _write(value, unit, decimals)
 
-    def gap(self, value: Estimate, *, signed: bool = True) -> str:
+    def gap(self, value: Estimate, beside: float | None = None, *, signed: bool = True) -> str:
         """A difference, such as `−0.37 ± 0.02 s`. Shares differ by points."""
         size = max(abs(value.mean), value.half_width or 0)
-        unit = Unit("points", 0.01) if self.kind == "share" else self.unit(size)
+        unit = Unit("points", 0.01) if self.kind == "share" else self.unit(size, beside)
         digits = 3 if value.half_width is None and self.kind != "share" else 2
         sign = ("+" if value.mean > 0 else "−") if signed and value.mean else ""
         return sign + _write(value, unit, _decimals(size / unit.size, digits))
@@ -80,7 +83,7 @@ def _write(value: Estimate, unit: Unit, decimals: int) -> str:
     if value.half_width is None:
         return unit.after(f"{mean:,.{0 if mean == round(mean) else decimals}f}")
     half_width = value.half_width / unit.size
-    decimals = max(decimals, _decimals(half_width, digits=1))
+    decimals = max(min(decimals, _decimals(half_width, digits=2)), _decimals(half_width, digits=1))
     return unit.after(f"{mean:,.{decimals}f}\xa0±\xa0{half_width:,.{decimals}f}")
 
 
@@ -90,6 +93,10 @@ def percent(share: float) -> str:
     # A cut that leaves something must not read as 100%.
     decimals = _decimals(100 - size, 1) if 99 < size < 100 else _decimals(float(f"{size:.2g}"), 2)
     return f"{size:,.{decimals}f}%"
+
+
+def fault_name(kind: str) -> str:
+    return kind.replace("xid", "XID").replace("_", " ")
 
 
 def _latency(key: str, name: str) -> Measure:
@@ -138,5 +145,3 @@ RECORDED = {
 }
 GPUS = Measure("gpus", "GPUs in the cluster", "number", "lower")
 NODES = Measure("nodes", "nodes in the cluster", "number", "lower")
-FAULTS = Measure("faults", "faults", "number", "lower")
-GPU_HOURS = Measure("gpu_hours", "GPU time", "number", "higher", "GPU-h")

@@ -147,7 +147,7 @@ def _scope(study: Study) -> str:
     if not study.held:
         return ""
     return (
-        f"Unless they say otherwise, this page's figures are at {study.describe(study.focus)}. "
+        f"Unless it says otherwise, this page is at {study.describe(study.focus)}. "
         "Choose another point with schedlab report --at."
     )
 

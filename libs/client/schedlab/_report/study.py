@@ -6,7 +6,7 @@ failing those the values of the first swept key. Other swept keys are *held* at 
 
 import math
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -199,8 +199,8 @@ class Study:
         elif self.has(MEASURES["interruptions"]):
             keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
         elif self.has(MEASURES["p95_wait_s"]):
-            keys = "p95_wait_s mean_wait_s mean_jct_s completed_share mean_bounded_slowdown"
-            keys += " cost gpu_util energy_kwh"
+            keys = "mean_wait_s p95_wait_s" if self._few_wait() else "p95_wait_s mean_wait_s"
+            keys += " mean_jct_s completed_share mean_bounded_slowdown cost gpu_util energy_kwh"
         else:
             keys = "mean_jct_s completed_share p95_jct_s mean_wait_s cost gpu_util energy_kwh"
         return [MEASURES[key] for key in keys.split() if self.has(MEASURES[key])] or [COMPLETED]
@@ -241,6 +241,16 @@ class Study:
             if spec.number in rows:
                 cells[cell][spec.seed] = rows[spec.number]
         return cells
+
+    def _few_wait(self) -> bool:
+        """Whether policies tie at a 95th-percentile wait of zero, so that it cannot rank them."""
+        at_zero = Counter(
+            (cell[SCENARIO], seed)
+            for cell in self.contenders
+            for seed, row in self.cells[cell].items()
+            if row["p95_wait_s"] == 0
+        )
+        return POLICY in self.compared and max(at_zero.values(), default=0) > 1
 
     def _find(self, place: int, text: str) -> str | None:
         """The value that a user means."""

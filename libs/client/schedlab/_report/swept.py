@@ -21,6 +21,9 @@ def as_number(value: object) -> float | None:
 def spell_values(key: str, values: Sequence[object]) -> list[str]:
     """A different name for each value: 4800 seconds is `80 min`, and files lose what they share."""
     names = [_spell(key, value) for value in values]
+    numbers = [number for value in values if (number := as_number(value))]
+    if is_time(key) and numbers and max(numbers) < 1000 * _largest_unit(numbers)[1]:
+        names = [_spell(key, value, numbers) for value in values]
     if key.endswith((".file", ".profile")):
         names = _without_common_ends(names)
     return names if len(set(names)) == len(names) else [repr(value) for value in values]
@@ -37,17 +40,21 @@ def means_value(key: str, text: str, value: object) -> bool:
     return given is not None and math.isclose(given, number, rel_tol=1e-12)
 
 
-def _spell(key: str, value: object) -> str:
+def _largest_unit(seconds: Sequence[float]) -> tuple[str, int]:
+    """That in which all are whole."""
+    fits = (unit for unit in _TIME_UNITS.items() if all(each % unit[1] == 0 for each in seconds))
+    return next(fits, ("s", 1)) if any(seconds) else ("s", 1)
+
+
+def _spell(key: str, value: object, beside: Sequence[float] = ()) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     if (number := as_number(value)) is None:
         return str(value)
     if not is_time(key):
         return repr(value).removesuffix(".0")
-    for symbol, size in _TIME_UNITS.items():
-        if number and number % size == 0:
-            return f"{number / size:.0f} {symbol}"
-    return f"{repr(value).removesuffix('.0')} s"
+    symbol, size = _largest_unit(beside or [number])
+    return f"{repr(number / size).removesuffix('.0')} {symbol}"
 
 
 def _without_common_ends(paths: Sequence[str]) -> list[str]:

@@ -7,6 +7,8 @@ from schedlab._report.measures import COMPLETED, Measure, percent
 from schedlab._report.statistics import Estimate, estimate, paired_difference
 from schedlab._report.study import Cell, Study
 
+ONE_SEED = "One seed cannot tell this from chance."
+
 
 class Finding(NamedTuple):
     claim: str
@@ -30,14 +32,17 @@ def mean_in_words(
     measure: Measure,
     queue: str | None = None,
     seeds: Sequence[int] | None = None,
+    *,
+    interval: bool = False,
 ) -> str:
     """A mean, and beside a latency the share of tasks that it covers."""
     value, share = (_mean(study, cell, each, queue, seeds) for each in (measure, COMPLETED))
     if value is None:
         return "no value"
+    text = measure.with_interval(value) if interval else measure.text(value.mean)
     if measure.of_completed and share and share.mean < 1:
-        return f"{measure.text(value.mean)} ({COMPLETED.text(share.mean)} completed)"
-    return measure.text(value.mean)
+        return f"{text} ({COMPLETED.text(share.mean)} completed)"
+    return text
 
 
 class Pair:
@@ -70,6 +75,11 @@ class Pair:
         return self.gap is not None and bool(self.gap.mean) and not self.in_doubt
 
     @property
+    def is_slight(self) -> bool:
+        """Whether the gap is under a hundredth of the other's mean."""
+        return bool(self.gap and self._base and abs(self.gap.mean) < abs(self._base.mean) / 100)
+
+    @property
     def values(self) -> str:
         return " against ".join(
             mean_in_words(self._study, cell, self._measure, self._queue, self._seeds)
@@ -91,7 +101,7 @@ class Pair:
         if gap is None:
             return "They share no seed, so the gap cannot be tested."
         if gap.seeds == 1:
-            return "One seed cannot tell this from chance."
+            return ONE_SEED
         if gap.half_width is None:
             if self._study.seeds_changed_nothing(self._cells):
                 return f"The {gap.seeds} seeds changed nothing, so there is no interval."

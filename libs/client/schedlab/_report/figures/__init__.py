@@ -12,7 +12,7 @@ import matplotlib
 
 from schedlab._report.figures import comparisons, over_time, sweeps, tasks
 from schedlab._report.figures.pdf_font import small_font, use_font
-from schedlab._report.figures.sheet import SETTINGS, Chart
+from schedlab._report.figures.sheet import SETTINGS, Chart, used_part
 from schedlab._report.figures.view import View
 
 FIGURES: dict[str, Callable[[View], Chart | None]] = {
@@ -59,10 +59,11 @@ def draw_figures(view: View) -> dict[str, Drawing]:
 
 def _render(chart: Chart, font: Path) -> Drawing:
     svg, pdf = io.StringIO(), io.BytesIO()
+    frame = used_part(chart.figure)
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    chart.figure.savefig(svg, format="svg", metadata=blank)
+    chart.figure.savefig(svg, format="svg", metadata=blank, bbox_inches=frame)
     use_font(chart.figure, font)
-    chart.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    chart.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=frame)
     # Fonts that are no wider, for a viewer that lacks DejaVu.
     text = svg.getvalue().replace("'DejaVu Sans', sans-serif", "'DejaVu Sans', Arial, sans-serif")
     return Drawing(chart.title, chart.caption, text, pdf.getvalue())

@@ -22,7 +22,6 @@ from schedlab._report.measures import (
 from schedlab._report.statistics import Estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style
-from schedlab._report.wording import listing
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6
@@ -124,28 +123,34 @@ def pareto(view: View) -> Chart | None:
     study, cells = view.study, view.shown
     candidates = [COMPLETED, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
     if study.fills:
-        candidates = [GPUS, MEASURES["cpu_util"]]
-    prices = [m for m in candidates if m != study.measure and study.differs(m, cells)][:1]
+        candidates = [GPUS]
+    prices = [m for m in candidates if m != study.measure and _is_a_price(study, m, cells)][:1]
     if POLICY in study.compared and study.measure != DECISION_TIME:
         prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
-    if len(cells) < 3 or not prices or not study.differs(study.measure, cells):
+    prices = [price for price in prices if pareto_front(study, cells, price)]
+    if len(cells) < 2 or not prices or not study.differs(study.measure, cells):
         return None
     ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
     legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
-    figure, made = sheet(len(prices), 2, 2.1, legend=legend)
-    sentences = []
+    figure, made = sheet(len(prices), 2, 2.0, legend=legend)
     for axes, price in zip(made, prices, strict=True):
         points = _scatter(view, axes, price)
         front = pareto_front(study, cells, price)
         axes.plot(*zip(*(points[cell] for cell in front), strict=True), zorder=1, **ring)
-        names = listing([study.label(cell) for cell in front], most=6)
-        sentences.append(f"With {price.name}: {names}.")
     noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in prices)
     caption = (
-        f"Ringed are those whose means no other betters on both counts. {' '.join(sentences)} "
+        "A ring marks each that no other beats on both measures, going by their means. "
         f"{view.over_seeds()}{noisy}{view.scope()}"
     )
-    return Chart(f"What a better {study.measure.name} costs", caption, figure)
+    return Chart(f"What {study.measure.name} trades against", caption, figure)
+
+
+def _is_a_price(study: Study, measure: Measure, cells: Sequence[Cell]) -> bool:
+    """Whether it differs enough to weigh, and stands against the ranking."""
+    means, _ = spread([study.estimate(cell, measure) for cell in cells])
+    if not means or max(means) - min(means) <= 0.01 * max(means):
+        return False
+    return POLICY in study.compared or len(pareto_front(study, cells, measure)) > 1
 
 
 def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Cell]:

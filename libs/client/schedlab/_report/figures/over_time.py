@@ -4,6 +4,7 @@ import math
 import warnings
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -32,7 +33,7 @@ def timeline(view: View) -> Chart | None:
     tables = {
         cell: t for cell in view.trials if len(t := view.table("timeline", cell, columns)) > 1
     }
-    measures = [m for m in _SERIES if any(pc.max(t[m.key]).as_py() for t in tables.values())]
+    measures = [m for m in _SERIES if any(_has_a_course(t[m.key]) for t in tables.values())]
     if not measures:
         return None
     merged = math.ceil(max(map(len, tables.values())) / _MAX_POINTS)
@@ -58,6 +59,10 @@ def timeline(view: View) -> Chart | None:
             " Load imbalance is the coefficient of variation, across nodes, of tasks started."
         )
     return Chart("Over time", caption + view.scope(one_seed=True), figure)
+
+
+def _has_a_course(series: pa.ChunkedArray) -> bool:
+    return len(series) - series.null_count > 1 and bool(pc.max(series).as_py())
 
 
 def _means_of(values: Floats, count: int) -> Floats:
@@ -113,8 +118,9 @@ def occupancy(view: View) -> Chart | None:
     row = view.trials[cells[0]]
     by_gpu = bool(row["gpu_util"]) and row["gpu_util"] >= (row["cpu_util"] or 0) / 2
     maps = {cell: found for cell in cells if (found := _occupancy(view, cell, by_gpu))}
-    if not maps:
+    if all(nodes < 2 for _, nodes, _ in maps.values()):
         return None
+    ends = [end for _, _, span in maps.values() for end in span]
     figure, made = sheet(len(maps), 2, 2.2, titled=True, right=0.85)
     count = Measure("node", "node", "number", "lower")
     for axes, (cell, (shares, nodes, span)) in zip(made, maps.items(), strict=True):
@@ -123,7 +129,7 @@ def occupancy(view: View) -> Chart | None:
             shares, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", extent=extent
         )
         image.set_interpolation("none")
-        scale(axes, "x", _TIME, span, margin=0)
+        scale(axes, "x", _TIME, ends, margin=0)
         scale(axes, "y", count, [0, max(nodes - 1, 5)], margin=0)
         axes.set_ylim(-0.5, nodes - 0.5)
         axes.grid(False)

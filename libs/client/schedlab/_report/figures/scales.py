@@ -15,6 +15,7 @@ _WIDE = 200
 """The ratio of largest to least from which an axis is logarithmic."""
 _ROUND_TIMES = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 60, 600, 3600, 6 * 3600, 86400]
 _ROUND_TIMES += [86400 * 10**power for power in range(1, 6)]
+_LESSER_TIMES = (10, 600, 6 * 3600)
 
 
 def spans_widely(values: Iterable[float]) -> bool:
@@ -39,14 +40,14 @@ def scale(
         high = min(high, 1) if measure.kind == "share" and low <= 1 and margin else high
     span = high - low if high - low > 1e-6 * abs(high) else 0
     pad = span * margin if span else abs(high) * 0.05 or 1
-    unit = measure.unit(max(-low, high))
+    unit = measure.unit(max(-low, high) / 3)  # 0 to 60 min reads better than 0 to 1 h
     if signed and measure.kind == "share":
         unit = Unit("points", 0.01)
     low, high = low - pad, high + pad
     (axes.set_xlim if side == "x" else axes.set_ylim)(low, high)
 
     length = size_of(axes)[side == "y"]
-    for bins in range(max(3, min(8, round(length / (0.5 if side == "x" else 0.3)))), 0, -1):
+    for bins in range(max(3, min(9, round(length / (0.36 if side == "x" else 0.22)))), 0, -1):
         locator = MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=min(bins, 2))
         ticks = [
             float(tick)
@@ -84,13 +85,9 @@ def log_scale(
     set_limits(low, high * 1.4)
     title = measure.title if name is None else name
     if measure.kind == "time":
-        units = [time_unit(tick) for tick in ticks]
-        labels = [
-            u.after(f"{t / u.size:g}") if t else "0" for t, u in zip(ticks, units, strict=True)
-        ]
-        labels = [
-            label.replace("60\xa0s", "1\xa0min").replace("24\xa0h", "1\xa0d") for label in labels
-        ]
+        if len(_spaced(axes, side, ticks, list(map(_round_time, ticks)))) < len(ticks):
+            ticks = [tick for tick in ticks if tick not in _LESSER_TIMES]
+        labels = list(map(_round_time, ticks))
         title += " (log)"
     else:
         unit = measure.unit(high)
@@ -118,6 +115,12 @@ def value_scale(axes: Axes, places: Sequence[float], names: Sequence[str], title
     """An x axis marked at the values that were tried, as many as there is room for."""
     room = max(0.55, size_of(axes)[0] / len(places) - 0.08)
     _mark(axes, "x", places, [shorten(name, min(room, 1.0)) for name in names], title)
+
+
+def _round_time(seconds: float) -> str:
+    unit = time_unit(seconds)
+    spelt: dict[float, str] = {0: "0", 60: "1\xa0min", 86400: "1\xa0d"}
+    return spelt.get(seconds, unit.after(f"{seconds / unit.size:g}"))
 
 
 def _numerals(ticks: Sequence[float]) -> list[str]:
@@ -157,7 +160,7 @@ def _mark(
     axis.set_view_interval(low, high, ignore=True)
     axis.grid(True)
     width, height = size_of(axes)
-    axis.set_label_text(wrap(title, (width + 0.3) if side == "x" else (height + 0.12)))
+    axis.set_label_text(wrap(title, (width + 0.3) if side == "x" else height))
     if side == "y":
         widest = max(map(text_width, labels), default=0)
         axis.set_label_coords(-(widest + 0.12) / width, 0.5)

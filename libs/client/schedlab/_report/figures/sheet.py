@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
 
 from schedlab._report.style import Style
 
@@ -125,13 +127,12 @@ def sheet(
     left = max(map(text_width, names)) + 0.18 if names else _LEFT
     gap = 0.38 if names else _LEFT + 0.1
     width = (WIDTH - left - right - gap * (columns - 1)) / columns
-    bottom = _BOTTOM + (LINE if columns > 1 else 0)
+    bottom = _BOTTOM + LINE  # a label may take two lines
     title = 0.2 if titled else 0
-    step = height + title + (0.17 if shared_x else bottom + 0.04)
+    step = height + title + (0.17 if shared_x else bottom)
 
     labels = [shorten(label, 6.0) for label, _ in legend]
-    per_row = max(1, int((WIDTH - 0.2) / (max(map(text_width, labels), default=0) + 0.45)))
-    legend_rows = math.ceil(len(labels) / per_row)
+    legend_rows = _legend_rows(labels)
     top = 0.1 + title + (legend_rows * _LEGEND_ROW + 0.08 if labels else 0)
     total = top + step * (rows - 1) + height + bottom
     figure = Figure(figsize=(WIDTH, total))
@@ -162,6 +163,22 @@ def sheet(
             axes.hlines(range(len(names)), 0, 1, **_row_guides(axes))
         made.append(axes)
     return figure, made
+
+
+def _legend_rows(labels: Sequence[str]) -> int:
+    """The fewest that fit. A legend fills column after column, the longer ones first."""
+    widths = np.array([text_width(label) + 0.43 for label in labels])
+    for rows in range(1, len(labels)):
+        columns = np.array_split(widths, math.ceil(len(labels) / rows))
+        if sum(column.max() for column in columns) <= WIDTH - 0.1:
+            return rows
+    return len(labels)
+
+
+def used_part(figure: Figure) -> Bbox:
+    """All but the room for a second line of labels at the foot, if none needs it."""
+    wraps = any("\n" in axes.get_xlabel() for axes in figure.axes)
+    return Bbox([[0, 0 if wraps else LINE], [WIDTH, figure.get_figheight()]])
 
 
 def size_of(axes: Axes) -> tuple[float, float]:

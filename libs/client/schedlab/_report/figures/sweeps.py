@@ -114,7 +114,8 @@ def decision_time(view: View) -> Chart | None:
             if cell[POLICY] in examples and row[DECISION_TIME.key] is not None:
                 times[cell[POLICY]][row["nodes"]].append(row[DECISION_TIME.key])
     sizes = sorted({size for by_size in times.values() for size in by_size})
-    if len(sizes) < 2:
+    # Over a narrow range, one policy's times show the machine's noise alone.
+    if len(sizes) < 2 or (len(times) < 2 and sizes[-1] < 2 * sizes[0]):
         return None
     styles = {name: _policy_style(study, cell) for name, cell in examples.items()}
     figure, (axes,) = sheet(1, 1, 1.8, legend=[(name, key(styles[name])) for name in times])
@@ -161,12 +162,16 @@ def _series(
 
 def _along(axes: Axes, places: Sequence[float], names: Sequence[str], title: str) -> None:
     low, high = min(places), max(places)
+    units = {name.partition(" ")[2] for name in names}
+    notes = [unit for unit in units if unit and len(units) == 1]
+    if notes:
+        names = [name.partition(" ")[0] for name in names]
     if low > 0 and high >= 16 * low and sorted(places)[len(places) // 2] < high / 3:
         axes.set_xscale("log")
         margin = (high / low) ** 0.06
         axes.set_xlim(low / margin, high * margin)
-        title += " (log)"
+        notes.append("log")
     else:
         margin = (high - low) * 0.07
         axes.set_xlim(low - margin, high + margin)
-    value_scale(axes, places, names, title)
+    value_scale(axes, places, names, title + f" ({', '.join(notes)})" * bool(notes))

@@ -1,5 +1,6 @@
 """Figures from the record of every task: distributions, and why tasks did not complete."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -12,11 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from schedlab._report.caveats import as_recorded
 from schedlab._report.figures.scales import log_scale, scale
-from schedlab._report.figures.sheet import FAINT, Chart, key, look, sheet
+from schedlab._report.figures.sheet import INK, Chart, key, look, sheet
 from schedlab._report.figures.view import View, floats
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure
+from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
 from schedlab._report.study import Cell, visible
 from schedlab._report.style import Style
 
@@ -43,7 +43,7 @@ def cdf_points(values: Floats, total: int) -> tuple[Floats, Floats]:
 
 
 def completion_times(view: View) -> Chart | None:
-    if not any(row["completed"] for row in view.trials.values()):
+    if not any(row["completed"] > 1 for row in view.trials.values()):
         return None
     completions, waits = [], []
     for cell in view.trials:
@@ -67,26 +67,29 @@ def completion_times(view: View) -> Chart | None:
 
 
 def recorded_waits(view: View) -> Chart | None:
-    cell = as_recorded(view.study)
-    if cell not in view.trials or not view.study.has_recorded_waits:
+    if not view.study.has_recorded_waits:
         return None
-    tasks = _measured(view, cell, "submit_s start_s recorded_wait_s")
-    ours = floats(tasks["start_s"]) - floats(tasks["submit_s"])
-    theirs = floats(tasks["recorded_wait_s"])
-    both = np.isfinite(ours) & np.isfinite(theirs)
-    if not (count := int(both.sum())):
+    record, cells, curves = None, [], []
+    for cell in view.trials:
+        tasks = _measured(view, cell, "submit_s start_s recorded_wait_s")
+        theirs = floats(tasks["recorded_wait_s"])
+        ours = (floats(tasks["start_s"]) - floats(tasks["submit_s"]))[np.isfinite(theirs)]
+        theirs, ours = np.sort(theirs[np.isfinite(theirs)]), ours[np.isfinite(ours)]
+        # A scenario may have other tasks, to which this record does not apply.
+        if len(ours) and (record is None or np.array_equal(record, theirs)):
+            record = theirs
+            cells.append(cell)
+            curves.append((view.style(cell), *cdf_points(ours, len(record))))
+    if record is None:
         return None
-    styles = {
-        f"simulated: {view.study.label(cell)}": (view.style(cell), ours),
-        "recorded in the trace": (Style(FAINT, "", (4, 1.5)), theirs),
-    }
-    figure, (axes,) = sheet(1, 1, 1.8, legend=[(n, key(style)) for n, (style, _) in styles.items()])
-    curves = [(style, *cdf_points(waits[both], count)) for style, waits in styles.values()]
-    _draw_cdfs(axes, curves, "Wait", "Share of tasks")
+    style = Style(INK, "", (4, 1.5))
+    legend = [*view.legend(cells), ("recorded in the trace", key(style))]
+    figure, (axes,) = sheet(1, 1, 1.8, legend=legend)
+    _draw_cdfs(axes, [*curves, (style, *cdf_points(record, len(record)))], "Wait", "Share of tasks")
     caption = (
-        f"Cumulative distributions over the {count:,} tasks that started in both. The real cluster "
-        f"may have had limits, priorities and outages that the trace does not hold."
-        f"{view.scope(len(view.study.contenders), one_seed=True)}"
+        f"Cumulative distributions over the {len(record):,} tasks whose wait the trace recorded. "
+        "The real cluster may have had limits, priorities and outages that the trace does not hold."
+        f"{view.scope(len(cells), one_seed=True)}"
     )
     return Chart("Simulated and recorded waits", caption, figure)
 
@@ -112,7 +115,7 @@ def interruptions(view: View) -> Chart | None:
     for cell in view.trials:
         rows = view.table("placements", cell, "worker outcome cause")
         hit = pc.and_(pc.equal(rows["outcome"], "interrupted"), pc.equal(rows["worker"], 0))
-        counts[cell] = Counter(rows.filter(hit)["cause"].to_pylist())
+        counts[cell] = Counter(map(fault_name, rows.filter(hit)["cause"].to_pylist()))
     caption = f"Attempts that a fault stopped, by its kind.{view.scope(one_seed=True)}"
     figure = _stacked(view, counts, MEASURES["interruptions"].title)
     return Chart("Interruptions by cause", caption, figure)
@@ -128,12 +131,17 @@ def _draw_cdfs(
 ) -> None:
     least = min(float(places[0]) for _, places, _ in curves)
     most = max(float(places[-1]) for _, places, _ in curves)
+    # Where most tasks do not wait at all, the curves differ only above that share.
+    floor = min(float(shares[0]) if places[0] == 0 else 0 for _, places, shares in curves)
+    floor = min(math.floor(floor * 20) / 20, 0.95) if floor > 0.4 else 0
     for turn, (style, places, shares) in enumerate(curves):
         # Markers sit at different shares on each curve, so that equal curves still all show.
         heights = shares[0] + (np.arange(4) + (turn + 0.5) / len(curves)) / 4 * np.ptp(shares)
         marked = np.unique(np.searchsorted(shares, heights).clip(max=len(shares) - 1)) + 1
         how = look(style, 4, markevery=marked.tolist())
-        axes.step(np.r_[places[0], places, most], np.r_[0, shares, shares[-1]], where="post", **how)
+        start = shares[0] if places[0] == 0 else 0
+        across, up = np.r_[places[0], places, most], np.r_[start, shares, shares[-1]]
+        axes.step(across, up, where="post", **how)
     # The lowest hundredth would stretch a logarithmic axis over times that nobody notices.
     typical = [
         float(places[places > 0][np.searchsorted(shares[places > 0], 0.01 + shares[0]) - 1 :][0])
@@ -144,7 +152,7 @@ def _draw_cdfs(
         log_scale(axes, "x", MEAN_WAIT, [0 if least == 0 else min(typical), *typical, most], name)
     else:
         scale(axes, "x", MEAN_WAIT, [0, most], name=name, margin=0.02)
-    scale(axes, "y", COMPLETED, [0, 1], name=share_name, margin=0.03)
+    scale(axes, "y", COMPLETED, [floor, 1], name=share_name, margin=0.03)
 
 
 def _stacked(view: View, counts: Mapping[Cell, Mapping[str, int]], name: str) -> Figure:
