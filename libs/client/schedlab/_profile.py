@@ -3,7 +3,8 @@
 import cProfile
 import time
 import tracemalloc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from schedlab_core.scheduling.scheduler import Scheduler
 from schedlab_core.experiment.plan import Plan
 from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.model.protocol import Records, Reply
+from schedlab_core.policies.plugin import Plugin
+from schedlab_core.policies.plugin_calls import PluginCalls
 from schedlab_core.results.csv_text import write_csv
 from schedlab_core.results.folder_writer import with_leading_columns
 from schedlab_core.results.schema import TrialResult
@@ -28,17 +31,29 @@ PROFILE = pa.schema(
 )
 
 
-class _Watched(Scheduler):
-    """Adds up the memory that each decision allocates, whether or not it is freed again."""
+class _WatchedCalls(PluginCalls):
+    """Adds up what each call of a plugin allocates, whether or not it is freed again."""
 
-    peak = allocated = decisions = 0
+    peak = allocated = 0
 
-    def decide(self, window: Records) -> Reply:
+    def _call(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
         before, peak = tracemalloc.get_traced_memory()
         self.peak = max(self.peak, peak)
         tracemalloc.reset_peak()
-        reply = super().decide(window)
+        answer = super()._call(plugin, function, *arguments)
         self.allocated += tracemalloc.get_traced_memory()[1] - before
+        return answer
+
+
+class _Watched(Scheduler):
+    decisions = 0
+
+    @cached_property
+    def _calls(self) -> _WatchedCalls:
+        return _WatchedCalls(self._opening, self._choice, self._errors)
+
+    def decide(self, window: Records) -> Reply:
+        reply = super().decide(window)
         self.decisions += len(reply.decisions)
         return reply
 
@@ -56,19 +71,18 @@ def profile_trial(
 
     tracemalloc.start()
     try:
-        # With one instant a window, one decision's allocations cannot hide behind another's.
-        again = Trial(inputs, max_instants=1)
+        again = Trial(inputs)
         scheduler = _Watched(again.opening)
         simulate(again, scheduler)
         again.result()
-        peak = max(scheduler.peak, tracemalloc.get_traced_memory()[1])
+        peak = max(scheduler._calls.peak, tracemalloc.get_traced_memory()[1])
     finally:
         tracemalloc.stop()
     return result, {
         "cpu_s": cpu_s,
         "peak_memory_mib": peak / 2**20,
         "decisions": scheduler.decisions,
-        "allocated_bytes_per_decision": scheduler.allocated / max(scheduler.decisions, 1),
+        "allocated_bytes_per_decision": scheduler._calls.allocated / max(scheduler.decisions, 1),
     }
 
 

@@ -11,7 +11,7 @@ from schedlab_core.experiment.plan import Plan
 
 Summaries = Mapping[int, Mapping[str, Any]]
 Fates = Callable[[int], pa.Table]
-"""The state and reason of each task of a trial."""
+"""The state and reason of each measured task of a trial."""
 
 _FATES = {"rejected": "could never start", "failed": "failed", "pending": "never got a node"}
 

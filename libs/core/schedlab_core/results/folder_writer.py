@@ -141,7 +141,8 @@ class FolderWriter:
 
     def _fates(self, trial: int) -> pa.Table:
         with pq.ParquetFile(table_path(self.staging, "tasks", trial)) as file:
-            return file.read(["state", "reason"])
+            tasks = file.read(["state", "reason", "measured"])
+        return tasks.filter(tasks["measured"])
 
     def _beside(self, suffix: str) -> Path:
         return self._target.with_name(f".{self._target.name[:100]}-{secrets.token_hex(4)}.{suffix}")
