@@ -78,7 +78,7 @@ def test_a_client_with_only_generated_stubs_submits_watches_and_reads(
 @pytest.mark.long  # `make test` does not get grpcurl
 def test_grpcurl_prints_the_transcript_in_the_docs(platform, shown_digests):
     def masked(text):
-        return re.sub(r'Us": "\d+"', "Us", DIGEST.sub("DIGEST", RUN_ID.sub("RUN", text)))
+        return DIGEST.sub("DIGEST", RUN_ID.sub("RUN", text))
 
     path = os.pathsep.join([str(program("grpcurl").parent), os.defpath])
     steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", shown("console"), re.MULTILINE)

@@ -116,6 +116,8 @@ def run_service(
 
     A signal during start-up cancels `serve`. After that, `serve` winds up by itself.
     """
+    # Arrow's own allocator keeps what it frees, and a service lives for long.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = 0
     try:
         settings = read_settings(kind, f"schedlab-{name}", arguments)

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import nats.errors
 import pyarrow as pa
-import pyarrow.parquet as pq
 from nats.aio.client import Client
 from nats.js.errors import APIError
 
@@ -19,12 +21,14 @@ from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary
 from schedlab_core.errors import SchedlabError
+from schedlab_core.results.parquet import write_parquet
 from schedlab_core.trial import Trial
 from schedlab_simulator.settings import SimulatorSettings
 from schedlab_simulator.sources import Sources
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _NO_REPLICA_S = 2
 """Short, to free the slot. The gateway does the waiting."""
 _MAX_ERROR = 4000
@@ -35,6 +39,8 @@ class Runner:
     def __init__(self, settings: SimulatorSettings, nc: Client, sources: Sources) -> None:
         self._nc, self._sources, self._blobs = nc, sources, Blobs(nc)
         self._max_instants = settings.max_instants
+        # Only one, since allocators keep each thread's peak for it.
+        self._thread = ThreadPoolExecutor(1, "compute")
         self._deadlines = Deadlines(
             no_replica_s=_NO_REPLICA_S,
             lost_s=settings.scheduler_timeout_s,
@@ -55,7 +61,7 @@ class Runner:
         run_id, number = order.attempt.run_id, order.attempt.trial
         spec = (await self._sources.plan(order.experiment_yaml))[number]
         async with self._sources.builder(order.inputs) as builder:
-            trial = await asyncio.to_thread(
+            trial = await self._compute(
                 lambda: Trial(builder.build(spec), max_instants=self._max_instants)
             )
         driven = await drive_trial(
@@ -66,8 +72,11 @@ class Runner:
             deadlines=self._deadlines,
         )
         report.times.finished_us, report.scheduler = now_us(), driven.replica
-        results, files = await asyncio.to_thread(_encode, trial, number)
+        results, files = await self._compute(lambda: _encode(trial, number))
         await keep_trying("store the tables", lambda: self._store(report, results, files))
+
+    async def _compute(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def _store(
         self, report: wire.TrialReport, results: wire.TrialResults, files: dict[str, bytes]
@@ -93,7 +102,7 @@ def _encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, byt
     files = {}
     for name, table in result.tables.items():
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink)
+        write_parquet(table, sink)
         files[name] = sink.getvalue().to_pybytes()
     return wire.TrialResults(summary=Summary(**result.summary), queues=queues), files
 
