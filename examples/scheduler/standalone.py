@@ -26,6 +26,11 @@ def rows(table):
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def append(table, *row):
+    for field, value in zip(table.DESCRIPTOR.fields, row, strict=True):
+        getattr(table, field.name).append(value)
+
+
 class Scheduler:
     def __init__(self, opening):
         self.opening, self.nodes = opening, rows(opening.nodes)
@@ -49,20 +54,18 @@ class Scheduler:
             else:
                 raise ValueError("it knows no faults")
         for task, request in list(self.waiting.items()):
-            lacks = [self.lack(node, request) for node in self.nodes]
-            if fitting := [number for number, lack in enumerate(lacks) if not lack]:
+            if fitting := [n for n, node in enumerate(self.nodes) if not self.lack(node, request)]:
                 best = max(fitting, key=lambda number: self.score(self.nodes[number]))
                 devices = self.devices(self.nodes[best], request)
-                self.running[task] = (self.nodes[best], request, devices)
+                self.running[task] = (self.nodes[best], self.waiting.pop(task), devices)
                 self.hold(*self.running[task], sign=1)
-                row = (now, pb.DECISION_KIND_START, task, best, sum(1 << d for d in devices), 0)
-            elif self.opening.when_full == "reject":
-                row = (now, pb.DECISION_KIND_REJECT, task, 0, 0, max(lacks))
-            else:
-                continue
-            del self.waiting[task]
-            for field, value in zip(pb.DecisionColumns.DESCRIPTOR.fields, row, strict=True):
-                getattr(reply.decisions, field.name).append(value)
+                bits = sum(1 << device for device in devices)
+                append(reply.decisions, now, pb.DECISION_KIND_START, task, best, bits, 0)
+        if self.opening.when_full == "reject":
+            for task, request in self.waiting.items():
+                reason = max(self.lack(node, request) for node in self.nodes)
+                append(reply.decisions, now, pb.DECISION_KIND_REJECT, task, 0, 0, reason)
+            self.waiting.clear()
         return reply
 
     def score(self, node):

@@ -1,31 +1,22 @@
 """`schedlab up` as a server for tests, and the commands that talk to it."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 
+from tests.support.command import invoke
 from tests.support.servers import Server, free_port
 
 SCHEDLAB = Path(sys.executable).with_name("schedlab")
 
 
-def schedlab(*arguments, status=0, cwd=None, **variables):
-    """Run the command to its end, which must have this status and no traceback."""
-    done = subprocess.run(
-        [SCHEDLAB, *map(str, arguments)],
-        cwd=cwd,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
+def schedlab(*arguments, status=0):
+    """Run the command in this process. It must end with this status."""
+    ended = invoke(*arguments)
+    assert ended.status == status, ended
+    return ended
 
 
 class Up(Server):
@@ -58,5 +49,5 @@ class Up(Server):
 
     def runs(self, *arguments, **options):
         """What `schedlab runs … --json` prints last."""
-        printed = self.command("runs", *arguments, "--json", **options).stdout
+        printed = self.command("runs", *arguments, "--json", **options).out
         return json.loads(printed.splitlines()[-1])

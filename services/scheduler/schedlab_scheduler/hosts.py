@@ -17,6 +17,10 @@ class Host(Protocol):
     def steps(self) -> int:
         """Changes while an answer is making progress."""
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether the next window will be answered without a wait."""
+
     async def answer(self, request: wire.TrialRequest) -> wire.TrialResponse: ...
 
     def close(self) -> None: ...
@@ -31,7 +35,7 @@ class BuiltInHost:
     def __init__(self) -> None:
         self._decider = Decider()
         self._small = False
-        self._quick = False
+        self.is_quick = False
 
     @property
     def steps(self) -> int:
@@ -42,11 +46,11 @@ class BuiltInHost:
             opening = request.opening
             self._small = opening.worker_count * len(opening.nodes.cpu) <= _SMALL_TRIAL
             return await asyncio.to_thread(self._decider.answer, request)
-        if self._small and self._quick:
+        if self.is_quick:
             response = self._decider.answer(request)
         else:
             response = await asyncio.to_thread(self._decider.answer, request)
-        self._quick = response.reply.elapsed_ns < _QUICK_S * 1e9
+        self.is_quick = self._small and response.reply.elapsed_ns < _QUICK_S * 1e9
         return response
 
     def close(self) -> None:

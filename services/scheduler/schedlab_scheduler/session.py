@@ -34,13 +34,16 @@ class Session:
     async def receive(self, request: wire.TrialRequest, reply_to: str) -> None:
         """Returns at once, so that no trial holds up another's messages."""
         self.heard_at = time.monotonic()
-        if request.sequence == self.sequence and self._work:
+        if 0 < request.sequence == self.sequence:
             working = wire.Working(steps=self.host.steps)
             sign_of_life = wire.TrialResponse(sequence=self.sequence, working=working)
             await self._nc.publish(reply_to, self._answer or sign_of_life.SerializeToString())
-        elif request.sequence == self.sequence + 1 and (self._answer or not self._work):
+        elif request.sequence == self.sequence + 1 and (self._answer or not self.sequence):
             self.sequence, self._reply_to, self._answer = request.sequence, reply_to, None
-            self._work = asyncio.create_task(self._work_out(request))
+            if self.host.is_quick and request.HasField("window"):
+                await self._work_out(request)
+            else:
+                self._work = asyncio.create_task(self._work_out(request))
         elif request.sequence > self.sequence:
             response = failure(MalformedMessage(f"request {request.sequence} came out of turn"))
             response.sequence = request.sequence

@@ -1,5 +1,6 @@
 """`schedlab run --gateway`, `schedlab runs` and `schedlab.Client`, against `schedlab up`."""
 
+import contextlib
 import json
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 import schedlab as api
 from schedlab_core.results.schema import TABLES
+from tests.support.command import call
 from tests.support.platform import (
     GATED_PLUGIN,
     ServiceProcess,
@@ -50,7 +52,13 @@ def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
     (folder / "nodes.csv").write_text(NODES)
     (folder / "small.json").write_text(json.dumps(ON_FILE))
-    return folder, schedlab("run", "small.json", "--no-report", "--jobs", 1, cwd=folder).stdout
+    with contextlib.chdir(folder):
+        return folder, schedlab("run", "small.json", "--no-report", "--jobs", 1).out
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def assert_same_results(ours, theirs):
@@ -70,40 +78,38 @@ def assert_same_results(ours, theirs):
 
 def test_run_prints_and_writes_what_it_does_in_process(up, local, tmp_path):
     folder, printed = local
-    assert up.command("run", folder / "small.json", "--no-report", cwd=tmp_path).stdout == printed
+    assert up.command("run", folder / "small.json", "--no-report").out == printed
     assert_same_results(tmp_path / "results/small", folder / "results/small")
 
 
 def test_a_detached_run_is_watched_listed_shown_exported_and_deleted(up, local, tmp_path):
     folder, printed = local
-    (run_id,) = up.command("run", folder / "small.json", "--detach").stdout.splitlines()
+    (run_id,) = up.command("run", folder / "small.json", "--detach").out.splitlines()
 
-    watched = up.command("runs", "watch", run_id).stdout
+    watched = up.command("runs", "watch", run_id).out
     assert f"Run {run_id} (small): succeeded. Trials: 4 succeeded." in watched
     assert watched.endswith(printed.partition("Note:")[0].partition("Results:")[0])
-    assert up.command("runs", "list").stdout.splitlines()[1].split()[:2] == [run_id, "small"]
+    assert up.command("runs", "list").out.splitlines()[1].split()[:2] == [run_id, "small"]
     shown = up.runs("show")
     assert (shown["id"], list(shown["inputs"])) == (run_id, ["nodes.csv"])
     digests = api.Results(folder / "results/small").summary["digest"].to_pylist()
     assert [trial["summary"]["digest"] for trial in shown["results"]] == digests
 
-    assert up.runs("export", run_id, "--out", tmp_path, "--no-report")["path"] == str(tmp_path)
-    assert_same_results(tmp_path, folder / "results/small")
+    assert up.runs("export", run_id, "--out", "out", "--no-report")["path"] == "out"
+    assert_same_results(tmp_path / "out", folder / "results/small")
 
-    assert up.command("runs", "delete", run_id).stdout == f"Deleted run {run_id}\n"
-    assert run_id in up.command("runs", "show", run_id, status=2).stderr
+    assert up.command("runs", "delete", run_id).out == f"Deleted run {run_id}\n"
+    assert run_id in up.command("runs", "show", run_id, status=2).err
 
 
 def test_a_run_is_cancelled_and_retried(up, client, tmp_path):
     run_id = client.submit(small_experiment([gated(tmp_path / "gate"), "lrp"]))
     next(run for run in client.watch(run_id) if run.succeeded and run.running)
     early = up.command("runs", "export", run_id, "--out", tmp_path / "out", status=2)
-    assert "is still running" in early.stderr
+    assert "is still running" in early.err
     assert not (tmp_path / "out").exists()
 
-    assert (
-        "cancelled. Trials: 1 succeeded, 1 cancelled" in up.command("runs", "cancel", run_id).stdout
-    )
+    assert "cancelled. Trials: 1 succeeded, 1 cancelled" in up.command("runs", "cancel", run_id).out
     assert up.runs("watch", run_id, status=1)["state"] == "cancelled"
     assert [run["id"] for run in up.runs("list", "--state", "cancelled", "--limit", 1)] == [run_id]
 
@@ -135,25 +141,25 @@ def _heed_ctrl_c():
 def test_a_failed_trial_is_shown_and_the_others_are_written(up, tmp_path):
     broken = {"name": "gated", "params": {"gate": None}}
     (tmp_path / "small.json").write_text(json.dumps(small_experiment([broken, "lrp"])))
-    error = up.command("run", "small.json", "--no-report", cwd=tmp_path, status=1).stderr
+    error = up.command("run", "small.json", "--no-report", status=1).err
     assert "while not os.path.exists(gate):" in error
     assert api.Results(tmp_path / "results/small").summary["policy"].to_pylist() == ["lrp"]
-    assert "Trial 0 (gated) failed: " in up.command("runs", "show").stdout
+    assert "Trial 0 (gated) failed: " in up.command("runs", "show").out
 
 
 def test_a_misspelt_policy_is_refused_and_leaves_nothing(up, tmp_path):
-    done = up.command("run", "quickstart", "--set", "policies=[lpr]", cwd=tmp_path, status=2)
-    assert "did you mean 'lrp'?" in done.stderr
+    done = up.command("run", "quickstart", "--set", "policies=[lpr]", status=2)
+    assert "did you mean 'lrp'?" in done.err
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("command", ["run quickstart", "runs list"])
 def test_an_unreachable_gateway_gets_one_message_and_leaves_nothing(command, tmp_path):
     address = f"127.0.0.1:{free_port()}"
-    done = schedlab(*command.split(), "--gateway", address, cwd=tmp_path, status=1)
-    (line,) = done.stderr.splitlines()
+    done = call(SCHEDLAB, *command.split(), "--gateway", address)
+    (line,) = done.err.splitlines()
     assert line.startswith(f"error: cannot reach the gateway at {address}: nothing listens")
-    assert (done.stdout, list(tmp_path.iterdir())) == ("", [])
+    assert (done.status, done.out, list(tmp_path.iterdir())) == (1, "", [])
 
 
 def test_a_server_that_is_no_gateway_gets_a_message(up):

@@ -39,7 +39,7 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
         wait_until(lambda: client.policies() == every_policy, "both replicas to answer in time")
         assert http_get(up.metrics_port, "/metrics")[0] == 200
         second = schedlab("up", *_other_ports(), "--data", up.data, status=2)
-        assert f"another `schedlab up` is using {up.data}" in second.stderr
+        assert f"another `schedlab up` is using {up.data}" in second.err
 
         next(each for each in up.processes() if "simulator" in each.cmdline()[-1]).kill()
         run_id = client.wait(client.submit(experiment)).id
@@ -84,20 +84,20 @@ def test_it_looks_where_debian_installs_nats_server_or_says_how_to_install_it(
 
 def test_a_port_in_use_is_named(idle):
     with socket.create_server(("127.0.0.1", idle.metrics_port)):
-        error = schedlab(*idle.arguments(), status=2).stderr
+        error = schedlab(*idle.arguments(), status=2).err
     assert f"port {idle.metrics_port} is in use" in error
     assert "--metrics-port" in error
     assert not idle.data.exists()
 
 
 def test_a_missing_plugin_is_named(idle):
-    error = schedlab(*idle.arguments(), "--plugin", "nowhere.py", status=2).stderr
+    error = schedlab(*idle.arguments(), "--plugin", "nowhere.py", status=2).err
     assert "no such file: nowhere.py" in error
 
 
 def test_a_broken_plugin_stops_the_start_with_its_own_line(idle, tmp_path):
     (plugin := tmp_path / "broken.py").write_text("import schedlab\nratio = 1 / 0\n")
-    error = schedlab(*idle.arguments(), "--simulators", 0, "--plugin", plugin, status=2).stderr
+    error = schedlab(*idle.arguments(), "--simulators", 0, "--plugin", plugin, status=2).err
     assert "ZeroDivisionError" in error
     assert "ratio = 1 / 0" in error
     with socket.create_server(("127.0.0.1", idle.nats_port)):

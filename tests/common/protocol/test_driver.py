@@ -53,6 +53,8 @@ async def serve(nc, tamper=lambda response: [response], opens=()):
             answers.clear()
             closed.set()
             return
+        if request.next_part:
+            answers[request.sequence] = wire.TrialResponse(acknowledged=True)
         if request.sequence not in answers:
             answers[request.sequence] = decider.answer(request)
         response = wire.TrialResponse(sequence=request.sequence)

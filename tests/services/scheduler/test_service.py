@@ -122,7 +122,7 @@ async def test_state_parameters_random_numbers_and_orders_work_as_in_process(nc,
     ("how", "message"),
     [
         ("raises", r"IndexError.*plugins\.py, line \d+: return nodes\.free_cpu\[len\(nodes\)\]"),
-        ("gives NaN", r"'unruly' returned NaN.*plugins\.py, line \d+"),
+        ("gives NaN", r"'unruly' returned a score of NaN.*plugins\.py, line \d+"),
         ("exits", "the process that ran policy 'unruly' exited with status 3"),
         ("crashes", f"the process that ran policy 'unruly' died of signal {signal.SIGBUS:d}"),
     ],
@@ -161,9 +161,11 @@ async def test_wrong_parameters_and_orders_are_named(nc):
 
 
 async def test_openings_windows_and_replies_over_a_message_go_in_parts(nc):
-    inputs = busy_cluster(nodes=20_000, tasks=25_000, span_s=1, scheduling={"when_full": "reject"})
+    inputs = busy_cluster(nodes=20_000, tasks=20)
     assert convert.opening_request(Trial(inputs).opening).ByteSize() > 2 * PART_BYTES
-    assert 24_000 * DECISION.itemsize > 2 * PART_BYTES
+    await assert_as_in_process(nc, inputs)
+    inputs = busy_cluster(tasks=30_000, span_s=1, scheduling={"when_full": "reject"})
+    assert len(next(Trial(inputs).windows())) * DECISION.itemsize > 2 * PART_BYTES
     await assert_as_in_process(nc, inputs)
 
 

@@ -42,7 +42,7 @@ _USERS_FAULT = (
 )
 
 
-class NotReady(SchedlabError):
+class NotReady(InputError):
     """FAILED_PRECONDITION: an input is not uploaded, or a trial has no results."""
 
 

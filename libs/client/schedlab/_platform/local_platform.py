@@ -68,6 +68,8 @@ class LocalPlatform:
         self._environment["SCHEDLAB_NATS_URL"] = nats_url
         self._environment["SCHEDLAB_DATABASE_URL"] = f"sqlite:///{self._data / 'schedlab.db'}"
         self._environment.setdefault("SCHEDLAB_STOP_GRACE_S", str(_STOP_GRACE_S))
+        # With spare threads, nats-server spends a third of its time on waking them.
+        self._environment.setdefault("GOMAXPROCS", str((layout.simulators + 1) // 2 or 1))
 
         self._add("nats", [server, "--config", str(config)], local_nats.READY_MARK)
         self._add_service("gateway", "gateway", "--port", str(layout.port))

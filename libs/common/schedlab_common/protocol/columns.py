@@ -1,5 +1,6 @@
 """NumPy records to and from messages of columns that are named as their fields are."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,31 +41,38 @@ class PackedColumns:
     """
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
-        self._dtype = dtype
-        self._width = len(dtype.names or ())
-        self._tags = [bytes([(i + 1) << 3 | _LENGTH_DELIMITED]) for i in range(self._width)]
+        names = dtype.names or ()
+        self._dtype, self._first, self._width = dtype, names[0], len(names)
+        self._row = np.dtype(("<i8", len(names)))
 
     def write(self, records: Records, message: Message) -> None:
-        length = _varint(8 * len(records))
-        columns = np.ascontiguousarray(records).view("<i8").reshape(-1, self._width).T
-        pieces = []
-        for tag, column in zip(self._tags, columns, strict=True):
-            pieces += (tag, length, column.tobytes())
-        message.MergeFromString(b"".join(pieces))
+        rows = len(records)
+        headers, stride = _layout(self._width, rows)
+        data = bytearray(self._width * stride)
+        for at, header_bytes in enumerate(headers):
+            data[at::stride] = header_bytes
+        view = np.ndarray((rows, self._width), "<i8", data, len(headers), (8, stride))
+        view[...] = np.frombuffer(records, self._row)
+        message.MergeFromString(data)  # type: ignore[arg-type]
 
     def read(self, message: Message) -> Records:
-        rows = len(getattr(message, (self._dtype.names or ())[0]))
+        rows = len(getattr(message, self._first))
         data = message.SerializeToString()
-        length = _varint(8 * rows)
-        header = 1 + len(length)
-        stride = header + 8 * rows
-        regular = len(data) == self._width * stride and all(
-            data.startswith(tag + length, i * stride) for i, tag in enumerate(self._tags)
-        )
-        if not regular:  # no rows, uneven columns, or fields of a later release
+        headers, stride = _layout(self._width, rows)
+        found = [data[at::stride] for at in range(len(headers))]
+        if len(data) != self._width * stride or found != headers:
+            # No rows, uneven columns, or fields of a later release.
             return read_columns(message, self._dtype) if data else np.empty(0, self._dtype)
-        view = np.ndarray((rows, self._width), "<i8", data, header, (8, stride))
-        return view.copy().view(self._dtype).reshape(rows)
+        view = np.ndarray((rows, self._width), "<i8", data, len(headers), (8, stride))
+        return np.ndarray(rows, self._dtype, view.copy())
+
+
+@lru_cache(maxsize=4096)
+def _layout(width: int, rows: int) -> tuple[list[bytes], int]:
+    """The first byte of every column's header, then the second and so on; and a column's size."""
+    tags = bytes(field << 3 | _LENGTH_DELIMITED for field in range(1, width + 1))
+    headers = [tags, *(bytes([byte]) * width for byte in _varint(8 * rows))]
+    return headers, len(headers) + 8 * rows
 
 
 def _varint(value: int) -> bytes:
