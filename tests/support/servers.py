@@ -24,6 +24,9 @@ import psutil
 
 from tests.support.programs import UNPACKED, program
 
+# Starting a server as another user forks, and gRPC's fork handlers can crash the child.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 # Below the range from which systems number outgoing connections, so that none can take the port of
 # a server that is down. Each test process draws from a block of its own.
 _FIRST_PORT, _BLOCKS, _BLOCK_SIZE = 12_000, 40, 500
