@@ -1,6 +1,9 @@
 import contextlib
+import json
+import re
 from pathlib import Path
 
+import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +13,7 @@ from schedlab_core.experiment.builtin import example_names, example_text
 from schedlab_core.experiment.json_schema import json_schema
 from schedlab_core.experiment.plan import TooManyTrials, read_plan
 
+DOCS = Path(__file__).parents[3] / "docs"
 BASE = """\
 name: café
 cluster:
@@ -243,8 +247,23 @@ def test_a_mutated_file_is_read_or_refused_and_never_crashes(example, where, cut
         assert len(read_plan(plan.text)) == len(plan) > 0
 
 
+@pytest.mark.parametrize("name", example_names())
+def test_the_schema_accepts_each_example_but_no_unknown_key(name):
+    schema = jsonschema.Draft202012Validator(json.loads(json_schema()))
+    document = read_plan(example_text(name)).document
+    schema.validate(document)
+    assert not schema.is_valid(document | {"scheduling": {"backfil": "easy"}})
+
+
+def test_the_manuals_example_has_the_trials_that_it_says():
+    (text,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "experiment.md").read_text(), re.DOTALL)
+    plan = read_plan(text)
+    plan.check_policies()
+    assert len(plan) == 2 * 2 * 3 * 3
+
+
 def test_the_published_schema_is_current():
-    published = Path(__file__).parents[3] / "docs/experiment.schema.json"
+    published = DOCS / "experiment.schema.json"
     assert published.read_text().strip() == json_schema(), (
         "run: python -m schedlab_core.experiment.json_schema > docs/experiment.schema.json"
     )

@@ -22,6 +22,7 @@ workload:
       memory_mib: 512Gi
       gpus: 8
       duration_s: {lognormal: {median: 2h, sigma: 1}}
+scheduling: {backfill: easy}
 measure: {from_s: 1d}  # leave out the time that the empty cluster takes to fill
 policies: [best-fit]
 scenarios:
@@ -31,4 +32,4 @@ scenarios:
   136 GPUs: {cluster.pools.a100.count: 17}
   144 GPUs: {cluster.pools.a100.count: 18}
   160 GPUs: {cluster.pools.a100.count: 20}
-seeds: 5
+seeds: 10  # waits near saturation vary a lot, so five would leave the answer in doubt

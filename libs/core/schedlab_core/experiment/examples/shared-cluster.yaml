@@ -39,9 +39,9 @@ scenarios:  # each is compared with the first
   strict-fifo: {scheduling.backfill: none}
   backfill: {scheduling.backfill: easy}
   backfill+quotas:
-    scheduling: {backfill: easy, order: fair}
+    scheduling: {backfill: easy, order: fair}  # the team that holds least goes first
     queues:
       foundation: {max: {gpus: 192}}
       applied: {}
       research: {}
-seeds: 5
+seeds: 10

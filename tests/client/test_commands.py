@@ -1,0 +1,32 @@
+import json
+
+import schedlab
+from schedlab_core.experiment.builtin import example_names
+from schedlab_core.policies.registry import BUILT_IN
+from tests.support.command import invoke
+
+
+def test_init_writes_a_file_that_is_valid_as_it_stands(project):
+    assert "schedlab run experiment.yaml" in invoke("init").out
+    ended = invoke("validate", "experiment.yaml", "--set", "seeds=2", "--set", "policies=lrp")
+    assert ended.status == 0
+    assert "quickstart is valid: 2 trials of up to 20 nodes and 4,000 tasks" in ended.out
+    assert not (project / "results").exists()
+
+
+def test_init_lists_and_prints_the_examples(project):
+    listed = invoke("init", "--list").out
+    assert all(name in listed for name in example_names())
+    assert "name: capacity" in invoke("init", "capacity", "--out", "-").out
+
+
+def test_policies_lists_each_with_its_parameters():
+    known = {each["name"]: each for each in json.loads(invoke("policies", "--json").out)}
+    assert known.keys() >= set(BUILT_IN)
+    assert all(known[name]["summary"] for name in BUILT_IN)
+    assert known["rccs"]["params"]["groups"] == 3
+    assert "groups: 3" in invoke("policies").out
+
+
+def test_the_version_is_the_packages():
+    assert invoke("--version").out == f"schedlab {schedlab.__version__}\n"
