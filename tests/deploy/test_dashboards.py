@@ -1,6 +1,6 @@
 """Every panel's query, against a real Prometheus that scrapes the real services.
 
-No test draws a dashboard: that takes Grafana.
+No test draws a dashboard: that takes Grafana. The last one borrows the running platform.
 """
 
 import itertools
