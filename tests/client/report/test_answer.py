@@ -7,6 +7,7 @@ from schedlab._report import answer_in_words, tables
 from schedlab._report.figures.comparisons import pareto_front
 from schedlab._report.measures import MEASURES
 from schedlab._report.study import Study
+from schedlab._report.swept import spell_values
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
@@ -39,7 +40,10 @@ def results(tmp_path):
                     continue
                 row = dict.fromkeys(SUMMARY.names, 0) | {"tasks": 100, "completed": 100}
                 row |= {"reproducible": True, "digest": repr(measures)} | measures
-                writer.add(spec.number, row, [])
+                waits = row.get("queue_waits", {}).items()
+                writer.add(
+                    spec.number, row, [row | {"queue": q, "p95_wait_s": w} for q, w in waits]
+                )
                 states = row.get("states", ["completed"])
                 tasks = {"task": [str(n) for n in range(len(states))], "state": states}
                 writer.write_tables(spec.number, {"tasks": pa.table(tasks)})
@@ -99,6 +103,7 @@ def test_a_policy_that_is_fast_by_rejecting_is_flagged(results):
         return {"completed": done, "mean_jct_s": time + trial["seed"] - 2}
 
     text = said(results(outcome))
+    assert text.startswith("bra leads on mean completion time, by 50%, but completes a smaller")
     assert "5 s (70% completed) against 10 s for lrp" in text
     assert "lrp leads on completed share, by 30 points" in text
     assert "They served different tasks: bra completed 70% and lrp 100%" in text
@@ -141,9 +146,59 @@ def test_a_sweep_of_sizes_names_the_smallest_that_is_enough(results):
         return {"p95_wait_s": wait * (0.8 + 0.1 * trial["seed"]), "gpus": 8 * trial[COUNT]}
 
     text = said(results(outcome, policies=["lrp"], sweep={COUNT: [2, 4, 6, 8]}))
-    assert "count = 4 (32 GPUs) is the smallest cluster" in text
+    assert text.startswith("count = 6 (48 GPUs) is the smallest cluster tried that clearly keeps")
     assert "under an hour" in text
-    assert "reaches past the limit; that of count = 6 (48 GPUs) does not." in text
+    assert "At count = 4 (32 GPUs) it is 58 ± 14 min: under the limit on average, but" in text
+
+
+def test_a_better_mean_from_fewer_seeds_is_no_lead(results):
+    def outcome(trial):
+        failed = (trial["policy"], trial["seed"]) == ("bra", 3)
+        return None if failed else by_seed(lrp=[10, 20, 900], bra=[11, 21.1])(trial)
+
+    text = said(results(outcome))
+    assert "leads" not in text
+    assert "16.1 s against 15 s for lrp" in text
+
+
+def test_policies_that_tie_at_a_percentile_of_zero_are_ranked_by_the_mean(results):
+    def outcome(trial):
+        wait = {"lrp": 8, "bra": 4}[trial["policy"]] + trial["seed"]
+        return {"mean_wait_s": wait, "p95_wait_s": 100 * (trial["seed"] == 3)}
+
+    assert said(results(outcome)).startswith("bra leads on mean wait, by 40%.")
+
+
+def test_a_queue_that_pays_for_the_gain_is_named(results):
+    def outcome(trial):
+        overall, small = {"lrp": (50, 10), "bra": (20, 90)}[trial["policy"]]
+        return {"p95_wait_s": overall, "queue_waits": {"large": overall, "small": small}}
+
+    text = said(results(outcome))
+    assert (
+        "bra is worse than lrp for the queue small. In small, 95th-percentile wait is 90 s" in text
+    )
+
+
+def test_scenarios_may_have_policies_of_their_own(results):
+    scenarios = {"today": {"policies": ["lrp"]}, "new": {"policies": ["bra"]}}
+    text = said(results(by_seed(lrp=[10, 20, 30], bra=[5, 14, 26]), scenarios=scenarios))
+    assert text.startswith("new cuts mean completion time by 25%. Under bra: 15 s against 20 s for")
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "names"),
+    [
+        ("checkpoints.interval_s", [600, 3600, "auto"], ["10 min", "60 min", "auto"]),
+        ("faults.repair_s", [0.5, 86400], ["0.5 s", "1 d"]),
+        ("workload.rate_per_s", [60, 0.25], ["60", "0.25"]),
+        ("workload.file", ["a/pods_cpu100.csv", "a/pods_cpu200.csv"], ["cpu100", "cpu200"]),
+        ("workload.file", ["pods.csv", "pods.csv.gz"], ["pods.csv", "pods.csv.gz"]),
+        ("policies.0.params.x", [1, "1", None], ["1", "'1'", "None"]),
+    ],
+)
+def test_swept_values_have_short_and_distinct_names(key, values, names):
+    assert spell_values(key, values) == names
 
 
 @pytest.fixture

@@ -161,7 +161,7 @@ def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> 
         support += f" The lead over {listing(close)} is within chance{too}."
     beaten = [_name(study, cell, place) for cell, other in rest if _is_clear(other)]
     if beaten and not _is_clear(pair):
-        support += f" That over {listing(beaten)} is clear."
+        support += f" The lead over {listing(beaten)} is clear."
     return Finding(claim, support)
 
 
@@ -268,7 +268,8 @@ def _enough(study: Study) -> list[Finding]:
                 "average, but the seeds cannot be sure."
             )
         elif values[enough].high >= limit:
-            support += " That is under the limit on average, but the seeds cannot be sure."
+            support += " The seeds cannot be sure that it is under the limit."
+            words += ", on average"
         support += (
             f" At {_name(study, short, study.axis)} it is "
             f"{mean_in_words(study, short, measure, interval=True)}."
@@ -294,15 +295,14 @@ def _across_the_sweep(study: Study) -> list[Finding]:
     if not wins:
         return [Finding(f"None leads alone on {study.measure.name} at any point of the sweep.")]
     (name, count), *others = wins.most_common()
-    share = f"all {total:,}" if count == total else f"{count:,} of the {total:,}"
+    share = f"{count:,} of the {total:,} points" if count < total else "every point"
     support = []
     if others:
         support.append(f"Elsewhere, {listing([f'{n} leads at {c:,}' for n, c in others])}.")
     if ties := total - wins.total():
         support.append(f"None leads alone at {counted(ties, 'point')}.")
     if len(study.seeds) > 1 and not study.seeds_changed_nothing(study.cells):
-        support.append(
-            f"The seeds set the leader apart from all others at {counted(clear, 'point')}."
-        )
-    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share} points."
+        where = counted(clear, "point") if clear else "no point"
+        support.append(f"The seeds set the leader apart from all others at {where}.")
+    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share}."
     return [Finding(claim, " ".join(support))]

@@ -59,7 +59,7 @@ class Measure:
     def with_interval(self, value: Estimate, beside: float | None = None) -> str:
         """Such as `2.27 ± 0.04 s`."""
         unit = self.unit(value.mean, beside)
-        decimals = _decimals(value.mean / unit.size)
+        decimals = _decimals(value.mean / unit.size, 2 if self._is_small(value, unit) else 3)
         if self.kind == "share" and 0.9995 <= value.mean < 1:
             decimals = _decimals(100 - value.mean * 100, digits=1)  # never round up to 100%
         return _write(value, unit, decimals)
@@ -68,9 +68,13 @@ class Measure:
         """A difference, such as `−0.37 ± 0.02 s`. Shares differ by points."""
         size = max(abs(value.mean), value.half_width or 0)
         unit = Unit("points", 0.01) if self.kind == "share" else self.unit(size, beside)
-        digits = 3 if value.half_width is None and self.kind != "share" else 2
+        is_rough = value.half_width is not None or self.kind == "share"
+        digits = 2 if is_rough or self._is_small(value, unit) else 3
         sign = ("+" if value.mean > 0 else "−") if signed and value.mean else ""
         return sign + _write(value, unit, _decimals(size / unit.size, digits))
+
+    def _is_small(self, value: Estimate, unit: Unit) -> bool:
+        return self.unit(value.mean).size < unit.size
 
 
 def _decimals(value: float, digits: int = 3) -> int:

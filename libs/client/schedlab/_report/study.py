@@ -196,6 +196,8 @@ class Study:
         """What this experiment has and a decision turns on, the weightiest first."""
         if self.fills:
             keys = "final_gpu_allocation gpu_fragmentation gpu_util cpu_util"
+        elif not self.has(COMPLETED):
+            keys = "cpu_util memory_util"
         elif self.has(MEASURES["interruptions"]):
             keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
         elif self.has(MEASURES["p95_wait_s"]):

@@ -135,7 +135,7 @@ def _largest(study: Study) -> list[str]:
 
 def _by_queue(study: Study, title: str, head: Column, columns: dict[str, list[Column]]) -> Table:
     rows = [
-        [Entry("") if number else Entry(visible(queue), "name group"), *row]
+        [Entry("", "name") if number else Entry(visible(queue), "name group"), *row]
         for queue, own in columns.items()
         for number, row in enumerate(_rows(*own))
     ]
@@ -220,9 +220,11 @@ def _differences(
 ) -> Column:
     pairs = list(zip(cells, others, strict=True))
     gaps = [study.difference(cell, other, measure, queue) for cell, other in pairs]
+    unit = _typical([study.estimate(cell, measure, queue) for cell in cells])
     largest = max((abs(gap.mean) for gap in gaps if gap), default=0)
+    unit = unit if largest > unit / 20 else largest
     return [
-        Entry("baseline", "number faint") if cell == other else _difference(measure, gap, largest)
+        Entry("baseline", "number faint") if cell == other else _difference(measure, gap, unit)
         for (cell, other), gap in zip(pairs, gaps, strict=True)
     ]
 

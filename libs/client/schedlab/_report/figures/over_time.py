@@ -51,6 +51,9 @@ def timeline(view: View) -> Chart | None:
         scale(axes, "y", measure, [0, top], margin=0.04)
         scale(axes, "x", _TIME, span, name=None if axes is made[-1] else "", margin=0.005)
         axes.tick_params(labelbottom=axes is made[-1])
+    leftmost = min(axes.yaxis.label.get_position()[0] for axes in made)
+    for axes in made:
+        axes.yaxis.set_label_coords(leftmost, 0.5)
     steps = {float(np.diff(floats(t["time_s"])[:2])[0]) * merged for t in tables.values()}
     step = " to ".join(dict.fromkeys(_TIME.text(size) for size in (min(steps), max(steps))))
     caption = f"Each point is the mean over {step}; there is no other smoothing."

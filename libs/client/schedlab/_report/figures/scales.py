@@ -40,7 +40,8 @@ def scale(
         high = min(high, 1) if measure.kind == "share" and low <= 1 and margin else high
     span = high - low if high - low > 1e-6 * abs(high) else 0
     pad = span * margin if span else abs(high) * 0.05 or 1
-    unit = measure.unit(max(-low, high) / 3)  # 0 to 60 min reads better than 0 to 1 h
+    largest = max(-low, high)
+    unit = measure.unit(largest / 3 if largest < 86400 else largest)  # 60 min, rather than 1 h
     if signed and measure.kind == "share":
         unit = Unit("points", 0.01)
     low, high = low - pad, high + pad

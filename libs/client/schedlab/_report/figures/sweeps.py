@@ -11,7 +11,7 @@ from schedlab._report.figures.comparisons import dots, spread
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.sheet import Chart, key, look, sheet
 from schedlab._report.figures.view import View
-from schedlab._report.measures import COMPLETED, DECISION_TIME, Measure
+from schedlab._report.measures import COMPLETED, DECISION_TIME, MEASURES, Measure
 from schedlab._report.statistics import Estimate, estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style, assign_styles
@@ -143,8 +143,11 @@ def _measures(study: Study, cells: Sequence[Cell]) -> list[Measure]:
     if not study.fills and not study.all_completed(cells):
         first.append(COMPLETED)
     varied = [measure for measure in study.key_measures if study.differs(measure, cells)]
-    measures = list(dict.fromkeys(first + varied))[:_MAX_PANELS]
-    return measures[:4] if len(measures) == 5 else measures
+    measures = list(dict.fromkeys(first + varied))
+    if len(measures) == _MAX_PANELS - 1:  # there is a panel to spare
+        spare = (MEASURES[key] for key in ("load_cv", "cpu_util", "makespan_s"))
+        measures += [m for m in spare if m not in measures and study.differs(m, cells)]
+    return measures[:_MAX_PANELS]
 
 
 def _series(

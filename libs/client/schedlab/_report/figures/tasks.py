@@ -61,8 +61,10 @@ def completion_times(view: View) -> Chart | None:
         _draw_cdfs(axes, curves, name, "Share of submitted tasks")
     caption = (
         "Cumulative distributions from every task's own times, drawn through exact points with no "
-        f"smoothing. Each curve ends at its completed share.{view.scope(one_seed=True)}"
+        "smoothing. Each curve ends at its completed share."
     )
+    caption += " Those of waits start at the share that did not wait." * (len(panels) > 1)
+    caption += view.scope(one_seed=True)
     return Chart("Completion time" + " and wait" * (len(panels) > 1), caption, figure)
 
 

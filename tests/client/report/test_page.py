@@ -1,0 +1,231 @@
+"""Real runs' reports, as Chromium shows them."""
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import schedlab
+from schedlab._report.style import BUILT_IN_STYLES
+from tests.support.command import invoke, read_rows
+
+NAMES = ["<script>alert(1)</script>", "$x$", "=1+1", "$\\frac{", "_first", "{{7*7}}"]
+SMALL = {
+    "cluster": {"pools": [{"count": 6, "cpu": 16, "memory_mib": 4096, "gpus": 2}]},
+    "workload": {
+        "arrivals": "poisson",
+        "offered_load": 0.9,
+        "tasks": 200,
+        "mix": [
+            {"weight": 3, "cpu": 1, "memory_mib": 64, "gpus": 0.5, "duration_s": {"exponential": 60}},
+            {"weight": 1, "cpu": 4, "memory_mib": 512, "gpus": 2, "duration_s": {"exponential": 90}},
+        ],
+    },
+    "policies": ["lrp", "bra"],
+    "seeds": 3,
+}  # fmt: skip
+BROKEN_POLICY = """
+import schedlab
+
+@schedlab.policy
+def broken_for_the_report(nodes, task):
+    raise ValueError("<b>no</b> node suits me")
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run_into_folder(experiment, **options):
+        return schedlab.run(experiment, out=tmp_path / "out", **options)
+
+    return run_into_folder
+
+
+@pytest.fixture
+def example(run, test_data, monkeypatch):
+    monkeypatch.chdir(test_data)
+
+    def run_example(name, overrides=None):
+        trace = {"workload.file": "swf/KTH-SP2.swf.gz"} if name == "kth-backfill" else {}
+        return run(name, overrides=trace | (overrides or {}))
+
+    return run_example
+
+
+def text_of(page, selector):
+    return page.inner_text(selector).replace("\xa0", " ")
+
+
+def rows_of(table):
+    cells = table.evaluate("table => [...table.rows].map(r => [...r.cells].map(c => c.innerText))")
+    head, *rows = ([text.replace("\xa0", " ").strip() for text in row] for row in cells)
+    return [dict(zip(head, row, strict=True)) for row in rows]
+
+
+def figures_of(page, folder):
+    """Their names. Each is a file of both kinds, and there is no other."""
+    names = page.eval_on_selector_all("figure", "all => all.map(figure => figure.id)")
+    files = {path.name for path in (folder / "figures").iterdir()}
+    assert files == {f"{name}.{kind}" for name in names for kind in ("svg", "pdf")}
+    for name in names:
+        ElementTree.parse(folder / "figures" / f"{name}.svg")
+        pdf = (folder / "figures" / f"{name}.pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+    return set(names)
+
+
+def number(text):
+    return [float(part.replace("−", "-")) for part in re.findall(r"[−+]?[\d.]+", text)]
+
+
+COMMON = {"ranking", "timeline"}
+EXAMPLES = {
+    # The figures that it has besides those, and what makes it quick.
+    "quickstart": ("pareto cdf occupancy", {}),
+    "edge-inference": ("sweep pareto cdf rejections occupancy", {}),
+    "fgd": ("allocation pareto rejections occupancy", {"cluster.sample": 100, "seeds": 2}),
+    "shared-cluster": ("queues cdf occupancy", {"workload.tasks": 1500, "seeds": 2}),
+    "capacity": ("pareto cdf occupancy", {}),
+    "kth-backfill": ("cdf recorded-waits", {}),
+    "checkpoints": ("sweep faults interruptions occupancy", {"seeds": 3}),
+}
+IN_EVERY_TEST_RUN = ("edge-inference", "fgd", "shared-cluster")
+
+
+@pytest.mark.parametrize(
+    ("name", "whole"),
+    [
+        *((name, False) for name in IN_EVERY_TEST_RUN),
+        *(pytest.param(name, True, marks=pytest.mark.long) for name in EXAMPLES),
+    ],
+)
+def test_an_example_shows_what_it_has_and_no_more(example, read, name, whole):
+    figures, smaller = EXAMPLES[name]
+    folder = example(name, {} if whole else smaller).path
+    assert figures_of(read(folder), folder) == COMMON | set(figures.split())
+
+
+def test_the_checks_of_the_page_can_fail(inspect, tmp_path):
+    (tmp_path / "report.html").write_text(
+        """<script>console.error("oh")</script><img src="missing.png">
+        <figure id="f"><svg viewBox="0 0 100 50" width="100">
+        <text x="5" y="20">one</text><text x="9" y="22">two</text><text x="95" y="45">edge</text>
+        <text x="5" y="45" font-size="5">tiny</text></svg></figure><p style="width: 900px">wide"""
+    )
+    problems = "\n".join(inspect(tmp_path)[1])
+    for expected in (
+        "console: oh",
+        "missing.png",
+        'overlap: f "one" and f "two"',
+        'clipped: f "edge"',
+        'too small: f "tiny"',
+        "800 px: the page scrolls sideways",
+    ):
+        assert expected in problems
+
+
+def test_the_ranking_has_scipys_intervals_and_a_twin_has_no_difference(run, read):
+    policies = ["lrp", "best-fit", {"name": "lrp", "label": "twin"}]
+    folder = run(SMALL | {"policies": policies, "seeds": 8}, report=False).path
+    assert invoke("report", folder, "--measure", "gpu_util").status == 0
+    page = read(folder)
+    rows = {row["Policy"]: row for row in rows_of(page.locator("table").first)}
+    summary = read_rows(folder / "summary.csv")
+    lrp, best_fit = (
+        np.array([100 * float(row["gpu_util"]) for row in summary if row["policy"] == policy])
+        for policy in ("lrp", "best-fit")
+    )
+    for text, test in (
+        (rows["lrp"]["GPU utilisation"], stats.ttest_1samp(lrp, 0)),
+        (rows["best-fit"]["Difference from lrp"], stats.ttest_rel(best_fit, lrp)),
+    ):
+        low, high = test.confidence_interval()
+        decimals = len(text.split()[0].partition(".")[2])
+        assert number(text) == [round((high + sign * low) / 2, decimals) for sign in (1, -1)]
+    assert rows["twin"]["Difference from lrp"] == "no difference"
+    assert "lrp and twin placed every task alike" in text_of(page, "#caveats")
+    for figure in page.locator("figure:not(#occupancy)").all():
+        assert BUILT_IN_STYLES["best-fit"].colour.lower() in figure.inner_html()
+
+
+def test_recorded_waits_stand_beside_simulated_ones(example, read):
+    results = example("kth-backfill")
+    page = read(results.path)
+    _, row, _ = rows_of(page.locator("section:has(#recorded-waits) table"))
+    tasks = results.table("tasks", 1).to_pandas()
+    assert row["Simulated mean wait"] == f"{(tasks.start_s - tasks.submit_s).mean() / 3600:.2f} h"
+    assert row["Recorded mean wait"] == f"{tasks.recorded_wait_s.mean() / 3600:.2f} h"
+    assert "recorded in the trace" in page.text_content("#recorded-waits")
+
+
+def test_faults_that_stopped_a_task_are_listed(example, read):
+    results = example("checkpoints", EXAMPLES["checkpoints"][1])
+    section = read(results.path).locator("section:has(#faults)")
+    trial = int(re.search(r"in trial (\d+)", section.inner_text())[1])
+    faults = results.table("fatal", trial).to_pylist()[:25]
+    assert any(fault["GPU_TEMP"] for fault in faults)
+    assert [(row["Node"], row["GPU temp. (°C)"]) for row in rows_of(section.locator("table"))] == [
+        (fault["node"], f"{fault['GPU_TEMP']:.0f}" if fault["GPU_TEMP"] else "–")
+        for fault in faults
+    ]
+    assert "modelled" in section.inner_text()
+
+
+def test_names_stay_text(run, read):
+    long = "a-name-that-goes-on-" * 3
+    tasks = [
+        {"task": f"{name}{n}", "queue": name, "submit_s": n, "duration_s": 40 + n, "gpus": 1}
+        | {"cpu": 1, "memory_mib": 1}
+        for n, name in enumerate(NAMES * 5)
+    ]
+    nodes = [{"node": name, "cpu": 8, "memory_mib": 64, "gpus": 1} for name in NAMES]
+    experiment = {
+        "name": NAMES[0],
+        "description": "</p><img src=x.png>",
+        "policies": [{"name": "random", "label": name} for name in [*NAMES, long, "調度"]],
+        "faults": {
+            "repair_s": 5,
+            "events": [{"time_s": 20, "kind": "xid_79", "node": name} for name in NAMES],
+        },
+    }
+    folder = run(experiment, nodes=nodes, tasks=tasks).path
+    page = read(folder)
+    assert page.locator("script, img").count() == 0
+    assert text_of(page, "h1") == NAMES[0]
+    figures_of(page, folder)
+    fatal = rows_of(page.locator("section:has(#faults) table"))
+    assert [row["Node"] for row in fatal] == NAMES
+    assert {row["Tasks hit"] for row in fatal} == {f"{name}{n}" for n, name in enumerate(NAMES)}
+    for figure in "ranking", "cdf", "queues":
+        assert set(page.locator(f"#{figure} text").all_text_contents()) >= set(NAMES)
+
+
+@pytest.mark.parametrize("others", [["lrp", "bra"], []])
+def test_failed_trials_leave_a_report_that_names_them(run, read, tmp_path, others):
+    plugin = tmp_path / "broken.py"
+    plugin.write_text(BROKEN_POLICY)
+    experiment = SMALL | {"policies": ["broken_for_the_report", *others]}
+    page = read(run(experiment, plugins=[plugin], check=False).path)
+    assert "broken_for_the_report, in trials 0, " in text_of(page, "#failures")
+    assert "<b>no</b> node suits me" in text_of(page, "#failures")
+    assert "--plugin broken.py" in text_of(page, "#reproduce")
+    if others:
+        assert "3 of 9 trials gave no result" in text_of(page, "#caveats")
+        assert {row["Policy"] for row in rows_of(page.locator("table").first)} == set(others)
+    else:
+        assert text_of(page, "#answer").strip() == "No trial gave a result."
+
+
+def test_a_thousand_trials_give_a_small_and_readable_page(run, read):
+    policies = list(BUILT_IN_STYLES)[:10]
+    sweep = {
+        "workload.offered_load": [0.6, 0.7, 0.8, 0.9, 1],
+        "cluster.pools.0.count": [2, 4, 8, 16],
+    }
+    results = run(SMALL | {"policies": policies, "sweep": sweep, "seeds": 5})
+    assert len(results.summary) == 1000
+    assert (results.path / "report.html").stat().st_size < 10e6
+    assert {"sweep", "sweep-2", "decision-time"} <= figures_of(read(results.path), results.path)
