@@ -76,7 +76,7 @@ def _settings(case):
             "gpu_shortfall": case.gpu_shortfall,
             "slowdown": case.slowdown,
             "decision_delay_s": case.decision_delay / SECOND,
-            "max_time_s": None if case.max_time == inf else case.max_time / SECOND,
+            "max_time_s": _seconds(case.max_time),
             "power": {
                 "idle_w_per_core": case.idle_w_per_core,
                 "busy_w_per_core": case.busy_w_per_core,
@@ -88,6 +88,11 @@ def _settings(case):
             "profiles": {
                 "steady": {"phases": [{"seconds": 1, "power": case.gpu_activity, "sm": 1}]}
             },
+        },
+        "measure": {
+            "from_s": _seconds(case.measured[0]),
+            "to_s": _seconds(case.measured[1]),
+            "interval_s": _seconds(case.interval),
         },
         "scheduling": {
             name: getattr(case, name) for name in ("when_full", "order", "backfill", "preemption")
@@ -105,6 +110,10 @@ def _settings(case):
             f"{name}_s": value / SECOND for name, value in vars(case.checkpoints).items()
         }
     return Settings.model_validate(settings)
+
+
+def _seconds(time):
+    return None if time == inf else time / SECOND
 
 
 def _limits(limits):

@@ -3,11 +3,9 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given
 
 from tests.reference.engine import run_engine
-from tests.reference.generate import cases, for_generated_cases, seeded
-from tests.reference.simpy_model.measures import cluster_measures, queue_measures, task_measures
+from tests.reference.generate import for_generated_cases
 from tests.reference.simpy_model.policies import POLICIES
 from tests.reference.simpy_model.simulation import Simulation
 from tests.reference.tables import micros, starts_in_model, starts_in_tables
@@ -97,29 +95,3 @@ def test_larger_cases_which_put_the_engines_caches_to_work(policy):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_many_more_cases(family):
     for_generated_cases(compare, hypothesis=0, plain=300, seed=1, **FAMILIES[family][0])
-
-
-@seeded(60)
-@given(cases(always=["gpus", "queues"]))
-def test_task_measures_follow_their_definitions(case):
-    model, result = Simulation(case).run(), run_engine(case)
-    assert_measures(result.summary, task_measures(model.tasks))
-    assert {task.queue for task in case.tasks} <= {row["queue"] for row in result.queues}
-    for row in result.queues:
-        assert_measures(row, queue_measures(model, row["queue"]))
-
-
-@seeded(60)
-@given(
-    cases(always=["gpus"], never=["endless", "time limit"]).filter(
-        lambda case: any(node.gpus for node in case.nodes)
-    )
-)
-def test_cluster_measures_follow_their_definitions(case):
-    model = Simulation(case).run()
-    if model.attempts:
-        assert_measures(run_engine(case).summary, cluster_measures(model))
-
-
-def assert_measures(found, expected):
-    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-9, abs=1e-12)

@@ -1,4 +1,4 @@
-"""What the model is given. Quantities are microseconds, millicores, MiB and thousandths of a GPU."""
+"""What the model is given. Units: microseconds, millicores, MiB and thousandths of a GPU."""
 
 import math
 from dataclasses import dataclass, field
@@ -96,6 +96,8 @@ class Case:
     faults: tuple[Fault, ...] = ()
     max_retries: int = 100
     checkpoints: Checkpoints | None = None
+    measured: tuple[int, float] = (0, math.inf)  # from and to
+    interval: int = 2 * SECOND
     idle_w_per_core: float = 4
     busy_w_per_core: float = 2
     gpu_idle_w: float = 32

@@ -117,7 +117,7 @@ def under_any_policy(hosts):
 
 
 def fits(task, hosts):
-    """Whether all of a task's workers fit at once. They are alike, so any order of nodes will do."""
+    """Whether all of a task's workers fit at once. They are alike, so any order will do."""
     left = task.workers
     for host in hosts:
         if host.offer(task) is None:

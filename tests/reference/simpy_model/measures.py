@@ -37,47 +37,85 @@ def task_measures(tasks):
     }
 
 
+def measured_tasks(simulation):
+    first, last = simulation.case.measured
+    return [progress for progress in simulation.tasks if first <= progress.task.submit <= last]
+
+
+def measured_span(simulation):
+    first, last = simulation.case.measured
+    return max(first, simulation.tasks[0].task.submit), min(last, simulation.end)
+
+
 def queue_measures(simulation, queue):
-    tasks = [progress for progress in simulation.tasks if progress.task.queue == queue]
-    held = sum(_gpus(a) * (a.end - a.start) for progress in tasks for a in progress.attempts)
+    tasks = [progress for progress in measured_tasks(simulation) if progress.task.queue == queue]
+    held = _integral(
+        simulation, lambda a: _gpus(a) * (a.task.queue == queue), *measured_span(simulation)
+    )
     return task_measures(tasks) | {"gpu_hours": held / HOUR}
 
 
-def cluster_measures(simulation):
-    """For a trial that takes some time, on a cluster with GPUs."""
-    case, attempts = simulation.case, simulation.attempts
-    first = min(task.submit for task in case.tasks)
-    span = simulation.end - first
-    gpus = sum(node.gpus for node in case.nodes)
-    idle, at_end = simulation.idle, under_any_policy(simulation.hosts)
+def span_measures(simulation, first, last):
+    """Over a span that takes some time, on a cluster with GPUs."""
+    case, idle, span = simulation.case, simulation.idle, last - first
+
+    def mean(rate):
+        return _integral(simulation, rate, first, last) / span
 
     def utilisation(resource):
-        held = sum(getattr(a.task, resource) * a.task.workers * (a.end - a.start) for a in attempts)
+        held = mean(lambda a: getattr(a.task, resource) * a.task.workers)
         reserved = sum(host.used[resource] for host in idle)
-        return (held / span + reserved) / sum(host.capacity(resource) for host in idle)
+        return (held + reserved) / sum(host.capacity(resource) for host in idle)
 
-    gpu_time = sum(_gpus(a) * (a.end - a.start) for a in attempts)
-    core_time = sum(a.task.cpu / 1000 * a.task.workers * (a.end - a.start) for a in attempts)
-    gpu_above_idle = gpu_time * case.gpu_activity * (case.gpu_tdp_w - case.gpu_idle_w)
-    above_idle = gpu_above_idle + core_time * case.busy_w_per_core
-    classes = workload_profile(case.tasks)
+    gpus = sum(node.gpus for node in case.nodes)
+    gpu_above_idle = mean(_gpus) * case.gpu_activity * (case.gpu_tdp_w - case.gpu_idle_w)
+    cores = mean(lambda a: a.task.cpu / 1000 * a.task.workers)
+    power = sum(watts(host) for host in idle) + gpu_above_idle + cores * case.busy_w_per_core
+    price = mean(lambda a: sum(case.nodes[row].price for row, _ in a.workers) * a.task.cpu / 1000)
     return {
-        "makespan_s": span / SECOND,
         "cpu_util": utilisation("cpu"),
         "memory_util": utilisation("memory"),
-        "gpu_util": gpu_time / span / gpus,
-        "final_gpu_allocation": sum(_gpus(a) for a in simulation.running) / gpus,
-        "gpu_fragmentation": sum(fragmentation(h, classes) for h in at_end) / gpus / 1000,
-        "slowed": sum(any(a.factor > 1 for a in p.attempts[-1:]) for p in simulation.tasks),
-        "goodput": sum(_gpus(a) * a.kept for a in attempts) / gpu_time if gpu_time else None,
-        "energy_kwh": (span * sum(watts(host) for host in idle) + above_idle) / HOUR / 1000,
-        "gpu_energy_kwh": (span * gpus * case.gpu_idle_w + gpu_above_idle) / HOUR / 1000,
-        "cost": sum(
-            case.nodes[row].price * a.task.cpu / 1000 * (a.end - a.start) / HOUR
-            for a in attempts
-            for row, _ in a.workers
-        ),
+        "gpu_util": mean(_gpus) / gpus,
+        "running": mean(lambda _: 1),
+        "power_w": power,
+        "energy_kwh": power * span / HOUR / 1000,
+        "gpu_energy_kwh": (gpus * case.gpu_idle_w + gpu_above_idle) * span / HOUR / 1000,
+        "cost": price * span / HOUR,
     }
+
+
+def final_measures(simulation):
+    case, tasks = simulation.case, measured_tasks(simulation)
+    gpus, classes = sum(node.gpus for node in case.nodes), workload_profile(case.tasks)
+    fragments = sum(fragmentation(host, classes) for host in under_any_policy(simulation.hosts))
+    return {
+        "makespan_s": (simulation.end - simulation.tasks[0].task.submit) / SECOND,
+        "final_gpu_allocation": sum(_gpus(a) for a in simulation.running) / gpus,
+        "gpu_fragmentation": fragments / gpus / 1000,
+        "slowed": sum(any(a.factor > 1 for a in p.attempts[-1:]) for p in tasks),
+    }
+
+
+def goodput(simulation):
+    """For a trial that holds GPUs, and leaves no task running."""
+    attempts = [attempt for p in measured_tasks(simulation) for attempt in p.attempts]
+    held = sum(_gpus(a) * (a.end - a.start) for a in attempts)
+    kept = sum(_gpus(a) * a.kept for a in attempts if a.progress.state in ("completed", "pending"))
+    return {"goodput": kept / held, "lost_gpu_hours": (held - kept) / HOUR} if held else {}
+
+
+def load_imbalance(simulation, first, last):
+    """Of the workers of tasks that first start in (first, last], across nodes."""
+    starts = [p.attempts[0] for p in simulation.tasks if p.attempts]
+    counts = Counter(row for a in starts if first < a.start <= last for row, _ in a.workers)
+    by_node = [counts[row] for row in range(len(simulation.hosts))]
+    return statistics.pstdev(by_node) / statistics.fmean(by_node) if counts else None
+
+
+def _integral(simulation, rate, first, last):
+    return sum(
+        rate(a) * max(0, min(a.end, last) - max(a.start, first)) for a in simulation.attempts
+    )
 
 
 def _gpus(attempt):
