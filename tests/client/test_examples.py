@@ -24,7 +24,9 @@ def test_capacity_finds_the_gpus_that_keep_waits_under_an_hour():
     waits = means(summary, "gpus", "p95_wait_s")
     assert waits.is_monotonic_decreasing
     assert waits[waits < 3600].index.min() == 136
-    assert list(means(summary, "scenario", "gpus").items()) == [(f"{n} GPUs", n) for n in waits.index]
+    assert list(means(summary, "scenario", "gpus").items()) == [
+        (f"{n} GPUs", n) for n in waits.index
+    ]
 
 
 def test_shared_cluster_shows_what_backfill_buys_and_who_pays_for_quotas():

@@ -32,14 +32,18 @@ def test_every_placement_of_schedulesimpy_is_matched(test_data, tmp_path):
     run(source / "experiment.yaml", "--out", tmp_path / "out")
     results = schedlab.Results(tmp_path / "out")
     policies = results.summary["policy"].to_pylist()
-    ours = {(policies[row["trial"]], row["task"]): row for row in results.table("tasks").to_pylist()}
+    ours = {
+        (policies[row["trial"]], row["task"]): row for row in results.table("tasks").to_pylist()
+    }
     expected = read_rows(source / "expected.csv")
     assert len(expected) == len(ours) == 9000
     for row in expected:
         task = ours[row["policy"], row["task"]]
         if row["node"]:
             assert task["node"] == row["node"], row
-            assert task["finish_s"] - task["start_s"] == pytest.approx(float(row["run_s"]), abs=1e-6)
+            assert task["finish_s"] - task["start_s"] == pytest.approx(
+                float(row["run_s"]), abs=1e-6
+            )
         else:
             assert task["state"] == "rejected", row
 

@@ -7,12 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from schedlab_core.policies.plugin import Nodes, Task, policy, queue_order
-
     from schedlab._api import run
     from schedlab._client import Client
     from schedlab._results import Results
     from schedlab_core.errors import InputError, SchedlabError, TrialError
+    from schedlab_core.policies.plugin import Nodes, Task, policy, queue_order
 
 __all__ = [
     "Client",

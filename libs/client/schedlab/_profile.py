@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from schedlab_core.scheduling.scheduler import Scheduler
 
 from schedlab_core.experiment.plan import Plan
 from schedlab_core.model.inputs import TrialInputs
@@ -19,6 +18,7 @@ from schedlab_core.policies.plugin_calls import PluginCalls
 from schedlab_core.results.csv_text import write_csv
 from schedlab_core.results.folder_writer import with_leading_columns
 from schedlab_core.results.schema import TrialResult
+from schedlab_core.scheduling.scheduler import Scheduler
 from schedlab_core.trial import Trial, run_trial, simulate
 
 PROFILE = pa.schema(

@@ -31,7 +31,6 @@ def run_locally(
     writer = FolderWriter(out, plan, builder)
     check_run(plan, builder, plugins)
     loaded = [{"file": path.name, "sha256": _sha256(path)} for path in plugins]
-    job = Job(plan, builder, writer.staging, plugins, profile)
     profiles: dict[int, dict[str, Any] | None] = {}
 
     def record(outcome: Outcome) -> None:
@@ -43,6 +42,8 @@ def run_locally(
         show_done(len(profiles))
 
     with writer:
+        builder.files = writer.keep_inputs()  # for the workers that read them again
+        job = Job(plan, builder, writer.staging, plugins, profile)
         _compile(plan)
         with Pool(job, jobs) as pool, progress_bar(len(plan)) as show_done:
             pool.run(record)

@@ -74,8 +74,9 @@ class Worker:
 
 
 def _serve(get_job: Callable[[], Job], pipe: Connection, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops its workers
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for each in signal.valid_signals():
+        if signal.getsignal(each) is signal.default_int_handler:  # the parent stops its workers
+            signal.signal(each, signal.SIG_IGN if each == signal.SIGINT else signal.SIG_DFL)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     try:
         job = get_job()

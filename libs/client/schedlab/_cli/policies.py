@@ -14,9 +14,9 @@ def policies(
 ) -> None:
     """List the policies, with their parameters' defaults."""
     from rich.table import Table
-    from schedlab_core.policies.registry import describe, load_plugins, policy_names
 
     from schedlab._terminal import console
+    from schedlab_core.policies.registry import describe, load_plugins, policy_names
 
     load_plugins(plugins or ())
     known = [describe(name) for name in policy_names()]

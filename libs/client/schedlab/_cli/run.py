@@ -2,7 +2,6 @@
 
 import re
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -105,12 +104,13 @@ def _run_on(gateway: "Gateway", source: "Source", out: Path, report: bool) -> "R
 
 @contextmanager
 def _terminated_as_interrupted() -> Iterator[None]:
-    """So that SIGTERM, like Ctrl-C, stops the workers and clears what they had written."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """So that SIGTERM and SIGHUP, like Ctrl-C, stop the workers and clear what they wrote."""
+    known = (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
+    fatal = [each for each in known if signal.getsignal(each) == signal.SIG_DFL]  # not under nohup
+    for each in fatal:
+        signal.signal(each, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)

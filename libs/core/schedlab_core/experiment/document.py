@@ -197,6 +197,7 @@ class _Parser:
 
     def _list(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
+        event: Any
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             self._document.lines[*path, len(items)] = event.start_mark.line + 1
             items.append(self._value(event, (*path, len(items))))

@@ -94,7 +94,7 @@ class TrialSpec:
     def columns(self) -> dict[str, Cell]:
         """The leading columns of its rows in the results."""
         fixed: dict[str, Cell] = {"trial": self.number, "policy": self.policy.label}
-        return fixed | {"scenario": self.point.scenario, "seed": self.seed} | self.point.values
+        return {**fixed, "scenario": self.point.scenario, "seed": self.seed, **self.point.values}
 
 
 class Plan:

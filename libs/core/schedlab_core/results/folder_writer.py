@@ -8,6 +8,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -78,6 +79,10 @@ class FolderWriter:
         (self.staging / name).mkdir(exist_ok=True)
         return table_path(self.staging, name, trial)
 
+    def keep_inputs(self) -> dict[str, Path]:
+        """Copy the input files now, since they may change during a long run. Returns the copies."""
+        return {name: self.staging / entry["path"] for name, entry in self._inputs.items()}
+
     def write_tables(self, trial: int, tables: Mapping[str, pa.Table]) -> None:
         write_tables(self.staging, trial, tables)
 
@@ -101,7 +106,7 @@ class FolderWriter:
             write_csv(table, self.staging / f"{name}.csv")
             pq.write_table(table, self.staging / f"{name}.parquet")
         reports = self._builder.reports(self._plan)
-        inputs = {name: entry | reports[name] for name, entry in self._copy_inputs()}
+        inputs = {name: entry | reports[name] for name, entry in self._inputs.items()}
         manifest = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -169,6 +174,10 @@ class FolderWriter:
                     f"{self._out}: holds {name}, which is no part of a run's results; "
                     "move it, or choose another --out"
                 )
+
+    @cached_property
+    def _inputs(self) -> dict[str, dict[str, Any]]:
+        return dict(self._copy_inputs())
 
     def _copy_inputs(self) -> Iterator[tuple[str, dict[str, Any]]]:
         taken: set[str] = set()

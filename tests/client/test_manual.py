@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.command import fetched_cache
+from tests.support.manual import follow
+from tests.support.programs import ROOT
+
+
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "docs/writing-a-policy.md", "docs/python.md"])
+def test_a_pages_commands_and_code_run_and_print_what_it_shows(page, tmp_path):
+    follow(ROOT / page, tmp_path)
+
+
+def test_the_readme_does_too(tmp_path, test_data):
+    cache = fetched_cache(tmp_path / "cache", test_data)
+    follow(ROOT / "README.md", tmp_path, SCHEDLAB_CACHE_DIR=cache)
+
+
+BROKEN = {
+    "command": ("```sh\nfalse\ntrue\n```", "line 1: status 1"),
+    "code": ("```python\nx = 0\n```\n```python\n1 / x\n```", "(?s)line 5.*ZeroDivisionError"),
+    "output": ("```sh\necho 12\n```\n<!-- output -->\n```text\n1\n```", "line 5: shows"),
+    "nothing run": ("<!-- not run: why -->\n```sh\ntrue\n```", "no block to run"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), BROKEN.values(), ids=BROKEN)
+def test_a_broken_page_is_caught(text, message, tmp_path):
+    (tmp_path / "page.md").write_text(text)
+    with pytest.raises(AssertionError, match=message):
+        follow(tmp_path / "page.md", tmp_path)
