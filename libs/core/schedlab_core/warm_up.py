@@ -14,11 +14,12 @@ from schedlab_core.scheduling.instants import decide_window
 
 
 def _entries(policies: Iterable[str]) -> list[Entry[Any]]:
+    chosen = [built_in(name) for name in policies if name in BUILT_IN]
     return [
         decide_window,
         *(build_window, settle_window, close_attempts, interrupt_tasks, apply_change),
         *(judge_requests, sweep_intervals, add_spans),
-        *(built_in(name).entry for name in policies if name in BUILT_IN),
+        *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]
 
 

@@ -1,7 +1,8 @@
-"""Teaches Numba about structs and hooks, through its extension API, and compiles entries."""
+"""Teaches Numba about structs and hooks, and turns entries into LLVM."""
 
+import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -9,17 +10,14 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.np.arrayobj import populate_array
 
-from schedlab_core.compiled.cache import CacheFolder
-from schedlab_core.compiled.calls import Hook, fire
+from schedlab_core.compiled.calls import FAILED, Hook, fire
 from schedlab_core.compiled.struct import STRUCTS, ArrayField, Field, NestedField, Struct
 
-# With no runtime there is no reference counting. NumPy's error model raises nothing on division.
-# `fastmath` stays off: it would let results differ between processors.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _WORD = ir.IntType(64)
 
 
@@ -27,9 +25,14 @@ class StructType(types.Type):  # type: ignore[misc]
     """A pointer to the block of the struct whose key is this type's name."""
 
 
+class _FieldArray(types.Array):  # type: ignore[misc]
+    """A struct's array. It takes no negative index, which saves a test at every use."""
+
+
 def _type_of(field: Field) -> Any:
     if isinstance(field, ArrayField):
-        return types.Array(numba.from_dtype(field.dtype), field.ndim, "C")
+        item = numba.from_dtype(field.dtype)
+        return _FieldArray(item, field.ndim, "C", name=f"field({item}, {field.ndim})")
     if isinstance(field, NestedField):
         return StructType(field.kind.key)
     return types.int64 if field.view == "_ints" else types.float64
@@ -48,17 +51,26 @@ def _word(builder: Any, block: Any, offset: int, kind: Any = _WORD) -> Any:
     return builder.bitcast(builder.gep(words, [_WORD(offset)]), kind.as_pointer())
 
 
+def _fixed_word(builder: Any, block: Any, offset: int, kind: Any = _WORD) -> Any:
+    """One that compiled code never sets. LLVM would else read it again after every store."""
+    value = builder.load(_word(builder, block, offset, kind))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
 def _get(context: Any, builder: Any, struct: StructType, block: Any, name: str) -> Any:
     field = STRUCTS[struct.name].fields[name]
     kind = _type_of(field)
+    if isinstance(field, NestedField):
+        return _fixed_word(builder, block, field.offset, context.get_value_type(kind))
     if not isinstance(field, ArrayField):
         return builder.load(_word(builder, block, field.offset, context.get_value_type(kind)))
     array = context.make_array(kind)(context, builder)
-    shape = [builder.load(_word(builder, block, field.offset + 1 + i)) for i in range(field.ndim)]
+    shape = [_fixed_word(builder, block, field.offset + 1 + i) for i in range(field.ndim)]
     strides = [_WORD(field.dtype.itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    data = builder.load(_word(builder, block, field.offset, array.data.type))
+    data = _fixed_word(builder, block, field.offset, array.data.type)
     populate_array(array, data, shape, strides, field.dtype.itemsize, meminfo=None)
     return array._getvalue()
 
@@ -82,6 +94,24 @@ def _fire(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.call(function, [state])
 
 
+def _index_as_unsigned(operation: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, index, *value = signature.args
+        if index == types.int64:
+            index = types.uint64
+        elif index == types.UniTuple(types.int64, 2):
+            index = types.UniTuple(types.uint64, 2)
+        plain = signature.return_type(types.Array(array.dtype, array.ndim, "C"), index, *value)
+        return context.get_function(operation, plain)(builder, arguments)
+
+    return lower
+
+
+for _index in (types.Integer, types.BaseTuple):
+    _read, _write = operator.getitem, operator.setitem
+    extending.lower_builtin(_read, _FieldArray, _index)(_index_as_unsigned(_read))
+    extending.lower_builtin(_write, _FieldArray, _index, types.Any)(_index_as_unsigned(_write))
+extending.register_model(_FieldArray)(extending.models.ArrayModel)
 extending.register_model(StructType)(extending.models.OpaqueModel)
 extending.infer_getattr(_StructAttributes)
 extending.lower_getattr_generic(StructType)(_get)
@@ -90,9 +120,9 @@ extending.type_callable(fire)(_type_fire)
 extending.lower_builtin(fire, StructType)(_fire)
 
 
-class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
-    """A kernel's code, which only an entry calls. Numba would optimise and emit it, callees and
-    all, at every level of calls; doing that once, for the entry, is several times quicker."""
+class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
+    """Numba would optimise and emit each kernel, callees and all, at every level of calls.
+    Doing that once, for the whole entry, is several times quicker."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -101,15 +131,19 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    # With no runtime there is no reference counting. NumPy's error model raises nothing on
+    # division. `fastmath` stays off: it would let results differ between processors.
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Unoptimised(target.codegen(), function.__name__)
+    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+
+
 def register_kernel(function: Callable[..., Any], inline: bool) -> None:
-    @cache
-    def compiled_for(arguments: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
-        typing, target = cpu_target.typing_context, cpu_target.target_context
-        library = _LinkOnly(target.codegen(), function.__name__)
-        return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    compiled_for = cache(partial(_compile, function, inline=inline))
 
     class Call(AbstractTemplate):  # type: ignore[misc]
         def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
@@ -124,15 +158,22 @@ def register_kernel(function: Callable[..., Any], inline: bool) -> None:
     extending.lower_builtin(function, types.VarArg(types.Any))(call)
 
 
-def compile_entry(
-    function: Callable[..., int], state: type[Struct], folder: CacheFolder | None
-) -> Any:
-    """A C function of one pointer, loaded from the folder if it is there."""
-    signature = types.int64(StructType(state.key))
-    if folder is None or not folder.prepare():
-        return numba.cfunc(signature, **_OPTIONS)(function)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder.path)
-    try:
-        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+@global_compiler_lock  # type: ignore[untyped-decorator]
+def translate(function: Callable[..., int], state: type[Struct], symbol: str) -> str:
+    """LLVM's text of a C function of one pointer, which returns FAILED if the entry raises."""
+    result = _compile(function, (StructType(state.key),), inline=True)
+    context, signature = result.target_context, result.signature
+    module = context.create_module(symbol)
+    pointer = context.get_value_type(signature.args[0])
+    wrapper = ir.Function(module, ir.FunctionType(_WORD, [pointer]), symbol)
+    builder = ir.IRBuilder(wrapper.append_basic_block())
+    status, value = context.call_internal_no_propagate(
+        builder, result.fndesc, signature, wrapper.args
+    )
+    value = context.cast(builder, value, signature.return_type, types.int64)
+    builder.ret(builder.select(status.is_error, _WORD(FAILED), value))
+    library = _Unoptimised(context.codegen(), symbol)
+    library.add_ir_module(module)
+    library.add_linking_library(result.library)
+    library.finalize()
+    return str(library.get_llvm_str())

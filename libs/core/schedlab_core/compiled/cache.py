@@ -1,55 +1,71 @@
 """Where compiled entries are kept.
 
-Numba does not notice a change to a callee in another file, so each entry has a folder named
-after all the sources that it could reach.
+An entry's file is named after all the sources that it could reach, the toolchain and the
+processor, so that a change to any of them compiles it again.
 """
 
 import hashlib
 import os
+import platform
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from platformdirs import user_cache_path
 
+from schedlab_core.compiled.machine import processor
+
 _CORE = Path(__file__).resolve().parent.parent
 _IMPORT = re.compile(rb"^from schedlab_core\.([\w.]+) import", re.MULTILINE)
+_CHECKSUM_BYTES = 32
 
 
-class CacheFolder(NamedTuple):
-    path: Path
+class CacheFile:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        root = Path(os.environ.get("SCHEDLAB_CACHE_DIR") or user_cache_path("schedlab"))
+        key = _key(function.__module__.removeprefix("schedlab_core."))
+        self.symbol = f"{function.__name__}_{key}"
+        self.path = root / "kernels" / f"{self.symbol}.bin"
 
-    @property
-    def is_filled(self) -> bool:
-        return any(self.path.glob("*/*.nbc"))
-
-    def prepare(self) -> bool:
-        """Whether it can be used. Given one that it cannot write, Numba would pick another."""
+    def read(self) -> bytes | None:
+        """None if it is missing or damaged."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            stored = self.path.read_bytes()
         except OSError:
-            return False
-        return os.access(self.path, os.W_OK)
+            return None
+        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        return content if hashlib.sha256(content).digest() == checksum else None
 
+    def write(self, content: bytes) -> None:
+        """A cache that cannot be written costs time, and no more."""
+        with suppress(OSError):
+            self.path.write_bytes(hashlib.sha256(content).digest() + content)
 
-def cache_folder(function: Callable[..., Any]) -> CacheFolder:
-    root = Path(os.environ.get("SCHEDLAB_CACHE_DIR") or user_cache_path("schedlab"))
-    key = _key(function.__module__.removeprefix("schedlab_core."))
-    return CacheFolder(root / "kernels" / f"{function.__name__}-{key}")
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """So that of processes which start together, one compiles and the rest wait for it."""
+        with ExitStack() as stack:
+            with suppress(OSError, ImportError):
+                import fcntl
+
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(stack.enter_context(self.path.open("ab")), fcntl.LOCK_EX)
+            yield
 
 
 @cache
 def _key(module: str) -> str:
-    reached, queue = set(), [module, "compiled.backend"]
+    reached, queue = set(), [module, "compiled.backend", "compiled.machine"]
     while queue:
         if (name := queue.pop()) not in reached:
             reached.add(name)
             queue += (found.decode() for found in _IMPORT.findall(_source(name)))
-    digest = hashlib.sha256(f"{module} {_CORE} {_toolchain()}".encode())
+    digest = hashlib.sha256(f"{module} {_toolchain()}".encode())
     for name in sorted(reached):
         digest.update(_source(name))
     return digest.hexdigest()[:16]
@@ -57,7 +73,7 @@ def _key(module: str) -> str:
 
 @cache
 def _toolchain() -> str:
-    return f"{sys.version} {version('numba')}"
+    return f"{sys.platform} {platform.machine()} {processor()} {version('numba')}"
 
 
 @cache

@@ -1,18 +1,22 @@
 """Calls into, within and out of compiled code."""
 
 import ctypes
+import itertools
 import os
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
 
-from schedlab_core.compiled.cache import cache_folder
 from schedlab_core.compiled.struct import Struct, integer
+
+if TYPE_CHECKING:
+    from schedlab_core.compiled.cache import CacheFile
+    from schedlab_core.compiled.machine import ObjectCode
 
 JIT = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
 FAILED = -1
-"""What a hook returns when its Python function raised."""
+"""What a hook returns when its function raised."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State", bound=Struct)
@@ -20,6 +24,7 @@ State = TypeVar("State", bound=Struct)
 # A call through this releases the GIL.
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _compiling = threading.Lock()
+_serial_numbers = itertools.count()
 _unregistered: list[tuple[Callable[..., Any], bool]] = []
 
 
@@ -85,23 +90,45 @@ class Entry(Generic[State]):
         self._function = function
         self._cached = cached
         self._state_type: type[Struct] = next(iter(get_type_hints(function).values()))
-        self._compiled: Any = None
+        self._address = 0
 
     @property
     def is_compiled(self) -> bool:
-        return not JIT or self._compiled is not None or cache_folder(self._function).is_filled
+        return not JIT or bool(self._address) or self._file.read() is not None
+
+    @property
+    def _file(self) -> "CacheFile":
+        from schedlab_core.compiled.cache import CacheFile
+
+        return CacheFile(self._function)
 
     def compile(self) -> None:
-        if not JIT or self._compiled is not None:
-            return
-        with _compiling:
-            if self._compiled is None:
-                from schedlab_core.compiled import backend
+        if JIT and not self._address:
+            with _compiling:
+                self._address = self._address or self._load()
 
-                while _unregistered:
-                    backend.register_kernel(*_unregistered.pop())
-                folder = cache_folder(self._function) if self._cached else None
-                self._compiled = backend.compile_entry(self._function, self._state_type, folder)
+    def _load(self) -> int:
+        from schedlab_core.compiled.machine import load
+
+        if not self._cached:
+            symbol = f"entry_{next(_serial_numbers)}"
+            return load(self._build(symbol).content, symbol)
+        file = self._file
+        if (content := file.read()) is None:
+            with file.locked():
+                if (content := file.read()) is None:
+                    content, stands_alone = self._build(file.symbol)
+                    if stands_alone:
+                        file.write(content)
+        return load(content, file.symbol)
+
+    def _build(self, symbol: str) -> "ObjectCode":
+        from schedlab_core.compiled.backend import register_kernel, translate
+        from schedlab_core.compiled.machine import emit
+
+        while _unregistered:
+            register_kernel(*_unregistered.pop())
+        return emit(translate(self._function, self._state_type, symbol), symbol)
 
     def bind(self, state: State) -> Hook:
         if not isinstance(state, self._state_type):
@@ -109,8 +136,7 @@ class Entry(Generic[State]):
         if not JIT:
             return Hook(partial(self._function, state))
         self.compile()
-        address = self._compiled.address
-        return Hook(partial(_C_FUNCTION(address), state.address), address, state)
+        return Hook(partial(_C_FUNCTION(self._address), state.address), self._address, state)
 
     def __call__(self, state: State) -> int:
         return self.bind(state).run()

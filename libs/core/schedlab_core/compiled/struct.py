@@ -58,8 +58,11 @@ class ArrayField(Field):
         if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:
             raise TypeError(f"{self.name} takes a contiguous {self.ndim}-d array of {self.dtype}")
         struct.__dict__[self.name] = value
-        for word, number in enumerate((value.ctypes.data, *value.shape), self.offset):
-            struct._ints[word] = number
+        words, word = struct._ints, self.offset
+        words[word] = value.ctypes.data
+        for length in value.shape:
+            word += 1
+            words[word] = length
 
 
 def integer() -> Any:
@@ -79,7 +82,10 @@ def nested(kind: type["Struct"]) -> Any:
 
 
 class Struct:
-    """Numbers start at 0. Compiled code may set numbers, but no array or nested struct."""
+    """Numbers start at 0. Compiled code may set numbers, but no array or nested struct.
+
+    It must give an array no negative index.
+    """
 
     fields: ClassVar[dict[str, Field]] = {}
     key: ClassVar[str]

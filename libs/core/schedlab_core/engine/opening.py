@@ -107,12 +107,21 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
 
 
 def _values(column: pa.ChunkedArray, read: Callable[[str], Key]) -> set[Key]:
-    return {read(text) for text in column.unique().to_pylist()}
+    return {read(text) for text in ([""] if _is_blank(column) else column.unique().to_pylist())}
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    """Most optional columns are, and hashing them would be the larger part of a set-up."""
+    return len(column) > 0 and not any(
+        (text := chunk.buffers()[2]) is not None and text.size for chunk in column.chunks
+    )
 
 
 def _indexes(column: pa.ChunkedArray, keys: Iterable[Key], read: Callable[[str], Key]) -> Ints:
     """Each row's place among the keys, or NONE."""
     places = {key: place for place, key in enumerate(keys)}
+    if _is_blank(column):
+        return np.full(len(column), places.get(read(""), NONE))
     encoded = column.combine_chunks().dictionary_encode()
     known = [places.get(read(text), NONE) for text in encoded.dictionary.to_pylist()]
     indexes: Ints = np.array(known, np.int64)[encoded.indices.to_numpy()]
@@ -130,7 +139,9 @@ def _distinct(dtype: np.dtype[np.void], **columns: Ints) -> tuple[Records, Ints]
                 column = np.unique(column, return_inverse=True)[1]
                 size = span = rows
             key, size = key * span + (column - column.min()), size * span
-    keys, places = np.unique(key, return_inverse=True)
+    encoded = pa.array(key).dictionary_encode()  # quicker than sorting every row
+    keys = encoded.dictionary.to_numpy()
+    places = keys.argsort().argsort()[encoded.indices.to_numpy()]
     examples = np.empty(len(keys), np.int64)
     examples[places] = np.arange(rows)
     distinct = np.zeros(len(keys), dtype)

@@ -25,6 +25,7 @@ from schedlab_core.model.protocol import (
     Records,
     record,
 )
+from schedlab_core.model.tables import MAX_GPUS_PER_NODE
 from schedlab_core.units import MILLI
 
 FORBID, SLOW, SLOW_ON_MISMATCH = range(3)
@@ -64,6 +65,7 @@ class Cluster(Struct):
     def __init__(self, opening: Opening, *, accepted_models_only: bool = False) -> None:
         nodes = _idle_nodes(opening.nodes)
         width = max(1, int(nodes["gpus"].max()))
+        most_asked = int(opening.requests["gpus"].max(initial=0))
         latency = np.zeros((len(opening.zones),) * 2, np.int64)
         route_mbps = np.full(latency.shape, np.inf)
         ends = opening.routes["source"], opening.routes["target"]
@@ -72,7 +74,7 @@ class Cluster(Struct):
         super().__init__(
             nodes=nodes,
             shares=np.where(np.arange(width) < nodes["gpus"][:, None], MILLI, 0),
-            gpu_kinds=np.zeros((len(nodes), width + 1), np.int64),
+            gpu_kinds=np.zeros((len(nodes), min(most_asked, 2 * MAX_GPUS_PER_NODE) + 1), np.int64),
             image_ready=np.zeros((len(nodes), len(opening.images)), np.int64),
             usage=np.zeros(len(opening.queues), USAGE),
             free_cpu=int(nodes["free_cpu"].sum()),
@@ -143,7 +145,7 @@ def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int)
 def gpu_kind(cluster: Cluster, request: Record) -> int:
     if request["gpu_share"] < MILLI:
         return 0
-    kind: int = min(request["gpus"], cluster.shares.shape[1])
+    kind: int = min(request["gpus"], cluster.gpu_kinds.shape[1] - 1)
     return kind
 
 

@@ -63,6 +63,8 @@ class BuiltIn:
     entry: Entry[Any]
     prepare: Callable[[Choice, Opening, Any], Scorer]
     params: type[Section] = NoParams
+    helpers: tuple[Entry[Any], ...] = ()
+    """Entries that `prepare` calls."""
     accepted_models_only: bool = False
     """It never takes another GPU model, whatever `gpu_shortfall` allows."""
 

@@ -126,7 +126,6 @@ def _compiled(plugin: Plugin, values: tuple[Any, ...]) -> Entry[Choice]:
     def score_plugin(choice: Choice) -> int:
         request = choice.cluster.requests[choice.request]
         for at in range(choice.count):
-            choice.scores[at] = np.nan  # what stays if it raises
             node = choice.cluster.nodes[choice.candidates[at]]
             choice.scores[at] = score_node(node, request, *values)
         return 0

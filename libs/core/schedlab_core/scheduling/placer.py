@@ -7,7 +7,7 @@ policy only a node that changed needs a new score.
 import numpy as np
 
 from schedlab_core.compiled import Hook, Struct, array, fire, inline_kernel, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, hold
+from schedlab_core.model.cluster import SLOW, Cluster, hold
 from schedlab_core.model.fit import fits, pick_devices, room, total_room
 from schedlab_core.model.protocol import NONE, Floats, Ints, Record, Records, record
 from schedlab_core.policies.base import REFUSAL, Choice, Scorer
@@ -138,9 +138,21 @@ def choose_node(placer: Placer) -> int:
 @kernel
 def _list_fitting(placer: Placer, request: Record) -> None:
     cluster, candidates, taken = placer.cluster, placer.choice.candidates, placer.taken
-    count = 0
+    # Three quick tests rule out most nodes of a busy cluster.
+    cpu, memory = request["cpu"], request["memory"]
+    share = 0 if cluster.shortfall == SLOW else request["gpu_share"]
+    likely = 0
     for index in range(len(cluster.nodes)):
-        candidates[count] = index
+        node = cluster.nodes[index]
+        candidates[likely] = index
+        likely += (
+            (node["free_cpu"] >= cpu)
+            & (node["free_memory"] >= memory)
+            & (node["widest_share"] >= share)
+        )
+    count = 0
+    for at in range(likely):
+        index = candidates[count] = candidates[at]
         count += fits(cluster, cluster.nodes[index], request) & (taken[index] == 0)
     placer.choice.count = count
 
