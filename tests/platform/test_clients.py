@@ -115,6 +115,7 @@ def test_results_outlast_a_restart_of_every_part(platform, postgres):
     assert results() == before
 
 
+@pytest.mark.long
 def test_a_back_up_from_the_middle_of_a_run_restores_and_the_run_finishes(
     platform, postgres, tmp_path
 ):

@@ -1,12 +1,17 @@
 """One named mishap at a time. The fault suite has them at random."""
 
+import asyncio
 import shutil
 import time
 
+import nats
 import pytest
 
 from schedlab_common.blobs import UPLOADS
+from schedlab_common.protocol.subjects import open_subject
+from schedlab_common.streams import API_CALLS, LEASES, ORDERS, REPORTS, RUN_CHANGED
 from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_common.wire.scheduler_pb2 import OpenResponse
 from tests.support.platform import (
     GATED_PLUGIN,
     Platform,
@@ -17,7 +22,7 @@ from tests.support.platform import (
     small_experiment,
     stored_subjects,
 )
-from tests.support.servers import PostgresServer, wait_until
+from tests.support.servers import NatsServer, PostgresServer, wait_until
 
 LEASE_S = 2
 NODES = {"nodes.csv": b"node,cpu,memory_mib,gpus\na,32,65536,8\n"}
@@ -97,6 +102,34 @@ def test_a_policy_with_no_replica_fails_its_trials_until_one_comes(platform):
     with platform.add("scheduler", policy="bra"):
         assert platform.stub.RetryRun(wire.RetryRunRequest(run_id=run_id)).retried == 10
         assert platform.digests(run_id) == local_digests(experiment)
+
+
+async def test_malformed_messages_and_scheduler_answers_crash_no_service(platform):
+    noise = b"\xff" * 9
+
+    async def accept(message):
+        answer = OpenResponse(replica="broken", subject="schedlab.events.broken")
+        await message.respond(answer.SerializeToString())
+
+    async def babble(message):
+        if message.reply:
+            await message.respond(noise)
+
+    async with await nats.connect(platform.nats.url) as nc:
+        await nc.subscribe(open_subject("bra"), cb=accept)
+        await nc.subscribe("schedlab.events.broken", cb=babble)
+        for subject in (ORDERS.subject, REPORTS.subject, LEASES, API_CALLS, RUN_CHANGED):
+            for payload in (noise, b""):
+                await nc.publish(subject, payload)
+        await nc.flush()
+        run_id = platform.submit(small_experiment(["bra", "lrp"]))
+        await asyncio.to_thread(platform.finish, run_id)
+    broken, sound = platform.trials(run_id)
+    assert "replica broken of policy 'bra' sent a malformed answer" in broken.error
+    assert not broken.HasField("summary")
+    assert [sound.summary.digest] == local_digests(small_experiment())
+    for service in (platform.gateway, platform.metrics, *platform.simulators):
+        assert service.running and "Traceback" not in service.log()
 
 
 def test_an_outage_longer_than_a_lease_costs_no_attempt(platform, tmp_path):
@@ -179,7 +212,8 @@ def test_services_start_before_their_dependencies_and_readiness_follows_them():
             for service in platform.services:
                 service.start(wait=False)
             for service in platform.services:
-                says(service, 503, "starting")
+                needed = "the database" if "database_url" in service.settings else "NATS"
+                says(service, 503, f"starting: waiting for {needed}")
             platform.nats.start()
             postgres.start()
             for service in platform.services:
@@ -200,3 +234,23 @@ def test_services_start_before_their_dependencies_and_readiness_follows_them():
             assert platform.digests(run_id) == local_digests(small_experiment())
         finally:
             platform.close()
+
+
+@pytest.mark.long
+def test_a_full_store_holds_trials_up_until_a_run_is_deleted():
+    def is_held_up():
+        return any("insufficient resources" in each.log() for each in platform.simulators)
+
+    padded = {"nodes.csv": b"node,cpu,memory_mib,gpus,note\na,32,65536,8," + b"x" * 150_000}
+    with (
+        NatsServer(config="jetstream { max_file_store: 200KB }") as server,
+        Platform(nats=server, schedulers=[{"policy": "lrp"}]) as platform,
+    ):
+        earlier = platform.finish(platform.submit(ON_FILE, padded)).run_id
+        with refused("RESOURCE_EXHAUSTED", "delete some runs"):
+            platform.upload(bytes(2**20))
+        experiment = small_experiment(seeds=4)
+        run_id = platform.submit(experiment)
+        wait_until(lambda: "cannot store" in platform.simulators[0].log(), "the store to fill")
+        platform.stub.DeleteRun(wire.DeleteRunRequest(run_id=earlier))
+        assert platform.digests(run_id) == local_digests(experiment)

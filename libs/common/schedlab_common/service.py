@@ -36,6 +36,8 @@ class Service:
         self.checks: dict[str, Callable[[], Awaitable[object]]] = {}
         """Dependencies by name. It is ready while no check raises."""
         self.started = False
+        self.awaited = ""
+        """The dependency that start-up is waiting for."""
         self._settings = settings
         self._connection: Client | None = None
         self._thrown_out = asyncio.Event()
@@ -46,6 +48,7 @@ class Service:
         async def on_close() -> None:
             self._thrown_out.set()
 
+        self.awaited = "NATS"
         self._connection = connection = await bus.connect(self._settings, self.replica, on_close)
         self._thrown_out.clear()  # Failed first tries count as closings too.
 
@@ -77,7 +80,7 @@ class Service:
         if self.stopping.is_set():
             return ["stopping"]
         if not self.started:
-            return ["starting" if self._connection else "starting: not connected to NATS"]
+            return [f"starting: waiting for {self.awaited}" if self.awaited else "starting"]
         found = await asyncio.gather(*(self._problem(name) for name in self.checks))
         return [problem for problem in found if problem]
 

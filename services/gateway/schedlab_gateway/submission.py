@@ -8,6 +8,7 @@ import secrets
 from importlib.metadata import version
 from typing import Any
 
+import pyarrow as pa
 from grpc import StatusCode
 from nats.aio.client import Client
 
@@ -118,7 +119,10 @@ class Submissions:
                 except MissingBlob as error:
                     message = f"{error}; upload it again"
                     raise Refusal(StatusCode.FAILED_PRECONDITION, message) from None
-                return await asyncio.to_thread(self._size_up, plan, InputBuilder(files))
+                try:
+                    return await asyncio.to_thread(lambda: self._size_up(plan, InputBuilder(files)))
+                finally:
+                    pa.default_memory_pool().release_unused()
 
     def _size_up(self, plan: Plan, builder: InputBuilder) -> list[dict[str, Any]]:
         large: dict[int, bool] = {}

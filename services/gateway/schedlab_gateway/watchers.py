@@ -1,6 +1,7 @@
 """Wakes the calls that watch a run when any service changes it."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -15,7 +16,8 @@ from schedlab_gateway.refusal import Refusal
 
 _LOOK_ANYWAY_S = 1
 """In case the news of a change was lost."""
-_LEAST_GAP_S = 0.03
+_SHORTEST_GAP_S, _LONGEST_GAP_S = 0.02, 0.5
+"""Between two looks: a hundredth of the time watched, since a busy run changes all the time."""
 
 
 class Watchers:
@@ -28,7 +30,7 @@ class Watchers:
             changed.set()
 
     async def watch(self, run_id: str) -> AsyncIterator[wire.Run]:
-        changed, last = asyncio.Event(), None
+        changed, last, began = asyncio.Event(), None, time.monotonic()
         self._waiting[run_id].add(changed)
         try:
             while not self._stopping.is_set():
@@ -38,7 +40,8 @@ class Watchers:
                     yield (last := run)
                 if run.state not in (wire.RUN_STATE_QUEUED, wire.RUN_STATE_RUNNING):
                     return
-                await asyncio.sleep(_LEAST_GAP_S)
+                gap_s = (time.monotonic() - began) / 100
+                await asyncio.sleep(min(max(gap_s, _SHORTEST_GAP_S), _LONGEST_GAP_S))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LOOK_ANYWAY_S):
                         await changed.wait()

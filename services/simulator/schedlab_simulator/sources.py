@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
+import pyarrow as pa
+
 from schedlab_common import input_files
 from schedlab_common.blobs import Blobs
 from schedlab_common.retry import keep_trying
@@ -72,6 +74,7 @@ class Sources:
         while True:
             await asyncio.sleep(_IDLE_S)
             self.forget(keep=_IDLE_SETS)
+            pa.default_memory_pool().release_unused()
 
     def forget(self, keep: int) -> None:
         idle = [key for key, files in self._sets.items() if not files.users]

@@ -6,6 +6,7 @@
 import asyncio
 import base64
 import contextlib
+import hashlib
 import json
 import socket
 import sqlite3
@@ -74,8 +75,12 @@ def _dump(url, postgres):
 def _write(folder, database_url, postgres):
     """One run that has ended, one whose report is queued, and one whose order is."""
 
+    # A second upload would leave a gap in the sequence numbers, which `restore` cannot make.
+    inputs = {"nodes.csv": hashlib.sha256(NODES).hexdigest()}
+    again = wire.SubmitRunRequest(experiment_yaml=json.dumps(EXPERIMENT), inputs=inputs)
+
     def submit_until_queued(queue):
-        run_id = platform.submit(EXPERIMENT, {"nodes.csv": NODES})
+        run_id = platform.stub.SubmitRun(again).run.run_id
         wait_until(lambda: asyncio.run(_messages(platform.nats.url, queue.stream)), queue.stream)
         return run_id
 
