@@ -104,6 +104,8 @@ def test_a_mistake_gets_one_message_and_writes_nothing(
         (["run", "tasks.csv"], "not an experiment"),
         (["run", "."], "not a results folder"),
         (["run", "small.yaml", "--plugin", "none.py"], "none.py"),
+        (["run", "capacity", "--set", "cluster.pools.0.count=3"], "has no effect"),
+        (["run", "small.yaml", "--set", "measure.interval_s=1us"], "make it longer"),
         (["run", "small.yaml", "--detach"], "add --gateway"),
         (["run", "small.yaml", "--jobs", "0"], "--jobs"),
         (["init", "capasity"], "did you mean 'capacity'"),

@@ -81,6 +81,7 @@ def test_out_replaces_results_but_never_a_users_file(project):
 def test_notes_appear_when_they_apply_and_only_then(project):
     assert "Note:" not in run("small.yaml")
     assert "No task waited" in run("small.yaml", "--set", "workload.load=0.01")
+    assert "no task was submitted between" in run("small.yaml", "--set", "measure.from_s=1d")
     twins = "policies=[lrp, best-fit, {name: lrp, label: twin}]"
     assert "Note: lrp and twin placed every task alike" in run("small.yaml", "--set", twins)
     assert {row["reproducible"] for row in read_rows("results/small/summary.csv")} == {"true"}

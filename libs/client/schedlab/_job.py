@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from schedlab._finish import fatal_of
-from schedlab_core.errors import SchedlabError
+from schedlab_core.errors import InputError, SchedlabError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
 from schedlab_core.policies.plugin import ORDERS, POLICIES, Plugin
@@ -27,6 +27,7 @@ class Outcome:
     queues: list[dict[str, Any]] = field(default_factory=list)
     profile: dict[str, Any] | None = None
     error: str | None = None
+    is_bad_input: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Job:
             else:
                 result = run_trial(inputs, trial)
         except SchedlabError as error:
-            return Outcome(trial, error=str(error))
+            return Outcome(trial, error=str(error), is_bad_input=isinstance(error, InputError))
         except MemoryError:
             return Outcome(trial, error="it ran out of memory; try fewer --jobs")
         write_tables(self.folder, trial, result.tables | fatal_of(result.tables, spec))

@@ -11,6 +11,7 @@ from schedlab._job import Job, Outcome
 from schedlab._pool import Pool
 from schedlab._source import Source
 from schedlab._terminal import progress_bar, say
+from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
 from schedlab_core.results.folder import ResultsFolder
@@ -32,12 +33,15 @@ def run_locally(
     check_run(plan, builder, plugins)
     loaded = [{"file": path.name, "sha256": _sha256(path)} for path in plugins]
     profiles: dict[int, dict[str, Any] | None] = {}
+    bad_inputs: list[str | None] = []
 
     def record(outcome: Outcome) -> None:
         if outcome.error is None:
             writer.add(outcome.trial, outcome.summary, outcome.queues)
         else:
             writer.fail(outcome.trial, outcome.error)
+        if outcome.is_bad_input:
+            bad_inputs.append(outcome.error)
         profiles[outcome.trial] = outcome.profile
         show_done(len(profiles))
 
@@ -48,6 +52,8 @@ def run_locally(
         with Pool(job, jobs) as pool, progress_bar(len(plan)) as show_done:
             pool.run(record)
             pool.close()
+            if len(bad_inputs) == len(plan):  # a mistake that only running could show
+                raise InputError(bad_inputs[0])
             if profile:
                 from schedlab._profile import write_profiles
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from schedlab._report import answer_in_words
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
@@ -158,6 +159,7 @@ def test_a_released_results_folder_and_experiment_still_open(release, tmp_path):
         assert all(rows.values())
         assert rows["tasks"] == row["tasks"] == 6
         assert run_trial(folder.inputs(trial)).summary["digest"] == row["digest"]
+    assert "first-fit" in " ".join(answer_in_words(folder.path))
     written = read_plan((FIXTURES / release / "experiment.yaml").read_bytes())
     assert written.experiment == folder.plan.experiment
 

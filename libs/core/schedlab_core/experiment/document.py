@@ -139,6 +139,10 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, origin: str) -> str:
     return f"{origin}, line {number + 1}: not valid YAML: {cause}; {mend}"
 
 
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
 class _Parser:
     def __init__(self, text: str, origin: str) -> None:
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
@@ -158,7 +162,7 @@ class _Parser:
         return self._document
 
     def _error(self, event: Any, message: str) -> InputError:
-        return InputError(f"{self._document.origin}, line {event.start_mark.line + 1}: {message}")
+        return InputError(f"{self._document.origin}, line {_line(event)}: {message}")
 
     def _count(self, event: Any, values: int, depth: int) -> None:
         self._values += values
@@ -197,9 +201,8 @@ class _Parser:
 
     def _list(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
-        event: Any
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            self._document.lines[*path, len(items)] = event.start_mark.line + 1
+            self._document.lines[*path, len(items)] = _line(event)
             items.append(self._value(event, (*path, len(items))))
         return items
 
@@ -213,7 +216,7 @@ class _Parser:
             if key in own:
                 first = self._document.lines[*path, key]
                 raise self._error(event, f"{key!r} is given twice, first on line {first}; keep one")
-            self._document.lines[*path, key] = event.start_mark.line + 1
+            self._document.lines[*path, key] = _line(event)
             self._count(event, len(key) // 64, len(path))
             value = self._value(next(self._events), (*path, key))
             if key != "<<" or event.style:

@@ -31,6 +31,11 @@ def notes_on(
         *_waiting(queued),
         *_alike(plan, summaries),
     ]
+    if unmeasured := sum(not summary["tasks"] for summary in summaries.values()):
+        notes.append(
+            f"In {unmeasured:,} of the trials, no task was submitted between measure.from_s and "
+            "measure.to_s; widen that window."
+        )
     if not all(summary["reproducible"] for summary in summaries.values()):
         notes.append(
             "These results are not reproducible: model.decision_time_scale adds measured wall "
@@ -40,6 +45,7 @@ def notes_on(
 
 
 def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    files_by_note = defaultdict(list)
     for name, report in reports.items():
         left_out = dict(report["skipped"])
         if report.get("rows_used", report["rows_kept"]) < report["rows_kept"]:
@@ -49,7 +55,9 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
             rows = sum(count["rows"] for count in left_out.values())
             yield f"{name}: {rows:,} of {report['rows_read']:,} rows are left out ({reasons})."
         for note in report["notes"]:
-            yield f"{name}: {note}"
+            files_by_note[note].append(name)
+    for note, (first, *others) in files_by_note.items():
+        yield f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}"
 
 
 def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
@@ -61,8 +69,10 @@ def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
             tasks = fates(trial)
             reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
             why = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
-            worst = ", the most of any" if len(counts) > 1 else ""
-            yield f"In trial {trial}, {counts[trial]:,} of the tasks {fate}{worst} ({why})."
+            others = (
+                f" That is the most, of {len(counts):,} such trials." if len(counts) > 1 else ""
+            )
+            yield f"In trial {trial}, {counts[trial]:,} of the tasks {fate} ({why}).{others}"
 
 
 def _waiting(queued: Summaries) -> Iterator[str]:

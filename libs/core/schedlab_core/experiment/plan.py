@@ -117,6 +117,7 @@ class Plan:
                 )
             self.points.append(point)
             self._starts.append(self._starts[-1] + trials)
+        _refuse_idle_overrides(draft, self.points)
         self.experiment = self.points[0].experiment.model_copy(update=dict(variations))
         """The first point's, with the sweep and the scenarios."""
         self.name = self.experiment.name
@@ -225,6 +226,16 @@ def _points(draft: Draft, variations: Variations) -> Iterator[Point]:
             experiment = varied.validate(Experiment, keys)
             values = {_column(each.key): _cell(experiment, each) for each in swept}
             yield Point(scenario, values, experiment, varied)
+
+
+def _refuse_idle_overrides(draft: Draft, points: list[Point]) -> None:
+    for path, place in draft.overridden:
+        variations = (point.draft.overridden[len(draft.overridden) :] for point in points)
+        if all(any(path[: len(key)] == key for key, _ in each) for each in variations):
+            raise InputError(
+                f"{place}: has no effect, since the scenarios or the sweep replace {dotted(path)} "
+                "in every trial; change it there, or set scenarios or sweep to null"
+            )
 
 
 def _axis(draft: Draft, key: str, values: list[Any]) -> list[Override]:
