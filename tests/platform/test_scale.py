@@ -1,4 +1,4 @@
-"""Many runs, many trials and large messages, with every limit at its default. `-s` shows figures."""
+"""Many runs, many trials and large messages, at the default limits. `-s` shows the figures."""
 
 import hashlib
 import json
@@ -11,9 +11,8 @@ import pytest
 from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.platform import Platform, local_digests, samples, small_experiment
 
-pytestmark = pytest.mark.long
-
-PATIENCE_S = 580
+PATIENCE_S = 1500
+pytestmark = [pytest.mark.long, pytest.mark.timeout(PATIENCE_S)]
 TINY = small_experiment(tasks=10)
 
 

@@ -4,12 +4,12 @@ import asyncio
 from collections import Counter
 
 from nats.aio.client import Client
-from schedlab_core.policies.registry import BUILT_IN, describe
 
 from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.wire.gateway_pb2 import PolicyStatus
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.policies.registry import BUILT_IN, describe
 
 _WAITS_S = (0.25, 1)
 """A busy replica may miss the first."""

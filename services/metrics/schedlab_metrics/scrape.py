@@ -9,7 +9,6 @@ from nats.aio.client import Client
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
-from schedlab_core.policies.registry import BUILT_IN
 
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import micros, now_us
@@ -18,6 +17,7 @@ from schedlab_common.store.database import Database
 from schedlab_common.store.observations import Observations, observe
 from schedlab_common.store.schema import UNFINISHED
 from schedlab_common.streams import BLOBS, SIMULATORS
+from schedlab_core.policies.registry import BUILT_IN
 from schedlab_metrics.api_calls import ApiCalls
 from schedlab_metrics.stages import render_stages
 

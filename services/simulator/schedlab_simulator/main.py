@@ -8,9 +8,8 @@ from schedlab_simulator.settings import SimulatorSettings
 
 
 async def serve(settings: SimulatorSettings, service: Service) -> None:
-    from schedlab_core.warm_up import compile_kernels
-
     from schedlab_common import input_files
+    from schedlab_core.warm_up import compile_kernels
     from schedlab_simulator.worker import Worker
 
     input_files.remove_stale_folders()
