@@ -197,6 +197,18 @@ def test_the_client_takes_tables_and_returns_arrow_tables(client):
         client.table(run.id, "tasks", 7)
 
 
+def test_the_manuals_example_runs_whatever_proxy_is_set(up, monkeypatch, capsys):
+    monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_port()}")
+    for name in ("no_proxy", "no_grpc_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    section = (ROOT / "docs/python.md").read_text().partition("## On the platform")[2]
+    code = section.split("```")[1].removeprefix("python")
+    exec(code.replace("127.0.0.1:50051", up.address), {"schedlab": api})
+    state, heading, *rows = capsys.readouterr().out.splitlines()
+    assert (state, heading.split()) == ("succeeded", ["policy", "seed", "p95_wait_s"])
+    assert len(rows) == 12
+
+
 def test_one_request_id_makes_one_run(client):
     first, second = (client.submit(small_experiment(), request_id="once") for _ in range(2))
     assert first == second

@@ -8,9 +8,13 @@ import schedlab as api
 from schedlab._platform import local_nats
 from schedlab_core.errors import SchedlabError
 from schedlab_core.policies.registry import BUILT_IN
+from tests.support.command import call
 from tests.support.platform import http_get, local_digests, small_experiment
+from tests.support.programs import program
 from tests.support.servers import wait_until
 from tests.support.up import Up, schedlab
+
+TOKEN = "secret-of-ann-0123456789"
 
 
 def survivors(processes):
@@ -69,6 +73,33 @@ def test_even_a_sigkill_leaves_nothing_behind():
         assert len(processes) == 3
         up.process.kill()
         wait_until(lambda: not survivors(processes), "the services to end")
+
+
+def test_it_takes_tokens_and_tls_from_the_environment_and_so_do_clients(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    openssl = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"
+    openssl += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    assert call(program("openssl"), *openssl.split()).status == 0
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    (tmp_path / "tokens").write_text(f"ann {TOKEN}\n")
+    files = {"TOKENS_FILE": "tokens", "TLS_CERT": "cert.pem", "TLS_KEY": "key.pem"}
+    for name, file in files.items():
+        monkeypatch.setenv(f"SCHEDLAB_{name}", str(tmp_path / file))
+    monkeypatch.setenv("SCHEDLAB_NATS_TOKEN", "secret-of-nats")
+
+    with Up("--simulators", 0, "--schedulers", 0) as up:
+        with socket.create_connection(("127.0.0.1", up.nats_port)) as connection:
+            assert b'"auth_required":true' in connection.recv(4096)
+        assert "add --tls or --ca-file" in up.command("runs", "list", status=1).err
+        assert "is not trusted" in up.command("runs", "list", "--tls", status=1).err
+        monkeypatch.setenv("SCHEDLAB_CA_FILE", "cert.pem")
+        assert "needs a token" in up.command("runs", "list", status=2).err
+        assert up.runs("list", "--token-file", "token") == []
+        monkeypatch.setenv("SCHEDLAB_TOKEN", "wrong")
+        assert "does not know this token" in up.command("runs", "list", status=2).err
+        with api.Client(up.address, token=TOKEN, user="claimed") as client:
+            assert client.get(client.submit(small_experiment())).user == "ann"
+        assert "secret" not in str([process.cmdline() for process in up.processes()])
 
 
 def test_it_looks_where_debian_installs_nats_server_or_says_how_to_install_it(

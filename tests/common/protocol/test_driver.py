@@ -220,7 +220,7 @@ async def test_a_replica_that_is_gone_before_the_first_window_costs_no_attempt(n
 
 
 async def test_busy_replicas_are_waited_for_past_the_deadline(nc, digest):
-    await serve(nc, opens=[wire.OpenResponse(busy=True)] * 14)
+    await serve(nc, opens=[wire.OpenResponse(busy=True)] * 50)
     assert await drive(nc, Deadlines(no_replica_s=0.6)) == digest
 
 
@@ -230,7 +230,7 @@ async def test_no_replica_says_how_to_start_one(nc):
 
 
 async def test_a_refusal_is_passed_on(nc):
-    await serve(nc, opens=[wire.OpenResponse(replica="r1", declined="no such order")] * 100)
+    await serve(nc, opens=[wire.OpenResponse(replica="r1", declined="no such order")] * 1000)
     with pytest.raises(NoReplica, match="replica r1 declined: no such order"):
         await drive(nc, Deadlines(no_replica_s=0.5))
 

@@ -20,6 +20,7 @@ from schedlab_core.errors import InputError, SchedlabError
 T = TypeVar("T")
 
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>[0-9]{1,5}))?")
+_LOOPBACK = re.compile(r"(localhost|127\.[0-9.]+|\[::1\]):[0-9]+")
 _DEFAULT_PORT = 50051
 _CALL_TIMEOUT_S = 60
 _FIRST_CONTACT_S = 5
@@ -53,11 +54,14 @@ class Connection:
         self._metadata = (("authorization", f"Bearer {_check_token(token)}"),) if token else ()
         self._answered = False
         self.patience_s: float = PATIENCE_S
+        # gRPC would otherwise send even a call to this machine through `http_proxy`.
+        may_proxy = not _LOOPBACK.fullmatch(self.address)
+        options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", may_proxy)]
         if self._tls:
             credentials = grpc.ssl_channel_credentials(_read_authority(ca_file))
-            self._channel = grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
+            self._channel = grpc.secure_channel(self.address, credentials, options)
         else:
-            self._channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            self._channel = grpc.insecure_channel(self.address, options)
         self.stub = GatewayStub(self._channel)
 
     def close(self) -> None:

@@ -34,6 +34,9 @@ class Gateway:
     ) -> None:
         address = address or os.environ.get("SCHEDLAB_GATEWAY") or "127.0.0.1"
         token = token or os.environ.get("SCHEDLAB_TOKEN")
+        tls = tls or os.environ.get("SCHEDLAB_TLS", "").lower() not in ("", "0", "false", "no")
+        if authority := os.environ.get("SCHEDLAB_CA_FILE"):
+            ca_file = ca_file or Path(authority)
         self.connection = Connection(address, token, tls, ca_file)
         self._stub = self.connection.stub
         self._call = self.connection.call

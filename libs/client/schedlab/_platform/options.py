@@ -30,14 +30,14 @@ TokenFile = Annotated[
 ]
 Tls = Annotated[
     bool,
-    typer.Option("--tls", envvar="SCHEDLAB_TLS", help="Connect with TLS.", rich_help_panel=_PANEL),
+    typer.Option("--tls", help="Connect with TLS, as SCHEDLAB_TLS=1 does.", rich_help_panel=_PANEL),
 ]
 CaFile = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        envvar="SCHEDLAB_CA_FILE",
-        help="The authority that signed the gateway's certificate (PEM). Implies --tls.",
+        help="The authority that signed the gateway's certificate (PEM); by default "
+        "SCHEDLAB_CA_FILE. Implies --tls.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -114,7 +114,8 @@ class Channel:
         if stalled_s >= self._deadlines.hung_s:
             raise PolicyHung(
                 f"policy {self._policy!r} hangs: it made no progress for "
-                f"{self._deadlines.hung_s:g} s on replica {self.replica}"
+                f"{self._deadlines.hung_s:g} s on replica {self.replica}; if it is only slow, "
+                "raise the simulators' SCHEDLAB_POLICY_TIMEOUT_S"
             )
 
     async def _send_and_wait(self, payload: bytes) -> wire.TrialResponse | MalformedMessage | None:

@@ -12,8 +12,10 @@ from schedlab_common.protocol.errors import MalformedMessage, NoReplica
 from schedlab_common.protocol.parts import parse
 from schedlab_common.wire import scheduler_pb2 as wire
 
-_FIRST_PAUSE_S = 0.002
+_FIRST_PAUSE_S = 0.01
 _LONGEST_PAUSE_S = 0.1
+_PAUSE_GROWTH = 1.025
+"""A pause stays a small share of the wait so far, since a freed replica idles until it ends."""
 
 
 async def find_replica(
@@ -48,7 +50,7 @@ async def find_replica(
                 f"{deadlines.no_replica_s:g} s; {refusal or mend}"
             )
         await asyncio.sleep(pause_s * random.uniform(0.5, 1.5))
-        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+        pause_s = min(_PAUSE_GROWTH * pause_s, _LONGEST_PAUSE_S)
 
 
 def _read_response(data: bytes) -> wire.OpenResponse:
