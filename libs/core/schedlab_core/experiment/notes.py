@@ -55,7 +55,8 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
             rows = sum(count["rows"] for count in left_out.values())
             yield f"{name}: {rows:,} of {report['rows_read']:,} rows are left out ({reasons})."
         for note in report["notes"]:
-            files_by_note[note].append(name)
+            if "cannot be replayed" not in note:  # an experiment that tries is refused
+                files_by_note[note].append(name)
     for note, (first, *others) in files_by_note.items():
         yield f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}"
 
