@@ -117,7 +117,9 @@ def _is_blank(column: pa.ChunkedArray) -> bool:
     )
 
 
-def _indexes(column: pa.ChunkedArray, keys: Iterable[Key], read: Callable[[str], Key]) -> Ints:
+def _indexes(
+    column: pa.ChunkedArray, keys: Iterable[Hashable], read: Callable[[str], Hashable]
+) -> Ints:
     """Each row's place among the keys, or NONE."""
     places = {key: place for place, key in enumerate(keys)}
     if _is_blank(column):

@@ -113,6 +113,8 @@ class Nodes:
     is infinite, and its utilisation 0.
     """
 
+    _viewer: Viewer
+
     cpu = _Column("cpu", _whole_units)
     free_cpu = _Column("free_cpu", _whole_units)
     memory_mib = _Column("memory", _maybe_unlimited)

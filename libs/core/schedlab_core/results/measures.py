@@ -170,10 +170,10 @@ def _digest(ledger: Ledger) -> str:
     """Of what happened to each task and where, by number: no name and no wall-clock time."""
     tasks, rows = ledger.tasks, ledger.placements
     digest = hashlib.sha256(f"{len(tasks['state'])} {len(rows['task'])}".encode())
-    digest.update(tasks["submit"])
-    digest.update((tasks["reason"] * 8 + tasks["state"]).astype("<i2"))
-    digest.update((rows["task"] * 4 + rows["outcome"]).astype("<i8"))
-    digest.update(rows["node"].astype("<i4"))
+    digest.update(tasks["submit"].data)
+    digest.update((tasks["reason"] * 8 + tasks["state"]).astype("<i2").data)
+    digest.update((rows["task"] * 4 + rows["outcome"]).astype("<i8").data)
+    digest.update(rows["node"].astype("<i4").data)
     for name in ("devices", "start", "end"):
-        digest.update(rows[name])
+        digest.update(rows[name].data)
     return digest.hexdigest()

@@ -93,7 +93,7 @@ class Scheduler:
     def _hopeless(self, choosy: bool) -> Ints:
         """The requests that fit the idle cluster only on GPU models that the policy never takes."""
         if choosy and self._opening.gpu_shortfall != "forbid":
-            return (reasons_against(self._choice.cluster) != FITS).astype(np.int64)
+            return np.where(reasons_against(self._choice.cluster) == FITS, 0, 1)
         return np.zeros(len(self._opening.requests), np.int64)
 
     def _failure(self, outcome: int) -> BaseException:

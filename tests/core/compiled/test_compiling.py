@@ -1,0 +1,58 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import schedlab_core
+from tests.support.programs import ROOT
+
+SCORE = """
+import sys
+from schedlab_core.policies.bra import score_bra
+score_bra.compile()
+print("compiled" if "numba" in sys.modules else "loaded")
+"""
+
+
+def python(*arguments, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    ended = subprocess.run(
+        [sys.executable, *arguments], env=environment, cwd=ROOT, capture_output=True, text=True
+    )
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout.strip()
+
+
+def test_a_kernel_compiles_again_only_if_its_sources_change_or_its_file_is_damaged(tmp_path):
+    core = shutil.copytree(Path(schedlab_core.__file__).parent, tmp_path / "schedlab_core")
+
+    def outcome():
+        return python("-c", SCORE, PYTHONPATH=tmp_path, SCHEDLAB_CACHE_DIR=tmp_path / "cache")
+
+    def edit(name):
+        with (core / name).open("a") as file:
+            file.write("# changed\n")
+
+    assert outcome() == "compiled"
+    edit("policies/lrp.py")
+    assert outcome() == "loaded"
+    (stored,) = (tmp_path / "cache/kernels").iterdir()
+    stored.write_bytes(stored.read_bytes()[:-1])
+    assert outcome() == "compiled"
+    edit("model/cluster.py")  # which holds a kernel that it calls
+    assert outcome() == "compiled"
+
+
+def test_every_kernel_loads_without_numba():
+    python("-m", "schedlab_core.warm_up")
+    check = "import runpy, sys; runpy.run_module('schedlab_core.warm_up', run_name='__main__');"
+    assert python("-c", check + "print('numba' in sys.modules)") == "False"
+
+
+def test_scenarios_pass_as_plain_python():
+    scenarios = ["engine", "scheduling/test_queue.py", "scheduling/test_preemption.py"]
+    scenarios += ["policies/test_baselines.py", "results/test_measures.py"]
+    paths = [f"tests/core/{name}" for name in scenarios]
+    printed = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *paths, NUMBA_DISABLE_JIT=1)
+    assert " passed" in printed

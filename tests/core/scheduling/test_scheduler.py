@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from schedlab_core.errors import TrialError
+from schedlab_core.model import protocol
+from schedlab_core.model.protocol import EVENT
+from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.scheduling import placer
+from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.trial import Trial, run_trial, simulate
+from tests.support.scenario import inputs, node, task
+from tests.support.trials import busy_cluster
+
+
+def crowded(policy):
+    """Several blocks of nodes, whose logs wrap, with tasks that wait."""
+    trial = busy_cluster(policy, nodes=150, tasks=4000, gangs=True, scheduling={"backfill": "easy"})
+    submit = trial.tasks["submit_us"].to_numpy() // 50
+    return replace(trial, tasks=trial.tasks.set_column(1, "submit_us", [submit]))
+
+
+@pytest.mark.parametrize("policy", BUILT_IN)
+def test_cached_scores_change_no_placement(policy, monkeypatch):
+    cached = run_trial(crowded(policy)).summary
+    assert cached["mean_wait_s"] > 0
+    monkeypatch.setattr(placer, "CACHED_SCORES", 1000)  # requests now compete for slots
+    assert run_trial(crowded(policy)).summary["digest"] == cached["digest"]
+
+    trial = Trial(crowded(policy))
+    scheduler = Scheduler(trial.opening)
+    scheduler.watch(lambda choice: None)  # which scores every node afresh
+    simulate(trial, scheduler)
+    assert trial.result().summary["digest"] == cached["digest"]
+
+
+def event(kind, **fields):
+    row = np.zeros(1, EVENT)
+    for name, value in {"kind": kind, "bound": 1, **fields}.items():
+        row[name] = value
+    return row
+
+
+def opening():
+    return Trial(inputs([node("n", gpus=1)], [task("t")])).opening
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        np.zeros(0, EVENT),
+        event(0),
+        event(protocol.TASK_SUBMITTED, task=1),
+        event(protocol.TASK_SUBMITTED, request=1),
+        event(protocol.TASK_SUBMITTED, time=-1),
+        np.repeat(event(protocol.TASK_SUBMITTED), 2),
+        event(protocol.TASK_FINISHED),
+        event(protocol.NODE_FAILED, node=1),
+        event(protocol.GPU_FAILED, gpu=1),
+        event(protocol.GPU_REPAIRED),
+    ],
+)
+def test_a_senseless_window_is_refused(window):
+    with pytest.raises(TrialError, match=r"event \d of a window"):
+        Scheduler(opening()).decide(window)
+
+
+@pytest.mark.parametrize(
+    ("table", "field", "value"),
+    [("nodes", "gpu_model", 5), ("requests", "queue", 1), ("requests", "image", 0)],
+)
+def test_an_opening_with_a_wild_index_is_refused(table, field, value):
+    bad = opening()
+    getattr(bad, table)[field] = value
+    with pytest.raises(TrialError, match=f"{field} out of range in its {table}"):
+        Scheduler(bad)

@@ -1,0 +1,63 @@
+"""Trials small enough to check by eye, written in users' units."""
+
+from math import isinf
+
+from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.model.settings import Link, Policy, Reserved, Settings
+from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.trial import run_trial
+from schedlab_core.units import NEVER
+
+
+def node(name, cpu=8, memory_mib=8192, gpus=0, **columns):
+    if gpus:
+        columns.setdefault("gpu_model", "A100")
+    row = node_table(node=[name], cpu_milli=[cpu * 1000], memory_mib=[memory_mib], gpus=[gpus])
+    return row.to_pylist()[0] | columns
+
+
+def task(name, at=0, runs=10, cpu=1, gpus=0, estimate=None, transmit=0, **columns):
+    row = task_table(
+        task=[name],
+        submit_us=[_micros(at)],
+        duration_us=[_micros(runs)],
+        estimate_us=[None if estimate is None else _micros(estimate)],
+        transmit_us=[_micros(transmit)],
+        cpu_milli=[round(cpu * 1000)],
+        gpu_milli=[round(gpus * 1000)],
+    )
+    return row.to_pylist()[0] | columns
+
+
+def _micros(seconds):
+    return NEVER if isinf(seconds) else round(seconds * 1e6)
+
+
+def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, seed=1, **settings):
+    return TrialInputs(
+        node_table(**{name: [row[name] for row in nodes] for name in nodes[0]}),
+        task_table(**{name: [row[name] for row in tasks] for name in task("")}),
+        Policy(name=policy, params=params or {}),
+        seed,
+        Settings.model_validate(settings),
+        Reserved(**reserved or {}),
+        tuple(Link(**link) for link in links),
+    )
+
+
+class Scenario:
+    """Runs a trial of these `inputs`."""
+
+    def __init__(self, *arguments, **keywords):
+        result = run_trial(inputs(*arguments, **keywords))
+        self.summary = result.summary
+        self.queues = {row["queue"]: row for row in result.queues}
+        self.tasks = {row["task"]: row for row in result.tables["tasks"].to_pylist()}
+        self.placements = result.tables["placements"].to_pylist()
+        self.timeline = result.tables["timeline"].to_pydict()
+
+    def by_task(self, column):
+        return {name: row[column] for name, row in self.tasks.items()}
+
+    def attempts(self, name, *columns):
+        return [tuple(row[c] for c in columns) for row in self.placements if row["task"] == name]
