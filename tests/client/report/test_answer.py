@@ -194,6 +194,11 @@ def test_scenarios_may_have_policies_of_their_own(results):
         ("workload.rate_per_s", [60, 0.25], ["60", "0.25"]),
         ("workload.file", ["a/pods_cpu100.csv", "a/pods_cpu200.csv"], ["cpu100", "cpu200"]),
         ("workload.file", ["pods.csv", "pods.csv.gz"], ["pods.csv", "pods.csv.gz"]),
+        (
+            "cluster.pools",
+            [f'[{{"count": {n}, "cpu": 8}}]' for n in (1, 2)],
+            ["count: 1", "count: 2"],
+        ),
         ("policies.0.params.x", [1, "1", None], ["1", "'1'", "None"]),
     ],
 )

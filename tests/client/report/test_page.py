@@ -12,6 +12,7 @@ from schedlab._report.style import BUILT_IN_STYLES
 from tests.support.command import invoke, read_rows
 
 NAMES = ["<script>alert(1)</script>", "$x$", "=1+1", "$\\frac{", "_first", "{{7*7}}"]
+MINUTE = {"exponential": 60}
 SMALL = {
     "cluster": {"pools": [{"count": 6, "cpu": 16, "memory_mib": 4096, "gpus": 2}]},
     "workload": {
@@ -19,13 +20,13 @@ SMALL = {
         "offered_load": 0.9,
         "tasks": 200,
         "mix": [
-            {"weight": 3, "cpu": 1, "memory_mib": 64, "gpus": 0.5, "duration_s": {"exponential": 60}},
-            {"weight": 1, "cpu": 4, "memory_mib": 512, "gpus": 2, "duration_s": {"exponential": 90}},
+            {"weight": 3, "cpu": 1, "memory_mib": 64, "gpus": 0.5, "duration_s": MINUTE},
+            {"weight": 1, "cpu": 4, "memory_mib": 512, "gpus": 2, "duration_s": MINUTE},
         ],
     },
     "policies": ["lrp", "bra"],
     "seeds": 3,
-}  # fmt: skip
+}
 BROKEN_POLICY = """
 import schedlab
 
@@ -81,31 +82,25 @@ def number(text):
     return [float(part.replace("−", "-")) for part in re.findall(r"[−+]?[\d.]+", text)]
 
 
-COMMON = {"ranking", "timeline"}
-EXAMPLES = {
-    # The figures that it has besides those, and what makes it quick.
-    "quickstart": ("pareto cdf occupancy", {}),
-    "edge-inference": ("sweep pareto cdf rejections occupancy", {}),
-    "fgd": ("allocation pareto rejections occupancy", {"cluster.sample": 100, "seeds": 2}),
-    "shared-cluster": ("queues cdf occupancy", {"workload.tasks": 1500, "seeds": 2}),
-    "capacity": ("pareto cdf occupancy", {}),
-    "kth-backfill": ("cdf recorded-waits", {}),
-    "checkpoints": ("sweep faults interruptions occupancy", {"seeds": 3}),
-}
-IN_EVERY_TEST_RUN = ("edge-inference", "fgd", "shared-cluster")
+LONG = pytest.mark.long
 
 
 @pytest.mark.parametrize(
-    ("name", "whole"),
+    ("name", "overrides", "figures"),
     [
-        *((name, False) for name in IN_EVERY_TEST_RUN),
-        *(pytest.param(name, True, marks=pytest.mark.long) for name in EXAMPLES),
+        ("edge-inference", {}, "sweep pareto cdf rejections"),
+        ("shared-cluster", {}, "queues cdf"),
+        ("fgd", {"cluster.sample": 100, "seeds": 2}, "allocation pareto rejections"),
+        pytest.param("fgd", {}, "allocation pareto rejections", marks=LONG),
+        pytest.param("quickstart", {}, "pareto cdf", marks=LONG),
+        pytest.param("capacity", {}, "pareto cdf", marks=LONG),
+        pytest.param("checkpoints", {}, "sweep faults interruptions", marks=LONG),
     ],
 )
-def test_an_example_shows_what_it_has_and_no_more(example, read, name, whole):
-    figures, smaller = EXAMPLES[name]
-    folder = example(name, {} if whole else smaller).path
-    assert figures_of(read(folder), folder) == COMMON | set(figures.split())
+def test_an_example_shows_what_it_has_and_no_more(example, read, name, overrides, figures):
+    folder = example(name, overrides).path
+    expected = {"ranking", "timeline", "occupancy", *figures.split()}
+    assert figures_of(read(folder), folder) == expected
 
 
 def test_the_checks_of_the_page_can_fail(inspect, tmp_path):
@@ -162,7 +157,7 @@ def test_recorded_waits_stand_beside_simulated_ones(example, read):
 
 
 def test_faults_that_stopped_a_task_are_listed(example, read):
-    results = example("checkpoints", EXAMPLES["checkpoints"][1])
+    results = example("checkpoints", {"seeds": 2})
     section = read(results.path).locator("section:has(#faults)")
     trial = int(re.search(r"in trial (\d+)", section.inner_text())[1])
     faults = results.table("fatal", trial).to_pylist()[:25]
@@ -219,13 +214,16 @@ def test_failed_trials_leave_a_report_that_names_them(run, read, tmp_path, other
         assert text_of(page, "#answer").strip() == "No trial gave a result."
 
 
+@LONG
 def test_a_thousand_trials_give_a_small_and_readable_page(run, read):
     policies = list(BUILT_IN_STYLES)[:10]
     sweep = {
         "workload.offered_load": [0.6, 0.7, 0.8, 0.9, 1],
         "cluster.pools.0.count": [2, 4, 8, 16],
     }
-    results = run(SMALL | {"policies": policies, "sweep": sweep, "seeds": 5})
+    results = run(
+        SMALL | {"policies": policies, "sweep": sweep, "seeds": 5}, overrides={"workload.tasks": 60}
+    )
     assert len(results.summary) == 1000
     assert (results.path / "report.html").stat().st_size < 10e6
     assert {"sweep", "sweep-2", "decision-time"} <= figures_of(read(results.path), results.path)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES
+from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, percent
 from schedlab._report.statistics import Estimate, estimate, paired_difference
 
 
@@ -61,6 +61,9 @@ def test_only_shared_seeds_are_paired():
         (MEAN_WAIT.with_interval(Estimate(600, 33, 5)), "10.0 ± 0.6 min"),
         (MEAN_WAIT.with_interval(Estimate(2.2749, 0.0004, 5)), "2.2749 ± 0.0004 s"),
         (MEAN_WAIT.gap(Estimate(-0.372, 0.021, 5)), "−0.37 ± 0.02 s"),
+        (MEAN_WAIT.gap(Estimate(-0.2, 16, 5)), "0 ± 16 s"),
+        (MEAN_WAIT.with_interval(Estimate(30, None, 1), beside=600), "0.50 min"),
+        (percent(-0.9987), "99.9%"),
         (COMPLETED.text(1), "100%"),
         (COMPLETED.text(0.99997), "99.997%"),
         (COMPLETED.gap(Estimate(0.0125, 0.004, 5)), "+1.2 ± 0.4 points"),

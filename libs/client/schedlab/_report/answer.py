@@ -296,13 +296,16 @@ def _across_the_sweep(study: Study) -> list[Finding]:
         return [Finding(f"None leads alone on {study.measure.name} at any point of the sweep.")]
     (name, count), *others = wins.most_common()
     share = f"{count:,} of the {total:,} points" if count < total else "every point"
+    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share}."
     support = []
-    if others:
+    if count <= total / 2:
+        claim = f"None has the best {study.measure.name} at most of the sweep's {total:,} points."
+        support.append(f"{listing([f'{n} leads at {c:,}' for n, c in wins.most_common()])}.")
+    elif others:
         support.append(f"Elsewhere, {listing([f'{n} leads at {c:,}' for n, c in others])}.")
     if ties := total - wins.total():
         support.append(f"None leads alone at {counted(ties, 'point')}.")
     if len(study.seeds) > 1 and not study.seeds_changed_nothing(study.cells):
         where = counted(clear, "point") if clear else "no point"
         support.append(f"The seeds set the leader apart from all others at {where}.")
-    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share}."
     return [Finding(claim, " ".join(support))]

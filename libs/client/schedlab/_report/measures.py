@@ -70,8 +70,9 @@ class Measure:
         unit = Unit("points", 0.01) if self.kind == "share" else self.unit(size, beside)
         is_rough = value.half_width is not None or self.kind == "share"
         digits = 2 if is_rough or self._is_small(value, unit) else 3
-        sign = ("+" if value.mean > 0 else "−") if signed and value.mean else ""
-        return sign + _write(value, unit, _decimals(size / unit.size, digits))
+        text = _write(value, unit, _decimals(size / unit.size, digits))
+        reads_as_zero = not text.partition("\xa0")[0].strip("0.")
+        return text if reads_as_zero or not signed else ("+" if value.mean > 0 else "−") + text
 
     def _is_small(self, value: Estimate, unit: Unit) -> bool:
         return self.unit(value.mean).size < unit.size

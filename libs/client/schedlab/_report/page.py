@@ -181,6 +181,6 @@ def _marker(style: Style) -> Markup:
         '<polygon points="{}" fill="{}" stroke="{}" stroke-width="16"/></svg>'
     ).format(
         " ".join(f"{x:.0f},{y:.0f}" for x, y in np.asarray(outline)),
-        "white" if style.hollow else style.colour,
+        style.fill,
         style.colour,
     )

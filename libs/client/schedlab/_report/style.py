@@ -8,7 +8,13 @@ class Style(NamedTuple):
     colour: str
     marker: str
     dashes: tuple[float, ...] = ()
-    hollow: bool = False
+    tint: float = 1
+    """How strongly its marker is filled, from white at 0."""
+
+    @property
+    def fill(self) -> str:
+        channels = bytes.fromhex(self.colour[1:])
+        return "#" + bytes(round(255 - (255 - each) * self.tint) for each in channels).hex()
 
 
 # Okabe and Ito's palette, and six of Paul Tol's colours, chosen to stay apart under simulated
@@ -29,6 +35,7 @@ BUILT_IN_STYLES = {
     "random": Style("#BBBBBB", "h"),
 }
 _DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2)]
+_TINTS = [1, 0, 0.4]
 
 
 def assign_styles(names: Sequence[str]) -> dict[str, Style]:
@@ -43,5 +50,5 @@ def assign_styles(names: Sequence[str]) -> dict[str, Style]:
 
 
 def in_scenario(style: Style, number: int) -> Style:
-    """A policy keeps its colour and marker across scenarios; the line tells those apart."""
-    return style._replace(dashes=_DASHES[number % len(_DASHES)], hollow=number % 2 == 1)
+    """A policy keeps its colour and marker across scenarios; line and fill tell those apart."""
+    return style._replace(dashes=_DASHES[number % len(_DASHES)], tint=_TINTS[number % len(_TINTS)])

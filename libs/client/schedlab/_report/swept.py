@@ -26,6 +26,8 @@ def spell_values(key: str, values: Sequence[object]) -> list[str]:
         names = [_spell(key, value, numbers) for value in values]
     if key.endswith((".file", ".profile")):
         names = _without_common_ends(names)
+    if len(names) > 1 and all(name.startswith(("[", "{")) for name in names):
+        names = _differing_parts(names)
     return names if len(set(names)) == len(names) else [repr(value) for value in values]
 
 
@@ -63,6 +65,15 @@ def _without_common_ends(paths: Sequence[str]) -> list[str]:
     start, end = _shared(words), _shared([each[::-1] for each in words])
     short = ["".join(each[start : len(each) - end]) for each in words]
     return short if all(short) else list(paths)
+
+
+def _differing_parts(sections: Sequence[str]) -> list[str]:
+    """Of lists or sections, as JSON, that are alike in all but a few values."""
+    parts = [[re.sub(r'[][{}"]', "", part) for part in text.split(", ")] for text in sections]
+    if len(set(map(len, parts))) > 1:
+        return list(sections)
+    varied = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
+    return [", ".join(row) for row in zip(*varied, strict=True)] or list(sections)
 
 
 def _shared(lists: Sequence[Sequence[str]]) -> int:

@@ -25,6 +25,8 @@ from schedlab._report.style import Style
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6
+_MAX_ADDED = 8
+"""Members of a Pareto front that are drawn besides the best."""
 
 
 class _Panel(NamedTuple):
@@ -120,29 +122,37 @@ def spread(values: Sequence[Estimate | None]) -> tuple[list[float], list[float]]
 
 
 def pareto(view: View) -> Chart | None:
-    study, cells = view.study, view.shown
+    study = view.study
+    fronts = {price: pareto_front(study, study.contenders, price) for price in _prices(study)}
+    fronts = {price: front for price, front in fronts.items() if front}
+    if not fronts or not study.differs(study.measure, study.contenders):
+        return None
+    hidden = (cell for front in fronts.values() for cell in front if cell not in view.shown)
+    cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
+    ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
+    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
+    figure, made = sheet(len(fronts), 2, 2.0, legend=legend)
+    for axes, (price, front) in zip(made, fronts.items(), strict=True):
+        points = _scatter(view, axes, cells, price)
+        axes.plot(*zip(*(points[c] for c in front if c in points), strict=True), zorder=1, **ring)
+    noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in fronts)
+    caption = (
+        "A ring marks each that no other beats on both measures, going by their means. "
+        f"{view.over_seeds()}{noisy}{view.scope(len(cells))}"
+    )
+    return Chart(f"What {study.measure.name} trades against", caption, figure)
+
+
+def _prices(study: Study) -> list[Measure]:
+    """What the ranked measure is set against."""
+    cells = study.contenders
     candidates = [COMPLETED, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
     if study.fills:
         candidates = [GPUS]
     prices = [m for m in candidates if m != study.measure and _is_a_price(study, m, cells)][:1]
     if POLICY in study.compared and study.measure != DECISION_TIME:
         prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
-    prices = [price for price in prices if pareto_front(study, cells, price)]
-    if len(cells) < 2 or not prices or not study.differs(study.measure, cells):
-        return None
-    ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
-    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
-    figure, made = sheet(len(prices), 2, 2.0, legend=legend)
-    for axes, price in zip(made, prices, strict=True):
-        points = _scatter(view, axes, price)
-        front = pareto_front(study, cells, price)
-        axes.plot(*zip(*(points[cell] for cell in front), strict=True), zorder=1, **ring)
-    noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in prices)
-    caption = (
-        "A ring marks each that no other beats on both measures, going by their means. "
-        f"{view.over_seeds()}{noisy}{view.scope()}"
-    )
-    return Chart(f"What {study.measure.name} trades against", caption, figure)
+    return prices
 
 
 def _is_a_price(study: Study, measure: Measure, cells: Sequence[Cell]) -> bool:
@@ -160,18 +170,24 @@ def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Ce
         for cell in cells
         if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
     }
-    return [
-        cell
-        for cell, (x, y) in sorted(badness.items(), key=lambda item: item[1])
-        if not any(a <= x and b <= y and (a, b) != (x, y) for a, b in badness.values())
-    ]
+    front: list[Cell] = []
+    for cell in sorted(badness, key=badness.__getitem__):
+        if (
+            not front
+            or badness[cell][1] < badness[front[-1]][1]
+            or badness[cell] == badness[front[-1]]
+        ):
+            front.append(cell)
+    return front
 
 
-def _scatter(view: View, axes: Axes, price: Measure) -> dict[Cell, tuple[float, float]]:
+def _scatter(
+    view: View, axes: Axes, cells: Sequence[Cell], price: Measure
+) -> dict[Cell, tuple[float, float]]:
     study = view.study
     pairs = {
         cell: (x, y)
-        for cell in view.shown
+        for cell in cells
         if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
     }
     for cell, (x, y) in pairs.items():

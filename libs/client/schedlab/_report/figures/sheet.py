@@ -96,7 +96,7 @@ def look(style: Style, size: float = 4.5, **changes: Any) -> dict[str, Any]:
         "color": style.colour,
         "marker": style.marker,
         "markersize": size * (1.4 if style.marker == "*" else 1),
-        "markerfacecolor": "white" if style.hollow else style.colour,
+        "markerfacecolor": style.fill,
         "linestyle": (0, style.dashes) if style.dashes else "-",
         **changes,
     }

@@ -82,8 +82,12 @@ def _curves(
 def _axis_title(study: Study, place: int) -> str:
     """`checkpoints.interval_s` as "Checkpoints interval"."""
     key = study.dimensions[place]
+    if key in ("cluster.sample", "cluster.first", "cluster.edge"):
+        return "Nodes"
+    if pool := re.fullmatch(r"cluster\.pools\.(.+)\.count", key):
+        return f"Nodes in pool {visible(pool[1])}"
     words = re.sub(r"[._]", " ", key.removesuffix("_s") if is_time(key) else key)
-    words = visible(words.removeprefix("workload ").removeprefix("cluster pools "))
+    words = visible(words.removeprefix("workload ").replace("cluster pools ", "pool "))
     return words[:1].upper() + words[1:]
 
 
