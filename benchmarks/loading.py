@@ -31,10 +31,7 @@ class _Jobs:
     """A year of random jobs, which each writer spells in its own format."""
 
     def __init__(self, count: int) -> None:
-        random = np.random.default_rng(1)
-        self.pick = lambda *choices: pa.array(choices).take(
-            random.integers(len(choices), size=count)
-        )
+        self._random = random = np.random.default_rng(1)
         self.ids = np.arange(count) + 1_000_000
         self.submit = np.sort(random.integers(365 * 86400, size=count))
         self.wait = random.exponential(1800, count).astype(int)
@@ -45,6 +42,9 @@ class _Jobs:
         self.team = _text("team", random.integers(40, size=count))
         self.user = _text("user", random.integers(2000, size=count))
         self.ran = random.random(count) > 0.05
+
+    def pick(self, *choices: object) -> pa.Array:
+        return pa.array(choices).take(self._random.integers(len(choices), size=len(self.ids)))
 
 
 def _text(*parts: Any) -> pa.Array:
@@ -177,16 +177,19 @@ def _compare(
     (bare_cpu, bare_rows), (our_cpu, our_rows) = least_time(bare, 5), least_time(ours, 5)
     require_same("the rows read", our_rows, bare_rows)
     options.show(f"{title}: {rows:,} rows, {large.stat().st_size / 1e6:.0f} MB", our_cpu, "CPU s")
-    options.show("  CPU time, over PyArrow's bare read", our_cpu / bare_cpu, "×", at_most=target)
+    options.show("CPU time, over PyArrow's bare read", our_cpu / bare_cpu, "×", at_most=target)
     wall = least_wall_time(ours, 5)[0] / least_wall_time(bare, 5)[0]
-    options.show("  wall time, over PyArrow's on all cores", wall, "×", at_most=target)
+    options.show("wall time, over PyArrow's on all cores", wall, "×", at_most=target)
     growth = our_cpu / least_time(lambda: ours(small), 5)[0]
-    options.show("  CPU time, over that of a quarter of the rows", growth, "×", at_most=5)
+    options.show("CPU time, over that of a quarter of the rows", growth, "×", at_most=5)
     if sys.platform == "linux":
         peak = _peak_mib(large)
-        options.show("  peak memory", peak, "MiB")
+        options.show("peak memory", peak, "MiB")
         options.show(
-            "  over that of a quarter of the rows", peak / _peak_mib(small), "×", at_most=5
+            "peak memory, over that of a quarter of the rows",
+            peak / _peak_mib(small),
+            "×",
+            at_most=5,
         )
 
 

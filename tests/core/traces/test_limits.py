@@ -108,6 +108,19 @@ def test_document_size(refusal, monkeypatch):
     assert "for JSON and YAML" in refusal(sample("kubernetes.json"))
 
 
+@pytest.mark.timeout(120)
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + "a" + "\u0301\u0316" * 250_000 + ",1,1\n",
+        "NodeName=a CPUTot=1 RealMemory=1\n" + "".join(f"k{n}=1\n" for n in range(200_000)),
+    ],
+    ids=["accents", "keys"],
+)
+def test_what_could_take_quadratic_time_ends(read, text):
+    assert read(text).rows_read == 1
+
+
 def test_the_manual_states_each_limit():
     stated = (ROOT / "docs/traces.md").read_text().partition("## Limits")[2]
     figures = set(re.findall(r"\d[\d,]*\d|\d", stated))

@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from schedlab_core.errors import InputError
 from schedlab_core.traces import limits
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import BAD_ROW, Sheet, as_mask, column_key
+from schedlab_core.traces.sheet import BAD_ROW, PADDING, Sheet, as_mask, column_key
 
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50
@@ -79,7 +79,9 @@ def read_delimited(
     if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
         rows.check_quotes()
     sheet = Sheet(table, name, options, rows.place)
-    sheet.is_text = True
+    sheet.may_be_guarded = b"'" in text
+    # The last byte of a no-break space is enough to look for, and one byte is found fastest.
+    sheet.padding = "".join(space for space in PADDING if space.encode()[-1] in text)
     sheet.usual_decimal = usual_decimal
     if ragged:
         sheet.refuse_row(rows.first_ragged(), ragged)

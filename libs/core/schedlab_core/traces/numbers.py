@@ -75,11 +75,10 @@ def number(sheet: Sheet, key: str | None, units: Units | None = None) -> Floats:
         values = quantities(pc.ascii_lower(_with_decimal_points(sheet, key, cells)), units)
         return values, np.isnan(values) & ~is_among(cells, BLANKS)
 
-    values: Floats
     values, unreadable = per_distinct(sheet.text(key), decode)
     suffixes = ", ".join(unit for unit in units if unit)
     sheet.refuse(unreadable, key, "is not a number" + (suffixes and f" (units: {suffixes})"))
-    return values
+    return np.asarray(values)
 
 
 def amount(
@@ -134,10 +133,9 @@ def flag(sheet: Sheet, key: str) -> Mask:
     def decode(cells: pa.Array) -> tuple[Mask, Mask]:
         return is_among(cells, _TRUE), ~is_among(cells, _TRUE + _FALSE + BLANKS)
 
-    values: Mask
     values, unreadable = per_distinct(sheet.text(key), decode)
     sheet.refuse(unreadable, key, "is neither true nor false")
-    return values
+    return np.asarray(values)
 
 
 def integers(values: Floats, scale: float = 1) -> pa.Array:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet, as_floats, as_mask, column_key
 from schedlab_core.traces.trace import Count, Kind, Trace
 
-Source = Path | str | pa.Table
+Source: TypeAlias = Path | str | pa.Table
 _TOTALS = r"((grand )?totale?s?|sum(me|a)?|gesamt|all)( \w+)?:?"
 
 

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 """A numeric column, with NaN where a cell is blank."""
 Mask = NDArray[np.bool_]
 
+PADDING = " \t\xa0"
 BAD_ROW = "bad value"
 SKIP_HINT = "Mend it, or skip such rows with `skip_bad_rows: true` (--skip-bad-rows)"
 
@@ -54,8 +55,10 @@ class Sheet:
         self.processors: int | None = None
         self.usual_decimal: str | None = "."
         """What the mark in `1.234` is, if nothing else in the file tells."""
-        self.is_text = False
-        """Whether it was read from a text table."""
+        self.may_be_guarded = False
+        """Whether cells may start with the apostrophe that our CSV puts before a formula."""
+        self.padding = PADDING
+        """The kinds of space that its cells may have around them."""
         self._place = place
         self._source_rows = np.arange(table.num_rows)
 
@@ -94,7 +97,9 @@ class Sheet:
         try:
             if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
                 column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-            return pc.utf8_trim(pc.fill_null(column.cast(pa.string()), ""), " \t\xa0")
+            cells = pc.fill_null(column.cast(pa.string()), "")
+            trim = pc.ascii_trim if self.padding.isascii() else pc.utf8_trim
+            return trim(cells, self.padding) if self.padding else cells
         except pa.ArrowException:
             raise InputError(
                 f"{self.name}, column {self.headers[key]}: cannot read values of type {column.type}"

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import stat
 import unicodedata
 import zlib
@@ -22,6 +23,7 @@ _OTHER_MARKS = {
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the data",
 }
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ACCENTED = re.compile(r".[\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}")
 _CHUNK_BYTES = 16 << 20
 
 
@@ -68,7 +70,10 @@ def to_utf8(data: bytes, name: str) -> bytes:
 
 def with_accents_joined(text: bytes) -> bytes:
     """macOS may store é as two characters, which would make two queues of one."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
+    if text.isascii():
+        return text
+    # A letter at a time: the cost of normalising grows with the square of a run of marks.
+    return _ACCENTED.sub(lambda it: unicodedata.normalize("NFC", it[0]), text.decode()).encode()
 
 
 def _is_utf8(data: bytes) -> bool:

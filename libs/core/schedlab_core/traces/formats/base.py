@@ -83,7 +83,7 @@ def elapsed(sheet: Sheet, earlier: Floats, later: Floats, later_key: str, event:
 
 def time_so_far(start: Floats, *moments: Floats) -> Floats:
     """For jobs that are still running: from `start` to the last moment that the trace names."""
-    return np.fmax.reduce(np.concatenate([start, *moments]), initial=0) - start
+    return float(np.fmax.reduce(np.concatenate([start, *moments]), initial=0)) - start
 
 
 def share_out(

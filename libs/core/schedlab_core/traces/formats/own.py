@@ -96,7 +96,7 @@ class _Columns:
         for ours in self.keys:
             if (value := _source(sheet.options, ours).value) is not None:
                 self.keys[ours] = key = f"columns.{ours}"
-                sheet.columns[key] = pa.chunked_array([pa.repeat(value, len(sheet))])
+                sheet.columns[key] = pa.chunked_array([pa.repeat(value.strip(), len(sheet))])
                 sheet.headers[key] = key
 
     def __contains__(self, ours: str) -> bool:
@@ -128,7 +128,7 @@ class _Columns:
 
     def _unguarded(self, cells: Any) -> Any:
         """Our CSV files put an apostrophe before text that looks like a formula."""
-        if self.sheet.is_text and pc.any(pc.starts_with(cells, "'")).as_py():
+        if self.sheet.may_be_guarded and pc.any(pc.starts_with(cells, "'")).as_py():
             return map_text(cells, unguard)
         return cells
 
@@ -185,7 +185,17 @@ def _tasks(sheet: Sheet) -> pa.Table:
     for ours in ("spread", "still_running"):
         if ours in columns:
             found[ours] = flag(sheet, columns.key(ours))
-    return task_table(**found)
+    return task_table(**_unstated(len(sheet)) | found)
+
+
+def _unstated(rows: int) -> dict[str, pa.Array]:
+    """Columns that files seldom have share their memory, which is quicker than filling each."""
+    zeros, blanks = pa.array(np.zeros(rows, np.int64)), pa.repeat("", rows)
+    return {
+        **dict.fromkeys(("disk_mib", "transmit_us", "priority", "image_mib", "data_mib"), zeros),
+        **dict.fromkeys(("estimate_us", "recorded_wait_us"), pa.nulls(rows, pa.int64())),
+        **dict.fromkeys(("labels", "image", "data_zone"), blanks),
+    }
 
 
 _TASK_INTEGERS: dict[str, dict[str, Any]] = {

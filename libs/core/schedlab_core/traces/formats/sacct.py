@@ -206,10 +206,9 @@ def _requested_memory(sheet: Sheet, cores: Floats, nodes: Floats) -> Floats:
         unreadable = ~(size >= 0) & as_mask(pc.not_equal(cells, ""))
         return size, matches(cells, "c$"), matches(cells, "n$"), unreadable
 
-    size: Floats
     size, per_core, per_node, unreadable = per_distinct(sheet.text("reqmem"), decode)
     sheet.refuse(unreadable, "reqmem", "is not a size such as 64G, 3000Mc or 64Gn")
-    return size * np.select([per_core, per_node], [cores, nodes], 1)
+    return np.asarray(size * np.select([per_core, per_node], [cores, nodes], 1))
 
 
 TASKS = TableFormat(

@@ -24,7 +24,8 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
         if next(iter(values), None) == "nodename":
             hosts.append(Host(number, values["nodename"], values))
         elif hosts:
-            hosts[-1].values = values | hosts[-1].values
+            for key, value in values.items():
+                hosts[-1].values.setdefault(key, value)
     disagreeing = 0
     for host in hosts:
         values = host.values

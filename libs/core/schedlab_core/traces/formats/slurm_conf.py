@@ -15,7 +15,7 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
 
 _TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
-_NODE_KEYS = (*_TOPOLOGY, "cpus", "realmemory", "gres")
+_NODE_KEYS = (*_TOPOLOGY, "cpus", "realmemory", "memspeclimit", "gres", "feature", "state")
 _MOST_FEATURES = 100
 _SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "features": "feature"}
 
@@ -44,7 +44,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
         elif subject == "nodename" and values.keys() & {"name", "file", "autodetect"}:
             raise InputError(f"{name}, line {number}: this is a gres.conf; give the slurm.conf")
         elif subject == "nodename" and values[subject].upper() == "DEFAULT":
-            defaults |= values
+            defaults |= {key: values[key] for key in _NODE_KEYS if key in values}
         elif subject == "nodename":
             values = defaults | values
             values.setdefault("cpus", _cpus_of_topology(values))
