@@ -55,7 +55,7 @@ SWEEP = {
         "arrivals": "poisson",
         "offered_load": 0.9,
     },
-    "policies": ["lrp", "bra"],
+    "policies": ["lrp", "best-fit"],
     "sweep": {"workload.tasks": [100, 2000]},
     "seeds": [1, 2],
 }
@@ -228,6 +228,8 @@ def _audit(platform, run_ids):
     (nodes := platform.folder / "nodes.csv").write_text(NODES)
     builder = InputBuilder({"nodes.csv": nodes})
     expected = [run_trial(builder.build(spec), spec.number) for spec in read_plan(SWEEP)]
+    digests = {result.summary["digest"] for result in expected}
+    assert len(digests) == len(expected), "one trial's result could pass for another's"
 
     held = sorted(run_id for (run_id,) in platform.sql("SELECT run_id FROM runs"))
     if held != sorted(run_ids):
