@@ -108,6 +108,12 @@ def test_a_date_in_doubt_is_never_guessed(refusal, date):
     assert f"line 2, column submit_time: {date!r} is not a date" in refusal(text)
 
 
+def test_a_spreadsheet_s_day_numbers_are_pointed_out(read):
+    text = "task,submit_s,duration_s,cpu,memory_mib\na,{},1,1,1\nb,45730.4,1,1,1\n"
+    assert noted(read(text.format(45717.4)), "day numbers")
+    assert not read(text.format(0)).notes
+
+
 def test_a_row_of_totals_is_no_node(read):
     text = "node,cpu,memory_mib\na,4,8\nb,4,8\n"
     assert counts(read(text + "Total,8,16\n").skipped) == {"row of totals": 1}

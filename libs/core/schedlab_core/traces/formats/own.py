@@ -37,6 +37,8 @@ _UNITS_BY_ENDING: dict[str, Units] = {
     "gpus": {"m": 1e-3},
     "_mbps": {"mbps": 1, "gbps": 1000},
 }
+_SPREADSHEET_DAYS = (40_000, 51_000)
+"""What a spreadsheet stores for the dates of 2009 to 2039."""
 _MOMENTS = ("start_s", "end_s")
 """Through `columns` alone, these may stand in for duration_s and recorded_wait_s."""
 
@@ -232,6 +234,14 @@ def _task_times(columns: _Columns) -> dict[str, Any]:
         found["recorded_wait_us"] = micros(columns.span("recorded_wait_s"))
     if columns.is_dated("submit_s"):
         submit = columns.calendar.from_first(submit)
+    elif (
+        len(submit) > 1
+        and _SPREADSHEET_DAYS[0] < submit.min() < submit.max() < _SPREADSHEET_DAYS[1]
+    ):
+        sheet.notes.append(
+            "submit_s is read as seconds, but looks like a spreadsheet's day numbers; "
+            "if it is, save the dates as text."
+        )
     return {"submit_us": micros(submit), **found}
 
 
