@@ -24,15 +24,15 @@ RUN pip install --quiet --no-deps --no-build-isolation --no-compile --no-warn-sc
     && mkdir -p "/core/${core%/*}" && mv "$core" "/core/$core"
 
 FROM libraries
-# Numba reuses a kernel only on the CPU that it was compiled for. A generic one is any machine's.
-ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic
+# Kernels for a generic CPU run on whichever machine the image is taken to.
+ENV SCHEDLAB_CACHE_DIR=/var/cache/schedlab NUMBA_CPU_NAME=generic \
+    MPLCONFIGDIR=/tmp/matplotlib PYTHONUNBUFFERED=1
 COPY --from=package /core .
-# Numba reads no cache that it cannot write, and `--user` may name anyone.
+# Anyone may add to the cache, since `--user` may name anyone.
 RUN mkdir --mode 1777 $SCHEDLAB_CACHE_DIR && umask 0 && python -B -m schedlab_core.warm_up
 COPY --from=package /rest/opt/schedlab .
 RUN python -m compileall -q lib/*/site-packages/schedlab*
 
-ENV PYTHONUNBUFFERED=1 MPLCONFIGDIR=/tmp/matplotlib
 USER 10001
 WORKDIR /home/schedlab
 CMD ["schedlab", "--help"]

@@ -93,9 +93,10 @@ class Stack:
 
     def digests(self, run_id):
         """Wait for the run to succeed, and return its trials' digests."""
-        unfinished = (api.RUN_STATE_QUEUED, api.RUN_STATE_RUNNING)
-        eventually(lambda: self.run(run_id).state not in unfinished, "the run to end")
         run = self.run(run_id)
+        while run.state in (api.RUN_STATE_QUEUED, api.RUN_STATE_RUNNING):
+            eventually(lambda before=run: self.run(run_id) != before, "the run to move on")
+            run = self.run(run_id)
         assert run.state == api.RUN_STATE_SUCCEEDED, run.error
         return [trial.summary.digest for trial in self.trials(run_id)]
 

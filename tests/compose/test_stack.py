@@ -18,6 +18,8 @@ from tests.support.servers import query_prometheus
 # The first test also waits for the images to be built.
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
+# A kernel that is compiled is written down. Docker writes /etc/hostname as a container starts.
+NEW_KERNELS = "find $SCHEDLAB_CACHE_DIR -type f -newer /etc/hostname"
 PLUGIN = """
 import schedlab
 
@@ -46,9 +48,8 @@ def digests_in(folder):
         return [row["digest"] for row in csv.DictReader(file)]
 
 
-def assert_compiled_nothing(container):
-    # Numba writes down whatever it compiles, so no new file means that the image's were used.
-    assert "/var/cache/schedlab" not in output_of("docker", "diff", container), container
+def newly_compiled(container):
+    return output_of("docker", "exec", container["Id"], "sh", "-c", NEW_KERNELS).split()
 
 
 def test_client_prints_the_table_of_the_default_example(stack, quickstart):
@@ -77,22 +78,17 @@ def test_image_does_not_run_as_root(stack):
 def test_every_policy_gives_its_local_digest_and_compiles_nothing(stack):
     experiment = SMALL | {"policies": list(BUILT_IN)}
     assert stack.digests(stack.submit(experiment)) == digests_in_process(experiment)
-    for container in stack.containers():
-        assert_compiled_nothing(container["Name"])
+    for service in "simulator", *(f"scheduler-{policy}" for policy in BUILT_IN):
+        (container,) = stack.containers(service)
+        assert newly_compiled(container) == [], service
 
 
 def test_any_user_can_run_in_the_image_with_its_kernels(stack, as_user, tmp_path):
-    name = f"{stack.project}-alone"
-    command = ["schedlab", "run", "quickstart", "--no-report"]
-    try:
-        output_of("docker", "run", f"--name={name}", "--network=none", *as_user, IMAGE, *command)
-        assert_compiled_nothing(name)
-    finally:
-        output_of("docker", "rm", "--force", name)
+    # In a cache that cannot be written, compiling would leave no trace.
+    unwritable = "find $SCHEDLAB_CACHE_DIR -type d -not -writable"
+    script = f"schedlab run quickstart --no-report >&2 && {NEW_KERNELS} && {unwritable}"
+    assert output_of("docker", "run", "--rm", *as_user, IMAGE, "sh", "-c", script) == ""
     assert digests_in(tmp_path / "results/quickstart") == digests_in_process("quickstart")
-    # Given a cache that it cannot write, a kernel is compiled and leaves no trace there.
-    unwritable = ["find", "/var/cache/schedlab", "-type", "d", "-not", "-writable"]
-    assert output_of("docker", "run", "--rm", *as_user, IMAGE, *unwritable) == ""
 
 
 def test_prometheus_sees_the_platform_and_a_simulated_cluster(stack, quickstart):
@@ -113,13 +109,15 @@ def test_prometheus_sees_the_platform_and_a_simulated_cluster(stack, quickstart)
     gpus = values("count by (instance) (DCGM_FI_DEV_GPU_UTIL)", "instance")
     assert sorted(gpus.values()) == [4] * 8 + [8] * 12
     eventually(lambda: query_prometheus(url, "DCGM_FI_DEV_GPU_UTIL > 0"), "a GPU to be at work")
-    assert values("up", "job") == {"schedlab": 1, "telemetry": 1}
+    eventually(lambda: values("up", "job") == {"schedlab": 1, "telemetry": 1}, "both targets")
 
     written = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())
     with urllib.request.urlopen(f"{url}/api/v1/rules", timeout=30) as response:
         loaded = json.load(response)["data"]
     assert {rule["name"]: rule["health"] for g in loaded["groups"] for rule in g["rules"]} == {
-        rule["alert"]: "ok" for group in written["groups"] for rule in group["rules"]
+        rule.get("alert") or rule["record"]: "ok"
+        for group in written["groups"]
+        for rule in group["rules"]
     }
 
 
@@ -158,5 +156,5 @@ def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     local = digests_in_process(experiment, plugins=[plugin])
     assert stack.digests(stack.submit(experiment)) == local
     (container,) = stack.containers("scheduler-plugin")
-    assert_compiled_nothing(container["Name"])
+    assert newly_compiled(container) == []
     stack.compose("--profile=plugin", "rm", "--stop", "--force", "scheduler-plugin")

@@ -1,6 +1,7 @@
 """One run, while the stack is scaled, cut apart, taken down and brought back."""
 
 import json
+import time
 
 import pytest
 
@@ -9,20 +10,28 @@ from tests.compose.stack import eventually, output_of
 
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
+# Every task arrives before the first ends, so a trial takes a few windows. With one instant a
+# window it takes 600, and the run lasts through every disturbance.
+EXPERIMENT = SMALL | {
+    "workload": {
+        "mix": [{"cpu": 1, "memory_mib": 1024, "gpus": 0.1, "duration_s": {"uniform": [900, 999]}}],
+        "arrivals": "poisson",
+        "rate_per_s": 1,
+        "tasks": 300,
+    },
+    "policies": ["rccs"],
+    "seeds": 600,
+}
 ONE_INSTANT = {"services": {"simulator": {"environment": {"SCHEDLAB_MAX_INSTANTS": "1"}}}}
 
 
 def test_a_run_survives_scaling_a_cut_off_scheduler_and_down_then_up(stack, tmp_path):
     stack.wait_for_client()
-    # With one instant a window the run lasts through every disturbance. The stack comes up again
-    # without that, and finishes it quickly.
     slow = tmp_path / "slow.yml"
     slow.write_text(json.dumps(ONE_INSTANT))
     stack.files.append(slow)
     stack.compose("up", "--detach", "--no-deps", "simulator")
-    workload = SMALL["workload"] | {"tasks": 2000}
-    experiment = SMALL | {"workload": workload, "policies": ["rccs"], "seeds": 400}
-    run = stack.submit(experiment)
+    run = stack.submit(EXPERIMENT)
 
     def finished_by(role):
         return {getattr(trial, role) for trial in stack.trials(run) if trial.summary.digest}
@@ -52,10 +61,13 @@ def test_a_run_survives_scaling_a_cut_off_scheduler_and_down_then_up(stack, tmp_
     output_of("docker", "network", "connect", stack.network, scheduler["Id"])
     goes_on("the scheduler's return")
 
-    assert stack.run(run).trials.queued > 50, "the run was to be under way at `down`"
     stack.compose("down")
+    down_us = time.time() * 1e6
     assert stack.containers() == []
     stack.files.remove(slow)
     stack.compose("up", "--detach")
 
-    assert stack.digests(run) == digests_in_process(experiment)
+    digests = stack.digests(run)
+    assert stack.run(run).times.last_trial_us > down_us, "the run was to be under way at `down`"
+    assert len(set(digests)) == EXPERIMENT["seeds"]
+    assert digests == digests_in_process(EXPERIMENT)
