@@ -155,11 +155,14 @@ def _scope(study: Study) -> str:
 def _legend(study: Study) -> str:
     if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
         return ""
+    if len(study.contenders) == 1:
+        return f"Means of {len(study.seeds)} seeds ± the 95% interval, unless all gave the same."
     return (
-        f"Means of {len(study.seeds)} seeds ± the 95% interval; a value with none was the same in "
-        "every seed. Differences are taken seed by seed, and are unclear when their interval holds "
-        "zero. Intervals are not widened for the number of comparisons, so where there is no true "
-        "difference, about one in twenty will still look clear."
+        f"Means of {len(study.seeds)} seeds. The ranked measure and its difference have ± the 95% "
+        "interval, unless every seed gave the same. Differences are taken seed by seed, and are "
+        "unclear when their interval holds zero. Intervals are not widened for the number of "
+        "comparisons, so where there is no true difference, about one in twenty will still look "
+        "clear."
     )
 
 
