@@ -31,6 +31,7 @@ BENCHMARKS = {
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
+    "fgd-variants": ("fgd:variants", "fgd without its rounding, and with random ties"),
     "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),
     "least-waste-tuned": ("least_waste:tuned", "the same on the 5 traces that it was tuned on"),
     "least-waste-waits": ("least_waste:waits", "what least-waste does to waiting time"),

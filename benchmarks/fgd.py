@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import trials
-from benchmarks.harness import Options, note, verdict
+from benchmarks.harness import Options, note, require_same, verdict
 from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.model.settings import Policy, Scheduling, Settings
+from schedlab_core.policies.registry import load_plugins
 from schedlab_core.results.schema import TrialResult
 from schedlab_core.traces.read import read_nodes, read_tasks
 from schedlab_core.trial import run_trial
@@ -111,3 +112,24 @@ def table(options: Options) -> None:
         note(line)
     worst = max(map(abs, apart))
     options.show(f"largest of {len(apart)} differences, in standard errors", worst, "", at_most=4)
+
+
+def variants(options: Options) -> None:
+    """What `fgd` owes to its rounding and to its fixed order of ties, on the default trace."""
+    data, seeds = options.data_with("openb"), options.scaled(10, least=2)
+    load_plugins([Path(__file__).with_name("fgd_plugin.py")])
+
+    def run(policy: str, count: int, **params: bool) -> list[TrialResult]:
+        policies = {"policies": [{"name": policy, "params": params}]}
+        return list(trials.results(experiment("default", policy, count) | policies, data))
+
+    built_in, (plugin,) = run("fgd", seeds), run("fgd-variant", 1)
+    require_same("digests", built_in[0].summary["digest"], plugin.summary["digest"])
+    for name, results in {
+        "fgd": built_in,
+        "with exact scores": run("fgd-variant", seeds, floor=False),
+        "with random ties": run("fgd-variant", seeds, random_ties=True),
+    }.items():
+        values = [allocated_percent(result)[130] for result in results]
+        spread = f"allocated at 130% (sd {statistics.stdev(values):.2f}, {seeds} seeds)"
+        options.show(f"{name}: {spread}", statistics.fmean(values), "%")

@@ -1,10 +1,9 @@
 """The FGD paper's trials. Its Go simulator is not run: its figures are stated baselines."""
 
-from schedlab_core.warm_up import compile_kernels
-
 from benchmarks import fgd, trials
 from benchmarks.commands import run_command, write_experiment
 from benchmarks.harness import Options, least_wall_time, note, require_same
+from schedlab_core.warm_up import compile_kernels
 
 GO_HALF_TRIAL_CPU_S = 1330
 """hkust-adsl/kubernetes-scheduler-simulator, measured once, on the first half of this trial."""

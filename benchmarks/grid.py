@@ -68,6 +68,7 @@ def run(options: Options) -> None:
         share = sum(row["completed"] for row in side) / sum(row["tasks"] for row in side)
         options.show(f"  tasks completed, {name}", 100 * share, "%")
     options.show("its simulation ÷ ours", peer["cpu_s"] / alone, "×", at_least=200)
+    options.show("its simulation ÷ our services", peer["cpu_s"] / services, "×", at_least=20)
     options.show("its command ÷ ours", peer_command / command, "×", at_least=60)
     options.show("its command ÷ our services", peer_command / services, "×", at_least=35)
 

@@ -45,12 +45,12 @@ class Options:
         at_most: float | None = None,
     ) -> None:
         """A figure, and how it stands to its target, which holds at full scale alone."""
-        line = f"  {what:62}{value:>12,.{0 if value >= 1000 else 2 if value >= 1 else 3}f} {unit:6}"
+        line = f"{what:62}{value:>12,.{0 if value >= 1000 else 2 if value >= 1 else 3}f} {unit:6}"
         if self.scale == 1 and at_least is not None:
             line += f" at least {at_least:,g}: {verdict(value >= at_least)}"
         if self.scale == 1 and at_most is not None:
             line += f" at most {at_most:,g}: {verdict(value <= at_most)}"
-        note(line.strip())
+        note(line.rstrip())
 
 
 def verdict(met: bool) -> str:

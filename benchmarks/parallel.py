@@ -3,11 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from schedlab_core.warm_up import compile_kernels
-
 from benchmarks import trials
 from benchmarks.commands import digests, platform, run_command, run_on_platform, write_experiment
 from benchmarks.harness import Options, least_wall_time, require_same
+from schedlab_core.warm_up import compile_kernels
 
 PLUGIN = Path(__file__).with_name("slow_plugin.py")
 
