@@ -2,8 +2,8 @@
 
 import pytest
 import yaml
-from schedlab_core.policies.registry import BUILT_IN
 
+from schedlab_core.policies.registry import BUILT_IN
 from tests.compose.stack import compose_commands, output_of
 from tests.support.programs import ROOT, program
 

@@ -8,8 +8,8 @@ import urllib.request
 
 import pytest
 import yaml
-from schedlab_core.policies.registry import BASELINES, BUILT_IN
 
+from schedlab_core.policies.registry import BASELINES, BUILT_IN
 from tests.compose.experiments import SMALL, digests_in_process
 from tests.compose.stack import IMAGE, eventually, output_of
 from tests.support.programs import ROOT
