@@ -49,9 +49,8 @@ class FgdVariant:
     def _best(self, nodes: schedlab.Nodes, rows: np.ndarray, task: schedlab.Task) -> Any:
         cpu, free = nodes.free_cpu[rows], np.round(1000 * nodes.free_shares[rows])
         names, kinds = np.unique(nodes.gpu_model[rows], return_inverse=True)
-        accepted = np.array([[not ms or name in ms for ms in self._models] for name in names])[
-            kinds
-        ]
+        by_name = [[not models or name in models for models in self._models] for name in names]
+        accepted = np.array(by_name)[kinds]
         if 0 < task.gpus < 1:
             taken = round(1000 * task.gpus) * np.eye(free.shape[1])
         else:

@@ -13,6 +13,7 @@ SEEDS = 20
 
 def assert_agrees(values, expected, precision):
     error = statistics.stdev(values) / math.sqrt(len(values))
+    print(f"{statistics.fmean(values):.6g} ± {error:.2g}, expected {expected:.6g}")
     assert error < precision * expected
     assert statistics.fmean(values) == pytest.approx(expected, abs=4 * error)
 
@@ -81,6 +82,7 @@ def test_a_long_task_under_faults_takes_what_the_closed_form_says(interval_s, no
 
 def test_a_long_task_is_quickest_at_youngs_interval():
     means = {f: statistics.fmean(wall_times(f * YOUNG_S)) for f in (0.25, 0.5, 1, 2, 4)}
+    print(means)
     assert min(means, key=means.get) == 1
 
 
