@@ -4,6 +4,7 @@ Numba passes a tuple of arrays word by word, and counts references at every use.
 block of memory that Python fills and owns, so a call passes one pointer and counts nothing.
 """
 
+import ctypes
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,14 +56,24 @@ class ArrayField(Field):
         return struct.__dict__[self.name]
 
     def __set__(self, struct: "Struct", value: Any) -> None:
-        if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:
+        if not (
+            isinstance(value, np.ndarray)
+            and value.dtype == self.dtype
+            and value.ndim == self.ndim
+            and value.flags.c_contiguous
+        ):
             raise TypeError(f"{self.name} takes a contiguous {self.ndim}-d array of {self.dtype}")
         struct.__dict__[self.name] = value
         words, word = struct._ints, self.offset
-        words[word] = value.ctypes.data
+        words[word] = _address(value)
         for length in value.shape:
             word += 1
             words[word] = length
+
+
+def _address(values: Any) -> int:
+    """`values.ctypes.data`, ten times quicker: the first field of NumPy's PyArrayObject."""
+    return ctypes.c_int64.from_address(id(values) + object.__basicsize__).value
 
 
 def integer() -> Any:

@@ -1,6 +1,7 @@
 """An attempt is a task's time on its nodes: how it begins, ends and keeps its work."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.engine.finishes import expect, withdraw
 from schedlab_core.engine.state import (
     COMPLETED,
     FINISHED,
@@ -11,7 +12,6 @@ from schedlab_core.engine.state import (
 )
 from schedlab_core.model.cluster import charge, hold
 from schedlab_core.model.fit import device_count
-from schedlab_core.model.forest import insert, remove
 from schedlab_core.model.protocol import Record
 from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
 from schedlab_core.units import NEVER
@@ -64,7 +64,7 @@ def begin_attempt(state: EngineState, number: int) -> None:
         task["first_start"] = state.now
     task["attempts"] += 1
     charge(cluster, request, 1)
-    insert(state.running, 0, number, task["finish"], 0)
+    expect(state.running, number, task["finish"])
 
 
 @kernel
@@ -81,7 +81,7 @@ def end_attempt(state: EngineState, number: int, outcome: int) -> None:
         worker["kept"] = stretch(work, task["factor"])
         if outcome != STILL_RUNNING:
             hold(cluster, worker["node"], request, worker["devices"], -1)
-    remove(state.running, 0, number)
+    withdraw(state.running, number)
     if outcome != STILL_RUNNING:
         charge(cluster, request, -1)
         task["state"] = COMPLETED if outcome == FINISHED else RETURNING

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schedlab_core.engine.decisions import ACCEPTED, COMPLAINTS, OVERRAN
+from schedlab_core.engine.finishes import Finishes
 from schedlab_core.engine.outages import FaultRecord, Outages
 from schedlab_core.engine.setup import Setup
 from schedlab_core.engine.state import (
@@ -175,7 +176,7 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         cluster=Cluster(opening),
         tasks=tasks,
         arrivals=np.flatnonzero(tasks["state"] != REJECTED),
-        running=Forest(1, len(tasks)),
+        running=Finishes(len(tasks)),
         returning=Forest(1, len(tasks)),
         placements=np.empty(opening.worker_count, PLACEMENT),
         last_row_on=np.full(len(opening.nodes), NONE),

@@ -4,7 +4,7 @@ from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
 from schedlab_core.engine.attempts import end_attempt
 from schedlab_core.engine.state import FAILED, INTERRUPTED, EngineState
 from schedlab_core.model.cluster import change_node
-from schedlab_core.model.forest import after, first, insert
+from schedlab_core.model.forest import insert
 from schedlab_core.model.protocol import EVENT, NONE, TOO_MANY_RETRIES, Ints, Records
 
 
@@ -24,15 +24,14 @@ class Strike(Struct):
 def interrupt_tasks(strike: Strike) -> int:
     """Stop the tasks that the fault hits, list them in `victims`, and return how many."""
     state, count = strike.state, 0
-    number = first(state.running, 0)
-    while number != NONE:
+    for place in range(state.running.count):
+        number = state.running.heap[place]["task"]
         if _is_hit(strike, number):
             if strike.only_one and count:
                 strike.victims[0] = min(strike.victims[0], number)
             else:
                 strike.victims[count] = number
                 count += 1
-        number = after(state.running, number, 0)
     for at in range(count):
         _interrupt(strike, strike.victims[at])
     return count

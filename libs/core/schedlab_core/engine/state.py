@@ -3,6 +3,7 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, nested
+from schedlab_core.engine.finishes import Finishes
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.forest import Forest
 from schedlab_core.model.protocol import DECISION, EVENT, Ints, Records, record
@@ -35,7 +36,7 @@ class EngineState(Struct):
     tasks: Records = array(TASK)
     arrivals: Ints = array()  # the tasks that reach the scheduler, in order
     arrived: int = integer()
-    running: Forest = nested(Forest)  # one tree, by finish time
+    running: Finishes = nested(Finishes)  # but for those whose finish the window lists
     returning: Forest = nested(Forest)  # one tree, by time of return
     placements: Records = array(PLACEMENT)
     placed: int = integer()

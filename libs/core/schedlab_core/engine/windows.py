@@ -3,6 +3,7 @@
 from schedlab_core.compiled import entry, kernel
 from schedlab_core.engine.attempts import end_attempt, run_time_bound, setup_time, work_left
 from schedlab_core.engine.decisions import ACCEPTED, OUT_OF_ORDER, OVERRAN, apply_decision
+from schedlab_core.engine.finishes import expect, withdraw
 from schedlab_core.engine.state import FINISHED, RETURNING, STILL_RUNNING, WAITING, EngineState
 from schedlab_core.model.forest import after, first, remove
 from schedlab_core.model.protocol import NONE, TASK_FINISHED, TASK_SUBMITTED, Record
@@ -13,14 +14,12 @@ MIN_BUDGET, MAX_BUDGET = 8, 4096
 
 @entry
 def build_window(state: EngineState) -> int:
-    """List the coming instants as they would be if nothing more were decided. Changes nothing."""
-    finishing, returning = first(state.running, 0), first(state.returning, 0)
+    """List the coming instants as they would be if nothing more were decided."""
+    running, returning = state.running, first(state.returning, 0)
     arrived = state.arrived
     state.event_count = state.instants = state.applied = 0
     while True:
-        time = NEVER
-        if finishing != NONE:
-            time = state.tasks[finishing]["finish"]
+        time = running.heap[0]["time"] if running.count else NEVER
         if returning != NONE:
             time = min(time, state.returning.links[returning]["key"])
         if arrived < len(state.arrivals):
@@ -30,9 +29,9 @@ def build_window(state: EngineState) -> int:
         if full or time >= state.stop:
             return state.event_count
         state.instants += 1
-        while finishing != NONE and state.tasks[finishing]["finish"] == time:
-            _add_event(state, time, TASK_FINISHED, finishing)
-            finishing = after(state.running, finishing, 0)
+        while running.count and running.heap[0]["time"] == time:
+            _add_event(state, time, TASK_FINISHED, running.heap[0]["task"])
+            withdraw(running, running.heap[0]["task"])
         while returning != NONE and state.returning.links[returning]["key"] == time:
             _add_event(state, time, TASK_SUBMITTED, returning)
             returning = after(state.returning, returning, 0)
@@ -62,6 +61,7 @@ def settle_window(state: EngineState) -> int:
     """Apply the consumed instants, each followed by its decisions. Returns what was wrong."""
     at_event = state.at_decision = 0
     state.horizon = NEVER
+    _expect_again(state)
     for _ in range(state.consumed):
         state.now = state.events[at_event]["time"]
         if state.now >= state.horizon:
@@ -84,6 +84,18 @@ def settle_window(state: EngineState) -> int:
 
 
 @kernel
+def _expect_again(state: EngineState) -> None:
+    """The finishes in instants that were not consumed are still to come."""
+    at = state.event_count - 1
+    for _ in range(state.instants - state.consumed):
+        time = state.events[at]["time"]
+        while at >= 0 and state.events[at]["time"] == time:
+            if state.events[at]["kind"] == TASK_FINISHED:
+                expect(state.running, state.events[at]["task"], time)
+            at -= 1
+
+
+@kernel
 def _apply_event(state: EngineState, event: Record) -> None:
     task = state.tasks[event["task"]]
     if event["kind"] == TASK_FINISHED:
@@ -99,6 +111,7 @@ def _apply_event(state: EngineState, event: Record) -> None:
 @entry
 def close_attempts(state: EngineState) -> int:
     """End the placements of what still runs, at the trial's end."""
-    while state.running.roots[0] != NONE:
-        end_attempt(state, state.running.roots[0], STILL_RUNNING)
+    running = state.running
+    while running.count:
+        end_attempt(state, running.heap[running.count - 1]["task"], STILL_RUNNING)
     return 0

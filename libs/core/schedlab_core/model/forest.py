@@ -78,6 +78,13 @@ def remove(forest: Forest, tree: int, item: int) -> None:
 
 
 @kernel
+def set_value(forest: Forest, item: int, value: int) -> None:
+    forest.links[item]["value"] = value
+    while item != NONE and _update_least(forest, item):
+        item = forest.links[item]["parent"]
+
+
+@kernel
 def first(forest: Forest, tree: int) -> int:
     item: int = forest.roots[tree]
     while item != NONE and forest.links[item]["left"] != NONE:
@@ -96,11 +103,11 @@ def last(forest: Forest, tree: int) -> int:
 @kernel
 def before(forest: Forest, item: int) -> int:
     links = forest.links
-    if links[item]["left"] != NONE:
-        item = links[item]["left"]
-        while links[item]["right"] != NONE:
-            item = links[item]["right"]
-        return item
+    below: int = links[item]["left"]
+    if below != NONE:
+        while links[below]["right"] != NONE:
+            below = links[below]["right"]
+        return below
     parent: int = links[item]["parent"]
     while parent != NONE and links[parent]["left"] == item:
         item, parent = parent, links[parent]["parent"]
@@ -115,12 +122,12 @@ def after(forest: Forest, item: int, limit: int) -> int:
         below: int = links[item]["right"]
         if below != NONE and links[below]["least"] <= limit:
             break
-        parent = links[item]["parent"]
+        parent: int = links[item]["parent"]
         while parent != NONE and links[parent]["right"] == item:
             item, parent = parent, links[parent]["parent"]
+        if parent == NONE or links[parent]["value"] <= limit:
+            return parent
         item = parent
-        if item == NONE or links[item]["value"] <= limit:
-            return item
     while True:
         left = links[below]["left"]
         if left != NONE and links[left]["least"] <= limit:

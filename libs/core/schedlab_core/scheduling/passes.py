@@ -10,13 +10,29 @@ from schedlab_core.scheduling.reservation import has_room, occupy_future, reserv
 from schedlab_core.scheduling.starts import decide, estimated_end, plan, start
 from schedlab_core.scheduling.state import GREEDY, NO_PREEMPTION, RECLAIM, STRICT, SchedulerState
 from schedlab_core.scheduling.tasks import AWAY
-from schedlab_core.scheduling.waiting import ANY_LENGTH, leave, next_task, pass_over, rewind
+from schedlab_core.scheduling.waiting import (
+    ANY_LENGTH,
+    ASLEEP,
+    AWAKE,
+    leave,
+    next_task,
+    pass_over,
+    put_to_sleep,
+    rewind,
+    wake,
+)
 
 PLANNED, NO_ROOM, DECLINED = range(3)
 
 
 @kernel
 def make_pass(state: SchedulerState) -> None:
+    placer, waiting = state.placer, state.waiting
+    if state.woken_at != placer.freed:
+        state.woken_at = placer.freed
+        for at in range(waiting.sleeper_count - 1, -1, -1):
+            if may_fit(placer, waiting.sleepers[at]):
+                wake(waiting, at)
     while _walk(state):
         pass
     if state.rejects:
@@ -29,6 +45,7 @@ def _walk(state: SchedulerState) -> bool:
     cluster, waiting = state.cluster, state.waiting
     state.walk += 1
     rewind(waiting)
+    waiting.meets = AWAKE if state.backfill == GREEDY else ASLEEP
     first = NONE  # the task that EASY reserves for
     while not state.placer.failed:
         number = next_task(waiting)
@@ -56,16 +73,19 @@ def _walk(state: SchedulerState) -> bool:
         elif state.backfill == STRICT:
             break
         else:
-            pass_over(waiting, number, _after_refusal(state) if outcome == DECLINED else NONE)
             if state.backfill != GREEDY:
-                first = number
+                first, waiting.meets = number, AWAKE
+            _pass_unplanned(state, number, outcome)
     return False
 
 
 @kernel
-def _after_refusal(state: SchedulerState) -> int:
-    """Which later tasks with a refused request are worth asking about."""
-    return ANY_LENGTH if state.per_task else NONE
+def _pass_unplanned(state: SchedulerState, number: int, outcome: int) -> None:
+    if outcome == NO_ROOM and state.may_sleep:
+        put_to_sleep(state.waiting, state.tasks.rows[number]["request"])
+    # A policy that looks at the task itself may accept the next with the same request.
+    ask_again = outcome == DECLINED and state.per_task
+    pass_over(state.waiting, number, ANY_LENGTH if ask_again else NONE)
 
 
 @kernel
@@ -85,9 +105,12 @@ def _try_plan(state: SchedulerState, number: int) -> int:
 def _backfill(state: SchedulerState, number: int, first: int) -> bool:
     """EASY: start a later task if that cannot delay the first, or else pass over it."""
     future = state.future
-    outcome = _try_plan(state, number) if _leaves_quota(state, number, first) else NO_ROOM
+    if not _leaves_quota(state, number, first):
+        pass_over(state.waiting, number, NONE)
+        return False
+    outcome = _try_plan(state, number)
     if outcome != PLANNED:
-        pass_over(state.waiting, number, _after_refusal(state) if outcome == DECLINED else NONE)
+        _pass_unplanned(state, number, outcome)
         return False
     reserved = reserve(future, state.tasks.rows[first]["request"], state.now)
     if reserved and estimated_end(state, number) > future.time:

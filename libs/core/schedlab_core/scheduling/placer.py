@@ -95,12 +95,13 @@ def may_fit(placer: Placer, number: int) -> bool:
     workers = request["workers"]
     if placer.freed - known["seen"] > len(placer.freed_log):
         known["most"] = workers
-    for entry in range(known["seen"], placer.freed):
-        if known["most"] >= workers:
-            break
-        known["most"] += room(
-            cluster, placer.freed_log[entry & (len(placer.freed_log) - 1)], request
-        )
+    while known["seen"] < placer.freed and known["most"] < workers:
+        index = placer.freed_log[known["seen"] & (len(placer.freed_log) - 1)]
+        if fits(cluster, cluster.nodes[index], request):
+            if workers == 1:
+                return True  # and look here again next time, since another task may take it
+            known["most"] += room(cluster, index, request)
+        known["seen"] += 1
     known["seen"] = placer.freed
     if workers > 1 and known["most"] >= workers:
         if workers * request["cpu"] > cluster.free_cpu:

@@ -54,6 +54,8 @@ class SchedulerState(Struct):
     find_key: Hook = nested(Hook)  # a plugin's order; it sets `order_key`
     order_key: int = integer()
     capacity: Records = array(CAPACITY)  # one row, for fair shares
+    may_sleep: int = integer()
+    woken_at: int = integer()  # the entry of the freed log up to which sleepers were checked
     walk: int = integer()
     held_in: Ints = array()  # by queue: the last walk in which its maximum held it back
 
@@ -91,6 +93,7 @@ class SchedulerState(Struct):
             may_decline=int(scorer.may_decline),
             refused=refused,
             verdicts=np.zeros(len(levels), VERDICT),
+            may_sleep=int(_may_sleep(opening)),
             find_key=Hook.unused(),
             capacity=_capacity(opening.nodes),
             held_in=np.zeros(len(opening.queues), np.int64),
@@ -104,6 +107,15 @@ class SchedulerState(Struct):
             # In one window a task has at most two turns: the one under way, and a new one.
             decisions=np.empty(2 * (opening.worker_count + count), DECISION),
         )
+
+
+def _may_sleep(opening: Opening) -> bool:
+    """Whether a walk may skip what does not fit: it would not evict, hold back or be rejected."""
+    settings, queues = opening.scheduling, opening.queues
+    if settings.preemption != "none" or settings.when_full == "reject":
+        return False
+    limits = (queues[f"max_{name}"] for name in ("cpu", "memory", "disk", "gpu"))
+    return settings.backfill == "greedy" or all((each == UNLIMITED).all() for each in limits)
 
 
 def _capacity(nodes: Records) -> Records:
