@@ -47,7 +47,7 @@ def _load_policies(settings: SchedulerSettings) -> list[str]:
 
 async def serve(settings: SchedulerSettings, service: Service) -> None:
     policies = await asyncio.to_thread(_load_policies, settings)
-    # Here, so that --help and bad flags need no Numba.
+    # Here, so that --help and bad flags are quick.
     from schedlab_scheduler.replica import Limits, Replica
 
     limits = Limits(settings.trials, settings.plugin_trials, settings.idle_s)

@@ -97,7 +97,7 @@ class LocalPlatform:
         )
 
     def _compile(self) -> None:
-        """Once, and not in every replica."""
+        """In a process that ends, so that no replica keeps the compiler in its memory."""
         from schedlab_core.policies.registry import BUILT_IN
         from schedlab_core.warm_up import is_compiled
 
