@@ -79,6 +79,16 @@ def test_a_class_keeps_state_for_one_trial_and_takes_parameters():
         assert "".join(placed.values()) == expected
 
 
+def test_a_compiled_policy_takes_parameters():
+    @schedlab.policy(compiled=True)
+    def by_size(node, request, weights=(1, 0)):
+        return weights[0] * node["cpu"] + weights[1] * node["memory"]
+
+    nodes = [node("cores", cpu=64), node("memory", memory_mib=10**6)]
+    for params, expected in (({}, "cores"), ({"weights": [0, 1]}, "memory")):
+        assert Scenario(nodes, [task("t")], "by_size", params).tasks["t"]["node"] == expected
+
+
 def test_the_generator_follows_the_seed_whatever_the_windows():
     @schedlab.policy
     def lottery(nodes, task, rng):

@@ -142,10 +142,13 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: b
     return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
 
 
+@cache
 def register_kernel(function: Callable[..., Any], inline: bool) -> None:
     compiled_for = cache(partial(_compile, function, inline=inline))
 
     class Call(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
         def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
             return compiled_for(tuple(map(types.unliteral, arguments))).signature
 
@@ -154,7 +157,7 @@ def register_kernel(function: Callable[..., Any], inline: bool) -> None:
         context.add_linking_libs([result.library])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
-    infer_global(function)(Call)
+    infer_global(function, types.Function(Call))
     extending.lower_builtin(function, types.VarArg(types.Any))(call)
 
 
