@@ -44,7 +44,7 @@ def _with_teams(trial: TrialInputs) -> TrialInputs:
     }.get(trial.settings.scheduling.order, ("", []))
     if not column:
         return trial
-    drawn = pa.array(np.random.default_rng(1).choice(values, trial.tasks.num_rows))
+    drawn = pa.array(np.random.default_rng(1).choice(np.array(values), trial.tasks.num_rows))
     index = trial.tasks.schema.get_field_index(column)
     return replace(trial, tasks=trial.tasks.set_column(index, column, drawn))
 
