@@ -159,7 +159,7 @@ def test_a_released_results_folder_and_experiment_still_open(release, tmp_path):
         assert all(rows.values())
         assert rows["tasks"] == row["tasks"] == 6
         assert run_trial(folder.inputs(trial)).summary["digest"] == row["digest"]
-    assert "first-fit" in " ".join(answer_in_words(folder.path))
+    assert "83.3%" in " ".join(answer_in_words(folder.path))  # five of six complete
     written = read_plan((FIXTURES / release / "experiment.yaml").read_bytes())
     assert written.experiment == folder.plan.experiment
 
