@@ -37,7 +37,8 @@ def trace_file(trace: str) -> str:
 
 
 def experiment(trace: str, policy: str, seeds: int) -> dict[str, Any]:
-    document = trials.example("fgd") | {"policies": [policy], "seeds": seeds}
+    document = trials.example("fgd")
+    document |= {"policies": [policy], "seeds": seeds}
     document["workload"]["file"] = trace_file(trace)
     return document
 

@@ -26,7 +26,8 @@ def one_trial(options: Options) -> None:
 
 def matrix(options: Options) -> None:
     options.data_with("openb")
-    experiment = trials.example("fgd-matrix") | {"seeds": options.scaled(10)}
+    experiment = trials.example("fgd-matrix")
+    experiment["seeds"] = options.scaled(10)
     compile_kernels(experiment["policies"])
     path = write_experiment(experiment, options)
     seconds, rows = least_wall_time(lambda: run_command(path), repeats=1)

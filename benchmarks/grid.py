@@ -24,7 +24,8 @@ def run(options: Options) -> None:
     grid = trials.example("edge-inference")
     grid["sweep"] = {"workload.tasks": [unit * multiple for multiple in (4, 5, 6, 7, 8)]}
 
-    alone, rows = 0.0, []
+    alone = 0.0
+    rows: list[dict[str, Any]] = []
     for trial in trials.inputs(grid, data):
         seconds, result = trials.timed_trial(trial)
         alone += seconds

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from itertools import product
 
 from benchmarks import fgd, trials
 from benchmarks.harness import Options, note, verdict
@@ -12,6 +13,7 @@ HELD_OUT = (
     *("cpu050", "cpu100", "cpu200", "gpushare40", "gpushare60", "gpushare80"),
     *("gpuspec10", "gpuspec20", "gpuspec25", "multigpu20", "multigpu30", "multigpu40"),
 )
+LOADS = (("default", 0.8), ("default", 0.9), ("gpuspec33", 0.8))
 TARGET_POINTS = {100: 1.0, 130: 0.5}
 
 
@@ -60,15 +62,16 @@ def waits(options: Options) -> None:
     data, seeds = options.data_with("openb"), options.scaled(10, least=2)
     measures = ("mean_wait_s", "p95_wait_s")
     heads = "".join(f"{f'fgd {m}':>17}{'least-waste':>13}{'difference':>22}" for m in measures)
-    note(f"{f'{seeds} seeds':12}load{heads}")
-    for trace, load in (("default", 0.8), ("default", 0.9), ("gpuspec33", 0.8)):
-        experiment = trials.example("alibaba-load") | {"seeds": seeds}
+    note(f"{f'{seeds} seeds':12}load backfill{heads}")
+    for backfill, (trace, load) in product(("greedy", "easy"), LOADS):
+        experiment = trials.example("alibaba-load")
+        experiment |= {"seeds": seeds, "scheduling": {"backfill": backfill}}
         experiment["workload"] |= {"file": fgd.trace_file(trace), "offered_load": load}
         theirs, ours = (
             [result.summary for result in trials.results(experiment | {"policies": [p]}, data)]
             for p in ("fgd", "least-waste")
         )
-        line = f"{trace:12}{load:4}"
+        line = f"{trace:12}{load:4} {backfill:8}"
         for measure in measures:
             base, new = ([summary[measure] for summary in side] for side in (theirs, ours))
             line += f"{statistics.fmean(base):17.1f}{statistics.fmean(new):13.1f}"

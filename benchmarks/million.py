@@ -5,8 +5,9 @@ reference model is written to be obvious and flatters the ratio, so the target i
 second, lean model that knows this one policy and nothing else.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
+from typing import Any
 
 import simpy
 
@@ -72,9 +73,9 @@ def _reference_model(nodes: list[Node], tasks: list[Task]) -> list[int]:
 
 def _lean_model(nodes: list[Node], tasks: list[Task]) -> list[int]:
     env, chosen = simpy.Environment(), []
-    free = [[node.cpu, node.memory, node.cpu, node.memory] for node in nodes]
+    free: list[list[Any]] = [[node.cpu, node.memory, node.cpu, node.memory] for node in nodes]
 
-    def life(task: Task) -> Iterator[simpy.Event]:
+    def life(task: Task) -> Generator[simpy.Event, None, None]:
         yield env.timeout(task.submit)
         best, best_score = -1, -1.0
         for row, (cpu, memory, cpu_capacity, memory_capacity) in enumerate(free):

@@ -18,7 +18,8 @@ def run(options: Options) -> None:
 
 
 def _workers(options: Options) -> None:
-    sweep = trials.example("edge-inference") | {"seeds": options.scaled(15)}
+    sweep = trials.example("edge-inference")
+    sweep["seeds"] = options.scaled(15)
     compile_kernels(sweep["policies"])
     path = write_experiment(sweep, options)
     (one, rows), (two, again) = (
@@ -30,7 +31,8 @@ def _workers(options: Options) -> None:
 
 
 def _replicas(options: Options) -> None:
-    sweep = trials.example("edge-inference") | {"policies": ["slow"], "sweep": {}}
+    sweep = trials.example("edge-inference")
+    sweep |= {"policies": ["slow"], "sweep": {}}
     sweep["workload"]["tasks"] = options.scaled(2000)
     found = []
     for replicas in (1, 2):

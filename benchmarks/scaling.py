@@ -13,6 +13,12 @@ from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.model.settings import Backfill, Order
 from schedlab_core.results.schema import TrialResult
 
+TEAMS: dict[str, tuple[str, np.ndarray]] = {
+    "priority": ("priority", np.arange(3)),
+    "fair": ("queue", np.array(list("abcd"))),
+}
+"""By order: the column that it goes by, and the values to draw for it."""
+
 
 def experiment(nodes: int, tasks: int, load: float, policy: str = "lrp") -> dict[str, Any]:
     return {
@@ -38,12 +44,9 @@ def _timed(options: Options, document: dict[str, Any], repeats: int) -> tuple[fl
 
 def _with_teams(trial: TrialInputs) -> TrialInputs:
     """The trace has no priorities or queues, without which `priority` and `fair` are `fifo`."""
-    column, values = {
-        "priority": ("priority", [0, 1, 2]),
-        "fair": ("queue", ["a", "b", "c", "d"]),
-    }.get(trial.settings.scheduling.order, ("", []))
-    if not column:
+    if trial.settings.scheduling.order not in TEAMS:
         return trial
+    column, values = TEAMS[trial.settings.scheduling.order]
     drawn = pa.array(np.random.default_rng(1).choice(np.array(values), trial.tasks.num_rows))
     index = trial.tasks.schema.get_field_index(column)
     return replace(trial, tasks=trial.tasks.set_column(index, column, drawn))

@@ -86,7 +86,10 @@ def test_each_policy_chooses_as_its_formula_does(policy):
     for_generated_cases(compare, hypothesis=0, plain=40, always=["gpus"], policy=[policy])
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize(
+    "policy",
+    [p if p in ("lrp", "fgd") else pytest.param(p, marks=pytest.mark.long) for p in POLICIES],
+)
 def test_larger_cases_which_put_the_engines_caches_to_work(policy):
     for_generated_cases(compare, plain=3, policy=[policy], **LARGER)
 
