@@ -47,7 +47,7 @@ def _with_teams(trial: TrialInputs) -> TrialInputs:
     if trial.settings.scheduling.order not in TEAMS:
         return trial
     column, values = TEAMS[trial.settings.scheduling.order]
-    drawn = pa.array(np.random.default_rng(1).choice(np.array(values), trial.tasks.num_rows))
+    drawn = pa.array(np.random.default_rng(1).choice(values, trial.tasks.num_rows))
     index = trial.tasks.schema.get_field_index(column)
     return replace(trial, tasks=trial.tasks.set_column(index, column, drawn))
 
