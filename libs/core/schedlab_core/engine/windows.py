@@ -9,7 +9,7 @@ from schedlab_core.model.forest import after, first, remove
 from schedlab_core.model.protocol import NONE, TASK_FINISHED, TASK_SUBMITTED, Record
 from schedlab_core.units import NEVER
 
-MIN_BUDGET, MAX_BUDGET = 8, 4096
+MIN_BUDGET, MAX_BUDGET = 16, 4096
 
 
 @entry

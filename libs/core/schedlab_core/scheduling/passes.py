@@ -7,34 +7,20 @@ from schedlab_core.model.protocol import BLOCKED, NONE, REFUSED, REJECT
 from schedlab_core.scheduling.placer import may_fit
 from schedlab_core.scheduling.preemption import make_room
 from schedlab_core.scheduling.reservation import has_room, occupy_future, reserve
+from schedlab_core.scheduling.sleepers import EVERYONE, catch_up, reach, set_asleep
 from schedlab_core.scheduling.starts import decide, estimated_end, plan, start
 from schedlab_core.scheduling.state import GREEDY, NO_PREEMPTION, RECLAIM, STRICT, SchedulerState
 from schedlab_core.scheduling.tasks import AWAY
-from schedlab_core.scheduling.waiting import (
-    ANY_LENGTH,
-    ASLEEP,
-    AWAKE,
-    leave,
-    next_task,
-    pass_over,
-    put_to_sleep,
-    rewind,
-    wake,
-)
+from schedlab_core.scheduling.waiting import ANY_LENGTH, leave, next_task, pass_over, rewind
 
 PLANNED, NO_ROOM, DECLINED = range(3)
 
 
 @kernel
 def make_pass(state: SchedulerState) -> None:
-    placer, waiting = state.placer, state.waiting
-    if state.woken_at != placer.freed:
-        state.woken_at = placer.freed
-        for at in range(waiting.sleeper_count - 1, -1, -1):
-            if may_fit(placer, waiting.sleepers[at]):
-                wake(waiting, at)
     while _walk(state):
         pass
+    state.passed_at = state.placer.freed
     if state.rejects:
         _reject_waiting(state)
 
@@ -45,7 +31,7 @@ def _walk(state: SchedulerState) -> bool:
     cluster, waiting = state.cluster, state.waiting
     state.walk += 1
     rewind(waiting)
-    waiting.meets = AWAKE if state.backfill == GREEDY else ASLEEP
+    waiting.reach = reach(state) if state.backfill == GREEDY else EVERYONE
     first = NONE  # the task that EASY reserves for
     while not state.placer.failed:
         number = next_task(waiting)
@@ -53,9 +39,11 @@ def _walk(state: SchedulerState) -> bool:
             break
         request = cluster.requests[state.tasks.rows[number]["request"]]
         queue = request["queue"]
+        catch_up(state, number)
         if state.held_in[queue] == state.walk or not within_max(cluster, request):
             if state.backfill != GREEDY:
                 state.held_in[queue] = state.walk
+            set_asleep(state, number, False)
             pass_over(waiting, number, NONE)
             continue
         if first != NONE:
@@ -67,6 +55,8 @@ def _walk(state: SchedulerState) -> bool:
             start(state, number)
             if state.preemption == RECLAIM:
                 return True
+            if state.backfill == GREEDY:
+                waiting.reach = reach(state)
         elif outcome == NO_ROOM and state.preemption != NO_PREEMPTION and make_room(state, number):
             start(state, number)
             return True
@@ -74,15 +64,14 @@ def _walk(state: SchedulerState) -> bool:
             break
         else:
             if state.backfill != GREEDY:
-                first, waiting.meets = number, AWAKE
+                first, waiting.reach = number, reach(state)
             _pass_unplanned(state, number, outcome)
     return False
 
 
 @kernel
 def _pass_unplanned(state: SchedulerState, number: int, outcome: int) -> None:
-    if outcome == NO_ROOM and state.may_sleep:
-        put_to_sleep(state.waiting, state.tasks.rows[number]["request"])
+    set_asleep(state, number, outcome == NO_ROOM)
     # A policy that looks at the task itself may accept the next with the same request.
     ask_again = outcome == DECLINED and state.per_task
     pass_over(state.waiting, number, ANY_LENGTH if ask_again else NONE)
@@ -118,6 +107,7 @@ def _backfill(state: SchedulerState, number: int, first: int) -> bool:
         harmless = has_room(future)
         occupy_future(future, number, -1)
         if not harmless:
+            set_asleep(state, number, False)
             # Others with this request would go to the same place, so they must end in time.
             longest = ANY_LENGTH if state.per_task else future.time - state.now
             pass_over(state.waiting, number, longest)

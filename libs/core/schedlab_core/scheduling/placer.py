@@ -15,6 +15,7 @@ from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 BLOCK_BITS = 6
 """Cached scores are searched in blocks of 64 nodes."""
 CACHED_SCORES = 8_000_000
+SHORTEST_LOG = 16
 
 ROOM = record("most seen")  # at most this many workers fit, as of this entry in the freed log
 SLOT = record("request seen")  # whose scores it holds, as of this entry in the change log
@@ -45,7 +46,7 @@ class Placer(Struct):
     def __init__(self, choice: Choice, scorer: Scorer) -> None:
         cluster = choice.cluster
         nodes, requests = len(cluster.nodes), len(cluster.requests)
-        ring = 1 << nodes.bit_length()
+        ring = max(1 << nodes.bit_length(), SHORTEST_LOG)
         slots = min(requests, max(CACHED_SCORES // nodes, 1), 4096) if scorer.local else 0
         blocks = ((nodes - 1) >> BLOCK_BITS) + 1
         rooms = np.zeros(requests, ROOM)
@@ -80,6 +81,12 @@ def note_freed(placer: Placer, index: int) -> None:
     placer.freed += 1
 
 
+@inline_kernel
+def freed_node(placer: Placer, entry: int) -> int:
+    index: int = placer.freed_log[entry & (len(placer.freed_log) - 1)]
+    return index
+
+
 @kernel
 def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
     """Put a worker on its node (sign 1), or take it off (sign -1)."""
@@ -96,7 +103,7 @@ def may_fit(placer: Placer, number: int) -> bool:
     if placer.freed - known["seen"] > len(placer.freed_log):
         known["most"] = workers
     while known["seen"] < placer.freed and known["most"] < workers:
-        index = placer.freed_log[known["seen"] & (len(placer.freed_log) - 1)]
+        index = freed_node(placer, known["seen"])
         if fits(cluster, cluster.nodes[index], request):
             if workers == 1:
                 return True  # and look here again next time, since another task may take it

@@ -25,6 +25,7 @@ from schedlab_core.units import MILLI
 FIFO, SJF, PRIORITY, FAIR, PLUGIN_ORDER = range(5)
 GREEDY, STRICT, EASY = range(3)
 NO_PREEMPTION, BY_PRIORITY, RECLAIM = range(3)
+NO_SLEEP, BY_CPU, BY_GPU = range(3)
 
 _ORDERS = {"fifo": FIFO, "sjf": SJF, "priority": PRIORITY, "fair": FAIR}
 _BACKFILLS = {"greedy": GREEDY, "none": STRICT, "easy": EASY}
@@ -54,8 +55,8 @@ class SchedulerState(Struct):
     find_key: Hook = nested(Hook)  # a plugin's order; it sets `order_key`
     order_key: int = integer()
     capacity: Records = array(CAPACITY)  # one row, for fair shares
-    may_sleep: int = integer()
-    woken_at: int = integer()  # the entry of the freed log up to which sleepers were checked
+    sleep: int = integer()
+    passed_at: int = integer()  # the length of the freed log at the last pass
     walk: int = integer()
     held_in: Ints = array()  # by queue: the last walk in which its maximum held it back
 
@@ -93,7 +94,7 @@ class SchedulerState(Struct):
             may_decline=int(scorer.may_decline),
             refused=refused,
             verdicts=np.zeros(len(levels), VERDICT),
-            may_sleep=int(_may_sleep(opening)),
+            sleep=_sleep(opening),
             find_key=Hook.unused(),
             capacity=_capacity(opening.nodes),
             held_in=np.zeros(len(opening.queues), np.int64),
@@ -109,13 +110,14 @@ class SchedulerState(Struct):
         )
 
 
-def _may_sleep(opening: Opening) -> bool:
-    """Whether a walk may skip what does not fit: it would not evict, hold back or be rejected."""
+def _sleep(opening: Opening) -> int:
+    """A walk may skip what does not fit, unless that could evict, hold back or be rejected."""
     settings, queues = opening.scheduling, opening.queues
-    if settings.preemption != "none" or settings.when_full == "reject":
-        return False
     limits = (queues[f"max_{name}"] for name in ("cpu", "memory", "disk", "gpu"))
-    return settings.backfill == "greedy" or all((each == UNLIMITED).all() for each in limits)
+    holds_back = settings.backfill != "greedy" and any((each < UNLIMITED).any() for each in limits)
+    if holds_back or settings.preemption != "none" or settings.when_full == "reject":
+        return NO_SLEEP
+    return BY_GPU if opening.gpu_shortfall != "slow" and opening.requests["gpus"].any() else BY_CPU
 
 
 def _capacity(nodes: Records) -> Records:

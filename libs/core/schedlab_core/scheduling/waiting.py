@@ -1,33 +1,29 @@
 """The waiting queue, and a walk along it that skips tasks which would fare like an earlier one.
 
 Tasks with the same request fit or fail together. So each request keeps its tasks in a tree, and
-only the first of them has to stand in line. A request that does not fit can be put to sleep, so
-that walks skip it until it does. Under `fair` each queue has a line of its own.
+only the first of them has to stand in line. Under `fair` each queue has a line of its own.
 """
 
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, nested
-from schedlab_core.model.forest import Forest, after, first, insert, precedes, remove, set_value
+from schedlab_core.model.forest import Forest, after, first, insert, precedes, remove
 from schedlab_core.model.protocol import NONE, Floats, Ints, Records, record
 from schedlab_core.units import NEVER
 
 ANY_LENGTH = 2 * NEVER
-AWAKE, ASLEEP = range(2)
+AWAKE = 0
 PLACE = record("request line in_line")
 
 
 class Waiting(Struct):
     alike: Forest = nested(Forest)  # a tree a request; a task's value is its estimated length
     heads: Ints = array()  # by request: its first task
-    lines: Forest = nested(Forest)  # a task's value is AWAKE or ASLEEP
+    lines: Forest = nested(Forest)  # a task's value is AWAKE, or as `sleepers` sets it
     places: Records = array(PLACE)  # by task
     cursors: Ints = array()  # by line: the next task of the walk
     ranks: Floats = array(np.float64)  # by line: the least goes first
-    meets: int = integer()  # AWAKE: the walk skips sleepers; ASLEEP: it meets them too
-    sleepers: Ints = array()  # requests
-    sleeper_count: int = integer()
-    sleeping: Ints = array()  # by request: its task that sleeps, or NONE
+    reach: int = integer()  # the walk skips tasks whose value is greater
 
     def __init__(self, tasks: int, requests: int, lines: int) -> None:
         super().__init__(
@@ -37,8 +33,6 @@ class Waiting(Struct):
             places=np.zeros(tasks, PLACE),
             cursors=np.full(lines, NONE),
             ranks=np.zeros(lines),
-            sleepers=np.empty(requests, np.int64),
-            sleeping=np.full(requests, NONE),
         )
 
 
@@ -85,40 +79,10 @@ def pass_over(waiting: Waiting, task: int, longest: int) -> None:
     if longest != NONE:
         _line_up(waiting, after(waiting.alike, task, longest))
     place = waiting.places[task]
-    waiting.cursors[place["line"]] = after(waiting.lines, task, waiting.meets)
+    waiting.cursors[place["line"]] = after(waiting.lines, task, waiting.reach)
     if waiting.heads[place["request"]] != task:
         remove(waiting.lines, place["line"], task)
         place["in_line"] = 0
-
-
-@kernel
-def put_to_sleep(waiting: Waiting, request: int) -> None:
-    head = waiting.heads[request]
-    if waiting.sleeping[request] == head:
-        return
-    if waiting.sleeping[request] == NONE:
-        waiting.sleepers[waiting.sleeper_count] = request
-        waiting.sleeper_count += 1
-    else:
-        _rouse(waiting, request)  # a former head, which the next walk drops from the line
-    waiting.sleeping[request] = head
-    set_value(waiting.lines, head, ASLEEP)
-
-
-@kernel
-def wake(waiting: Waiting, at: int) -> None:
-    """Wake the request at this place among the sleepers. The last of them takes its place."""
-    _rouse(waiting, waiting.sleepers[at])
-    waiting.sleeper_count -= 1
-    waiting.sleepers[at] = waiting.sleepers[waiting.sleeper_count]
-
-
-@kernel
-def _rouse(waiting: Waiting, request: int) -> None:
-    task = waiting.sleeping[request]
-    waiting.sleeping[request] = NONE
-    if waiting.places[task]["in_line"]:
-        set_value(waiting.lines, task, AWAKE)
 
 
 @kernel
