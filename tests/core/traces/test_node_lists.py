@@ -155,6 +155,11 @@ def test_kubernetes_quantities(read, quantity, mib):
     assert column(read(one_node(memory=quantity)), "memory_mib") == [mib]
 
 
+@pytest.mark.parametrize("resource", ["nvidia.com/gpu.shared", "amd.com/gpu"])
+def test_kubernetes_gpus_count_beside_a_resource_of_zero(read, resource):
+    assert column(read(one_node(**{"nvidia.com/gpu": "0", resource: "16"})), "gpus") == [16]
+
+
 @pytest.mark.parametrize(
     ("text", "note"),
     [

@@ -122,9 +122,11 @@ def _first(values: dict[str, Any], keys: tuple[str, ...]) -> str:
 
 def _cells(node: dict[str, Any]) -> dict[str, str]:
     allocatable = _part(node, "status", "allocatable")
+    # A node that shares its GPUs under another name still lists `nvidia.com/gpu`, as 0.
+    offered = tuple(key for key in _GPU_RESOURCES if allocatable.get(key) != "0")
     return {
         "name": _first(_part(node, "metadata"), ("name",)),
-        "gpu": _plain(_first(allocatable, _GPU_RESOURCES)),
+        "gpu": _plain(_first(allocatable, offered)),
         **{key: _plain(_first(allocatable, (key,))) for key in _HEADERS[1:4]},
     }
 
