@@ -89,6 +89,16 @@ def test_a_compiled_policy_takes_parameters():
         assert Scenario(nodes, [task("t")], "by_size", params).tasks["t"]["node"] == expected
 
 
+def test_what_a_plugin_does_to_a_parameter_stays_in_its_trial():
+    @schedlab.policy
+    def in_turn(nodes, task, turns=()):
+        return nodes.name == turns.pop()
+
+    nodes, params = [node("a"), node("b")], {"turns": ["a", "b"]}
+    for _ in range(2):
+        assert Scenario(nodes, [task("t")], "in_turn", params).tasks["t"]["node"] == "b"
+
+
 def test_the_generator_follows_the_seed_whatever_the_windows():
     @schedlab.policy
     def lottery(nodes, task, rng):

@@ -1,5 +1,6 @@
 """Calling a trial's plugins from the compiled pass, and checking what they return."""
 
+import copy
 import inspect
 import math
 import struct
@@ -27,7 +28,8 @@ class PluginCalls:
         self._viewer = Viewer(opening, choice)
 
     def scorer(self, plugin: Plugin) -> Scorer:
-        params = plugin.params | self._opening.params
+        # A copy, or what a plugin does to a list would reach later trials and the manifest.
+        params = plugin.params | copy.deepcopy(self._opening.params)
         if plugin.compiled:
             values = tuple(_frozen(value) for value in params.values())
             return Scorer(
