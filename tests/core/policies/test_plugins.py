@@ -89,6 +89,16 @@ def test_a_compiled_policy_takes_parameters():
         assert Scenario(nodes, [task("t")], "by_size", params).tasks["t"]["node"] == expected
 
 
+@pytest.mark.parametrize("value", [["A100"], {"cpu": 1}, [[1, 2]]])
+def test_a_compiled_policy_refuses_a_parameter_that_is_not_numbers(value):
+    @schedlab.policy(compiled=True)
+    def flat(node, request, weights=1.0):
+        return 0.0
+
+    with pytest.raises(InputError, match=r"weights of the compiled policy 'flat'.*list of numbers"):
+        Scenario([node("n")], [task("t")], "flat", {"weights": value})
+
+
 def test_what_a_plugin_does_to_a_parameter_stays_in_its_trial():
     @schedlab.policy
     def in_turn(nodes, task, turns=()):

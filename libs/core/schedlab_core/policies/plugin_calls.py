@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from schedlab_core.compiled import Entry, Hook
-from schedlab_core.errors import TrialError
+from schedlab_core.errors import InputError, TrialError
 from schedlab_core.model.inputs import random_stream
 from schedlab_core.model.protocol import NONE, Opening
 from schedlab_core.policies.base import Choice, Scorer
@@ -31,7 +31,7 @@ class PluginCalls:
         # A copy, or what a plugin does to a list would reach later trials and the manifest.
         params = plugin.params | copy.deepcopy(self._opening.params)
         if plugin.compiled:
-            values = tuple(_frozen(value) for value in params.values())
+            values = tuple(_frozen(plugin, name, value) for name, value in params.items())
             return Scorer(
                 _compiled(plugin, values).bind(self._choice), local=True, may_decline=True
             )
@@ -115,8 +115,17 @@ class PluginCalls:
             raise self.wrong(plugin, f"chose device {device} of {name!r}, which lacks the room")
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(float, value)) if isinstance(value, list | tuple) else value
+def _frozen(plugin: Plugin, name: str, value: Any) -> Any:
+    """A parameter as a constant of compiled code."""
+    try:
+        frozen = tuple(map(float, value)) if isinstance(value, list | tuple) else value
+        hash(frozen)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"the parameter {name} of the compiled policy {plugin.name!r} is {value!r:.60}; "
+            "give a number or a list of numbers"
+        ) from None
+    return frozen
 
 
 @cache
