@@ -185,3 +185,8 @@ def test_writing_replaces_nothing_and_leaves_no_draft(tmp_path):
     with pytest.raises(InputError, match="which format to write"):
         write_trace(table, tmp_path / "tasks.xlsx")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine.csv", "mine")]
+
+
+def test_a_column_that_starts_with_an_underscore_is_no_misspelling(read):
+    trace = read("_id,task,submit_s,duration_s,cpu,memory_mib\n7,t,0,1,1,1\n")
+    assert trace.notes == ("Columns not read: _id.",)

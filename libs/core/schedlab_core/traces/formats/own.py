@@ -77,9 +77,8 @@ def other_columns(own: TableFormat, keys: Collection[str], name: str, strict: bo
     absent = sorted(own.known.difference(keys))
     for key in others if strict else ():
         near = get_close_matches(key, absent, n=1, cutoff=0.8)
-        near += [
-            ours for ours in absent if ours.rpartition("_")[0] == key.partition("_")[0] != "gpu"
-        ]
+        if (stem := key.partition("_")[0]) not in ("", "gpu"):
+            near += [ours for ours in absent if ours.rpartition("_")[0] == stem]
         if near := near or (["gpus"] if "gpu" in key and "gpus" in absent else []):
             raise InputError(
                 f"{name}: unknown column {key!r}; did you mean {near[0]!r}? Rename it, or map it "
