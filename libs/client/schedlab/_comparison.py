@@ -11,6 +11,7 @@ from rich.text import Text
 from schedlab._report.measures import COMPLETED, MEASURES, RECORDED, Measure
 from schedlab._report.statistics import Estimate, same
 from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab_core.plurals import counted
 
 _MOST_ROWS = 120
 _MOST_QUEUES = 12
@@ -32,7 +33,7 @@ Column = tuple[str, list[Text]]
 
 def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     plan = study.folder.plan
-    trials = "1 trial" if len(plan) == 1 else f"{len(plan):,} trials"
+    trials = counted(len(plan), "trial")
     seeds = f", means of {len(study.seeds)} seeds ± 95% interval" if len(study.seeds) > 1 else ""
     if len(policies := study.values[POLICY]) == 1:
         trials += f" of {policies[0]}"

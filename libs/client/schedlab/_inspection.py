@@ -10,10 +10,11 @@ from rich.table import Table
 from schedlab._report.measures import MEAN_WAIT
 from schedlab._report.study import visible
 from schedlab._terminal import console
+from schedlab_core.plurals import counted
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.summary import Figures
-from schedlab_core.traces.trace import Trace, counted
+from schedlab_core.traces.trace import Trace
 
 _MOST_ROWS = 15
 _RESOURCES = {"gpus": "GPUs", "cpu": "cores", "memory_mib": "memory"}

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.model.tables import MAX_GPUS_PER_NODE, node_table, split_list
+from schedlab_core.plurals import counted
 from schedlab_core.traces import summary
 from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.matching import distinct_items, match
 from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.sheet import as_floats
-from schedlab_core.traces.trace import Kind, Trace, counted
+from schedlab_core.traces.trace import Kind, Trace
 from schedlab_core.units import MICROS, MILLI
 
 _BATCH_FORMATS = ("sacct", "swf", "acme", "helios")
@@ -103,8 +104,8 @@ def _listed_cluster(listed: Trace, tasks: pa.Table, folder: Path) -> Iterator[st
     if pc.max(nodes["gpus"]).as_py():
         nodes = nodes.filter(pc.greater(nodes["gpus"], 0))
     shape = ["cpu_milli", "memory_mib", "gpus", "gpu_model", "labels"]
-    counted = nodes.group_by(shape, use_threads=False).aggregate([([], "count_all")])
-    commonest = max(counted.to_pylist(), key=lambda row: row["count_all"])
+    shapes = nodes.group_by(shape, use_threads=False).aggregate([([], "count_all")])
+    commonest = max(shapes.to_pylist(), key=lambda row: row["count_all"])
     wanted = distinct_items(tasks["labels"])
     labels = tuple(label for label in split_list(commonest["labels"]) if label in wanted)
     yield _file_line(listed, folder)

@@ -4,6 +4,7 @@ import typer
 
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
 from schedlab._cli.start_up import import_lightly
+from schedlab_core.plurals import counted
 
 
 def validate(
@@ -22,7 +23,7 @@ def validate(
     size = check_run(plan, builder, plugins or ())
     for note in input_notes(builder.reports(plan)):
         typer.echo(f"Note: {printable(note)}")
-    trials = "1 trial" if len(plan) == 1 else f"{len(plan):,} trials"
+    trials = counted(len(plan), "trial")
     typer.echo(
         f"{printable(plan.name)} is valid: {trials} of up to {size.nodes:,} nodes "
         f"and {size.tasks:,} tasks."

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from schedlab._report.measures import COMPLETED, GPUS, MEASURES, Measure
 from schedlab._report.statistics import same
 from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
-from schedlab._report.wording import ONE_SEED, Finding, Pair, counted, listing, mean_in_words
+from schedlab._report.wording import ONE_SEED, Finding, Pair, listing, mean_in_words
+from schedlab_core.plurals import counted
 
 _MAX_MEASURES = 3
 _MAX_SCENARIOS = 4

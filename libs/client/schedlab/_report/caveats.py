@@ -4,7 +4,8 @@ import pyarrow.compute as pc
 
 from schedlab._report.measures import COMPLETED, MEAN_WAIT, RECORDED
 from schedlab._report.study import Study, visible
-from schedlab._report.wording import counted, listing
+from schedlab._report.wording import listing
+from schedlab_core.plurals import counted
 
 _MAX_TASKS_COMPARED = 5_000_000
 _MAX_NAMED = 4

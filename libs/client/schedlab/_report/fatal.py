@@ -4,7 +4,8 @@ from schedlab._report.figures.view import View
 from schedlab._report.measures import fault_name
 from schedlab._report.study import Row, visible
 from schedlab._report.tables import Entry, Table
-from schedlab._report.wording import counted, listing
+from schedlab._report.wording import listing
+from schedlab_core.plurals import counted
 
 _MAX_ROWS = 25
 _READINGS = {

@@ -23,7 +23,8 @@ from schedlab._report.figures.view import View
 from schedlab._report.measures import MEASURES
 from schedlab._report.study import POLICY, SCENARIO, Study, visible
 from schedlab._report.style import Style
-from schedlab._report.wording import counted, listing
+from schedlab._report.wording import listing
+from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder
 
 _MAX_LISTED = 20

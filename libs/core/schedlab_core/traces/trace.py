@@ -10,10 +10,6 @@ import pyarrow as pa
 Kind = Literal["nodes", "tasks"]
 
 
-def counted(count: object, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class Count(NamedTuple):
     rows: int
     gpu_hours: float | None = None

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.model.tables import MAX_GPUS_PER_NODE
+from schedlab_core.plurals import counted
 from schedlab_core.traces.delimited import Header
 from schedlab_core.traces.numbers import checked, integers
 from schedlab_core.traces.options import FormatName
 from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_mask
-from schedlab_core.traces.trace import Kind, counted
+from schedlab_core.traces.trace import Kind
 from schedlab_core.units import MICROS, MILLI
 
 NEVER_STARTED = "never started"

@@ -11,12 +11,12 @@ import yaml
 
 from schedlab_core.errors import InputError
 from schedlab_core.model.tables import node_table
+from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
 from schedlab_core.traces.numbers import amount, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
-from schedlab_core.traces.trace import counted
 from schedlab_core.units import MILLI
 
 _COMMAND = "kubectl get nodes -o json"

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.plurals import counted
 from schedlab_core.results.csv_text import unguard
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import (
@@ -27,7 +28,6 @@ from schedlab_core.traces.numbers import Units, amount, checked, flag, integers,
 from schedlab_core.traces.options import Column, ReadOptions
 from schedlab_core.traces.sheet import Floats, Sheet, column_key
 from schedlab_core.traces.times import Calendar, holds_dates, seconds, span
-from schedlab_core.traces.trace import counted
 from schedlab_core.units import MAX_SECONDS, MIB_PER, MICROS, MILLI, NEVER, SECONDS_PER
 
 _UNITS_BY_ENDING: dict[str, Units] = {

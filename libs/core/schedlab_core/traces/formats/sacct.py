@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.model.tables import task_table
+from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats import sacct_lines
 from schedlab_core.traces.formats.base import (
@@ -30,7 +31,6 @@ from schedlab_core.traces.numbers import (
 )
 from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_mask
 from schedlab_core.traces.times import Calendar, span
-from schedlab_core.traces.trace import counted
 
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _LONGEST_CLOCK_CHANGE_S = 3600

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from schedlab_core.plurals import counted
 from schedlab_core.traces.delimited import Header
-from schedlab_core.traces.trace import counted
 
 JOB_ID = r"\d+(?:[_+](?:\d+|\[[^\]]*\]?))?"
 _FREE_TEXT = (

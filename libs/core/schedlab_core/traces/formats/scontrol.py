@@ -5,10 +5,10 @@ import re
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
+from schedlab_core.plurals import counted
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, settings
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
-from schedlab_core.traces.trace import counted
 
 _FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from schedlab_core.errors import InputError
 from schedlab_core.model.tables import node_table
+from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
 from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gpus_by_model
 from schedlab_core.traces.numbers import amount, integers, matches
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
-from schedlab_core.traces.trace import counted
 from schedlab_core.units import MILLI
 
 _HEADERS = ("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "Gres", "State")
