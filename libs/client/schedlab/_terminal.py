@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -78,11 +77,7 @@ def show_results(folder: "ResultsFolder") -> None:
 
 
 def _show_failures(folder: "ResultsFolder") -> None:
-    failures = folder.manifest["failures"]
-    trials_by_cause = defaultdict(list)
-    for failure in failures:
-        policy = folder.spec(failure["trial"]).policy.label
-        trials_by_cause[policy, failure["error"]].append(failure["trial"])
+    failures, trials_by_cause = folder.manifest["failures"], folder.failures_by_cause()
     for (policy, error), (first, *others) in list(trials_by_cause.items())[:_MOST_FAILURES]:
         more = f" and {len(others):,} more" if others else ""
         say(f"error: trial {first}{more} ({policy}) failed: {error}")

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -113,10 +112,7 @@ def _faults_title(study: Study) -> str:
 
 def _failures(folder: ResultsFolder) -> list[tuple[str, str]]:
     """Which trials failed, and their message; once for all of a policy's that failed alike."""
-    trials: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for failure in folder.manifest["failures"]:
-        policy = folder.spec(failure["trial"]).policy.label
-        trials[policy, failure["error"]].append(str(failure["trial"]))
+    trials = {cause: list(map(str, each)) for cause, each in folder.failures_by_cause().items()}
     return [
         (f"{visible(policy)}, in trial{'s' * (len(numbers) > 1)} {listing(numbers, 8)}", error)
         for (policy, error), numbers in trials.items()

@@ -61,6 +61,14 @@ class ResultsFolder:
         """Those that succeeded."""
         return list(self.summary["trial"].to_pylist())
 
+    def failures_by_cause(self) -> dict[tuple[str, str], list[int]]:
+        """The failed trials, by their policy's label and their message."""
+        trials: dict[tuple[str, str], list[int]] = {}
+        for failure in self.manifest["failures"]:
+            policy = self.spec(failure["trial"]).policy.label
+            trials.setdefault((policy, failure["error"]), []).append(failure["trial"])
+        return trials
+
     def table_path(self, name: str, trial: int) -> Path:
         return table_path(self.path, name, trial)
 
