@@ -1,15 +1,13 @@
 """`schedlab run`."""
 
 import re
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
+from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
 from schedlab._platform.options import CaFile, Tls, TokenFile, connect
 from schedlab_core.errors import InputError
@@ -70,7 +68,7 @@ def run(
 
     source = open_experiment(experiment, overrides or ())
     out = out or _default_folder(source.plan.name)
-    with _terminated_as_interrupted():
+    with terminated_as_interrupted():
         if gateway:
             with connect(gateway, token_file, tls, ca_file) as remote:
                 if detach:
@@ -100,17 +98,3 @@ def _run_on(gateway: "Gateway", source: "Source", out: Path, report: bool) -> "R
 
     with progress_bar(len(source.plan)) as show_done:
         return run_on_gateway(gateway, source, out, report=report, on_progress=show_done)
-
-
-@contextmanager
-def _terminated_as_interrupted() -> Iterator[None]:
-    """So that SIGTERM and SIGHUP, like Ctrl-C, stop the workers and clear what they wrote."""
-    known = (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
-    fatal = [each for each in known if signal.getsignal(each) == signal.SIG_DFL]  # not under nohup
-    for each in fatal:
-        signal.signal(each, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for each in fatal:
-            signal.signal(each, signal.SIG_DFL)

@@ -1,6 +1,5 @@
 """`schedlab telemetry`: a trial's modelled series, as files or as a live exporter."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedlab._cli.signals import terminated_as_interrupted
 from schedlab_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -109,8 +109,7 @@ def export(
     if to_stdout:
         sys.stdout.buffer.writelines(writers.openmetrics(job))
         return
-    # So that a half-written export is removed, as on Ctrl-C.
-    with _sigterm_interrupts(), _progress_bar() as advance:
+    with terminated_as_interrupted(), _progress_bar() as advance:
         job = replace(job, advance=advance)
         if format is Format.acme:
             writers.write_acme(job, out, full_names=full_names)
@@ -141,7 +140,11 @@ def serve(
 
     from_s = _seconds("--from", from_)
     replay = Replay(*_read_trial(folder, trial), speed=speed, from_s=from_s, loop=loop)
-    with exporter(replay, host, port) as server, suppress(KeyboardInterrupt), _sigterm_interrupts():
+    with (
+        exporter(replay, host, port) as server,
+        suppress(KeyboardInterrupt),
+        terminated_as_interrupted(),
+    ):
         address = f"[{host}]" if ":" in host else host
         typer.echo(
             f"ready: http://{address}:{server.server_port}/metrics replays modelled telemetry of "
@@ -160,15 +163,6 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("exporting", total=1)
         yield lambda share: bar.advance(task, share)
-
-
-@contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _read_trial(path: Path, trial: int) -> tuple[dict[str, "pa.Table"], "Settings", int]:
