@@ -8,20 +8,20 @@ from typer.core import TyperGroup
 
 from schedlab_core.errors import InputError, SchedlabError, suggest
 
-# A command's module holds a function of the command's name, or a Typer `app` of subcommands.
-COMMANDS = {
-    "run": "run",
-    "init": "init",
-    "validate": "validate",
-    "policies": "policies",
-    "fetch": "fetch",
-    "inspect": "inspect",
-    "report": "report",
-    "explain": "explain",
-    "telemetry": "telemetry",
-    "up": "up",
-    "runs": "runs",
-}
+# Each names a module, which holds a function of that name or a Typer `app` of subcommands.
+COMMANDS = (
+    "run",
+    "init",
+    "validate",
+    "policies",
+    "fetch",
+    "inspect",
+    "report",
+    "explain",
+    "telemetry",
+    "up",
+    "runs",
+)
 FAILED, BAD_INPUT = 1, 2
 
 
@@ -36,7 +36,7 @@ class Commands(TyperGroup):
             if cmd_name.startswith("-") or ctx.resilient_parsing:
                 return None
             ctx.fail(f"No such command {cmd_name!r}; {suggest(cmd_name, COMMANDS)}")
-        module = import_module(f"schedlab._cli.{COMMANDS[cmd_name]}")
+        module = import_module(f"schedlab._cli.{cmd_name}")
         holder = typer.Typer(add_completion=False, rich_markup_mode="markdown")
         if hasattr(module, "app"):
             holder.add_typer(module.app, name=cmd_name)
