@@ -13,8 +13,8 @@ from schedlab._report.figures.sheet import WIDTH, Chart, look, sheet, shorten, s
 from schedlab._report.figures.view import View, floats
 from schedlab._report.measures import MEASURES, Measure
 from schedlab._report.study import Cell
+from schedlab_core.model.protocol import Floats
 
-Floats = NDArray[np.float64]
 _MAX_POINTS = 500
 _MAP_ROWS, _MAP_COLUMNS = 200, 400
 _MAX_CURVE_SEEDS = 10

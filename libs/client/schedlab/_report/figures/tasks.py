@@ -11,7 +11,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from schedlab._report.figures.scales import log_scale, scale
 from schedlab._report.figures.sheet import INK, Chart, key, look, sheet
@@ -19,8 +18,8 @@ from schedlab._report.figures.view import View, floats
 from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
 from schedlab._report.study import Cell, visible
 from schedlab._report.style import Style
+from schedlab_core.model.protocol import Floats
 
-Floats = NDArray[np.float64]
 _STEPS = 300
 _MAX_KINDS = 6
 _COUNT = Measure("count", "tasks", "number", "lower")
