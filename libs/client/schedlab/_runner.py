@@ -46,7 +46,7 @@ def run_locally(
         show_done(len(profiles))
 
     with writer:
-        builder.files = writer.keep_inputs()  # for the workers that read them again
+        writer.keep_inputs()
         job = Job(plan, builder, writer.staging, plugins, profile)
         _compile(plan)
         with Pool(job, jobs) as pool, progress_bar(len(plan)) as show_done:

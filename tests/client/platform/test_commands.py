@@ -11,6 +11,9 @@ import pyarrow as pa
 import pytest
 
 import schedlab as api
+from schedlab._platform.gateway import Gateway
+from schedlab._platform.remote_results import run_on_gateway
+from schedlab._source import open_experiment
 from schedlab_core.results.schema import TABLES
 from tests.support.command import call
 from tests.support.platform import (
@@ -116,6 +119,20 @@ def test_a_run_is_cancelled_and_retried(up, client, tmp_path):
     (tmp_path / "gate").touch()
     assert up.runs("retry", run_id)["retried"] == 1
     assert client.wait(run_id).succeeded == 2
+
+
+def test_the_folder_keeps_the_input_that_ran_though_the_file_changes(up, tmp_path):
+    (tmp_path / "nodes.csv").write_text(NODES)
+    experiment = small_experiment([gated(tmp_path / "gate")], cluster={"file": "nodes.csv"})
+
+    def edit(done):
+        (tmp_path / "nodes.csv").write_text("half edited")
+        (tmp_path / "gate").touch()
+
+    with Gateway(up.address, None, False, None) as gateway:
+        source = open_experiment(experiment)
+        folder = run_on_gateway(gateway, source, tmp_path / "out", report=False, on_progress=edit)
+    assert folder.files["nodes.csv"].read_text() == NODES
 
 
 def test_ctrl_c_cancels_the_run_and_writes_nothing(up, client, tmp_path):

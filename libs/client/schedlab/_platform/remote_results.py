@@ -35,6 +35,7 @@ def run_on_gateway(
     with FolderWriter(out, source.plan, InputBuilder(source.files)) as writer:
         run = gateway.submit(source.plan.text, source.files)
         try:
+            writer.keep_inputs()
             for now in gateway.watch(run.id):
                 on_progress(trials_done(now))
         except KeyboardInterrupt:

@@ -79,9 +79,11 @@ class FolderWriter:
         (self.staging / name).mkdir(exist_ok=True)
         return table_path(self.staging, name, trial)
 
-    def keep_inputs(self) -> dict[str, Path]:
-        """Copy the input files now, since they may change during a long run. Returns the copies."""
-        return {name: self.staging / entry["path"] for name, entry in self._inputs.items()}
+    def keep_inputs(self) -> None:
+        """Copy the input files now, and read the copies, since they may change in a long run."""
+        self._builder.files = {
+            name: self.staging / entry["path"] for name, entry in self._inputs.items()
+        }
 
     def write_tables(self, trial: int, tables: Mapping[str, pa.Table]) -> None:
         write_tables(self.staging, trial, tables)
