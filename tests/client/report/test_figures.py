@@ -5,6 +5,7 @@ import pytest
 from matplotlib.colors import to_rgb
 from scipy import stats
 
+import schedlab
 from schedlab._report.figures.over_time import mean_held
 from schedlab._report.figures.tasks import cdf_points
 from schedlab._report.style import BUILT_IN_STYLES, assign_styles
@@ -57,3 +58,17 @@ def test_occupancy_is_weighted_by_time():
     start, end = np.array([100.0, 105.0, 112.0]), np.array([140.0, 125.0, 113.0])
     means = mean_held(rows, amount, start, end, (2, 4), (100, 140))
     assert means == pytest.approx(np.array([[5, 6, 5, 4], [0, 0.8, 0, 0]]))
+
+
+def test_allocation_is_drawn_though_a_scenario_has_no_gpus(tmp_path):
+    mix = [{"duration_s": "inf", "cpu": 1, "gpus": 1}]
+    experiment = {
+        "cluster": {"pools": [{"name": "p", "count": 2, "cpu": 8, "gpus": 2}]},
+        "workload": {"arrivals": "poisson", "tasks": 5, "rate_per_s": 1, "mix": mix},
+        "policies": ["lrp"],
+        "scenarios": {"with-gpus": {}, "without": {"cluster.pools.p.gpus": 0}},
+    }
+    schedlab.run(experiment, out=tmp_path / "out")
+    figure = (tmp_path / "out/figures/allocation.svg").read_text()
+    assert "with-gpus" in figure
+    assert "without" not in figure

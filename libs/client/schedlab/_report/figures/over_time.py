@@ -77,10 +77,11 @@ def _means_of(values: Floats, count: int) -> Floats:
 
 def allocation(view: View) -> Chart | None:
     study = view.study
-    if not study.fills:
+    cells = [cell for cell in view.shown if all(row["gpus"] for row in study.trials(cell))]
+    if not study.fills or not cells:
         return None
-    curves = {cell: _mean_allocation(view, cell) for cell in view.shown}
-    figure, (whole, close) = sheet(2, 2, 2.1, legend=view.legend(view.shown))
+    curves = {cell: _mean_allocation(view, cell) for cell in cells}
+    figure, (whole, close) = sheet(2, 2, 2.1, legend=view.legend(cells))
     most = max(float(offered[-1]) for offered, _ in curves.values())
     start = 0.8 if most > 0.95 else most * 0.6
     idle = [0.0]
@@ -99,7 +100,7 @@ def allocation(view: View) -> Chart | None:
         "right panel enlarges the end: lower is better. "
         f"{f'Means of {seeds} seeds' if seeds > 1 else 'One seed'}, at each whole percent offered."
     )
-    return Chart("Allocation against offered load", caption + view.scope(), figure)
+    return Chart("Allocation against offered load", caption + view.scope(len(cells)), figure)
 
 
 def _mean_allocation(view: View, cell: Cell) -> tuple[Floats, Floats]:
