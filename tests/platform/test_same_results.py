@@ -6,11 +6,11 @@ import io
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from schedlab_core.policies.registry import BASELINES, BUILT_IN
 
 from schedlab_common.measures import row_of
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
+from schedlab_core.policies.registry import BASELINES, BUILT_IN
 from schedlab_core.trial import run_trial
 from tests.support.platform import Platform, local_digests, small_experiment
 
