@@ -15,7 +15,7 @@ from schedlab_common.blobs import Blobs, new_subject
 from schedlab_common.clock import now_us
 from schedlab_common.logs import describe_error
 from schedlab_common.protocol.driver import Deadlines, drive_trial
-from schedlab_common.protocol.errors import NoReplica, ReplicaLost
+from schedlab_common.protocol.errors import Declined, NoReplica, ReplicaLost
 from schedlab_common.retry import keep_trying
 from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire import platform_pb2 as wire
@@ -109,6 +109,9 @@ def _encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, byt
 
 def _outcome_of(error: Exception) -> tuple["wire.AttemptOutcome.ValueType", str]:
     match error:
+        case Declined():
+            # A gateway would see that the policy is live, and queue the trial again for ever.
+            return wire.ATTEMPT_OUTCOME_FAILED, str(error)
         case NoReplica():
             return wire.ATTEMPT_OUTCOME_NO_REPLICA, str(error)
         case ReplicaLost(handed_back=True):

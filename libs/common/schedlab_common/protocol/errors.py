@@ -7,6 +7,10 @@ class NoReplica(TrialError):
     """No replica of the policy took the trial or said that it was busy."""
 
 
+class Declined(NoReplica):
+    """The policy has replicas, but they will not take this trial."""
+
+
 class PolicyHung(TrialError):
     """The replica lives, but its policy makes no progress."""
 

@@ -8,7 +8,7 @@ from nats.aio.client import Client
 
 from schedlab_common.protocol import subjects
 from schedlab_common.protocol.deadlines import Deadlines, bus_answers, heed_cancellation
-from schedlab_common.protocol.errors import MalformedMessage, NoReplica
+from schedlab_common.protocol.errors import Declined, MalformedMessage, NoReplica
 from schedlab_common.protocol.parts import parse
 from schedlab_common.wire import scheduler_pb2 as wire
 
@@ -45,7 +45,7 @@ async def find_replica(
         unserved_s = 0 if busy else unserved_s + waited_s
         if unserved_s >= deadlines.no_replica_s:
             mend = f"start one with `schedlab-scheduler --policy {request.policy}`"
-            raise NoReplica(
+            raise (Declined if refusal else NoReplica)(
                 f"no replica of policy {request.policy!r} took the trial within "
                 f"{deadlines.no_replica_s:g} s; {refusal or mend}"
             )
