@@ -34,10 +34,10 @@ _UNCLAIMED_S = 3
 
 @dataclass(frozen=True)
 class Limits:
-    trials: int = 32
-    plugin_trials: int = 1
+    trials: int
+    plugin_trials: int
     """Of each policy."""
-    idle_s: float = 20
+    idle_s: float
 
 
 class Replica:

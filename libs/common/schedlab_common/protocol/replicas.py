@@ -29,7 +29,6 @@ class Replica:
     policies: tuple[HostedPolicy, ...]
     orders: tuple[str, ...]
     """The queue orders that its plugins add."""
-    open_trials: int
 
 
 async def live_replicas(nc: Client, wait_s: float = 0.25) -> list[Replica]:
@@ -59,4 +58,4 @@ def _read_status(status: wire.ReplicaStatus) -> Replica:
         HostedPolicy(policy.name, policy.summary, {**json.loads(policy.params_json or "{}")})
         for policy in status.policies
     )
-    return Replica(status.replica, policies, tuple(status.orders), status.open_trials)
+    return Replica(status.replica, policies, tuple(status.orders))
