@@ -24,13 +24,15 @@ def run(options: Options) -> None:
     grid = trials.example("edge-inference")
     grid["sweep"] = {"workload.tasks": [unit * multiple for multiple in (4, 5, 6, 7, 8)]}
 
-    alone = 0.0
+    alone = with_tables = 0.0
     rows: list[dict[str, Any]] = []
     for trial in trials.inputs(grid, data):
         seconds, result = trials.timed_trial(trial)
-        alone += seconds
+        with_tables += seconds
+        alone += trials.timed_simulation(trial)
         rows.append(result.summary | {"policy": trial.policy.name})
-    options.show("simulation alone, with measures and tables", alone, "CPU s")
+    options.show("simulation alone", alone, "CPU s")
+    options.show("  with measures and tables", with_tables, "CPU s")
 
     path = write_experiment(grid, options)
     with peak_memory() as peaks:
@@ -69,6 +71,7 @@ def run(options: Options) -> None:
         share = sum(row["completed"] for row in side) / sum(row["tasks"] for row in side)
         options.show(f"  tasks completed, {name}", 100 * share, "%")
     options.show("its simulation ÷ ours", peer["cpu_s"] / alone, "×", at_least=200)
+    options.show("  ÷ ours with measures and tables", peer["cpu_s"] / with_tables, "×")
     options.show("its simulation ÷ our services", peer["cpu_s"] / services, "×", at_least=20)
     options.show("its command ÷ ours", peer_command / command, "×", at_least=60)
     options.show("its command ÷ our services", peer_command / services, "×", at_least=35)

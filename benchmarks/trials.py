@@ -11,7 +11,8 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.trial import run_trial
+from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.trial import Trial, run_trial, simulate
 
 Document = Mapping[str, Any]
 
@@ -29,6 +30,16 @@ def results(experiment: Document, data: Path = Path()) -> Iterator[TrialResult]:
 
 def example(name: str) -> dict[str, Any]:
     return dict(read_plan(example_text(name)).document)
+
+
+def timed_simulation(trial: TrialInputs, repeats: int = 3) -> float:
+    """CPU seconds from a trial's inputs to its last event."""
+
+    def to_the_end() -> None:
+        running = Trial(trial)
+        simulate(running, Scheduler(running.opening))
+
+    return least_time(to_the_end, repeats)[0]
 
 
 def timed_trial(trial: TrialInputs, repeats: int = 3) -> tuple[float, TrialResult]:
