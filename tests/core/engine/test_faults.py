@@ -54,3 +54,12 @@ def test_a_task_fails_after_its_retries_and_keeps_nothing():
 def test_a_fault_after_the_last_finish_is_ignored():
     trial = Scenario([node("n")], [task("t")], faults=faults((11, "node_crash", "n")))
     assert (trial.summary["faults"], trial.summary["makespan_s"]) == (0, 10)
+
+
+def test_random_faults_begin_with_the_first_submission():
+    def faults_met(start):
+        rate = {"per_1000_node_days": 5000, "mix": {"xid_63": 1}}
+        tasks = [task("t", at=start, runs=864_000)]
+        return Scenario([node("n", gpus=1)], tasks, faults=rate).summary["faults"]
+
+    assert faults_met(1_735_689_600) == faults_met(0) > 0

@@ -1,4 +1,4 @@
-"""A trial's faults in order of time. They depend on the nodes and the seed, and on no policy."""
+"""A trial's faults in order of time. They depend on no policy."""
 
 import heapq
 from collections.abc import Iterator
@@ -22,14 +22,15 @@ class Fault(NamedTuple):
     repair: int
 
 
-def fault_stream(faults: Faults, opening: Opening) -> Iterator[Fault]:
+def fault_stream(faults: Faults, opening: Opening, start: int) -> Iterator[Fault]:
+    """Random faults begin at `start`, the first submission: a trace may count from 1970."""
     nodes = {name: index for index, name in enumerate(opening.node_names)}
     scripted = [
         _scripted(faults, event, f"faults.events.{number}", nodes, opening)
         for number, event in enumerate(faults.events)
     ]
     scripted.sort(key=lambda fault: fault.time)
-    return heapq.merge(scripted, _random(faults, opening), key=lambda fault: fault.time)
+    return heapq.merge(scripted, _random(faults, opening, start), key=lambda fault: fault.time)
 
 
 def _scripted(
@@ -47,7 +48,7 @@ def _scripted(
     return Fault(to_micros(event.time_s), event.kind, node, gpu, to_micros(repair_s))
 
 
-def _random(faults: Faults, opening: Opening) -> Iterator[Fault]:
+def _random(faults: Faults, opening: Opening, start: int) -> Iterator[Fault]:
     """One Poisson process a node, merged. An XID that falls on a node with no GPU is dropped."""
     gpus = opening.nodes["gpus"].tolist()
     kinds, total = list(faults.weights), sum(faults.weights.values())
@@ -66,9 +67,10 @@ def _random(faults: Faults, opening: Opening) -> Iterator[Fault]:
             strict=True,
         ):
             time += gap
-            if time >= NEVER:
+            if start + time >= NEVER:
                 return
             kind = kinds[choice]
             gpu = int(place * gpus[node]) if xid_of(kind) else NONE
             if gpu < gpus[node]:
-                yield Fault(round(time), kind, node, gpu, to_micros(faults.repair_time_s(kind)))
+                repair = to_micros(faults.repair_time_s(kind))
+                yield Fault(start + round(time), kind, node, gpu, repair)

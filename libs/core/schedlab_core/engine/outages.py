@@ -47,7 +47,8 @@ class Outages:
     def __init__(self, faults: Faults, opening: Opening, state: EngineState) -> None:
         self.records: list[FaultRecord] = []
         self._opening = opening
-        self._stream = fault_stream(faults, opening)
+        start = int(state.tasks["submit"][0]) if len(state.tasks) else 0
+        self._stream = fault_stream(faults, opening, start)
         self._coming = next(self._stream, None)
         self._repairs: list[tuple[int, Part]] = []
         self._causes: Counter[Part] = Counter()  # a part is out until its last repair ends
