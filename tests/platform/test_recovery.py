@@ -104,6 +104,20 @@ def test_a_policy_with_no_replica_fails_its_trials_until_one_comes(platform):
         assert platform.digests(run_id) == local_digests(experiment)
 
 
+def test_an_order_that_no_replica_of_the_policy_knows_fails_the_run(platform, tmp_path):
+    plugin = tmp_path / "order.py"
+    plugin.write_text(
+        "import schedlab\n"
+        "schedlab.queue_order(name='widest')(lambda task: -task.cpu)\n"
+        "schedlab.policy(name='other')(lambda nodes, task: nodes.cpu)\n"
+    )
+    experiment = small_experiment(["lrp"]) | {"scheduling": {"order": "widest"}}
+    with platform.add("scheduler", policy="other", plugin=plugin):
+        run = platform.finish(platform.submit(experiment))
+    assert run.state == wire.RUN_STATE_FAILED
+    assert "declined: there is no queue order 'widest'" in run.error
+
+
 async def test_malformed_messages_and_scheduler_answers_crash_no_service(platform):
     noise = b"\xff" * 9
 

@@ -35,7 +35,9 @@ def open_experiment(
         if path:
             if not path.is_file():
                 raise InputError(f"{path}: no such file; give a table, or the path of one")
-            name = f"{section}-{path.name}" if path.name in known else path.name
+            taken = path.name in known or (base / path.name).exists()
+            elsewhere = taken and known.get(path.name, base / path.name).resolve() != path.resolve()
+            name = f"{section}-{path.name}" if elsewhere else path.name
             known[name] = path
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
     plan = Plan(draft)

@@ -184,6 +184,7 @@ def test_a_key_that_is_no_number_fails_the_trial():
         ("@schedlab.policy\ndef lrp(nodes, task): ...", "'lrp' is the name of a built-in"),
         ("@schedlab.policy\ndef mine(nodes): ...", r"must take \(nodes, task\)"),
         ("@schedlab.policy\ndef mine(nodes, task, alpha): ...", "'alpha' .* needs a default"),
+        ("@schedlab.policy('x')\ndef mine(nodes, task): ...", "write name="),
         ("@schedlab.policy\nclass Mine: ...", "needs a plain method score"),
     ],
 )

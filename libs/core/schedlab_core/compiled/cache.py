@@ -21,6 +21,7 @@ from platformdirs import user_cache_path
 from schedlab_core.compiled.machine import processor
 
 _CORE = Path(__file__).resolve().parent.parent
+# So a file with kernels must import names from a module, and not a module from its package.
 _IMPORT = re.compile(rb"^from schedlab_core\.([\w.]+) import", re.MULTILINE)
 _CHECKSUM_BYTES = 32
 

@@ -17,13 +17,12 @@ COVERED_PERCENT = 95
 
 def common_classes(profile: Records) -> Records:
     """The fewest classes that cover 95% of the rows; of equally common ones, the larger."""
-    order = np.lexsort((profile["gpus"], profile["gpu_share"], profile["cpu"]))
     # The profile tells apart classes that differ in memory alone, and fragmentation does not.
-    fields = ["cpu", "gpu_share", "gpus", "model_set"]
-    keys = np.column_stack([profile[name][order] for name in fields])
-    _, examples, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    classes = profile[order[examples]]
-    classes["count"] = np.bincount(places.ravel(), profile["count"][order], len(classes))
+    keys = np.array([profile[name] for name in ("model_set", "gpus", "gpu_share", "cpu")])
+    order = np.lexsort(keys)
+    firsts = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
+    classes = profile[order[firsts]]
+    classes["count"] = np.add.reduceat(profile["count"][order], firsts)
     classes = classes[np.argsort(classes["count"], kind="stable")[::-1]]
     before = np.cumsum(classes["count"]) - classes["count"]
     common: Records = classes[before * 100 < COVERED_PERCENT * classes["count"].sum()]

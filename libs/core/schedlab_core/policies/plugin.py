@@ -57,7 +57,7 @@ def policy(target: Any = None, /, *, name: str | None = None, compiled: bool = F
     def register(target: Target) -> Target:
         from schedlab_core.policies.registry import BUILT_IN
 
-        plugin = Plugin(name or target.__name__, target, compiled)
+        plugin = Plugin(_name_of(target, name), target, compiled)
         _check_name(plugin, BUILT_IN)
         _check_form(plugin)
         POLICIES[plugin.name] = plugin
@@ -79,12 +79,18 @@ def queue_order(target: Any = None, /, *, name: str | None = None) -> Any:
     def register(target: Target) -> Target:
         from schedlab_core.policies.registry import BUILT_IN_ORDERS
 
-        plugin = Plugin(name or target.__name__, target)
+        plugin = Plugin(_name_of(target, name), target)
         _check_name(plugin, BUILT_IN_ORDERS)
         ORDERS[plugin.name] = plugin
         return target
 
     return register if target is None else register(target)
+
+
+def _name_of(target: Any, name: str | None) -> str:
+    if not callable(target) or not (name or hasattr(target, "__name__")):
+        raise InputError(f"{target!r} is no function or class; to give a name, write name=…")
+    return name or str(target.__name__)
 
 
 def _check_name(plugin: Plugin, taken: tuple[str, ...]) -> None:

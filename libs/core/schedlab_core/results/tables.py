@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from schedlab_core.engine import state
 from schedlab_core.model.faults import xid_of
-from schedlab_core.model.protocol import NO_CPU, NONE, REASONS, UNLIMITED, Ints
+from schedlab_core.model.protocol import NONE, REASONS, UNLIMITED, Ints
 from schedlab_core.results import schema
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.units import MICROS, MILLI, NEVER
@@ -41,8 +41,8 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
         task=source["task"],
         queue=_names(ledger.opening.queue_names, asked["queue"]),
         user=source["user"],
-        state=_names(list(STATES.values()), tasks["state"]),
-        reason=_names(list(REASONS.values()), tasks["reason"] - NO_CPU, reasonless),
+        state=_coded(STATES, tasks["state"]),
+        reason=_coded(REASONS, tasks["reason"], reasonless),
         reason_code=pa.array(tasks["reason"], mask=reasonless),
         submit_s=tasks["submit"] / MICROS,
         start_s=pa.array(tasks["first_start"] / MICROS, mask=unplaced),
@@ -83,7 +83,7 @@ def placement_table(ledger: Ledger, trial: int) -> pa.Table:
         start_s=rows["start"] / MICROS,
         end_s=rows["end"] / MICROS,
         startup_s=(rows["work_start"] - rows["start"]) / MICROS,
-        outcome=_names(list(OUTCOMES.values()), rows["outcome"]),
+        outcome=_coded(OUTCOMES, rows["outcome"]),
         cause=_names(kinds, rows["fault"], rows["fault"] == NONE),
     )
 
@@ -126,6 +126,10 @@ def _table(layout: pa.Schema, **columns: Any) -> pa.Table:
 
 def _names(names: Sequence[str], places: Ints, missing: Any = None) -> pa.Array:
     return pa.array(names, pa.string()).take(pa.array(places, mask=missing))
+
+
+def _coded(meanings: dict[int, str], codes: Ints, missing: Any = None) -> pa.Array:
+    return _names([meanings.get(code, "") for code in range(max(meanings) + 1)], codes, missing)
 
 
 def _set_bits(masks: Ints) -> pa.Array:
