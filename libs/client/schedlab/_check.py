@@ -39,7 +39,7 @@ def _check_opening(spec: TrialSpec, builder: InputBuilder) -> None:
     try:
         opening, _ = describe_trial(inputs, inputs.tasks)
         if inputs.settings.faults:
-            next(fault_stream(inputs.settings.faults, opening), None)
+            next(fault_stream(inputs.settings.faults, opening, start=0), None)
     except InputError as error:
         key = str(error).partition(": ")[0]
         raise InputError(f"{spec.point.draft.place(tuple(key.split('.')))}: {error}") from None

@@ -15,6 +15,8 @@ from schedlab_scheduler.hosts import Host
 
 log = logging.getLogger(__name__)
 
+_WORTH_A_FLUSH = 2048
+
 
 class Session:
     def __init__(self, nc: Client, opened: wire.OpenRequest, host: Host) -> None:
@@ -76,6 +78,9 @@ class Session:
         self._answer = answer
         if self._nc.is_connected:  # or else the simulator will ask again
             await self._nc.publish(self._reply_to, answer)
+            if len(answer) > _WORTH_A_FLUSH:
+                # Or it leaves with the answers after it, and simulator and scheduler take turns.
+                await asyncio.sleep(0)
 
     async def _respond(self, request: wire.TrialRequest) -> wire.TrialResponse:
         if request.HasField("part"):

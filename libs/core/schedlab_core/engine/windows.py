@@ -10,6 +10,8 @@ from schedlab_core.model.protocol import NONE, TASK_FINISHED, TASK_SUBMITTED, Re
 from schedlab_core.units import NEVER
 
 MIN_BUDGET, MAX_BUDGET = 16, 4096
+LONG_WINDOW = 128
+"""From this many events on, listing more in vain costs more than another round trip."""
 
 
 @entry
@@ -17,6 +19,7 @@ def build_window(state: EngineState) -> int:
     """List the coming instants as they would be if nothing more were decided."""
     running, returning = state.running, first(state.returning, 0)
     arrived = state.arrived
+    likely_end = NEVER  # where the scheduler has to stop if it starts every task listed
     state.event_count = state.instants = state.applied = 0
     while True:
         time = running.heap[0]["time"] if running.count else NEVER
@@ -26,7 +29,7 @@ def build_window(state: EngineState) -> int:
             time = min(time, state.tasks[state.arrivals[arrived]]["submit"])
         state.next_time = time
         full = state.instants == state.max_instants or state.event_count >= state.budget
-        if full or time >= state.stop:
+        if full or time >= state.stop or (time >= likely_end and state.event_count >= LONG_WINDOW):
             return state.event_count
         state.instants += 1
         while running.count and running.heap[0]["time"] == time:
@@ -39,6 +42,7 @@ def build_window(state: EngineState) -> int:
             arrived < len(state.arrivals) and state.tasks[state.arrivals[arrived]]["submit"] == time
         ):
             _add_event(state, time, TASK_SUBMITTED, state.arrivals[arrived])
+            likely_end = min(likely_end, time + state.events[state.event_count - 1]["bound"])
             arrived += 1
 
 
