@@ -4,6 +4,7 @@ It is unseeded, so the same work means the same counts of nodes and tasks.
 """
 
 import time
+from pathlib import Path
 from typing import Any
 
 from benchmarks import trials
@@ -17,6 +18,7 @@ from benchmarks.commands import (
     write_experiment,
 )
 from benchmarks.harness import Options, least_wall_time, note, require_same
+from schedlab_core.policies.registry import load_plugins
 
 
 def run(options: Options) -> None:
@@ -33,6 +35,9 @@ def run(options: Options) -> None:
         rows.append(result.summary | {"policy": trial.policy.name})
     options.show("simulation alone", alone, "CPU s")
     options.show("  with measures and tables", with_tables, "CPU s")
+
+    plugin = _lrp_as_a_plugin(grid, data, [row for row in rows if row["policy"] == "lrp"])
+    options.show("its five lrp trials with a NumPy plugin, tables included", plugin, "CPU s")
 
     path = write_experiment(grid, options)
     with peak_memory() as peaks:
@@ -72,9 +77,18 @@ def run(options: Options) -> None:
         options.show(f"  tasks completed, {name}", 100 * share, "%")
     options.show("its simulation ÷ ours", peer["cpu_s"] / alone, "×", at_least=200)
     options.show("  ÷ ours with measures and tables", peer["cpu_s"] / with_tables, "×")
+    options.show("its lrp ÷ our plugin", peer["lrp_cpu_s"] / plugin, "×", at_least=1)
     options.show("its simulation ÷ our services", peer["cpu_s"] / services, "×", at_least=20)
     options.show("its command ÷ ours", peer_command / command, "×", at_least=60)
     options.show("its command ÷ our services", peer_command / services, "×", at_least=35)
+
+
+def _lrp_as_a_plugin(grid: dict[str, Any], data: Path, built_in: list[dict[str, Any]]) -> float:
+    load_plugins([Path(__file__).parents[1] / "examples/policies/my_lrp.py"])
+    inputs = trials.inputs(grid | {"policies": ["my_lrp"]}, data)
+    timed = [trials.timed_trial(trial, repeats=1) for trial in inputs]
+    require_same("digests", digests([result.summary for _, result in timed]), digests(built_in))
+    return sum(seconds for seconds, _ in timed)
 
 
 def _work(rows: list[dict[str, Any]]) -> list[tuple[str, int, int]]:

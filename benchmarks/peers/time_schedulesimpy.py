@@ -20,6 +20,7 @@ Path("Dataset").symlink_to(checkout / "Dataset")
 Path(f"Log/log_node{util.NODE_NUM}").mkdir(parents=True)
 
 run_with_config, cpu_seconds = peer.run_with_config, []
+baseline_lrp, lrp_seconds = peer.baseline_lrp, []
 sizes = {}
 
 
@@ -30,7 +31,13 @@ def timed(nodes, tasks):
     sizes[len(tasks) // task_unit] = {"nodes": len(nodes), "tasks": len(tasks)}
 
 
-peer.run_with_config = timed
+def timed_lrp(tasks, nodes):
+    began = time.process_time()
+    baseline_lrp(tasks, nodes)
+    lrp_seconds.append(time.process_time() - began)
+
+
+peer.run_with_config, peer.baseline_lrp = timed, timed_lrp
 peer.main()
 
 trials = []
@@ -38,4 +45,4 @@ for log in Path("Log").glob("*/*_avg_event.json"):
     policy, _, multiple, *_ = log.name.split("_")
     completed = json.loads(log.read_text())[0]["total_finish_task_num"]
     trials.append({"policy": policy, "completed": completed, **sizes[int(multiple)]})
-print(json.dumps({"cpu_s": sum(cpu_seconds), "trials": trials}))
+print(json.dumps({"cpu_s": sum(cpu_seconds), "lrp_cpu_s": sum(lrp_seconds), "trials": trials}))

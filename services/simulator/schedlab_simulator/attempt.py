@@ -64,14 +64,14 @@ class Runner:
             trial = await self._compute(
                 lambda: Trial(builder.build(spec), max_instants=self._max_instants)
             )
-        driven = await drive_trial(
+        replica = await drive_trial(
             self._nc,
             trial,
             name=f"{run_id}/{number}",
             mark=lambda point: setattr(report.times, _TIME_POINTS[point], now_us()),
             deadlines=self._deadlines,
         )
-        report.times.finished_us, report.scheduler = now_us(), driven.replica
+        report.times.finished_us, report.scheduler = now_us(), replica
         results, files = await self._compute(lambda: _encode(trial, number))
         await keep_trying("store the tables", lambda: self._store(report, results, files))
 

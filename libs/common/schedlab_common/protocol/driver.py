@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from nats.aio.client import Client
 
@@ -18,16 +18,11 @@ from schedlab_core.model.protocol import Records, Reply
 if TYPE_CHECKING:
     from schedlab_core.trial import Trial
 
-__all__ = ["Deadlines", "Driven", "drive_trial"]
+__all__ = ["Deadlines", "drive_trial"]
 
 _ROWS_ON_LOOP = 20_000
 """An engine step over more events and decisions than this takes a thread."""
 _OPEN_ATTEMPTS = 3
-
-
-class Driven(NamedTuple):
-    replica: str
-    windows: int
 
 
 async def drive_trial(
@@ -37,8 +32,8 @@ async def drive_trial(
     name: str = "",
     mark: Callable[[int], None] | None = None,
     deadlines: Deadlines = Deadlines(),  # noqa: B008 (it is frozen)
-) -> Driven:
-    """Answer all of a trial's windows. Cancel the task to cancel the trial.
+) -> str:
+    """Answer all of a trial's windows, and name the replica. Cancel the task to cancel the trial.
 
     `mark` is called once with each of the time points 5 (scheduler asked), 6 (accepted) and 7
     (first event). Raises TrialError if the trial would fail again, and ReplicaLost if not.
@@ -60,7 +55,8 @@ async def drive_trial(
                     if attempt < _OPEN_ATTEMPTS:
                         continue  # the engine has not moved, so another replica can begin
                     raise
-                return Driven(channel.replica, await _answer_windows(channel, trial, mark))
+                await _answer_windows(channel, trial, mark)
+                return channel.replica
             except MalformedMessage as error:
                 raise MalformedMessage(
                     f"{channel.description} sent a malformed answer: {error}"
@@ -68,21 +64,18 @@ async def drive_trial(
     raise AssertionError("the count is endless")
 
 
-async def _answer_windows(channel: Channel, trial: "Trial", mark: Callable[[int], None]) -> int:
+async def _answer_windows(channel: Channel, trial: "Trial", mark: Callable[[int], None]) -> None:
     windows = trial.windows()
     # The first step may load kernels.
     window = await asyncio.to_thread(lambda: next(windows, None))
     mark(7)
-    count = 0
     while window is not None:
         response = await channel.ask(convert.window_request(window), "reply")
         reply = convert.read_reply(response.reply)
-        count += 1
         if len(window) + len(reply.decisions) <= _ROWS_ON_LOOP:
             window = _step(windows, reply)
         else:
             window = await asyncio.to_thread(_step, windows, reply)
-    return count
 
 
 def _step(windows: Generator[Records, Reply, None], reply: Reply) -> Records | None:
