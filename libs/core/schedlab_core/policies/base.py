@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from schedlab_core.compiled import Entry, Hook, Struct, array, integer, nested
 from schedlab_core.model.cluster import Cluster
@@ -13,6 +14,7 @@ from schedlab_core.model.section import Section
 
 REFUSAL = -np.inf
 """The score of a node that the policy will not take."""
+Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class Choice(Struct):

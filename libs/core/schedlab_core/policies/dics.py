@@ -6,8 +6,8 @@ from pydantic import Field
 
 from schedlab_core.model.protocol import Opening
 from schedlab_core.model.section import Section
-from schedlab_core.policies.base import BuiltIn, Choice, Scorer
-from schedlab_core.policies.topsis import Weight, score_topsis, topsis
+from schedlab_core.policies.base import BuiltIn, Choice, Scorer, Weight
+from schedlab_core.policies.topsis import score_topsis, topsis
 
 CRITERIA = ("cpu", "memory", "disk", "containers", "bandwidth")
 WEIGHTS = (0.2, 0.2, 0.2, -0.2, 0.2)

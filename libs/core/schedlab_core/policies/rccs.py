@@ -17,12 +17,11 @@ from schedlab_core.model.fit import accepts
 from schedlab_core.model.protocol import Floats, Ints, Opening, Record, Records, record
 from schedlab_core.model.run_time import fetch_time
 from schedlab_core.model.section import Section
-from schedlab_core.policies.base import REFUSAL, BuiltIn, Choice, Scorer
+from schedlab_core.policies.base import REFUSAL, BuiltIn, Choice, Scorer, Weight
 from schedlab_core.policies.size_groups import group_by_size
 from schedlab_core.units import MICROS
 
 GROUP = record("cpu memory start stop")  # its smallest node, and its part of `members`
-Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 WEIGHTS = (0.5, 0.27, 0.14, 0.09)
 Range = tuple[float, float]
 

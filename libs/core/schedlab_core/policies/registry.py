@@ -49,7 +49,6 @@ class PolicyInfo(NamedTuple):
     summary: str
     params: dict[str, Any]
     """The defaults."""
-    runs_python: bool
 
 
 def built_in(name: str) -> "BuiltIn":
@@ -68,9 +67,9 @@ def plugin_orders() -> list[str]:
 def describe(name: str) -> PolicyInfo:
     if name in _FILES:
         definition = built_in(name)
-        return PolicyInfo(name, definition.summary, definition.params().model_dump(), False)
+        return PolicyInfo(name, definition.summary, definition.params().model_dump())
     if plugin := POLICIES.get(name):
-        return PolicyInfo(name, plugin.summary, plugin.params, not plugin.compiled)
+        return PolicyInfo(name, plugin.summary, plugin.params)
     raise InputError(
         f"there is no policy {name!r}; {suggest(name, policy_names())} "
         "(a policy of your own needs --plugin FILE)"

@@ -6,10 +6,8 @@ the best value of every column and b to the worst, a node scores b / (a + b).
 """
 
 import math
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested
 from schedlab_core.model.cluster import Cluster
@@ -21,7 +19,6 @@ from schedlab_core.units import MICROS, MILLI
 CRITERIA = ("cpu", "memory", "disk", "containers", "bandwidth", "power", "pull")
 EPSILON = 1e-6
 
-Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 Column = tuple[float, float, float]
 """While rows are read: the sum of squares, the least and the greatest. Then: the scale, the best
 and the worst."""

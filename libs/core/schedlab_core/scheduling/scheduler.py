@@ -40,13 +40,13 @@ class Scheduler:
             self._state.find_key = self._calls.order(
                 order, partial(setattr, self._state, "order_key")
             )
-        self.runs_python = bool(order or (self._plugin and not self._plugin.compiled))
+        self._runs_python = bool(order or (self._plugin and not self._plugin.compiled))
         self._decide = decide_window.bind(self._state).run
 
     @property
     def plugin_calls(self) -> int:
         """Rises each time that a plugin's code returns."""
-        return self._calls.count if self.runs_python else 0
+        return self._calls.count if self._runs_python else 0
 
     def decide(self, window: Records) -> Reply:
         """The reply's decisions are valid until the next call."""
