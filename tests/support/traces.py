@@ -1,6 +1,10 @@
 """Small traces of our own writing, and a short way to look at what was read from them."""
 
+import io
 from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
 
 from schedlab_core.units import MICROS
 
@@ -10,6 +14,21 @@ SAMPLE_NAMES = sorted(path.name for path in SAMPLES.iterdir())
 
 def sample(name):
     return (SAMPLES / name).read_text(encoding="utf-8")
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
+
+
+def xlsx(**worksheets):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, table in worksheets.items():
+        worksheet = book.create_sheet(title)
+        for row in table:
+            worksheet.append(row)
+    book.save(data)
+    return data.getvalue()
 
 
 def column(trace, name):

@@ -1,6 +1,7 @@
 """What `schedlab inspect` finds, and how it is printed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from rich import box
@@ -13,24 +14,35 @@ from schedlab._terminal import console
 from schedlab_core.plurals import counted
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match
+from schedlab_core.traces.record_checks import notes_on_pair
+from schedlab_core.traces.shared_gpus import with_shares
 from schedlab_core.traces.summary import Figures
 from schedlab_core.traces.trace import Trace
+from schedlab_core.traces.window import replayed
 
 _MOST_ROWS = 15
 _RESOURCES = {"gpus": "GPUs", "cpu": "cores", "memory_mib": "memory"}
 
 
 def findings(trace: Trace, cluster: Trace | None = None) -> Figures:
-    describe = summary.describe_nodes if trace.kind == "nodes" else summary.describe_tasks
-    found = {"file": trace.name, "kind": trace.kind, **trace.as_record(), **describe(trace)}
-    return found | ({"cluster": _on_cluster(trace, cluster)} if cluster else {})
+    found = {"file": trace.name, "kind": trace.kind, **trace.as_record()}
+    if trace.kind == "nodes":
+        return found | summary.describe_nodes(trace)
+    tasks, guesses = with_shares(trace.table, cluster and cluster.table)
+    shared = replace(trace, table=tasks)
+    replay = replayed(shared)
+    found |= summary.describe_tasks(shared) | {"notes": list(replay.notes)}
+    if cluster is None:
+        return found | {"notes": found["notes"] + guesses}
+    notes = [*cluster.notes, *notes_on_pair(cluster.table, trace, cluster)]
+    return found | {"cluster": _on_cluster(replay, cluster) | {"notes": notes}}
 
 
 def _on_cluster(trace: Trace, cluster: Trace) -> Figures:
     from schedlab_core.engine.setup import never_fit
     from schedlab_core.model.protocol import REASONS
 
-    nodes, tasks, notes = match(cluster.table, summary.usable(trace), trace.format, cluster.table)
+    nodes, tasks, _ = match(cluster.table, summary.usable(trace), cluster.table)
     reasons, gpu_hours = never_fit(nodes, tasks), summary.gpu_hours(tasks)
     return {
         "file": cluster.name,
@@ -47,7 +59,6 @@ def _on_cluster(trace: Trace, cluster: Trace) -> Figures:
             }
             for reason in np.unique(reasons[reasons != 0]).tolist()
         ],
-        "notes": [*cluster.notes, *notes],
     }
 
 

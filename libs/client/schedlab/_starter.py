@@ -19,11 +19,14 @@ from schedlab_core.traces import summary
 from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.matching import distinct_items, match
 from schedlab_core.traces.read import read_trace
+from schedlab_core.traces.record_checks import is_from_slurm
+from schedlab_core.traces.shared_gpus import with_shares
 from schedlab_core.traces.sheet import as_floats
 from schedlab_core.traces.trace import Kind, Trace
+from schedlab_core.traces.window import replayed
 from schedlab_core.units import MICROS, MILLI
 
-_BATCH_FORMATS = ("sacct", "swf", "acme", "helios")
+_BATCH_FORMATS = ("swf", "acme", "helios")
 _GUESSED_LOAD = 0.8
 _IDLE_LOAD = 0.1
 _MOST_JITTER_S = 60
@@ -31,11 +34,10 @@ _MOST_JITTER_S = 60
 
 def starter_experiment(nodes: Path | None, tasks: Path, folder: Path) -> str:
     """`folder` is where the experiment will be saved, which its paths start from."""
-    trace = _read(tasks, "tasks")
-    rows = summary.usable(trace)
-    if nodes:
-        listed = _read(nodes, "nodes")
-        matched = match(listed.table, rows, trace.format, listed.table)
+    trace, listed = _read(tasks, "tasks"), nodes and _read(nodes, "nodes")
+    rows, _ = with_shares(summary.usable(replayed(trace)), listed and listed.table)
+    if listed:
+        matched = match(listed.table, rows, listed.table)
         cluster, lines = listed.table, list(_listed_cluster(listed, matched.tasks, folder))
     else:
         cluster, lines = _guessed_cluster(trace, rows)
@@ -174,7 +176,7 @@ def _workload(trace: Trace, tasks: pa.Table, arrivals: str, load: float) -> Iter
     yield "  arrivals: replay"
     yield f"  jitter_s: {jitter:.2g}  # each seed moves submissions by up to this, to expose chance"
     yield "  # load: 1.5  # the same tasks, arriving 1.5 times as fast"
-    middle = float(np.median(submit))
+    middle = float(np.median(submit)) + trace.complete_from_us / MICROS
     start = f"from_s: {middle:.0f}"
     if trace.origin:
         start = f"from_date: {trace.origin + timedelta(seconds=middle):%Y-%m-%d}"
@@ -192,7 +194,7 @@ def _scheduling(trace: Trace, arrivals: str) -> Iterator[str]:
         yield "  preemption: priority  # and may evict them"
     else:
         yield "  order: fifo  # or sjf, priority, fair"
-        if trace.format in _BATCH_FORMATS:
+        if trace.format in _BATCH_FORMATS or is_from_slurm(trace):
             yield "  backfill: easy  # tasks may pass the first in line if they do not delay it"
         else:
             yield "  backfill: greedy  # any task that fits may start; or easy, none"

@@ -1,10 +1,13 @@
 """Each limit refuses with its figure. Those too large to reach in a test are lowered."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 import tracemalloc
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,7 +16,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.traces import limits
 from schedlab_core.traces.read import read_nodes
 from tests.support.programs import ROOT
-from tests.support.traces import sample
+from tests.support.traces import sample, xlsx, zstd
 
 HEADER = "node,cpu,memory_mib\n"
 
@@ -57,14 +60,29 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         read_nodes(tmp_path / "huge")
 
 
-def test_gzip_is_stopped_long_before_it_is_all_unpacked(refusal):
-    ten_gib = gzip.compress(b"\n" * 2**24) * 640
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_unpacking_is_stopped_long_before_its_end(refusal, pack):
+    ten_gib = pack(b"\n" * 2**24) * 640
     tracemalloc.start()
     try:
         assert "more than the limit of 200 times its size" in refusal(ten_gib[: 2**20])
         assert tracemalloc.get_traced_memory()[1] < 400 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_a_workbook_that_is_small_only_on_disk(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 0)
+    assert "limit of 200 times its size" in refusal(xlsx(nodes=[["x" * 30_000]] * 1000))
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.active["XFD10000"] = 1
+    book.save(data)
+    assert "limit of 200 times its size" in refusal(data.getvalue())
+
+
+def test_array_ranges(refusal):
+    text = sample("sacct.txt").replace("503|", "503_[1-999999999]|")
+    assert "more than the limit of 10,000,000 tasks" in refusal(text)
 
 
 def test_decompressed_size(refusal, monkeypatch):
@@ -114,8 +132,10 @@ def test_document_size(refusal, monkeypatch):
     [
         HEADER + "a" + "\u0301\u0316" * 250_000 + ",1,1\n",
         "NodeName=a CPUTot=1 RealMemory=1\n" + "".join(f"k{n}=1\n" for n in range(200_000)),
+        "JobName|Comment|Extra|JobID|Submit|Start|Elapsed|NCPUS|SubmitLine\n"
+        + f"{'x|' * 50_000}1|1740823200|1740823200|1|1{'|x' * 50_000}\n",
     ],
-    ids=["accents", "keys"],
+    ids=["accents", "keys", "bars"],
 )
 def test_what_could_take_quadratic_time_ends(read, text):
     assert read(text).rows_read == 1

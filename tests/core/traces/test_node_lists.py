@@ -77,11 +77,11 @@ def test_slurm_conf_has_defaults_ranges_and_continued_lines(read):
 
 def test_slurm_conf_defaults_add_up_and_apply_downward(read):
     trace = read(
-        "nodename=a cpus=2 realmemory=1\nNodeName=DEFAULT CPUs=4 RealMemory=8\n"
+        "nodename=a cpus=2 realmemory=3\nNodeName=DEFAULT CPUs=4 RealMemory=8\n"
         "NodeName=DEFAULT Gres=gpu:2\nNodeName=b Feature=ib\n"
         "NodeSet=fast Feature=ib\nPartitionName=p Nodes=fast\nPartitionName=q Nodes=a,b\n"
     )
-    assert rows(trace, NODE) == [("a", 2000, 1, 0, "", "q"), ("b", 4000, 8, 2, "", "p|q")]
+    assert rows(trace, NODE) == [("a", 2000, 3, 0, "", "q"), ("b", 4000, 8, 2, "", "p|q")]
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,13 @@ names = texts.filter(bool)
 lists = st.sets(st.sampled_from(["A100", "T4", "=X", "É"])).map(lambda s: "|".join(sorted(s)))
 micros, sizes = st.integers(0, 10**15), st.integers(0, 10**12)
 TASK = {
-    **dict.fromkeys(("queue", "user", "image", "data_zone"), texts),
+    **dict.fromkeys(("queue", "user", "image", "data_zone", "slurm_partition"), texts),
     **dict.fromkeys(("gpu_models", "labels"), lists),
     **dict.fromkeys(("cpu_milli", "memory_mib", "disk_mib", "image_mib", "data_mib"), sizes),
     **dict.fromkeys(("submit_us", "transmit_us"), micros),
     **dict.fromkeys(("duration_us", "estimate_us"), micros | st.none() | st.just(NEVER)),
     **dict.fromkeys(("spread", "still_running"), st.booleans()),
+    **dict.fromkeys(("gres_shard", "gres_mps"), sizes),
     "task": names,
     "recorded_wait_us": micros | st.none(),
     "gpu_milli": st.integers(0, 1000) | st.integers(1, 64).map(lambda gpus: gpus * 1000),
@@ -54,7 +55,7 @@ TASK = {
     "priority": st.integers(-(2**31), 2**31),
 }
 NODE = {
-    **dict.fromkeys(("memory_mib", "disk_mib"), sizes | st.none()),
+    **dict.fromkeys(("memory_mib", "disk_mib", "gres_shard", "gres_mps"), sizes | st.none()),
     "node": names,
     "cpu_milli": sizes,
     "gpus": st.integers(0, 63),
@@ -95,6 +96,12 @@ def test_every_format_converts_to_ours_with_no_loss(suffix):
     for name in SAMPLE_NAMES:
         table = read_trace(SAMPLES / name).table
         assert written_and_read(table, suffix) == table, name
+
+
+@pytest.mark.parametrize("seconds", [(45717, 45718.5), (2025030109, 2025030110)])
+def test_seconds_that_look_like_dates_read_back_too(seconds):
+    table = task_table(task=["a", "b"], submit_us=[int(each * 1e6) for each in seconds])
+    assert written_and_read(table, ".csv") == written_and_read(table, ".parquet") == table
 
 
 def _originals():

@@ -137,9 +137,35 @@ def test_swf_rows_that_are_no_task_are_counted(read, row, reason):
     assert counts(read(sample("log.swf") + row).skipped) == {reason: 1}
 
 
+PARTS = """6 130 7 10 2 -1 -1 2 60 -1 2 1 1 -1 1 -1 -1 -1
+6 -1 100 20 2 -1 -1 2 60 -1 2 1 1 -1 1 -1 -1 -1
+7 135 0 5 1 -1 -1 1 60 -1 1 1 1 -1 1 -1 -1 -1
+6 -1 100 5 2 -1 -1 2 60 -1 {} 1 1 -1 1 -1 -1 -1
+"""
+
+
+@pytest.mark.parametrize("whole", ["", "6 130 7 35 2 -1 -1 2 60 -1 1 1 1 -1 1 -1 -1 -1\n"])
+@pytest.mark.parametrize("last_status", [1, 3, 4])
+def test_swf_job_in_parts_counts_once_with_all_its_time(read, whole, last_status):
+    trace = read(whole + PARTS.format(last_status))
+    assert rows(trace, "task submit_s recorded_wait_s duration_s workers") == [
+        ("6", 130, 7, 35, 2),
+        ("7", 135, 0, 5, 1),
+    ]
+
+
+@pytest.mark.parametrize("more", [" 7", " 0.5 -1 3", " {3,3} q_1d", " ; a remark"])
+def test_swf_with_further_fields(read, more):
+    clean = PARTS.format(3)
+    trace = read(clean.replace("\n", f"{more}\n"))
+    assert trace.table == read(clean).table
+    assert noted(trace, "Fields past 18 are not read (4 rows)")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("12.75", "12 75", "line 6: has 19 fields, but SWF has 18"),
         ("12.75", "-7", "line 6, column 4 (run_time): '-7' is negative"),
         ("12.75", "soon", "line 6, column 4 (run_time): 'soon' is not a number"),
         ("12.75", "", "line 6: has 17 fields, but SWF has 18"),

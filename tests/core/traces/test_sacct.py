@@ -39,7 +39,7 @@ def test_a_dump_as_a_whole(read):
         (1, True, 4000, 64000, 1000, "V100"),
         (1, True, 2000, 4000, 0, ""),
     ]
-    assert rows(trace, "queue user labels")[0] == ("vision", "ana", "gpu")
+    assert rows(trace, "queue user slurm_partition")[0] == ("vision", "ana", "gpu")
     assert counts(trace.skipped) == {"job step": 1}
     assert counts(trace.never_ran) == {"never started": 1}
     assert trace.origin == datetime(2025, 3, 13, 9)
@@ -74,7 +74,7 @@ def test_a_bar_before_a_line_break(read):
 def test_a_bar_that_either_of_two_texts_could_own_is_not_guessed(read, refusal):
     text = dump({"WorkDir": "/a|b"})
     assert read(text).table == read(dump({})).table
-    text = dump({"WorkDir": "/a|b"}, order=lambda keys: [*keys[:3], keys[-1], *keys[3:-1]])
+    text = dump({"Comment": "a|b"}, order=lambda keys: [*keys[:3], keys[-1], *keys[3:-1]])
     assert "line 2: has 12 cells, but the header has 11" in refusal(text)
 
 
@@ -101,7 +101,6 @@ def test_steps_are_skipped_and_array_tasks_are_jobs(read):
     "change",
     [
         {"State": "PENDING", "Start": "Unknown", "End": "Unknown"},
-        {"State": "PENDING", "Start": "Unknown", "End": "Unknown", "JobID": "8_[1-99%4]"},
         {"State": "CANCELLED by 1234", "Start": "None"},
         {"State": "CANCELLED by 0", "Start": JOB["End"]},  # as older releases write it
     ],
@@ -197,7 +196,7 @@ def test_gpus_that_do_not_divide_are_rounded_up_with_a_note(read):
     [("62.50G", 32000), ("3000Mc", 12000), ("64Gn", 65536), ("0n", 0), ("4000", 2000), ("", 0)],
 )
 def test_requested_memory_of_each_of_two_nodes(read, text, mib):
-    trace = read(dump({"AllocTRES": "cpu=8,node=2", "ReqMem": text}))
+    trace = read(dump({"AllocTRES": None, "AllocCPUS": "8", "NNodes": "2", "ReqMem": text}))
     assert column(trace, "memory_mib") == [mib]
 
 

@@ -1,13 +1,17 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import re
 import unicodedata
+from datetime import datetime, time, timedelta
 
 import pytest
 
-from tests.support.traces import SAMPLE_NAMES, column, counts, noted, sample
+from tests.support.traces import SAMPLE_NAMES, column, counts, noted, rows, sample, xlsx, zstd
 
 TABLES = [name for name in SAMPLE_NAMES if name.endswith(".csv")] + ["sacct.txt", "sinfo.txt"]
 ANY_FILE = {
@@ -17,6 +21,11 @@ ANY_FILE = {
     "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "accents apart": lambda text: unicodedata.normalize("NFD", text),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode("utf-16")),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "zstd": lambda text: zstd(text.encode()),
+    "pasted into a workbook": lambda text: xlsx(pasted=[[line] for line in text.split("\n")]),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "no last line end": str.rstrip,
@@ -38,7 +47,15 @@ def with_comma(cell):
     return cell.replace(".", ",") if re.fullmatch(r"\d+\.\d+", cell) else cell
 
 
+def as_typed(cell):
+    return float(cell) if re.fullmatch(r"\d+(\.\d+)?", cell) else cell
+
+
 ANY_TABLE = {
+    "a workbook": lambda table: xlsx(data=each_cell(as_typed, table)),
+    "a workbook with notes": lambda table: xlsx(
+        notes=[["Ours"]], data=[["March"], [], *table], more=[]
+    ),
     "semicolons and decimal commas": lambda table: saved(each_cell(with_comma, table), ";"),
     "tabs": lambda table: saved(table, "\t"),
     "tabs and decimal commas": lambda table: saved(each_cell(with_comma, table), "\t"),
@@ -108,10 +125,58 @@ def test_a_date_in_doubt_is_never_guessed(refusal, date):
     assert f"line 2, column submit_time: {date!r} is not a date" in refusal(text)
 
 
-def test_a_spreadsheet_s_day_numbers_are_pointed_out(read):
-    text = "task,submit_s,duration_s,cpu,memory_mib\na,{},1,1,1\nb,45730.4,1,1,1\n"
-    assert noted(read(text.format(45717.4)), "day numbers")
-    assert not read(text.format(0)).notes
+def test_a_late_accent_in_a_long_file(read):
+    text = "node,cpu,memory_mib\n" + "".join(f"n{n},1,1\n" for n in range(50_000)) + "Zürich€,1,1\n"
+    for data in (text.encode(), text.encode("cp1252"), unicodedata.normalize("NFD", text)):
+        assert column(read(data), "node")[-1] == "Zürich€"
+
+
+def test_a_workbook_s_dates_and_lengths_of_time(read):
+    trace = read(
+        xlsx(
+            tasks=[
+                ["task", "submit_s", "duration_s", "cpu", "memory_mib"],
+                [1, datetime(2025, 3, 1, 9), time(1, 30), 1.234, 1],
+                [2, datetime(2025, 3, 2), timedelta(days=2, seconds=5), 1, 1],
+            ]
+        )
+    )
+    assert rows(trace, "task submit_s duration_s cpu_milli") == [
+        ("1", 0, 5400, 1234),
+        ("2", 15 * 3600, 172805, 1000),
+    ]
+
+
+def test_of_two_worksheets_that_can_be_read_neither_is_guessed(read, refusal):
+    header = ["node", "cpu", "memory_mib"]
+    book = xlsx(old=[header, ["a", 1, 1]], new=[header, ["b", 1, 1], [], ["c", "x", 1]])
+    assert "has the worksheets 'old', 'new'; choose one with `sheet:`" in refusal(book)
+    assert column(read(book, sheet="old"), "node") == ["a"]
+    assert "line 4, column cpu" in refusal(book, sheet="new")
+    assert "did you mean 'new'?" in refusal(book, sheet="neww")
+    assert "remove `sheet`" in refusal(sample("own-nodes.csv"), sheet="old")
+
+
+TASKS = "task,submit_s,duration_s,cpu,memory_mib,gpus\na,{},60,2,1024,1\nb,{},60,2,1024,0.5\n"
+
+
+@pytest.mark.parametrize("submit", [(0, 5), ("2025-03-01 09:00", "2025-03-01 10:00")])
+@pytest.mark.parametrize(
+    "row",
+    [
+        *("Total,5,120,4,2048,1.5", "TOTAL:,,120,,,", "Grand Total,,,,,", "Sum,0,00:02:00,1,1,1"),
+        *(",,120,4,2048,1.5", ",Total,120,4,2048,1.5", "All jobs,,120,4,2048,1.5", "Total,2"),
+    ],
+)
+def test_a_row_of_totals_need_be_no_sound_task(read, submit, row):
+    trace = read(f"{TASKS.format(*submit)}{row}\n")
+    assert trace.table == read(TASKS.format(*submit)).table
+    assert counts(trace.skipped) == {"row of totals": 1}
+
+
+@pytest.mark.parametrize("row", ["all reduce,5,70,2,512,1", "total,9,70,2,512,1"])
+def test_a_task_may_be_named_like_a_row_of_totals(read, row):
+    assert read(TASKS.format(0, 5) + row).table.num_rows == 3
 
 
 def test_a_row_of_totals_is_no_node(read):

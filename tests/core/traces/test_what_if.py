@@ -89,7 +89,7 @@ def test_spellings_of_one_gpu_model(name, meant):
 def test_tasks_take_the_cluster_s_names_and_a_note_says_so():
     nodes = node_table(node=["a", "b"], gpu_model=["NVIDIA-A100-SXM4-80GB", "T4"])
     tasks = task_table(task=["x", "y", "z"], gpu_models=["A100|T4", "H100", ""])
-    matched = match(nodes, tasks, "schedlab")
+    matched = match(nodes, tasks)
     assert matched.tasks["gpu_models"].to_pylist() == ["NVIDIA-A100-SXM4-80GB|T4", "H100", ""]
     assert matched.notes == ("Tasks that ask for the GPU model A100 take NVIDIA-A100-SXM4-80GB.",)
 
@@ -97,7 +97,7 @@ def test_tasks_take_the_cluster_s_names_and_a_note_says_so():
 def test_an_added_pool_takes_no_nodes_away_from_a_task():
     nodes = node_table(node=["old", "new"], gpu_model=["NVIDIA-A100-SXM4-80GB", "A100"])
     tasks = task_table(task=["x"], gpu_models=["A100"])
-    matched = match(nodes, tasks, "sacct", listed=nodes.slice(0, 1))
+    matched = match(nodes, tasks, listed=nodes.slice(0, 1))
     assert matched.tasks["gpu_models"].to_pylist() == ["A100|NVIDIA-A100-SXM4-80GB"]
 
 
@@ -116,7 +116,7 @@ def test_models_can_be_renamed_or_dropped(read):
     ],
 )
 def test_partitions_bind_only_where_nodes_name_them(given, node_labels, task_labels):
-    tasks = task_table(task=["x", "y"], labels=["gpu", "cpu"])
-    matched = match(node_table(node=["a", "b"], labels=given), tasks, "sacct")
+    tasks = task_table(task=["x", "y"], slurm_partition=["gpu", "cpu"])
+    matched = match(node_table(node=["a", "b"], labels=given), tasks)
     assert matched.nodes["labels"].to_pylist() == node_labels
     assert matched.tasks["labels"].to_pylist() == task_labels

@@ -1,6 +1,7 @@
 """`schedlab inspect`."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,8 +37,15 @@ def inspect(
         _reading(
             metavar="OURS=ITS",
             help="Map a column: `cpu=cores`, `duration_s=run:ms` with a unit, "
-            "or `memory_mib=:4Gi` for one value in every row. Repeatable.",
+            "or `memory_mib=:4Gi` for one value in every row. Add `:total` for a whole task's "
+            "request, `:0.01` for a scale, `:open=0` for a time that means none. Repeatable.",
         ),
+    ] = None,
+    fields: Annotated[
+        str | None, _reading(metavar="A,B,C", help="Its columns, if it has no header row.")
+    ] = None,
+    sheet: Annotated[
+        str | None, _reading(metavar="NAME", help="The worksheet of an xlsx file.")
     ] = None,
     gpu_model_name: Annotated[
         list[str] | None, _reading(metavar="OLD=NEW", help="Rename a GPU model. Repeatable.")
@@ -71,6 +79,8 @@ def inspect(
         format=format,
         columns={ours: _column(its) for ours, its in columns.items()},
         gpu_model_names=_pairs("--gpu-model-name", gpu_model_name, "a100=A100-80GB"),
+        fields=fields,
+        sheet=sheet,
         queue_column=queue_column,
         decimal=decimal,
         skip_bad_rows=skip_bad_rows,
@@ -86,7 +96,7 @@ def inspect(
         nodes = read_trace(find_file(cluster), node_options, cluster, "nodes")
     found = findings(trace, nodes)
     if out:
-        write_trace(trace.table, out)
+        write_trace(trace.table, out, trace.complete_from_us)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
         return
@@ -105,9 +115,22 @@ def _pairs(flag: str, texts: list[str] | None, example: str) -> dict[str, str]:
     return pairs
 
 
-def _column(text: str) -> dict[str, str | None]:
+def _column(text: str) -> dict[str, object]:
+    """`ITS[:UNIT][:SCALE][:total][:open=MARK]`, or `:VALUE`. A unit or a mark may hold colons."""
     name, colon, rest = text.partition(":")
-    return {"value": rest} if colon and not name else {"column": name, "unit": rest or None}
+    if colon and not name:
+        return {"value": rest}
+    rest, *marks = f":{rest}".split(":open=")
+    column: dict[str, object] = {"column": name, "open": marks or None}
+    unit = []
+    for part in rest.split(":")[1:]:
+        if part == "total":
+            column["total"] = True
+        elif re.fullmatch(r"[\d.]+(e-?\d+)?", part):
+            column["scale"] = part
+        else:
+            unit.append(part)
+    return column | {"unit": ":".join(unit) or None}
 
 
 def _end_key(end: str, text: str) -> str:

@@ -32,6 +32,10 @@ class Pool(Section):
     labels: Names = Field(default_factory=list)
     price: Annotated[float, Field(ge=0, le=1e12)] = 0
     """The price of an allocated core-hour."""
+    gres_shard: Annotated[int, Field(ge=0, le=1e9), not_bool] | None = None
+    """The shards that Slurm makes of a node's GPUs, in all. By default, as on the other nodes."""
+    gres_mps: Annotated[int, Field(ge=0, le=1e9), not_bool] | None = None
+    """Likewise for MPS."""
 
 
 class Cluster(ReadOptions):

@@ -20,8 +20,10 @@ from schedlab_core.model.settings import Settings
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import read_trace
+from schedlab_core.traces.record_checks import notes_on_pair
+from schedlab_core.traces.shared_gpus import shared_gres_in, with_shares
 from schedlab_core.traces.trace import Kind, Trace
-from schedlab_core.traces.window import cut
+from schedlab_core.traces.window import cut, replayed
 
 _DRAWS_KEPT = 2
 
@@ -91,8 +93,7 @@ class InputBuilder:
                     report["notes"] += [note for note in each.notes if note not in report["notes"]]
                 if trace and (pair := (id(trace), repr(experiment.cluster))) not in matched:
                     matched.add(pair)
-                    nodes = self._nodes(experiment, experiment.seeds[0])
-                    notes = match(nodes, trace.table, trace.format, listed and listed.table).notes
+                    notes = notes_on_pair(self._all_nodes(experiment), trace, listed)
                     known = reports[trace.name]["notes"]
                     known += [note for note in notes if note not in known]
                 if trace and (rows := self._usable_rows(experiment)) is not None:
@@ -128,11 +129,11 @@ class InputBuilder:
         if not profile and not experiment.workload.mix:
             # Edge tasks name their accelerators exactly.
             return _Draw(nodes, tasks, None)
-        matched = match(nodes, tasks, trace.format if trace else "", in_file)
+        matched = match(nodes, tasks, in_file)
         return _Draw(
             matched.nodes,
             matched.tasks,
-            profile and match(nodes, profile.table, profile.format, in_file).tasks,
+            profile and match(nodes, self._with_shares(experiment, profile.table), in_file).tasks,
         )
 
     def _nodes(self, experiment: Experiment, seed: int) -> pa.Table:
@@ -140,20 +141,40 @@ class InputBuilder:
         random = random_stream(seed, "cluster")
         return draw_nodes(experiment.cluster, listed and listed.table, random)
 
+    def _all_nodes(self, experiment: Experiment) -> pa.Table:
+        """The cluster as it is stated, before any seed picks from it."""
+        listed = self._listed(experiment)
+        whole = experiment.cluster.model_copy(
+            update={"first": None, "sample": None, "shuffle": False}
+        )
+        return draw_nodes(
+            whole, listed and listed.table, random_stream(experiment.seeds[0], "cluster")
+        )
+
+    def _with_shares(self, experiment: Experiment, tasks: pa.Table) -> pa.Table:
+        return (
+            with_shares(tasks, self._all_nodes(experiment))[0] if shared_gres_in(tasks) else tasks
+        )
+
     def _usable_rows(self, experiment: Experiment) -> pa.Table | None:
         if not (trace := self._trace(experiment)):
             return None
         key = (id(trace), experiment.workload.arrivals)
         if key not in self._rows:
             self._rows[key] = usable_rows(experiment.workload, trace.table)
-        return self._rows[key]
+        return self._with_shares(experiment, self._rows[key])
 
     def _listed(self, experiment: Experiment) -> Trace | None:
         return self._read(experiment.cluster.file, "nodes", experiment.cluster)
 
     def _trace(self, experiment: Experiment) -> Trace | None:
         workload = experiment.workload
-        return self._read(workload.file, "tasks", workload, workload.window)
+        trace = self._read(workload.file, "tasks", workload, workload.window)
+        if trace is None or workload.arrivals != "replay":
+            return trace
+        if (key := ("replayed", id(trace))) not in self._traces:
+            self._traces[key] = replayed(trace)
+        return self._traces[key]
 
     def _profile(self, experiment: Experiment) -> Trace | None:
         workload = experiment.workload

@@ -62,6 +62,8 @@ def _pool_nodes(pool: Pool, name: str) -> pa.Table:
         zone=[pool.zone],
         labels=[joined(pool.labels)],
         price=[pool.price],
+        gres_shard=[pool.gres_shard],
+        gres_mps=[pool.gres_mps],
     )
     nodes = one.take(np.zeros(pool.count, np.int64))
     return nodes.set_column(0, "node", numbered(name, pool.count))

@@ -4,6 +4,7 @@ Text is never null; a list is its items joined by `|`. GPU models are compared e
 whoever makes a table spells them through `canonical_gpu_model`.
 """
 
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +24,8 @@ _NODE_COLUMNS: dict[str, tuple[Any, object]] = {
     "zone": (pa.string(), ""),
     "labels": (pa.string(), ""),
     "price": (pa.float64(), 0.0),  # per allocated core-hour
+    "gres_shard": (pa.int64(), None),  # of all its GPUs; null: as on the other nodes
+    "gres_mps": (pa.int64(), None),
 }
 _TASK_COLUMNS: dict[str, tuple[Any, object]] = {
     "task": (pa.string(), ""),
@@ -47,7 +50,13 @@ _TASK_COLUMNS: dict[str, tuple[Any, object]] = {
     "data_mib": (pa.int64(), 0),
     "recorded_wait_us": (pa.int64(), None),  # the wait that the trace itself recorded
     "still_running": (pa.bool_(), False),  # its duration is its time so far
+    # What only a cluster gives a meaning to. `traces.matching` makes labels and shares of them.
+    "slurm_partition": (pa.string(), ""),
+    "gres_shard": (pa.int64(), 0),
+    "gres_mps": (pa.int64(), 0),
 }
+SHARED_GRES = ("gres_shard", "gres_mps")
+"""The parts into which Slurm may divide a GPU."""
 
 NODE_SCHEMA = pa.schema([(name, kind) for name, (kind, _) in _NODE_COLUMNS.items()])
 TASK_SCHEMA = pa.schema([(name, kind) for name, (kind, _) in _TASK_COLUMNS.items()])
@@ -77,9 +86,11 @@ def _table(known: dict[str, tuple[Any, object]], given: dict[str, Any], rows: in
     if unknown := given.keys() - known.keys():
         raise TypeError(f"unknown columns: {sorted(unknown)}")
     columns = {}
+    # Columns with one default share their memory, which is quicker than filling each.
+    filled = cache(lambda kind, default: pa.repeat(pa.scalar(default, kind), rows))
     for name, (kind, default) in known.items():
         if name not in given:
-            columns[name] = pa.repeat(pa.scalar(default, kind), rows)
+            columns[name] = filled(kind, default)
         elif isinstance(given[name], pa.Array | pa.ChunkedArray):
             columns[name] = given[name].cast(kind)
         else:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,7 +16,15 @@ import pyarrow.csv as arrow_csv
 from schedlab_core.errors import InputError
 from schedlab_core.traces import limits
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import BAD_ROW, PADDING, Sheet, as_mask, column_key
+from schedlab_core.traces.sheet import (
+    BAD_ROW,
+    PADDING,
+    TOTALS,
+    TOTALS_LABEL,
+    Sheet,
+    as_mask,
+    column_key,
+)
 
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50
@@ -51,6 +60,24 @@ def possible_headers(text: bytes) -> Iterator[Header]:
                 yield Header(stripped, separator, number, end, '"' in line)
 
 
+def given_header(text: bytes, names: tuple[str, ...], name: str) -> Header:
+    """For a table with no header row, whose columns the user names."""
+    # `sacct -p` ends each row with a bar.
+    shapes = Counter(
+        (row.separator, len(row.names))
+        for row in possible_headers(text)
+        if row.names[len(names) :] in ((), ("",)) and len(row.names) >= len(names)
+    )
+    if not shapes:
+        width = max((len(row.names) for row in possible_headers(text)), default=1)
+        raise InputError(
+            f"{name}: `fields` names {len(names)} columns, but its first rows have {width}; "
+            "list them all, in order"
+        )
+    separator, width = shapes.most_common(1)[0][0]
+    return Header((*names, "")[:width], separator, 0, 0, text.startswith(b'"'))
+
+
 def check_header(names: Collection[str], wanted: Collection[str], where: str) -> None:
     if len(names) > limits.MAX_COLUMNS:
         raise InputError(f"{where}: has more than the limit of {limits.MAX_COLUMNS:,} columns")
@@ -75,7 +102,7 @@ def read_delimited(
     # Spreadsheets that write 1.024 for 1024 part their cells with semicolons or tabs.
     usual_decimal = None if header.separator in ";\t" else "."
     plain_numbers = (options.decimal or usual_decimal) == "."
-    table, ragged = rows.parse(wanted, numeric if plain_numbers else ())
+    table, left_out = rows.parse(wanted, numeric if plain_numbers else ())
     if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
         rows.check_quotes()
     sheet = Sheet(table, name, options, rows.place)
@@ -83,15 +110,21 @@ def read_delimited(
     # The last byte of a no-break space is enough to look for, and one byte is found fastest.
     sheet.padding = "".join(space for space in PADDING if space.encode()[-1] in text)
     sheet.usual_decimal = usual_decimal
-    if ragged:
-        sheet.refuse_row(rows.first_ragged(), ragged)
-        sheet.count_unparsed(BAD_ROW, ragged)
+    if left_out[BAD_ROW]:
+        sheet.refuse_row(rows.first_ragged(), left_out[BAD_ROW])
+    for reason in (BAD_ROW, TOTALS):
+        sheet.count_unparsed(reason, left_out[reason])
     _drop_filler(sheet)
     return sheet
 
 
-def _is_filler(line: str) -> bool:
-    return not line.strip(SEPARATORS + ' "\x1a\xa0') or line.lstrip().startswith("#")
+def _why_ragged(line: str, header: Header) -> str | None:
+    """Why a line of another width than the header is left out; None if it is mere filler."""
+    if not line.strip(SEPARATORS + ' "\x1a\xa0') or line.lstrip().startswith("#"):
+        return None
+    first, *others = line.split(header.separator)
+    is_short = 1 + len(others) < len(header.names)
+    return TOTALS if is_short and TOTALS_LABEL.fullmatch(first.strip(' "')) else BAD_ROW
 
 
 def _drop_filler(sheet: Sheet) -> None:
@@ -121,8 +154,10 @@ class _Rows:
     def __init__(self, text: bytes, header: Header, name: str, quoted: bool) -> None:
         self._text, self._header, self._name, self.quoted = text, header, name, quoted
 
-    def parse(self, wanted: Collection[str], numeric: Collection[str]) -> tuple[pa.Table, int]:
-        """The table, and how many rows were left out for having too few or too many cells."""
+    def parse(
+        self, wanted: Collection[str], numeric: Collection[str]
+    ) -> tuple[pa.Table, Counter[str | None]]:
+        """The table, and the rows left out for having too few or too many cells, by reason."""
         try:
             return self._parse(wanted, numeric)
         except pa.ArrowInvalid as error:
@@ -131,14 +166,15 @@ class _Rows:
             self.check_quotes()
             raise InputError(f"{self._name}: cannot be read as a table: {error}") from None
 
-    def _parse(self, wanted: Collection[str], numeric: Collection[str]) -> tuple[pa.Table, int]:
+    def _parse(
+        self, wanted: Collection[str], numeric: Collection[str]
+    ) -> tuple[pa.Table, Counter[str | None]]:
         header = self._header
         chosen = {str(index): key for index, key in enumerate(header.keys) if key in wanted}
-        ragged = 0
+        ragged: list[str | None] = []
 
         def leave_out(row: arrow_csv.InvalidRow) -> str:
-            nonlocal ragged
-            ragged += not _is_filler(row.text)
+            ragged.append(_why_ragged(row.text, header))
             return "skip"
 
         table = arrow_csv.read_csv(
@@ -164,7 +200,7 @@ class _Rows:
                 check_utf8=False,
             ),
         )
-        return table.rename_columns([header.names[int(index)] for index in chosen]), ragged
+        return table.rename_columns([header.names[int(index)] for index in chosen]), Counter(ragged)
 
     def place(self, row: int) -> str:
         width = len(self._header.names)
@@ -174,7 +210,7 @@ class _Rows:
     def first_ragged(self) -> str:
         width, separator = len(self._header.names), self._header.separator
         for line, cells in self._walk():
-            if len(cells) != width and not _is_filler(separator.join(cells)):
+            if len(cells) != width and _why_ragged(separator.join(cells), self._header) == BAD_ROW:
                 cause = f"a value may hold a bare {separator!r}"
                 if len(cells) < width:
                     cause = "it may be cut short, or be no row at all"

@@ -21,6 +21,7 @@ from schedlab_core.traces.formats import (
     swf,
 )
 from schedlab_core.traces.formats.base import TableFormat
+from schedlab_core.traces.mapping import source_of
 from schedlab_core.traces.options import FormatName, ReadOptions
 from schedlab_core.traces.sheet import Sheet
 from schedlab_core.traces.trace import Kind
@@ -53,11 +54,23 @@ TEXT_FORMATS = (
     TextFormat("slurm.conf", "nodes", slurm_conf.looks_like, slurm_conf.read),
     TextFormat("sinfo", "nodes", sinfo.looks_like, sinfo.read),
 )
+
+
+def _slurm_document(lists: str) -> str:
+    return rf'\A\s*\{{(?s:.*)"({lists})"\s*:\s*\[|^({lists}):\s*(- |\[\])'
+
+
 _NEAR_MISSES = {
     r"\bJobID\b.*\n *-{5,} +-{3,}": "is sacct's output in columns, which cuts values short; "
     "run sacct again with --parsable2",
-    r"\A[\d_]+\|.*\|\d{4}-\d\d-\d\dT": "looks like sacct's output with no header; "
-    "run sacct again without --noheader",
+    r"\A\d[^|\n]*\|(.*\|)?\d{4}-\d\d-\d\dT|\A.*\|(billing|cpu)=\d": "looks like sacct's output "
+    "with no header; give the list of its --format as `fields:` (--fields), "
+    "or run sacct again without --noheader",
+    _slurm_document("jobs"): "is Slurm's JSON or YAML, which is not read; export the jobs with "
+    f"`{sacct.COMMAND}`",
+    _slurm_document("nodes|sinfo|partitions"): "is Slurm's JSON or YAML, which is not read; "
+    "export the nodes with `scontrol --all show nodes`",
+    r"\Aversion https://git-lfs": "is a Git LFS pointer; run `git lfs pull` to get the data",
     r"\ANAME +STATUS +ROLES": "is kubectl's table, which has no capacities; "
     "use `kubectl get nodes -o json`",
 }
@@ -65,12 +78,14 @@ _HEAD_BYTES = 1 << 20
 
 
 def text_format(text: bytes, name: str, options: ReadOptions) -> TextFormat | None:
-    if options.format:
-        return next((found for found in TEXT_FORMATS if found.name == options.format), None)
+    if named := next((found for found in TEXT_FORMATS if found.name == options.format), None):
+        return named
     head = text[:_HEAD_BYTES].decode(errors="ignore")
     for pattern, advice in _NEAR_MISSES.items():
-        if re.search(pattern, head[:4096], re.M):
+        if re.search(pattern, head[:4096], re.M) and not kubernetes.looks_like(head):
             raise InputError(f"{name}: {advice}")
+    if options.format:
+        return None
     return next((found for found in TEXT_FORMATS if found.looks_like(head)), None)
 
 
@@ -80,10 +95,13 @@ def table_formats(kind: Kind | None, options: ReadOptions, name: str) -> list[Ta
         return [found for found in TABLE_FORMATS if options.format in (None, found.name)]
     if options.format not in (None, "schedlab"):
         raise InputError(f"{name}: `columns` maps a table that has no format; leave out `format`")
+    if kind is None and any(source_of(options, ours).total for ours in options.columns):
+        kind = "tasks"
     if kind is None:
-        only_nodes = own.NODES.known - own.TASKS.known
-        is_tasks = options.columns.keys() - own.NODES.known and not only_nodes & {*options.columns}
-        kind = "tasks" if is_tasks else "nodes"
+        only_nodes = options.columns.keys() & (own.NODES.known - own.TASKS.known)
+        if not only_nodes and options.columns.keys() <= own.NODES.known:  # the header will tell
+            return [own.as_mapped(each, options, name) for each in (own.TASKS, own.NODES)]
+        kind = "nodes" if only_nodes else "tasks"
     return [own.as_mapped(own.TASKS if kind == "tasks" else own.NODES, options, name)]
 
 
@@ -122,7 +140,7 @@ def no_format(
     first = f" Its first row of cells is: {_listed(pairs[0][1])}." if pairs else ""
     return InputError(
         f"{name}: is in no format that schedlab knows ({', '.join(names)}).{first} A table needs "
-        "a header row; map its columns to ours with `columns:` (--column)"
+        "a header row, or `fields:` (--fields); map its columns to ours with `columns:` (--column)"
     )
 
 

@@ -7,7 +7,7 @@ from schedlab_core.errors import InputError
 MAX_BYTES = 4 << 30
 """Of a file, once decompressed."""
 MAX_EXPANSION = 200
-"""Times that a gzip file may grow, past its first `FREE_EXPANSION_BYTES`. Real traces: 3 to 30."""
+"""Times that a file may grow, past its first `FREE_EXPANSION_BYTES`. Real traces: 3 to 30."""
 FREE_EXPANSION_BYTES = 64 << 20
 MAX_LINE_BYTES = 1 << 20
 MAX_ROWS = 50_000_000
@@ -20,6 +20,8 @@ MAX_DOCUMENT_BYTES = 256 << 20
 """Of JSON and YAML, which take many times their size once parsed."""
 MAX_DEPTH = 64
 MAX_WORKERS = 10_000_000
+MAX_ARRAY_TASKS = 10_000_000
+"""That the ranges of one sacct dump's job arrays may expand to."""
 _CHUNK_BYTES = 1 << 18
 
 
@@ -28,6 +30,19 @@ def check_size(name: str, size: int) -> None:
         raise InputError(
             f"{name}: holds more than the limit of {MAX_BYTES / 2**30:g} GiB; "
             "export a shorter period or fewer columns"
+        )
+
+
+def most_unpacked(packed_size: int) -> int:
+    return min(MAX_BYTES, max(FREE_EXPANSION_BYTES, packed_size * MAX_EXPANSION))
+
+
+def check_unpacked(name: str, size: int, packed_size: int) -> None:
+    check_size(name, size)
+    if size > most_unpacked(packed_size):
+        raise InputError(
+            f"{name}: expands to more than the limit of {MAX_EXPANSION} times its size; "
+            "if it is a real trace, unpack it first"
         )
 
 

@@ -10,6 +10,7 @@ from schedlab_core.plurals import counted
 from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.read import with_column
+from schedlab_core.traces.shared_gpus import shared_gres_in, slurm_name
 
 
 class Matched(NamedTuple):
@@ -18,9 +19,7 @@ class Matched(NamedTuple):
     notes: tuple[str, ...]
 
 
-def match(
-    nodes: pa.Table, tasks: pa.Table, task_format: str, listed: pa.Table | None = None
-) -> Matched:
+def match(nodes: pa.Table, tasks: pa.Table, listed: pa.Table | None = None) -> Matched:
     """`listed` is the node file's own table, where pools add to it.
 
     Names are matched with the file's models and with the added ones apart, so that adding a pool
@@ -30,8 +29,9 @@ def match(
     in_file = distinct_items(listed["gpu_model"]) if listed is not None else []
     added = [model for model in distinct_items(nodes["gpu_model"]) if model not in in_file]
     tasks = _match_models(tasks, (in_file, added), notes)
-    if task_format == "sacct":
-        nodes, tasks = _match_partitions(nodes, tasks, notes)
+    nodes, tasks = _match_partitions(nodes, tasks, notes)
+    for gres in shared_gres_in(tasks):
+        nodes, tasks = _match_shared_gres(nodes, tasks, gres)
     return Matched(nodes, tasks, tuple(notes))
 
 
@@ -59,14 +59,32 @@ def _match_models(tasks: pa.Table, groups: tuple[list[str], ...], notes: list[st
 def _match_partitions(
     nodes: pa.Table, tasks: pa.Table, notes: list[str]
 ) -> tuple[pa.Table, pa.Table]:
-    partitions = distinct_items(tasks["labels"])
+    if not pc.max(pc.binary_length(tasks["slurm_partition"])).as_py():
+        return nodes, tasks
     unlabelled = pc.equal(nodes["labels"], "")
     count = pc.sum(unlabelled).as_py()
-    if not partitions or not count:
-        return nodes, tasks
     if count == nodes.num_rows:
         notes.append("The nodes name no partitions, so any task may run on any node.")
-        return nodes, with_column(tasks, "labels", pa.repeat("", tasks.num_rows))
-    notes.append(f"A node with no labels serves every partition ({counted(count, 'node')}).")
-    labels = pc.if_else(unlabelled, "|".join(partitions), nodes["labels"])
-    return with_column(nodes, "labels", labels), tasks
+        return nodes, tasks
+    if count:
+        notes.append(f"A node with no labels serves every partition ({counted(count, 'node')}).")
+        every = "|".join(distinct_items(tasks["slurm_partition"]))
+        nodes = _labelled(nodes, pc.if_else(unlabelled, every, ""))
+    return nodes, _labelled(tasks, tasks["slurm_partition"])
+
+
+def _match_shared_gres(nodes: pa.Table, tasks: pa.Table, gres: str) -> tuple[pa.Table, pa.Table]:
+    """Keeps the tasks that hold shards, or MPS, off the GPUs that are said to have none."""
+    if not pc.max(nodes[gres]).as_py():
+        return nodes, tasks
+    label = slurm_name(gres)
+    has_it = pc.fill_null(pc.greater(nodes[gres], 0), True)
+    return (
+        _labelled(nodes, pc.if_else(has_it, label, "")),
+        _labelled(tasks, pc.if_else(pc.greater(tasks[gres], 0), label, "")),
+    )
+
+
+def _labelled(table: pa.Table, more: pa.ChunkedArray) -> pa.Table:
+    labels = pc.binary_join_element_wise(table["labels"], more, "|")
+    return with_column(table, "labels", map_text(labels, lambda text: "|".join(split_list(text))))

@@ -1,7 +1,8 @@
 """The keys of an experiment that say how a node list or a task list is read."""
 
+import re
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -29,7 +30,13 @@ class Column(Section):
     column: str | None = None
     """The file's name for it."""
     unit: str | None = None
-    """The unit of its numbers (`ms`, `h`, `GiB`, `bytes`, `m`), or a date pattern (`%d/%m/%Y`)."""
+    """The unit of its numbers (`ms`, `GiB`, `percent`, `hh:mm`), or a date pattern (`%d/%m/%Y`)."""
+    scale: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    """A factor for its numbers."""
+    total: bool = False
+    """Whether a request is for the whole task, and so is shared out among its workers."""
+    open: list[str] | str | None = None
+    """For a start or an end: what the file writes, other than a blank, where there is none."""
     value: str | None = None
     """One value for every row, where the file has no such column."""
 
@@ -47,6 +54,10 @@ class ReadOptions(Section):
     """The file's format. By default it is detected from the content."""
     columns: dict[str, str | Column] = Field(default_factory=dict)
     """For any other table: the file's column for each of schedlab's."""
+    fields: list[str] | str | None = None
+    """For a table with no header row: its columns in order, as a list or joined by commas."""
+    sheet: str | None = None
+    """The worksheet of an xlsx file. By default, the only one that can be read."""
     skip_bad_rows: bool = False
     """Whether a row with a value that makes no sense is skipped and counted, or is an error."""
     gpu_model_names: dict[str, str] = Field(default_factory=dict)
@@ -55,6 +66,12 @@ class ReadOptions(Section):
     """The column that names each task's queue, in place of the format's own choice."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a file whose numbers leave it open (`1,234`)."""
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        """`fields`, without the widths that sacct's --format may give them."""
+        names = self.fields.split(",") if isinstance(self.fields, str) else self.fields or ()
+        return tuple(re.sub(r"%-?\d+$", "", name.strip()) for name in names)
 
     def cache_key(self) -> str:
         """Equal for sections that read a file alike, whatever other keys they have."""

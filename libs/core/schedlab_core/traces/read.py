@@ -1,6 +1,5 @@
 """From a file or a table to a `Trace`."""
 
-import re
 import unicodedata
 from pathlib import Path
 from typing import TypeAlias
@@ -11,17 +10,23 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.model.tables import canonical_gpu_model, split_list
-from schedlab_core.traces import detect, limits, source
-from schedlab_core.traces.delimited import check_header, possible_headers, read_delimited
+from schedlab_core.traces import detect, limits, source, workbook
+from schedlab_core.traces.delimited import (
+    check_header,
+    given_header,
+    possible_headers,
+    read_delimited,
+)
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.formats.base import UNKNOWN_RUN_TIME, TableFormat
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet, as_floats, as_mask, column_key
+from schedlab_core.traces.sheet import Sheet, as_mask, column_key
+from schedlab_core.traces.totals import skip_totals
 from schedlab_core.traces.trace import Count, Kind, Trace
 
 Source: TypeAlias = Path | str | pa.Table
-_TOTALS = r"((grand )?totale?s?|sum(me|a)?|gesamt|all)( \w+)?:?"
+_PARQUET_MARK = b"PAR1"
 
 
 def read_nodes(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
@@ -44,14 +49,44 @@ def read_trace(
         return _read_table(file, name or f"the table of {kind or 'rows'}", options, kind)
     name = name or str(file)
     data = source.load(Path(file), name)
-    if data.startswith(source.PARQUET_MARK):
+    if data.startswith(_PARQUET_MARK):
         from schedlab_core.traces.parquet import read_parquet
 
         return _read_table(read_parquet(data, name), name, options, kind)
-    data = source.with_accents_joined(source.to_utf8(data, name))
-    if not data or data.isspace():
-        raise InputError(f"{name}: is empty; check the command that wrote it")
+    if workbook.is_workbook(data):
+        return _read_workbook(data, name, options, kind)
+    if options.sheet is not None:
+        raise InputError(f"{name}: is no xlsx workbook; remove `sheet`")
+    data = source.to_utf8(data, name)
     return _read_text(data, name, options, kind)
+
+
+def _read_workbook(data: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+    texts = {
+        title: source.to_utf8(text, name)
+        for title, text in workbook.worksheets(data, name, options.sheet).items()
+        if text.strip()
+    }
+    if len(texts) > 1:
+        kinds = {title: _kind_in(text, name, options, kind) for title, text in texts.items()}
+        texts = {
+            title: texts[title] for title, its in kinds.items() if its and kind in (None, its)
+        } or texts
+    if len(texts) > 1:
+        raise InputError(
+            f"{name}: has the worksheets {', '.join(map(repr, texts))}; "
+            "choose one with `sheet:` (--sheet)"
+        )
+    return _read_text(next(iter(texts.values()), b""), name, options, kind)
+
+
+def _kind_in(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Kind | None:
+    formats = detect.table_formats(kind, options, name)
+    for header in possible_headers(text):
+        if found := detect.complete_format(formats, header.keys):
+            return found.kind
+    other = detect.text_format(text, name, options)
+    return other and other.kind
 
 
 def _read_table(table: pa.Table, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
@@ -67,29 +102,37 @@ def _read_table(table: pa.Table, name: str, options: ReadOptions, kind: Kind | N
     table = table.select([index for index, key in enumerate(keys) if key in wanted])
     sheet = Sheet(table, name, options, lambda row: f"row {row + 1}")
     sheet.notes += notes
-    return _finish(sheet, found.decode(sheet), found.kind, found.name)
+    return _decode(sheet, found)
 
 
 def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+    if not text or text.isspace():
+        raise InputError(f"{name}: is empty; check the command that wrote it")
     if not text[:100].lstrip().startswith(b"{"):  # JSON may be one long line
         limits.check_lines(name, text)
     formats = detect.table_formats(kind, options, name)
-    headers = list(possible_headers(text))
+    given = options.field_names
+    headers = [given_header(text, given, name)] if given else list(possible_headers(text))
     for header in headers:
         if found := detect.complete_format(formats, header.keys):
             notes = _check_columns(found, header.keys, kind, name, options)
-            quoted = True
+            wanted, quoted = _wanted(found, options), True
             if found.mend and header.separator == "|" and not header.has_quotes:
-                (text, mends), quoted = found.mend(text, header), False
+                (text, mends), quoted = found.mend(text, header, wanted), False
                 notes += mends
-            wanted = _wanted(found, options)
             sheet = read_delimited(text, header, name, options, wanted, found.numeric, quoted)
             sheet.notes += notes
-            return _finish(sheet, found.decode(sheet), found.kind, found.name)
-    if not options.columns and (other := detect.text_format(text, name, options)):
+            return _decode(sheet, found)
+    if not options.columns and not given and (other := detect.text_format(text, name, options)):
         _check_kind(other.kind, kind, other.name, name)
         return _finish(*other.read(text, name, options), other.kind, other.name)
     raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)
+
+
+def _decode(sheet: Sheet, found: TableFormat) -> Trace:
+    skip_totals(sheet, sheet.first_of(*(found.name_key or found.required[0]).split("/")))
+    sheet.compact()
+    return _finish(sheet, found.decode(sheet), found.kind, found.name)
 
 
 def _wanted(found: TableFormat, options: ReadOptions) -> set[str]:
@@ -123,7 +166,6 @@ def _no_queue_column(name: str, key: str, keys: list[str]) -> InputError:
 
 def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trace:
     """The steps that are the same for every format."""
-    _skip_totals(sheet, table)
     if kind == "nodes":
         if sheet.options.queue_column:
             raise InputError(f"{sheet.name}: lists nodes, which have no queue; remove queue_column")
@@ -152,19 +194,12 @@ def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trac
         notes=tuple(sheet.notes),
         origin=sheet.origin,
         processors=sheet.processors,
+        complete_from_us=sheet.complete_from_us,
     )
 
 
 def with_column(table: pa.Table, name: str, values: object) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), table.field(name), values)
-
-
-def _skip_totals(sheet: Sheet, table: pa.Table) -> None:
-    """A spreadsheet's last row may add up the others."""
-    if table.num_rows > 1 and re.fullmatch(_TOTALS, table[0][-1].as_py(), re.I):
-        cores = as_floats(table["cpu_milli"])
-        if np.isclose(cores[-1], cores[:-1].sum()):
-            sheet.skip(np.arange(len(sheet)) == len(sheet) - 1, "row of totals")
 
 
 def _refuse_repeated_nodes(sheet: Sheet, nodes: pa.Table) -> None:

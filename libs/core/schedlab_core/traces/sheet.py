@@ -1,7 +1,9 @@
 """The rows of one file while a reader decodes them, and the account of those that it drops."""
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +22,8 @@ Mask = NDArray[np.bool_]
 
 PADDING = " \t\xa0"
 BAD_ROW = "bad value"
+TOTALS = "row of totals"
+TOTALS_LABEL = re.compile(r"((grand )?total[ei]?s?|sum(me|a)?|gesamt(summe|ergebnis)?):?", re.I)
 SKIP_HINT = "Mend it, or skip such rows with `skip_bad_rows: true` (--skip-bad-rows)"
 
 
@@ -53,6 +57,7 @@ class Sheet:
         self.notes: list[str] = []
         self.origin: datetime | None = None
         self.processors: int | None = None
+        self.complete_from_us = 0
         self.usual_decimal: str | None = "."
         """What the mark in `1.234` is, if nothing else in the file tells."""
         self.may_be_guarded = False
@@ -94,6 +99,9 @@ class Sheet:
         if key not in self.columns:
             return pa.chunked_array([pa.repeat("", len(self))])
         column = self.columns[key]
+        if pa.types.is_floating(column.type):
+            with suppress(pa.ArrowException):  # whole numbers are spelt out, and not as 2.0e+13
+                column = column.cast(pa.int64())
         try:
             if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
                 column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
@@ -137,10 +145,24 @@ class Sheet:
     def compact(self) -> None:
         """Drops the skipped rows now, to save decoding them. Earlier masks no longer apply."""
         if not self.keep.all():
-            keep = pa.array(self.keep)
-            self.columns = {key: column.filter(keep) for key, column in self.columns.items()}
-            self._source_rows = self._source_rows[self.keep]
-            self.keep = np.ones(len(self._source_rows), bool)
+            self._take(np.flatnonzero(self.keep))
+
+    def repeat(self, counts: NDArray[np.int64]) -> None:
+        """Makes that many rows of each, as if the file had listed them one by one."""
+        self.rows_read += int(counts.sum()) - len(self)
+        self._take(np.repeat(np.arange(len(self)), counts))
+
+    def lenient_copy(self) -> "Sheet":
+        """For trying a reading: it skips what makes no sense, and leaves this sheet as it is."""
+        other = copy.copy(self)
+        other.options = self.options.model_copy(update={"skip_bad_rows": True})
+        other.columns, other.keep = dict(self.columns), self.keep.copy()
+        other.skipped, other.notes, other._place = {}, [], str
+        return other
+
+    def _take(self, rows: NDArray[np.int64]) -> None:
+        self.columns = {key: column.take(rows) for key, column in self.columns.items()}
+        self._source_rows, self.keep = self._source_rows[rows], self.keep[rows]
 
     def _count(self, reason: str, rows: int, gpu_hours: float | None) -> None:
         if rows:

@@ -1,6 +1,7 @@
 """Dates and lengths of time, as seconds."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from schedlab_core.traces.numbers import (
 from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_floats
 from schedlab_core.units import MAX_SECONDS, MICROS, SECONDS_PER
 
-_NO_DATE = (*BLANKS, "unknown", "nat")
+NO_DATE = (*BLANKS, "unknown", "nat")
 _CLOCK = r"^(?:(?P<d>\d+)(?:-| days?,? ))?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _DATE = (
     r"^(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)"
@@ -30,8 +31,10 @@ _DATE = (
 _EPOCH = datetime(1970, 1, 1)
 
 
-def seconds(sheet: Sheet, key: str | None, units: Units = SECONDS_PER) -> Floats:
-    """Lengths of time: numbers, `90m`, `[D-]HH:MM:SS` or `MM:SS`. NaN for blanks."""
+def seconds(
+    sheet: Sheet, key: str | None, units: Units = SECONDS_PER, hours_first: bool = False
+) -> Floats:
+    """Lengths of time: numbers, `90m`, `[D-]HH:MM:SS`, and `MM:SS` or `HH:MM`. NaN for blanks."""
     if key is None or key not in sheet:
         return np.full(len(sheet), np.nan)
     column = sheet.columns[key]
@@ -39,7 +42,7 @@ def seconds(sheet: Sheet, key: str | None, units: Units = SECONDS_PER) -> Floats
         return as_floats(column.cast(pa.int64())) * {**SECONDS_PER, "ns": 1e-9}[column.type.unit]
     if pa.types.is_floating(column.type) or not matches(cells := sheet.text(key), ":").any():
         return number(sheet, key, units)
-    clocks: Floats = per_distinct(cells, _clock_seconds)
+    clocks: Floats = per_distinct(cells, partial(_clock_seconds, hours_first=hours_first))
     is_clock = ~np.isnan(clocks)
     sheet.columns[key] = pc.if_else(is_clock, "", cells)
     others = number(sheet, key, units)
@@ -54,7 +57,9 @@ def span(
     return checked(sheet, key or "", seconds(sheet, key, units), blank=blank, most=MAX_SECONDS)
 
 
-def _clock_seconds(cells: pa.Array) -> Floats:
+def _clock_seconds(cells: pa.Array, hours_first: bool) -> Floats:
+    if hours_first:
+        cells = pc.replace_substring_regex(cells, r"^([^:]*:\d\d)$", r"\1:00")
     groups = pc.extract_regex(cells, _CLOCK)
     days, hours, minutes, rest = (captured(groups, part) for part in "dhms")
     total: Floats = np.nan_to_num(days) * 86400 + np.nan_to_num(hours) * 3600 + minutes * 60 + rest
@@ -67,7 +72,7 @@ class Calendar:
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._has_offsets: bool | None = None
+        self.has_offsets: bool | None = None
 
     def read(self, key: str | None, pattern: str | None = None) -> Floats:
         """ISO dates with or without an offset, or epoch seconds. NaN where there is none."""
@@ -75,7 +80,7 @@ class Calendar:
         if key is None or key not in sheet:
             return np.full(len(sheet), np.nan)
         cells = sheet.text(key)
-        blanks = is_among(cells, _NO_DATE)
+        blanks = is_among(cells, NO_DATE)
         if blanks.all():
             return np.full(len(sheet), np.nan)
         cells = pc.if_else(blanks, None, cells) if blanks.any() else cells
@@ -95,15 +100,15 @@ class Calendar:
             return submitted
         first = float(known.min())
         origin = _EPOCH + timedelta(seconds=first)
-        self._sheet.origin = origin.replace(tzinfo=UTC) if self._has_offsets else origin
+        self._sheet.origin = origin.replace(tzinfo=UTC) if self.has_offsets else origin
         return submitted - first
 
     def _check_offsets(self, key: str, offsets: Mask, dated: Mask) -> None:
         if not dated.any():
             return
-        if self._has_offsets is None:
-            self._has_offsets = bool(offsets[dated.argmax()])
-        if (odd := dated & (offsets != self._has_offsets)).any():
+        if self.has_offsets is None:
+            self.has_offsets = bool(offsets[dated.argmax()])
+        if (odd := dated & (offsets != self.has_offsets)).any():
             sheet = self._sheet
             raise InputError(
                 f"{sheet.name}, {sheet.place(int(odd.argmax()))}, column {sheet.headers[key]}: "

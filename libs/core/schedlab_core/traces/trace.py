@@ -34,6 +34,8 @@ class Trace:
     """The date of time 0, with an offset if the file gives one."""
     processors: int | None = None
     """The size of the machine, where a task list states it."""
+    complete_from_us: int = 0
+    """Of the tasks submitted before this, it lists only those that were still alive then."""
 
     def as_record(self) -> dict[str, Any]:
         return {

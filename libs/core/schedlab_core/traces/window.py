@@ -18,19 +18,41 @@ from schedlab_core.units import MICROS, NEVER, to_micros
 
 
 def cut(trace: Trace, window: Window) -> Trace:
-    """The tasks of the window, on a clock that starts with it.
-
-    Tasks that were running then come first, with the time that they had left; then those that
-    were waiting. Where the trace records no waits, a task is taken to start on submission.
-    """
-    tasks = trace.table
-    if tasks["submit_us"].null_count:
+    """The tasks of the window, on a clock that starts with it."""
+    if trace.table["submit_us"].null_count:
         raise InputError(f"{trace.name}: has no times, so no window can be cut from it")
     opens = _micros(trace, window.from_s, window.from_date) or 0
     closes = _micros(trace, window.to_s, window.to_date)
     has_start = window.from_s is not None or window.from_date is not None
     if has_start and closes is not None and closes <= opens:
         raise InputError(f"{trace.name}: the window ends before it starts; swap its two ends")
+    if has_start or (closes is not None and closes <= trace.complete_from_us):
+        trace = replace(trace, complete_from_us=0)  # the user has said where to begin
+    return _cut(trace, opens, closes, "outside the window", "The window")
+
+
+def replayed(trace: Trace) -> Trace:
+    """From where the trace is complete. Before that, a replay would find the cluster too empty."""
+    if not (opens := trace.complete_from_us) or trace.table["submit_us"].null_count:
+        return trace
+    subject = (
+        f"It lists no job that ended before {_shown(trace, opens)}, so a replay starts there, "
+        "unless workload.window has a start. That"
+    )
+    return _cut(
+        replace(trace, complete_from_us=0),
+        opens,
+        None,
+        "submitted before the replay, and not run in it",
+        subject,
+    )
+
+
+def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject: str) -> Trace:
+    """Tasks that were running at `opens` come first, with the time that they had left; then those
+    that were waiting. Where the trace records no waits, a task is taken to start on submission.
+    """
+    tasks = trace.table
     submit, duration = _filled(tasks, "submit_us"), _filled(tasks, "duration_us")
     start = submit + _filled(tasks, "recorded_wait_us")
     earlier = (submit < opens) & as_mask(tasks["duration_us"].is_valid())
@@ -53,9 +75,9 @@ def cut(trace: Trace, window: Window) -> Trace:
     kept = _reduced(kept, "recorded_wait_us", np.maximum(opens - submit[rows], 0))
     skipped = dict(trace.skipped)
     if (outside := tasks.filter(~(running | waiting | inside))).num_rows:
-        skipped["outside the window"] = Count(outside.num_rows, float(gpu_hours(outside).sum()))
+        skipped[outside_is] = Count(outside.num_rows, float(gpu_hours(outside).sum()))
     never_ran = kept["duration_us"].null_count
-    note = f"The window carries in {running.sum():,} running and {waiting.sum():,} waiting tasks."
+    note = f"{subject} carries in {running.sum():,} running and {waiting.sum():,} waiting tasks."
     return replace(
         trace,
         table=kept,

@@ -33,7 +33,9 @@ class TableFormat:
     """Gives a row for each of the sheet's, skipped ones included."""
     numeric: tuple[str, ...] = ()
     """Columns that usually hold plain numbers, which parse faster as such."""
-    mend: Callable[[bytes, Header], tuple[bytes, list[str]]] | None = None
+    name_key: str | None = None
+    """The column that names the rows, if that is not the first required one."""
+    mend: Callable[[bytes, Header, Collection[str]], tuple[bytes, list[str]]] | None = None
     """For a format that quotes nothing: makes each row one line of the right width, with notes."""
 
     @property
@@ -87,21 +89,26 @@ def time_so_far(start: Floats, *moments: Floats) -> Floats:
     return float(np.fmax.reduce(np.concatenate([start, *moments]), initial=0)) - start
 
 
-def share_out(
-    sheet: Sheet, workers: Floats, cores: Floats, memory_mib: Floats, gpus: Floats
-) -> dict[str, Any]:
-    """The requests of a job whose totals are spread over `workers` nodes, as task columns."""
-    each = np.ceil(gpus / workers)
-    uneven: Mask = (gpus > 1) & (each * workers != gpus) & sheet.keep
+def gpus_of_each(sheet: Sheet, gpus: Floats, workers: Floats) -> Floats:
+    """A job's GPUs shared out among its workers. Whole devices stay whole."""
+    each = np.where(gpus < 1, gpus / workers, np.ceil(gpus / workers))
+    uneven: Mask = (gpus >= 1) & (each * workers != gpus) & sheet.keep
     if uneven.any():
         sheet.notes.append(
             "Where GPUs do not divide evenly among a job's nodes, each worker asks for the "
             f"larger number ({counted(uneven.sum(), 'job')})."
         )
+    return each
+
+
+def share_out(
+    sheet: Sheet, workers: Floats, cores: Floats, memory_mib: Floats, gpus: Floats
+) -> dict[str, Any]:
+    """The requests of a job whose totals are spread over `workers` nodes, as task columns."""
     return {
         "workers": integers(workers),
         "spread": pa.array(np.ones(len(sheet), bool)),
         "cpu_milli": integers(np.floor(np.rint(cores * MILLI) / workers)),
         "memory_mib": integers(np.floor(memory_mib / workers)),
-        "gpu_milli": integers(np.where(gpus < 1, gpus, each), MILLI),
+        "gpu_milli": integers(gpus_of_each(sheet, gpus, workers), MILLI),
     }

@@ -1,7 +1,8 @@
 """sacct quotes nothing, so a job's name can put a bar or a line break into its row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +13,34 @@ from schedlab_core.traces.delimited import Header
 JOB_ID = r"\d+(?:[_+](?:\d+|\[[^\]]*\]?))?"
 _FREE_TEXT = (
     *("jobname", "comment", "admincomment", "systemcomment", "constraints", "extra"),
-    *("workdir", "submitline", "stdin", "stdout", "stderr", "licenses"),
+    *("workdir", "submitline", "stdin", "stdout", "stderr", "licenses", "container"),
 )
 _DATE = rb"\d{4}-.*|\d{9,}|Unknown|None|"
-_SHAPES = {
+_MARKS = {
     **dict.fromkeys(("jobid", "jobidraw"), JOB_ID.encode() + rb"(?:\..*)?"),
     **dict.fromkeys(("submit", "eligible", "start", "end"), _DATE),
     **dict.fromkeys(("alloctres", "reqtres"), rb"\w+=.*|"),
     **dict.fromkeys(("elapsed", "elapsedraw", "ncpus", "alloccpus", "reqcpus"), rb"[-\d:.]*"),
     "state": rb"[A-Z_]+(?: by \d+)?|",
 }
+"""Cells that little else looks like."""
+_SHAPES = {
+    **dict.fromkeys(("timelimit", "timelimitraw"), rb"[-\d:]*|UNLIMITED|Partition_Limit|INVALID"),
+    **dict.fromkeys(("priority", "allocnodes", "nnodes", "reqnodes"), rb"[-\d.]*K?"),
+    **dict.fromkeys(("user", "account", "partition", "qos"), rb"[^\s/\"']*"),
+    "reqmem": rb"[\d.]*[KMGTP]?[cn?]?",
+    "workdir": rb"/.*|",
+}
+"""What other cells can be, which tells between the owners of a bar."""
 _MOST_LINES_A_ROW = 100
 _MOST_FAILED_JOINS = 1000
 """Past this the file is no dump with a few odd names, and to go on trying would be slow."""
 _CHUNK_BYTES = 1 << 20
 
 
-def mend(text: bytes, header: Header) -> tuple[bytes, list[str]]:
+def mend(text: bytes, header: Header, wanted: Collection[str]) -> tuple[bytes, list[str]]:
     """Makes such rows whole, and keeps every line's number. Other odd lines stay, to be refused."""
-    rows = _Rows(header)
+    rows = _Rows(header, wanted)
     if not rows.free or header.end == len(text):
         return text, []
     starts, bars = _count_bars(text, header.end)
@@ -79,13 +89,16 @@ def _count_bars(text: bytes, start: int) -> tuple[NDArray[np.int64], NDArray[np.
 
 
 class _Rows:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, wanted: Collection[str]) -> None:
         keys = header.keys
         self.width = len(keys)
-        self.free = [keys.index(key) for key in _FREE_TEXT if key in keys]
-        self._shapes = {
-            index: re.compile(_SHAPES[key]) for index, key in enumerate(keys) if key in _SHAPES
-        }
+        self.free = [index for index, key in enumerate(keys) if key in _FREE_TEXT]
+        self._wanted = {index for index, key in enumerate(keys) if key in wanted}
+        self._marks = _compiled(keys, _MARKS)
+        self._shapes = _compiled(keys, _MARKS | _SHAPES)
+        # Each run of columns ends with a free text, or with the row.
+        ends = sorted({*self.free, self.width - 1})
+        self._runs = [range(last + 1, end + 1) for last, end in pairwise([-1, *ends])]
         last = self.width - 1 - (keys[-1] == "")  # `sacct -p` ends each row with a bar
         self._free_at_an_end = 0 in self.free or last in self.free
         self._failures = 0
@@ -104,21 +117,50 @@ class _Rows:
         return (readings.pop(), line_count) if len(readings) == 1 else None
 
     def readings(self, row: bytes) -> set[bytes]:
-        """The row less its free text, for each owner of the spare bars that leaves it sound."""
+        """The cells that we read, however the texts may share the spare bars: two ways at most."""
         cells = row.split(b"|")
+        shifts = self._shifts(cells)
+        if not all(shifts):
+            return set()
+        ways = [
+            list({self._wanted_of(cells, run, shift): None for shift in each})
+            for run, each in zip(self._runs, shifts, strict=True)
+        ]
+        return {b"|".join(way[pick] for way in ways) for pick in (0, -1)}
+
+    def _shifts(self, cells: list[bytes]) -> list[list[int]]:
+        """For each run of columns, how many spare bars may lie before it in a sound row."""
         spare = len(cells) - self.width
-        found = set()
-        for index in self.free if spare >= 0 else ():
-            tried = [*cells[: index + 1], *cells[index + spare + 1 :]]
-            if all(shape.fullmatch(tried[at].strip()) for at, shape in self._shapes.items()):
-                found.add(b"|".join(b"" if at in self.free else c for at, c in enumerate(tried)))
+        if spare < 0:
+            return [[]]
+        tried = [range(1), *[range(spare + 1)] * (len(self._runs) - 1)]
+        if self.width - 1 not in self.free:
+            tried[-1] = range(spare, spare + 1)
+        found, least, most = [], 0, spare
+        for run, shifts in zip(self._runs, tried, strict=True):
+            found.append([s for s in shifts if s >= least and self._is_sound(cells, run, s)])
+            least = min(found[-1], default=spare + 1)
+        for each in reversed(found):
+            each[:] = [shift for shift in each if shift <= most]
+            most = max(each, default=-1)
         return found
+
+    def _is_sound(self, cells: list[bytes], run: range, shift: int) -> bool:
+        shapes = self._shapes
+        return all(shapes[at].fullmatch(cells[at + shift].strip()) for at in run if at in shapes)
+
+    def _wanted_of(self, cells: list[bytes], run: range, shift: int) -> bytes:
+        return b"|".join(cells[at + shift] if at in self._wanted else b"" for at in run)
 
     def is_stray(self, line: bytes) -> bool:
         """Whether it is part of the text that ends the row above, or starts the row below."""
         cells = line.split(b"|")
         has_makings_of_a_row = any(
-            at < len(cells) and cells[at] and shape.fullmatch(cells[at])
-            for at, shape in self._shapes.items()
+            at < len(cells) and cells[at] and mark.fullmatch(cells[at])
+            for at, mark in self._marks.items()
         )
         return self._free_at_an_end and len(cells) < self.width and not has_makings_of_a_row
+
+
+def _compiled(keys: list[str], patterns: dict[str, bytes]) -> dict[int, re.Pattern[bytes]]:
+    return {index: re.compile(patterns[key]) for index, key in enumerate(keys) if key in patterns}

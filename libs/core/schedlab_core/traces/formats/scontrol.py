@@ -35,6 +35,9 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
                 "the output may be cut short, so export it again"
             )
         values["cpus"] = values.get("cpuefctv") or values["cputot"]
+        values["boards"] = "1"  # here Sockets counts those of all boards
+        if values.get("cpuefctv"):  # since 22.05; it leaves out the specialised cores already
+            values["corespeccount"] = values["cpuspeclist"] = ""
         host.partitions = set(values.get("partitions", "").split(",")) - {"", "(null)"}
         has_gpus = "gpu" in values.get("gres", "")
         disagreeing += "gres/gpu" in values.get("cfgtres", "") and not has_gpus

@@ -5,18 +5,21 @@ import re
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
+from schedlab_core.plurals import counted
+from schedlab_core.traces.formats.sinfo_widths import full_columns
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
 
 _COMMAND = "sinfo --Node --format='%N|%P|%c|%m|%G'"
 _KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus"}
+_NAME_KEYS = {"nodelist", "hostnames"}
 
 
 def _is_header(line: str) -> bool:
     words = set(re.split(r'[\s|;,"]+', line.lower()))
     return bool(
-        words & {"nodelist", "hostnames"}
+        words & _NAME_KEYS
         and words & {"partition", "cpus", "cpus(a/i/o/t)", "memory", "gres"}
         and not words & {"jobid", "jobidraw"}
     )
@@ -54,18 +57,29 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
             raise InputError(
                 f"{name}, line {number}: sums up unlike nodes; export it with `{_COMMAND}`"
             )
+        full = {keys[at] for at in full_columns(header, line, separator) if at < len(keys)}
+        if cause := _why_not_whole(values.get("gres", ""), "gres" in full):
+            raise InputError(
+                f"{name}, line {number}, column Gres: {values['gres'][:60]!r} {cause}; "
+                f"export it with `{_COMMAND}`"
+            )
         partitions = {values.get("partition", "").rstrip("*")} - {""}
         ranges = values.get("nodelist", values.get("hostnames", ""))
         for host_name in hosts_in(ranges, name, number, rows):
             rows += 1
             host = by_name.get(host_name)
-            if host and _same_node(host, values, partitions):
+            if host and _same_node(host, values, partitions, bool(full & _NAME_KEYS)):
                 host.partitions |= partitions
             else:
                 by_name[host_name] = Host(number, host_name, values, set(partitions))
                 hosts.append(by_name[host_name])
     sheet, nodes = decode(hosts, name, options)
     sheet.count_unparsed("listed again for another partition", rows - len(hosts))
+    if "avail_fe" in keys and (six := sum(len(host.values["realmemory"]) == 6 for host in hosts)):
+        sheet.notes.append(
+            "`sinfo --long` cuts MEMORY to six digits, so 1,000,000 MiB or more would read as a "
+            f"tenth ({counted(six, 'node')} with six)."
+        )
     if "gres" not in keys:
         sheet.notes.append(f"It has no GRES column, so no node has GPUs; `{_COMMAND}` has one.")
     return sheet, nodes
@@ -84,8 +98,23 @@ def _bar(match: re.Match[str]) -> str:
     return match[1] or "|"
 
 
-def _same_node(host: Host, values: dict[str, str], partitions: set[str]) -> bool:
-    """Otherwise two nodes share a name, as when a narrow column cuts names short."""
-    return not partitions & host.partitions and all(
-        host.values.get(key) == values.get(key) for key in ("cpus", "realmemory", "gres")
+def _why_not_whole(gres: str, fills_its_column: bool) -> str | None:
+    if "gpu" in gres and not re.search(r"(:\d+[KMGTP]?|\))$", gres):
+        return "is cut short, as it does not end with a count"
+    if fills_its_column and gres != "(null)":
+        return "fills its column, so it may be cut short"
+    return None
+
+
+def _same_node(
+    host: Host, values: dict[str, str], partitions: set[str], name_is_full: bool
+) -> bool:
+    """sinfo repeats a node for each partition and reservation, but may also cut two names alike."""
+    if any(host.values.get(key) != values.get(key) for key in ("cpus", "realmemory", "gres")):
+        return False
+    in_another_partition = bool(partitions) and not partitions & host.partitions
+    return (
+        not name_is_full
+        or in_another_partition
+        or host.values.get("reservation") != values.get("reservation")
     )

@@ -15,7 +15,11 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
 
 _TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
-_NODE_KEYS = (*_TOPOLOGY, "cpus", "realmemory", "memspeclimit", "gres", "feature", "state")
+_NODE_KEYS = (
+    *(*_TOPOLOGY, "cpus", "corespeccount", "cpuspeclist"),
+    *("realmemory", "memspeclimit", "gres", "feature", "state"),
+)
+_CONSUMABLE = re.compile(r"\bcr_(?:cpu|core|socket|memory)(?:_memory)?\b")
 _MOST_FEATURES = 100
 _SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "features": "feature"}
 
@@ -29,9 +33,11 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
     defaults: dict[str, str] = {}
     groups: list[tuple[int, dict[str, str]]] = []
     included = []
+    selected = []
     for number, line in _logical_lines(text.decode()):
         values = {_SYNONYMS.get(key, key): value for key, value in settings(line).items()}
         subject = next(iter(values), None)
+        selected += _CONSUMABLE.findall(values.get("selecttypeparameters", "").lower())
         if line.lower().startswith("include "):
             included.append(line.split(maxsplit=1)[1])
         elif subject in ("partitionname", "nodeset"):
@@ -54,7 +60,8 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
     if included and not hosts:
         raise InputError(f"{name}: lists no nodes, and {not_read}; use `scontrol show nodes`")
     _join_partitions(hosts, groups, name)
-    sheet, nodes = decode(hosts, name, options)
+    schedules_memory = not selected or any("memory" in each for each in selected)
+    sheet, nodes = decode(hosts, name, options, schedules_memory)
     if included:
         sheet.notes.append(f"Nodes may be missing: {not_read}.")
     return sheet, nodes

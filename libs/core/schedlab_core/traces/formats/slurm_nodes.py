@@ -2,24 +2,30 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import node_table
+from schedlab_core.model.tables import SHARED_GRES, node_table
 from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
-from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gpus_by_model
+from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gres_counts
 from schedlab_core.traces.numbers import amount, integers, matches
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.sheet import Floats, Sheet
+from schedlab_core.traces.totals import skip_totals
 from schedlab_core.units import MILLI
 
-_HEADERS = ("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "Gres", "State")
+_HEADERS = (
+    *("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "AllocMem", "Gres", "State"),
+    *("CoreSpecCount", "CpuSpecList", "Boards", "Sockets", "CoresPerSocket", "ThreadsPerCore"),
+)
 
 
 @dataclass
@@ -47,15 +53,21 @@ def hosts_in(ranges: str, name: str, line: int, so_far: int = 0) -> list[str]:
     return hosts
 
 
-def decode(hosts: list[Host], name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+def decode(
+    hosts: list[Host], name: str, options: ReadOptions, schedules_memory: bool = True
+) -> tuple[Sheet, pa.Table]:
     keys = [header.lower() for header in _HEADERS]
-    cells = [{k: host.values.get(k, "") for k in keys} | {"nodename": host.name} for host in hosts]
+    cells = [
+        {key: host.values[key] for key in keys if key in host.values} | {"nodename": host.name}
+        for host in hosts
+    ]
     # A host range repeats its line's values, and its partitions' names, for each host.
     texts = chain(*(each.values() for each in cells), *(host.partitions for host in hosts))
     limits.check_size(name, sum(map(len, texts)))
     records = [(f"line {host.line}", each) for host, each in zip(hosts, cells, strict=True)]
     sheet = Sheet.from_records(records, _HEADERS, name, options)
     sheet.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
+    skip_totals(sheet, "nodename")
     sheet.skip(matches(sheet.text("state"), "(?i)^future"), "not yet installed (FUTURE)")
     in_none = np.array([not host.partitions for host in hosts], bool)
     if not in_none.all():
@@ -65,39 +77,83 @@ def decode(hosts: list[Host], name: str, options: ReadOptions) -> tuple[Sheet, p
         sheet.notes.append(
             f"Down or drained nodes count as working ({counted(out.sum(), 'node')})."
         )
-    memory = amount(sheet, "realmemory", MIB_PER, blank=np.nan)
-    if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
-        sheet.notes.append(
-            f"Memory is unlimited where none is given ({counted(unlimited, 'node')})."
-        )
-    gpus = _gpus(sheet)
-    return sheet, node_table(
-        node=names(sheet, "nodename"),
-        cpu_milli=integers(amount(sheet, "cpus", most=MAX_CORES, whole=True), MILLI),
-        memory_mib=integers(np.maximum(memory - amount(sheet, "memspeclimit", blank=0), 0)),
-        gpus=node_gpus(sheet, "gres", np.array([found.total() for found in gpus], float)),
-        gpu_model=[max(found, key=found.__getitem__, default="") for found in gpus],
-        labels=["|".join(host.partitions) for host in hosts],
-    )
-
-
-def _gpus(sheet: Sheet) -> list[Counter[str]]:
-    cells = sheet.text("gres").to_pylist()
-    parsed: dict[str, Counter[str]] = {}
-    unreadable = set()
-    for gres in set(cells):
-        try:
-            parsed[gres] = gpus_by_model(gres)
-        except ValueError:
-            parsed[gres] = Counter()
-            unreadable.add(gres)
-    sheet.refuse(
-        np.array([gres in unreadable for gres in cells], bool),
-        "gres",
-        "is cut short, or is not a list such as gpu:a100:4",
-    )
-    if mixed := sum(len(parsed[gres]) > 1 for gres in cells):
+    gpus, *shared = (_gres(sheet, kind) for kind in ("gpu", "shard", "mps"))
+    if mixed := sum(len(found) > 1 for found in gpus):
         sheet.notes.append(
             f"GPUs of mixed models count as their node's commonest ({counted(mixed, 'node')})."
         )
-    return [parsed[gres] for gres in cells]
+    return sheet, node_table(
+        node=names(sheet, "nodename"),
+        cpu_milli=integers(_cpus_for_jobs(sheet), MILLI),
+        memory_mib=integers(_memory_for_jobs(sheet, schedules_memory)),
+        gpus=node_gpus(sheet, "gres", np.array([found.total() for found in gpus], float)),
+        gpu_model=[max(found, key=found.__getitem__, default="") for found in gpus],
+        labels=["|".join(host.partitions) for host in hosts],
+        **{
+            column: [found.total() for found in counts]
+            for column, counts in zip(SHARED_GRES, shared, strict=True)
+            if any(counts)
+        },
+    )
+
+
+def _memory_for_jobs(sheet: Sheet, is_scheduled: bool) -> Floats:
+    memory = amount(sheet, "realmemory", MIB_PER, blank=np.nan)
+    if not is_scheduled:
+        sheet.notes.append("Memory is unlimited, as SelectTypeParameters does not schedule it.")
+        return np.full(len(sheet), np.nan)
+    # 1 is what Slurm shows where RealMemory is not set. It limits only a Slurm that allocates it.
+    if not matches(sheet.text("allocmem"), "^[1-9]").any():
+        memory = np.where(memory == 1, np.nan, memory)
+    if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
+        sheet.notes.append(
+            f"Memory is unlimited where RealMemory is not set ({counted(unlimited, 'node')})."
+        )
+    return np.maximum(memory - amount(sheet, "memspeclimit", blank=0), 0)
+
+
+def _cpus_for_jobs(sheet: Sheet) -> Floats:
+    """Without the specialised cores, which are kept for the system."""
+
+    def count(key: str, blank: float | None) -> Floats:
+        return amount(sheet, key, blank=blank, most=MAX_CORES, whole=True)
+
+    cpus, kept, lists = count("cpus", None), count("corespeccount", 0), sheet.text("cpuspeclist")
+    listed = np.flatnonzero((kept == 0) & matches(lists, "."))
+    if not kept.any() and not len(listed):
+        return cpus
+    cores = count("boards", 1) * count("sockets", np.nan) * count("corespersocket", 1)
+    # A CPU is a thread, unless the node is given as many CPUs as it has cores.
+    cpus_per_core = np.where(cpus == cores, 1, np.maximum(count("threadspercore", 1), 1))
+    cores_in = cache(_cores_in)
+    kept = kept.copy()
+    kept[listed] = [cores_in(lists[row].as_py(), int(cpus_per_core[row])) for row in listed]
+    sheet.refuse(np.isnan(kept), "cpuspeclist", "is not a list of CPUs such as 0-3,32")
+    return np.maximum(cpus - np.nan_to_num(kept) * cpus_per_core, 0)
+
+
+def _cores_in(cpu_list: str, cpus_per_core: int) -> float:
+    """Slurm keeps the whole core of each CPU in the list. NaN if it is no list."""
+    if not re.fullmatch(r"[0-9]{1,9}(-[0-9]{1,9})?(,[0-9]{1,9}(-[0-9]{1,9})?)*", cpu_list):
+        return np.nan
+    count, counted_up_to = 0, -1
+    spans = ([int(cpu) // cpus_per_core for cpu in item.split("-")] for item in cpu_list.split(","))
+    for span in sorted(spans):
+        count += max(span[-1] - max(span[0] - 1, counted_up_to), 0)
+        counted_up_to = max(counted_up_to, span[-1])
+    return count
+
+
+def _gres(sheet: Sheet, kind: str) -> list[Counter[str]]:
+    cells = sheet.text("gres").to_pylist()
+    parsed: dict[str, Counter[str]] = {}
+    for gres in set(cells):
+        with suppress(ValueError):
+            parsed[gres] = gres_counts(gres, kind)
+    sheet.refuse(
+        np.array([gres not in parsed for gres in cells], bool),
+        "gres",
+        "is cut short, or is not a list such as gpu:a100:4",
+    )
+    nothing: Counter[str] = Counter()
+    return [parsed.get(gres, nothing) for gres in cells]

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -52,31 +52,57 @@ def _ranges(text: str) -> list[tuple[range, int]]:
     return ranges
 
 
-def gpus_by_model(gres: str) -> Counter[str]:
-    """The GPUs of `gpu:a100:2(S:2,7),nsight:no_consume:1`. Raises ValueError."""
+def gres_counts(gres: str, wanted: str) -> Counter[str]:
+    """One resource of `gpu:a100:2(S:2,7),nsight:no_consume:1`, by type. Raises ValueError."""
     gres = re.sub(r"\([^()]*\)", "", gres)
     if "(" in gres or ")" in gres:
         raise ValueError("is cut short")
-    gpus: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for entry in gres.split(","):
         name, *parts = (part.strip() for part in entry.split(":"))
-        if name.lower().removeprefix("gres/") != "gpu":
+        if name.lower().removeprefix("gres/") != wanted:
             continue
         parts = [part for part in parts if part != "no_consume"]
-        count = int(parts.pop()) if parts and re.fullmatch("[0-9]{1,9}", parts[-1]) else 1
+        count = 1
+        # Only shares come in thousands, and `4k` may as well be a model of GPU.
+        if parts and re.fullmatch("[0-9]{1,9}" + "[Kk]?" * (wanted != "gpu"), parts[-1]):
+            digits = parts.pop().lower()
+            count = int(digits.removesuffix("k")) * (1024 if digits.endswith("k") else 1)
         if len(parts) > 1 or (parts and not re.match(r"\w", parts[0])):
-            raise ValueError("has no GPU count, as in gpu:a100:4")
-        gpus[parts[0] if parts else ""] += count
-    return +gpus
+            raise ValueError("has no count, as in gpu:a100:4")
+        counts[parts[0] if parts else ""] += count
+    return +counts
+
+
+def gpus_by_model(gres: str) -> Counter[str]:
+    return gres_counts(gres, "gpu")
+
+
+def read_sizes(texts: Any) -> tuple[Floats, Mask]:
+    """Lower-case sizes as MiB, and which of them are rounded.
+
+    By itself Slurm converts a size only where that is exact, as in `62.50G`. Under --units it
+    rounds them all to hundredths, and one that was rounded up would no longer fit where it ran.
+    """
+    sizes = quantities(texts, MIB_PER)
+    has_hundredths = matches(texts, r"^\d+\.\d\d[gtp]$")
+    if not (has_hundredths & ~matches(texts, r"\.(25|50|75).$")).any():
+        return sizes, np.zeros(len(sizes), bool)
+    half_a_step = quantities(pc.replace_substring_regex(texts, r"^[\d.]+", "0.005"), MIB_PER)
+    least = np.maximum(np.ceil(sizes - half_a_step), 0)
+    return np.where(has_hundredths, least, sizes), has_hundredths
 
 
 class Tres(NamedTuple):
     """Totals over a job's nodes. NaN where a cell has no such entry."""
 
     cores: Floats
-    memory_mib: Floats
     nodes: Floats
     gpus: Floats
+    shard: Floats
+    mps: Floats
+    memory_mib: Floats
+    rounded: Mask
     models: pa.Array
     unreadable: Mask
 
@@ -90,28 +116,45 @@ def read_tres(cells: pa.Array) -> Tres:
     pairs = pc.extract_regex(encoded.dictionary, r"^ *(?P<name>[^=]+)=(?P<value>.*)$")
     names, texts = pc.struct_field(pairs, "name"), pc.struct_field(pairs, "value")
     is_memory = matches(names, "^mem$")
+    sizes, is_rounded = read_sizes(pc.if_else(is_memory, texts, ""))
     # Large counts are shortened as sizes are: 2K nodes.
-    values = np.where(is_memory, quantities(texts, MIB_PER), quantities(texts, {"k": 1024}))
+    values = np.where(is_memory, sizes, quantities(texts, {"k": 1024}))
 
-    def total(chosen: Mask, weights: Floats = values) -> Floats:
+    def having(chosen: Mask) -> Mask:
+        cells_with = np.zeros(len(cells), bool)
+        if chosen.any():
+            cells_with[owners[chosen[codes]]] = True
+        return cells_with
+
+    def total(pattern: str) -> Floats:
+        if not (chosen := matches(names, pattern)).any():
+            return np.full(len(cells), np.nan)
         found = chosen[codes]
-        sums = np.bincount(owners[found], weights[codes[found]], len(cells))
-        return np.where(np.bincount(owners[found], minlength=len(cells)) > 0, sums, np.nan)
+        sums = np.bincount(owners[found], values[codes[found]], len(cells))
+        return np.where(having(chosen), sums, np.nan)
 
-    is_typed = matches(names, "^gres/gpu:")
-    is_ours = is_typed | matches(names, "^(cpu|mem|node|gres/gpu)$")
-    is_bad = (is_ours & ~((values >= 0) & (values <= 1e12))) | (
-        as_mask(names.is_null()) & matches(encoded.dictionary, ".")
+    def gres(name: str) -> Floats:
+        """A typed entry repeats the untyped one, and either may come alone."""
+        return np.fmax(total(f"^gres/{name}$"), total(f"^gres/{name}:"))
+
+    is_typed = matches(names, "^gres/(gpu|shard|mps):")
+    is_ours = is_typed | matches(names, "^(cpu|mem|node|gres/(gpu|shard|mps))$")
+    is_bad = (
+        (is_ours & ~((values >= 0) & (values <= 1e12)))
+        | (as_mask(names.is_null()) & matches(encoded.dictionary, "."))
+        | matches(texts, r"\+$")  # how sacct marks a value that it has cut short
     )
     typed = is_typed[codes]
     offsets = np.searchsorted(owners[typed], np.arange(len(cells) + 1))
-    models = pc.utf8_slice_codeunits(names, len("gres/gpu:")).take(codes[typed])
+    models = pc.replace_substring_regex(names, "^[^:]*:(.*)$", r"\1").take(codes[typed])
     return Tres(
-        cores=total(matches(names, "^cpu$")),
-        memory_mib=total(is_memory),
-        nodes=total(matches(names, "^node$")),
-        # A typed entry repeats the untyped one, and either may come alone.
-        gpus=np.fmax(total(matches(names, "^gres/gpu$")), total(is_typed)),
+        cores=total("^cpu$"),
+        nodes=total("^node$"),
+        gpus=gres("gpu"),
+        shard=gres("shard"),
+        mps=gres("mps"),
+        memory_mib=total("^mem$"),
+        rounded=having(is_rounded),
         models=pc.binary_join(pa.ListArray.from_arrays(offsets, models), "|"),
-        unreadable=~np.isnan(total(is_bad, np.ones(len(values)))),
+        unreadable=having(is_bad),
     )

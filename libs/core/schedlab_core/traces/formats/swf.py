@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.model.tables import task_table
+from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import NEVER_STARTED, micros
-from schedlab_core.traces.numbers import checked, integers, number
+from schedlab_core.traces.numbers import checked, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import BAD_ROW, Floats, Sheet, as_mask
+from schedlab_core.traces.sheet import BAD_ROW, Floats, Mask, Sheet, as_mask
 from schedlab_core.units import MAX_SECONDS, MILLI
 
 FIELDS = (
@@ -25,7 +26,7 @@ _HEAD_BYTES = 1 << 16
 
 
 def looks_like(head: str) -> bool:
-    return bool(re.search(r"^[ \t]*\d+([ \t]+-?[\d.]+){17}[ \t]*$|^; *MaxProcs:", head, re.M))
+    return bool(re.search(r"^[ \t]*\d+([ \t]+-?[\d.]+){17}([ \t]|$)|^; *MaxProcs:", head, re.M))
 
 
 def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
@@ -34,9 +35,10 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
     if start := _stated(text, "UnixStartTime"):
         sheet.origin = datetime.fromtimestamp(start, UTC)
     status = number(sheet, "status")
-    sheet.skip(np.isin(status, _PARTS_OF_A_JOB), "part of a job that has its own row")
-
-    submit, run_time = _known(sheet, "submit"), _known(sheet, "run_time")
+    submit = _known(sheet, "submit")
+    run_time = _join_parts(
+        sheet, np.isin(status, _PARTS_OF_A_JOB), submit, _known(sheet, "run_time")
+    )
     sheet.skip(np.isnan(submit), "unknown submission time")
     requested, allocated = (
         _known(sheet, key, most=limits.MAX_WORKERS, whole=True)
@@ -59,6 +61,25 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
     )
 
 
+def _join_parts(sheet: Sheet, is_part: Mask, submit: Floats, run_time: Floats) -> Floats:
+    """A preempted job may have a row for each part, and perhaps one for the whole as well.
+
+    Where it has none, its first part stands for it. Returns the run times of whole jobs.
+    """
+    if not is_part.any():
+        return run_time
+    jobs = np.asarray(pc.dictionary_encode(sheet.text("job")).combine_chunks().indices)
+    is_part = is_part | (np.isin(jobs, jobs[is_part]) & np.isnan(submit))
+    sheet.skip(is_part & np.isin(jobs, jobs[~is_part]), "part of a job that has its own row")
+    rows = np.flatnonzero(is_part & sheet.keep)
+    _, firsts, owners = np.unique(jobs[rows], return_index=True, return_inverse=True)
+    joined = run_time.copy()
+    joined[rows[firsts]] = np.minimum(np.bincount(owners, run_time[rows]), MAX_SECONDS)
+    is_part[rows[firsts]] = False
+    sheet.skip(is_part, "later part of a job, added to its first", gpu_hours=0.0)
+    return joined
+
+
 def _known(sheet: Sheet, key: str, most: float = MAX_SECONDS, whole: bool = False) -> Floats:
     values = number(sheet, key)
     known = np.where(values == -1, np.nan, values)
@@ -77,7 +98,11 @@ def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
     rows = pc.ascii_split_whitespace(lines.filter(is_row))
     line_numbers = np.flatnonzero(is_row) + 1
     widths = np.asarray(pc.list_value_length(rows))
-    whole = widths == len(FIELDS)
+    whole, wide = widths == len(FIELDS), widths > len(FIELDS)
+    # Some logs add fields of their own. Among plain rows, more numbers are more likely damage.
+    if wide.any() and wide.sum() < whole.sum():
+        wide[wide] = ~matches(pc.list_element(rows.filter(wide), len(FIELDS)), r"^-?[\d.]+$")
+    whole = whole | wide
     rows, whole_lines = rows.filter(whole), line_numbers[whole]
     columns = {key: pc.list_element(rows, index) for index, key in enumerate(FIELDS)}
     for key in ("user", "group", "executable", "queue", "partition"):
@@ -85,6 +110,10 @@ def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
     sheet = Sheet(pa.table(columns), name, options, lambda row: f"line {whole_lines[row]}")
     for index, key in enumerate(FIELDS, start=1):
         sheet.headers[key] = f"{index} ({key})"
+    if wide.any():
+        sheet.notes.append(
+            f"Fields past {len(FIELDS)} are not read ({counted(wide.sum(), 'row')})."
+        )
     if ragged := int(np.count_nonzero(~whole)):
         first = whole.argmin()
         problem = f"line {line_numbers[first]}: has {widths[first]} fields, but SWF has 18"

@@ -1,0 +1,44 @@
+"""A spreadsheet's last row may add up the others, and is then no task and no node."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.errors import InputError
+from schedlab_core.traces.sheet import TOTALS, TOTALS_LABEL, Sheet
+from schedlab_core.traces.times import seconds
+
+_MAY_BE_A_LABEL = re.compile(r"((totale?s?|sum(me|a)?|gesamt|all)( \w+)?:?)?", re.I)
+
+
+def skip_totals(sheet: Sheet, name_key: str | None) -> None:
+    """Call it before decoding, since sums need not be sound values."""
+    if len(sheet) < 2:
+        return
+    last = {key: _text(column[-1]) for key, column in sheet.columns.items()}
+    labels = [key for key, cell in last.items() if TOTALS_LABEL.fullmatch(cell)]
+    if not labels and not (name_key in last and _MAY_BE_A_LABEL.fullmatch(last[name_key])):
+        return
+    filled = [key for key, cell in last.items() if cell and key not in (*labels, name_key)]
+    sums = [found for key in filled if (found := _is_a_sum(sheet, key)) is not None]
+    # A task may well be called `all`, so more has to add up where the label is not plain.
+    if not filled or (any(sums) and (labels or 2 * sum(sums) >= len(sums))):
+        sheet.skip(np.arange(len(sheet)) == len(sheet) - 1, TOTALS)
+
+
+def _text(cell: pa.Scalar) -> str:
+    return str(cell).strip() if cell.is_valid else ""
+
+
+def _is_a_sum(sheet: Sheet, key: str) -> bool | None:
+    """None where the column cannot tell: it holds no numbers, or ends in 0."""
+    try:
+        values = seconds(sheet.lenient_copy(), key)  # takes plain numbers too
+    except InputError:
+        return None
+    if not abs(values[-1]) > 0:
+        return None
+    with np.errstate(all="ignore"):
+        # Cells are saved as they are shown, so their rounding may differ from their sum's.
+        return bool(np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3))
