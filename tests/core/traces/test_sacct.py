@@ -200,6 +200,10 @@ def test_requested_memory_of_each_of_two_nodes(read, text, mib):
     assert column(trace, "memory_mib") == [mib]
 
 
+def test_seconds_that_a_spreadsheet_has_grouped_are_not_guessed(refusal):
+    assert "may group thousands" in refusal(dump({"Elapsed": None, "ElapsedRaw": "3.600"}))
+
+
 def test_columns_of_releases_before_tres(read):
     old = {"AllocTRES": None, "AllocCPUS": "16", "NNodes": "2", "AllocGRES": "gpu:4"}
     assert rows(read(dump(old)), "workers cpu_milli gpu_milli") == [(2, 8000, 2000)]
@@ -232,6 +236,7 @@ def test_another_column_can_name_the_queue(read, refusal):
         ({"Submit": "2025-02-30T10:00:00"}, "column Submit: '2025-02-30T10:00:00' is not a date"),
         ({"Start": "2025-02-01T10:00:00"}, "column Start: '2025-02-01T10:00:00' is before"),
         ({"AllocTRES": "cpu=lots"}, "column AllocTRES: 'cpu=lots' is not a list such as"),
+        ({"AllocTRES": "cpu=8,energy=12+"}, "column AllocTRES: 'cpu=8,energy=12+' is not a list"),
         ({"JobID": "seven"}, "column JobID: 'seven' is not a job's id"),
     ],
 )

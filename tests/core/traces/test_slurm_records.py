@@ -64,10 +64,6 @@ def test_sizes_that_slurm_converted_exactly_stay(read):
     assert not noted(trace, "--units")
 
 
-def test_a_value_that_sacct_marked_as_cut(refusal):
-    assert "is not a list such as" in refusal(dump({"AllocTRES": "cpu=8,energy=12+"}))
-
-
 SHARDED = """NodeName=a CPUs=8 Gres=gpu:a100:2,shard:16
 NodeName=t CPUs=8 Gres=gpu:t4:4,shard:t4:8
 NodeName=v CPUs=8 Gres=gpu:v100:8

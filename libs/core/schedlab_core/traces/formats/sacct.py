@@ -24,6 +24,7 @@ COMMAND = (
 
 
 def _tasks(sheet: Sheet) -> pa.Table:
+    sheet.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
     id_key = sheet.first_of("jobid", "jobidraw") or ""
     # A step's GPU-hours are its job's, so none is lost with it.
     sheet.skip(matches(sheet.text(id_key), r"^\d+([_+]\d+)?\."), "job step", gpu_hours=0.0)

@@ -38,7 +38,9 @@ def read_times(sheet: Sheet, ids: Any) -> dict[str, Any]:
     submit, start, duration, limit = _with_resizes_apart(sheet, runs, end, earlier, clock_change)
     arrival_is_lost = submit < runs.submit
     submit = _when_eligible(sheet, submit, np.where(arrival_is_lost, np.nan, eligible))
-    wait = _waits(sheet, submit, np.where(np.isnan(duration) | arrival_is_lost, np.nan, start))
+    wait = _waits(
+        sheet, submit, np.where(sheet.never_ran[NEVER_STARTED] | arrival_is_lost, np.nan, start)
+    )
     ended = np.where(np.isnan(end) & ~running, start + duration, end)
     keep = sheet.keep
     if (

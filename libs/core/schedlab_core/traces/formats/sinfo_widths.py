@@ -13,7 +13,8 @@ def full_columns(header: str, line: str, separator: str | None) -> set[int]:
         return {
             index
             for index, (title, cell) in enumerate(pairs)
-            if len(title.strip()) < len(title) == len(cell.strip()) == len(cell)
+            # A space on each side of a title is no width.
+            if len(title.strip()) + 2 < len(title) == len(cell.strip()) == len(cell)
         }
     titles = [each.span() for each in re.finditer(r"\S+", header)]
     cells = [each.span() for each in re.finditer(r"\S+", line)]
