@@ -46,3 +46,22 @@ def test_victims_are_named():
     tasks = [task("low", cpu=8), task("urgent", at=1, priority=1)]
     trial = inputs([node("n")], tasks, scheduling={"preemption": "priority"})
     assert explain_task(trial, 1, end=0).evicted == [0]
+
+
+def test_a_claim_from_behind_a_blocked_task_names_its_victim():
+    tasks = [task("b1", cpu=8, queue="b"), task("b2", 1, queue="b"), task("a", 2, queue="a")]
+    scheduling = {"preemption": "reclaim", "backfill": "none"}
+    queues = {"a": {"min": {"cpu": 1}}, "b": {}}
+    found = explain_task(inputs([node("n")], tasks, scheduling=scheduling, queues=queues), 2, end=0)
+    assert (found.decided, found.evicted, found.waited) == (2_000_000, [0], {})
+
+
+def test_a_wait_at_the_maximum_can_end_in_an_eviction():
+    tasks = [task("low", runs=100), task("peer", priority=1), task("urgent", 1, cpu=2, priority=1)]
+    settings = {
+        "scheduling": {"preemption": "priority"},
+        "queues": {"default": {"max": {"cpu": 2}}},
+    }
+    found = explain_task(inputs([node("n")], tasks, **settings), 2, end=0)
+    assert found.waited == {Obstacle(protocol.OVER_QUOTA, protocol.NONE): 9_000_000}
+    assert found.evicted == [0]

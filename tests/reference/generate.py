@@ -74,7 +74,10 @@ def for_generated_cases(check, hypothesis=30, plain=120, seed=0, **options):
 
 
 def build_case(pick, always=(), never=(), **choices):
-    """A case with some of FEATURES, and "size" if asked. `choices` narrows a field of `Case`."""
+    """A case with some of FEATURES, and "size", "minimums" or "wide claims" if asked.
+
+    `choices` narrows a field of `Case`.
+    """
     has = {*always} | {f for f in FEATURES if f not in never and pick([False, False, True])}
     options = {
         "policy": list(POLICIES),
@@ -95,6 +98,11 @@ def build_case(pick, always=(), never=(), **choices):
     case = Case(nodes, _tasks(pick, has), **{key: pick(values) for key, values in options.items()})
     if has & {"queues", "maximums"}:
         case = replace(case, queues={name: _queue(pick, has) for name in QUEUES})
+    if "minimums" in has:
+        queues = {name: replace(q, min=_minimum(pick, case, q)) for name, q in case.queues.items()}
+        case = replace(case, queues=queues)
+    if "wide claims" in has:
+        case = _with_wide_claims(case)
     if "network" in has:
         case = replace(case, links=LINKS)
     if "faults" in has:
@@ -176,6 +184,36 @@ def _queue(pick, has):
     low = pick([{"cpu": 4000}, {}, {"gpu": 2000}, {"cpu": 3000, "memory": 2048}, {"disk": 512}])
     high = [{"cpu": 4000}, {"gpu": 2000}, {"cpu": 7000, "memory": 4096}, {"disk": 1024}, {}]
     return Queue(low, pick(high) if "maximums" in has else {}, pick([1, 2, 0.5]))
+
+
+def _minimum(pick, case, queue):
+    """Shares of the cluster, of up to three resources, so that queues are within some only."""
+    totals = {
+        "cpu": sum(node.cpu for node in case.nodes),
+        "memory": sum(node.memory or 4096 for node in case.nodes),
+        "disk": sum(node.disk or 1024 for node in case.nodes),
+        "gpu": sum(1000 * node.gpus for node in case.nodes),
+    }
+    names = pick(
+        ["gpu cpu", "gpu", "cpu", "gpu memory", "cpu memory", "gpu cpu disk", "memory disk", ""]
+    )
+    return {
+        name: min(totals[name] // pick([2, 4, 8, 1]), queue.max.get(name, inf))
+        for name in names.split()
+    }
+
+
+def _with_wide_claims(case):
+    """Tasks of `a` need a whole node, and `b` scatters small ones, a few beyond its minimum."""
+    nodes = tuple(replace(node, cpu=2000) for node in case.nodes)
+    tasks = tuple(
+        replace(task, queue="b", cpu=1000, memory=0, disk=0)
+        if row % 8
+        else replace(task, queue="a", cpu=2000)
+        for row, task in enumerate(case.tasks)
+    )
+    queues = {"a": Queue({"cpu": 2000}), "b": Queue({"cpu": 2000 * (len(nodes) - 1)})}
+    return replace(case, nodes=nodes, tasks=tasks, queues=queues, reserved={})
 
 
 def _fault(pick, nodes):

@@ -44,6 +44,20 @@ def cluster_with(case, starts):
     return hosts
 
 
+def beyond(limits, task, others):
+    """The resources of the task in which it and its queue's other tasks exceed the limits."""
+    own = [task, *(other for other in others if other.queue == task.queue)]
+    return {
+        name
+        for name, limit in limits.items()
+        if getattr(task, name) and sum(getattr(each, name) * each.workers for each in own) > limit
+    }
+
+
+def named(case, task):
+    return {name for name in case.queues[task.queue].min if getattr(task, name)}
+
+
 def count_over(check, **options):
     """Run a check on generated cases, and add up how often it had something to check."""
     return sum(for_generated_cases(check, **({"policy": EVERY_POLICY} | options)))
@@ -176,8 +190,9 @@ def test_easy_never_delays_the_first_waiting_task():
     assert passed > 50
 
 
+@pytest.mark.parametrize("limits", ["queues", "maximums"])
 @pytest.mark.parametrize("preemption", ["priority", "reclaim"])
-def test_no_victim_is_needless(preemption):
+def test_no_victim_is_needless(preemption, limits):
     """The tables do not say who evicted whom, so this looks at instants with a single start."""
 
     def check(case):
@@ -188,15 +203,70 @@ def test_no_victim_is_needless(preemption):
             if len(started) == 1:
                 winner, loser = tasks[started[0].task], tasks[victim.task]
                 others = [s for s in starts if alive(s, victim.end) and s not in started]
-                assert not fits(winner, cluster_with(case, [*others, victim]))
+                beside = [tasks[start.task] for start in others]
+                queue = case.queues[winner.queue]
+                if not beyond(queue.max, winner, [*beside, loser]):
+                    assert not fits(winner, cluster_with(case, [*others, victim]))
                 if preemption == "priority":
                     assert winner.priority > loser.priority
                 else:
                     assert winner.queue != loser.queue
+                    assert named(case, winner) - beyond(queue.min, winner, beside)
+                    before = [*beside, *(tasks[s.task] for s in evicted_with(victim, starts))]
+                    borrowed = beyond(case.queues[loser.queue].min, loser, before)
+                    assert borrowed or not named(case, loser)
                 checked += 1
         return checked
 
-    assert count_over(check, always=["queues"], never=["faults"], preemption=[preemption]) > 10
+    def evicted_with(victim, starts):
+        return [
+            s for s in starts if (s.outcome, s.end) == ("preempted", victim.end) and s != victim
+        ]
+
+    options = {"always": [limits, "minimums"], "never": ["faults"], "preemption": [preemption]}
+    assert count_over(check, **options) > 10
+
+
+@pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])
+def test_no_task_within_its_minimum_waits_for_a_queue_that_has_none(backfill):
+    """Under `none` this covers a queue's only waiting task, since the first claim goes first."""
+
+    def check(case):
+        case = replace(case, queues=case.queues | {"c": Queue()})
+        result = run_engine(case)
+        starts, tasks, checked = starts_in_tables(result), tasks_by_name(case), 0
+        rows = result.tables["tasks"].to_pylist()
+        finish = {start.task: start.end for start in starts}
+        admitted = [tasks[row["task"]] for row in rows if row["state"] == "completed"]
+        for time in {*finish.values(), *(task.submit for task in admitted)}:
+            running = [start for start in starts if alive(start, time)]
+            owners = [start for start in running if tasks[start.task].queue != "c"]
+            if owners == running or any(s.outcome == "preempted" and s.end == time for s in starts):
+                continue  # nobody borrows, or a victim is not back in line yet
+            busy = [tasks[start.task] for start in running]
+            waiting = [t for t in admitted if t.submit <= time < finish[t.name] and t not in busy]
+            for task in waiting:
+                queue = case.queues[task.queue]
+                if backfill == "none" and sum(t.queue == task.queue for t in waiting) > 1:
+                    continue
+                if beyond(queue.min, task, busy) or beyond(queue.max, task, busy):
+                    continue
+                if named(case, task):
+                    assert not fits(task, cluster_with(case, owners))
+                    checked += 1
+        return checked
+
+    checked = count_over(
+        check,
+        plain=200,
+        always=["queues", "minimums", "gpus"],
+        never=["faults", "endless", "time limit"],
+        policy=[name for name in EVERY_POLICY if name != "rccs"],
+        when_full=["wait"],
+        backfill=[backfill],
+        preemption=["reclaim"],
+    )
+    assert checked > 10
 
 
 def test_preemption_between_queues_ends():
@@ -209,7 +279,8 @@ def test_preemption_between_queues_ends():
 
     preemptions = count_over(
         check,
-        always=["queues", "gpus"],
+        plain=300,
+        always=["queues", "minimums", "gpus"],
         never=["faults", "endless", "time limit", "shortfall"],
         preemption=["reclaim"],
     )
@@ -234,11 +305,33 @@ def test_two_queues_that_each_overshoot_their_minimum_do_not_evict_each_other_fo
     assert run_engine(case).summary["preemptions"] <= len(tasks)
 
 
-def test_windows_never_change_a_digest():
+def test_three_queues_that_each_borrow_what_the_next_is_guaranteed_do_not_take_turns_for_ever():
+    """Any two of the tasks clash in one resource, which one is guaranteed and the other borrows."""
+    tasks = (
+        Task("a", 0, SECOND, 3000, 0, gpu=3000, queue="a"),
+        Task("b", 0, SECOND, 3000, 3072, queue="b"),
+        Task("c", 0, SECOND, 0, 3072, gpu=3000, queue="c"),
+    )
+    queues = {
+        "a": Queue(min={"cpu": 4000, "gpu": 0}),
+        "b": Queue(min={"memory": 4096, "cpu": 0}),
+        "c": Queue(min={"gpu": 4000, "memory": 0}),
+    }
+    nodes = (Node("n", 4000, 4096, gpus=4, gpu_model="A100"),)
+    case = Case(nodes, tasks, preemption="reclaim", queues=queues, max_time=1000)
+    assert run_engine(case).summary["preemptions"] == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"always": ["maximums", "minimums", "gpus"], "preemption": ["priority", "reclaim"]}],
+    ids=["anything", "quotas"],
+)
+def test_windows_never_change_a_digest(options):
     def check(case):
         assert len({run_engine(case, limit).summary["digest"] for limit in (None, 1, 3)}) == 1
 
-    for_generated_cases(check, plain=200, policy=EVERY_POLICY)
+    for_generated_cases(check, plain=200, policy=EVERY_POLICY, **options)
 
 
 @seeded(30)

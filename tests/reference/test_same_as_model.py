@@ -30,6 +30,40 @@ FAMILIES = {
         {"preempted", "victim spared", "resumed from a checkpoint"},
     ),
     "reclaim": ({"always": ["queues"], "preemption": ["reclaim"]}, {"preempted", "guaranteed"}),
+    "priority at a maximum": (
+        {"always": ["maximums", "gpus"], "preemption": ["priority"]},
+        {"evicted for its maximum", "evicted for its maximum and room", "victim spared"},
+    ),
+    "minimums of several resources": (
+        {"always": ["queues", "minimums", "gpus"], "preemption": ["reclaim"]},
+        {
+            "claim that also borrows",
+            "no claim: it borrows what is short",
+            "victim that holds nothing named",
+            "put off: it holds something guaranteed",
+            "taken as a last resort",
+            "kept: it borrows nothing contested",
+            "safe from a claim that borrows",
+        },
+    ),
+    "a minimum spread over nodes": (
+        {"always": ["wide claims"], "never": ["gpus"], "preemption": ["reclaim"]},
+        {"victims found node by node"},
+    ),
+    "claims that are held back": (
+        {
+            "always": ["maximums", "minimums", "gpus"],
+            "preemption": ["reclaim"],
+            "backfill": ["none", "easy"],
+        },
+        {
+            *(f"claim {how} behind a head" for how in ("fitted", "evicted")),
+            *(f"claim {how} behind a maximum" for how in ("fitted", "evicted")),
+            "behind a failed claim",
+            "no claim: it borrows what an earlier task waits for",
+            "no claim: the queue keeps its own order",
+        },
+    ),
     "fair": ({"always": ["queues", "gpus"], "order": ["fair"]}, {"waited"}),
     "faults": (
         {"always": ["faults", "gpus", "gangs"]},

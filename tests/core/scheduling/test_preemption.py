@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.scenario import Scenario, node, task
 
 BY_PRIORITY = {"preemption": "priority"}
@@ -47,3 +49,31 @@ def test_a_queue_reclaims_its_minimum_and_no_more():
     )
     assert evicted(trial) == ["b2", "b3"]
     assert [trial.tasks[name]["start_s"] > 1 for name in ("a0", "a1", "a2")] == [False, False, True]
+
+
+def at_max(tasks, nodes=None, **scheduling):
+    queues = {"a": {"max": {"gpus": 4}}, "b": {}}
+    nodes = nodes or [node("n", cpu=64, gpus=8)]
+    return Scenario(nodes, tasks, "best-fit", queues=queues, scheduling=BY_PRIORITY | scheduling)
+
+
+@pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])
+@pytest.mark.parametrize("order", ["fifo", "sjf", "priority", "fair"])
+def test_a_task_evicts_in_its_own_queue_to_get_under_its_maximum(order, backfill):
+    tasks = [task("low", runs=1000, gpus=4, queue="a"), task("other", 1, 1000, queue="b")]
+    tasks += [task("urgent", 10, 100, gpus=4, queue="a", priority=5)]
+    trial = at_max(tasks, order=order, backfill=backfill)
+    assert (trial.tasks["urgent"]["start_s"], evicted(trial)) == (10, ["low"])
+
+
+@pytest.mark.parametrize(("cpu", "victims"), [(32, ["low"]), (64, ["low", "other"])])
+def test_one_victim_serves_the_maximum_and_the_cluster_if_it_can(cpu, victims):
+    tasks = [task("low", cpu=32, gpus=4, queue="a"), task("other", 1, cpu=32, queue="b")]
+    tasks += [task("urgent", 2, cpu=cpu, gpus=4, queue="a", priority=5)]
+    assert evicted(at_max(tasks)) == victims
+
+
+@pytest.mark.parametrize("peer", [{"queue": "a", "gpus": 2}, {"queue": "b", "cpu": 63}])
+def test_nobody_is_evicted_for_a_maximum_in_vain(peer):
+    tasks = [task("low", gpus=2, queue="a"), task("peer", priority=5, **peer)]
+    assert evicted(at_max([*tasks, task("urgent", 1, cpu=2, gpus=4, queue="a", priority=5)])) == []

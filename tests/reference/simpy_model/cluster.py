@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 
 RESOURCES = ("cpu", "memory", "disk")
 
@@ -84,6 +85,32 @@ class Host:
             return None
         return devices if accepted else ()
 
+    def suits(self, task):
+        """Whether it is of a kind and a size to take a worker, whatever runs on it."""
+        bare = Host(self.node, self.case)
+        bare.used = dict.fromkeys(RESOURCES, 0)
+        bare.outages = [outage for outage in self.outages if outage in ("node", "link")]
+        bare.needs_accepted_model = self.needs_accepted_model
+        return bare.offer(task) is not None
+
+    def room(self, task, counted=(*RESOURCES, "gpu")):
+        """How many of a task's workers it could take, if only these resources counted."""
+        if not self.suits(task):
+            return 0
+        worker = replace(task, **{name: 0 for name in (*RESOURCES, "gpu") if name not in counted})
+        host, workers = self.copy(), 0
+        while workers < task.workers and (devices := host.offer(worker)) is not None:
+            host.take(worker, devices)
+            workers += 1
+        return workers
+
+    def short_for(self, task):
+        """The resources that keep it from taking one more of a task's workers."""
+        room = self.room(task)
+        if room == self.room(task, counted=()):
+            return set()
+        return {name for name in (*RESOURCES, "gpu") if self.room(task, [name]) == room}
+
     def take(self, task, devices):
         self.workers.append((task, devices))
         self._count(task, devices, 1)
@@ -114,6 +141,10 @@ def under_any_policy(hosts):
     for host in hosts:
         host.outages, host.needs_accepted_model = [], False
     return hosts
+
+
+def enough_free(task, hosts, resources):
+    return sum(host.room(task, resources) for host in hosts) >= task.workers
 
 
 def fits(task, hosts):

@@ -39,6 +39,7 @@ class Attempt:
     factor: float
     estimated_end: float
     guaranteed: bool  # it started within its queue's minimum, so no queue may reclaim it
+    evicted_others: bool = False
     end: int | None = None
     outcome: str = "running"
     cause: str = ""

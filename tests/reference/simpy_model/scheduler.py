@@ -1,24 +1,19 @@
 """One scheduling pass: order, queue limits, backfill and preemption."""
 
-from .case import Queue
 from .cluster import RESOURCES, copy_without, fits
 from .policies import Question, choose
+from .quotas import Quotas, usage
+from .reclaim import Reclaim
 from .records import Attempt
 from .timing import slowdown_factor, stretch
-
-
-def usage(tasks, resource):
-    return sum(getattr(task, resource) * task.workers for task in tasks)
-
-
-def within(tasks, limits):
-    return all(usage(tasks, resource) <= limit for resource, limit in limits.items())
 
 
 class Scheduler:
     def __init__(self, simulation):
         self.sim = simulation
         self.case = simulation.case
+        self.quotas = Quotas(simulation)
+        self.reclaim = Reclaim(simulation, self.quotas)
 
     def make_pass(self):
         while self.start_one():
@@ -30,25 +25,38 @@ class Scheduler:
 
     def start_one(self):
         """Start the first waiting task that may start, if there is one."""
-        blocking = self.case.backfill != "greedy"
-        first, held_queues = None, set()
+        backfill = self.case.backfill
+        first = None  # the first task that could not start
+        held_by = {}  # for a queue, its first task that is over its maximum
+        closed = set()  # queues with a claim that failed, under `backfill: none`
         for progress in sorted(self.sim.waiting, key=self.rank):
             task = progress.task
-            if task.queue in held_queues:
+            holder = held_by.get(task.queue)
+            claims = task.queue not in closed and self.reclaim.has_claim(task, first, holder)
+            if not (first or holder):
+                if self.start_or_preempt(progress):
+                    return True
+            elif claims:
+                if self.start_or_preempt(progress):
+                    how = "evicted" if progress.attempts[-1].evicted_others else "fitted"
+                    self.sim.seen.add(f"claim {how} behind a {'maximum' if holder else 'head'}")
+                    return True
+            elif task.queue in closed:
+                self.sim.seen.add("behind a failed claim")
+            if claims and backfill == "none":
+                closed.add(task.queue)
+
+            if holder or (first and backfill == "none"):
                 self.sim.seen.add("held back")
-            elif not self.has_quota(task):
+            elif not self.quotas.within_max(task):
                 self.sim.seen.add("over its maximum")
-                if blocking:
-                    held_queues.add(task.queue)
-            elif first is not None:
+                if backfill != "greedy":
+                    held_by[task.queue] = task
+            elif first:
                 if self.backfill(progress, first):
                     return True
-            elif self.start_or_preempt(progress):
-                return True
-            elif self.case.backfill == "none":
-                return False
-            elif blocking:
-                first = progress.task
+            elif backfill != "greedy":
+                first = task
         return False
 
     def rank(self, progress):
@@ -60,24 +68,15 @@ class Scheduler:
             case "priority":
                 key = -progress.task.priority
             case "fair":
-                key = self.dominant_share(progress.task.queue) / self.queue(progress.task).weight
+                weight = self.quotas.queue(progress.task).weight
+                key = self.dominant_share(progress.task.queue) / weight
         return key, progress.number
 
     def dominant_share(self, queue):
         totals = {name: sum(host.capacity(name) for host in self.sim.hosts) for name in RESOURCES}
         totals["gpu"] = sum(1000 * node.gpus for node in self.case.nodes)
-        tasks = self.running_in(queue)
+        tasks = self.quotas.running_in(queue)
         return max(usage(tasks, name) / total for name, total in totals.items() if total)
-
-    def queue(self, task):
-        return self.case.queues.get(task.queue, Queue())
-
-    def running_in(self, queue, leaving=()):
-        return [a.task for a in self.sim.running if a.task.queue == queue and a not in leaving]
-
-    def has_quota(self, task, *others):
-        limits = self.queue(task).max
-        return not limits or within([*self.running_in(task.queue), task, *others], limits)
 
     def plan(self, progress, hosts):
         """The attempt that the policy would make now, or None. The hosts are left as they were."""
@@ -97,14 +96,18 @@ class Scheduler:
             setup += case.checkpoints.restart
         factor = max(slowdown_factor(task, devices, case) for _, devices in workers)
         end = now + setup + stretch(question.estimate, factor)
-        return Attempt(progress, workers, now, setup, factor, end, self.within_min(task))
+        return Attempt(progress, workers, now, setup, factor, end, self.quotas.within_min(task))
 
     def start_or_preempt(self, progress):
-        attempt = self.plan(progress, self.sim.hosts)
-        if attempt is None and (victims := self.victims(progress.task)):
-            attempt = self.plan(progress, copy_without(self.sim.hosts, victims))
-            for victim in victims if attempt else ():
-                self.sim.evict(victim)
+        task, hosts = progress.task, self.sim.hosts
+        attempt = self.plan(progress, hosts) if self.quotas.within_max(task) else None
+        if attempt is None and (victims := self.victims(task)):
+            attempt = self.plan(progress, copy_without(hosts, victims))
+            if attempt:
+                self.note_eviction(task, victims)
+                attempt.evicted_others = True
+                for victim in victims:
+                    self.sim.evict(victim)
         if attempt:
             self.sim.start(attempt)
         return attempt is not None
@@ -112,48 +115,55 @@ class Scheduler:
     def fits_without(self, task, leaving):
         return fits(task, copy_without(self.sim.hosts, leaving))
 
+    def could_start_without(self, task, leaving):
+        return self.quotas.within_max(task, leaving=leaving) and self.fits_without(task, leaving)
+
     def victims(self, task):
-        if self.case.preemption == "none" or fits(task, self.sim.hosts):
+        if self.case.preemption == "none" or self.could_start_without(task, []):
             return []
-        taken = []
-        for attempt in sorted(
+        running = sorted(
             self.sim.running, key=lambda a: (a.task.priority, -a.start, -a.progress.number)
-        ):
-            if self.may_evict(task, attempt, taken):
-                taken.append(attempt)
-                if self.fits_without(task, taken):
-                    break
+        )
+        if self.case.preemption == "reclaim":
+            taken = self.reclaim.borrowers(task, running)
+            taken = self.spare(taken, lambda rest: self.reclaim.room(task, rest) >= task.workers)
         else:
-            return []
+            taken = self.lower_priorities(task, running)
+        return self.spare(taken, lambda rest: self.could_start_without(task, rest))
+
+    def spare(self, taken, suffice):
         for attempt in taken[::-1]:
-            if self.fits_without(task, [other for other in taken if other is not attempt]):
+            if suffice(rest := [other for other in taken if other is not attempt]):
                 self.sim.seen.add("victim spared")
-                taken.remove(attempt)
+                taken = rest
         return taken
 
-    def may_evict(self, task, attempt, taken):
-        victim = attempt.task
-        if self.case.preemption == "priority":
-            return victim.priority < task.priority
-        if victim.queue == task.queue or not self.within_min(task):
-            return False
-        minimum = self.queue(victim).min
-        if minimum and within(self.running_in(victim.queue, taken), minimum):
-            return False
-        if attempt.guaranteed:
-            self.sim.seen.add("guaranteed")
-        return not attempt.guaranteed
+    def lower_priorities(self, task, running):
+        taken = []
+        for attempt in running:
+            if attempt.task.priority < task.priority:
+                taken.append(attempt)
+                if self.could_start_without(task, taken):
+                    return taken
+        return []
 
-    def within_min(self, task):
-        minimum = self.queue(task).min
-        return bool(minimum) and within([*self.running_in(task.queue), task], minimum)
+    def note_eviction(self, task, victims):
+        quotas, over_max = self.quotas, not self.quotas.within_max(task)
+        rules = {"evicted for its maximum": over_max}
+        rules["evicted for its maximum and room"] = over_max and not fits(task, self.sim.hosts)
+        if self.case.preemption == "reclaim":
+            rules["claim that also borrows"] = quotas.beyond_min(task, joining=True)
+            rules["victim that holds nothing named"] = any(
+                quotas.queue(a.task).min and not quotas.named(a.task) for a in victims
+            )
+        self.sim.seen.update(rule for rule, applies in rules.items() if applies)
 
     def backfill(self, progress, first):
         """EASY: start a later task if that cannot delay the first."""
         attempt = self.plan(progress, self.sim.hosts)
         if attempt is None:
             return False
-        if first.queue == attempt.task.queue and not self.has_quota(first, attempt.task):
+        if first.queue == attempt.task.queue and not self.quotas.within_max(first, attempt.task):
             self.sim.seen.add("backfill refused for quota")
             return False
         reserved_at = self.reservation(first)

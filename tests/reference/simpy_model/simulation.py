@@ -6,8 +6,9 @@ from dataclasses import replace
 import simpy
 
 from .cluster import Host, fits, under_any_policy
+from .quotas import within
 from .records import Progress
-from .scheduler import Scheduler, within
+from .scheduler import Scheduler
 from .timing import pull_time, stretch, with_pauses, work_saved
 
 # The order of one instant's events, as SimPy priorities.
@@ -71,7 +72,8 @@ class Simulation:
             return False
         repaired = under_any_policy(self.hosts)
         tasks = [progress.task for progress in self.waiting]
-        return any(self.scheduler.has_quota(task) and fits(task, repaired) for task in tasks)
+        quotas = self.scheduler.quotas
+        return any(quotas.within_max(task) and fits(task, repaired) for task in tasks)
 
     def ask_for_pass(self):
         def scheduling_pass():
@@ -88,7 +90,9 @@ class Simulation:
             yield Phase(self.env, delay, SUBMISSION)
             self.submissions_due -= 1
             task = progress.task
-            if not (within([task], self.scheduler.queue(task).max) and fits(task, self.idle)):
+            if not (
+                within([task], self.scheduler.quotas.queue(task).max) and fits(task, self.idle)
+            ):
                 progress.state = "rejected"
                 self.seen.add("could never fit")
                 return

@@ -37,7 +37,7 @@ def _has_gpus(cluster: Cluster, node: Record, request: Record) -> bool:
 
 
 @inline_kernel
-def _in_service(node: Record, request: Record) -> bool:
+def in_service(node: Record, request: Record) -> bool:
     usable: bool = (node["up"] != 0) & ((node["link_up"] != 0) | (request["workers"] == 1))
     return usable
 
@@ -51,7 +51,7 @@ def fits(cluster: Cluster, node: Record, request: Record) -> bool:
         & (node["free_disk"] >= request["disk"])
         & cluster.carries[request["label_set"], node["label_set"]]
         & _has_gpus(cluster, node, request)
-        & _in_service(node, request)
+        & in_service(node, request)
     )
     return fit
 
@@ -156,7 +156,7 @@ def device_count(devices: int) -> int:
 @inline_kernel
 def node_lack(cluster: Cluster, node: Record, request: Record) -> int:
     """The first thing that a node lacks, as a reason; later checks have higher codes."""
-    if node["free_cpu"] < request["cpu"] or not _in_service(node, request):
+    if node["free_cpu"] < request["cpu"] or not in_service(node, request):
         return NO_CPU
     if node["free_memory"] < request["memory"]:
         return NO_MEMORY

@@ -14,6 +14,7 @@ from schedlab_core.model.protocol import (
     TASK_SUBMITTED,
     Record,
 )
+from schedlab_core.scheduling.claimants import relist
 from schedlab_core.scheduling.passes import make_pass
 from schedlab_core.scheduling.placer import note_change, note_freed
 from schedlab_core.scheduling.reservation import change_future_node
@@ -98,6 +99,8 @@ def _submit(state: SchedulerState, event: Record) -> bool:
     line = request["queue"] if state.order == FAIR else 0
     key = _order_key(state, number)
     join(state.waiting, number, task["request"], line, key, task["setup"] + task["estimate"])
+    if state.lists_claimants:
+        relist(state.claimants, task["request"])
     task["state"] = WAITING
     return True
 

@@ -4,14 +4,16 @@ from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import charge
 from schedlab_core.model.fit import FITS, total_room, why_not, within_max
 from schedlab_core.model.protocol import BLOCKED, NONE, REFUSED, REJECT
+from schedlab_core.scheduling.claimants import first_claim
+from schedlab_core.scheduling.claims import begin_walk, has_claim, note_blocked, note_held
 from schedlab_core.scheduling.placer import may_fit
 from schedlab_core.scheduling.preemption import make_room
 from schedlab_core.scheduling.reservation import has_room, occupy_future, reserve
 from schedlab_core.scheduling.sleepers import EVERYONE, catch_up, reach, set_asleep
-from schedlab_core.scheduling.starts import decide, estimated_end, plan, start
+from schedlab_core.scheduling.starts import decide, estimated_end, plan, start, stop_waiting
 from schedlab_core.scheduling.state import GREEDY, NO_PREEMPTION, RECLAIM, STRICT, SchedulerState
 from schedlab_core.scheduling.tasks import AWAY
-from schedlab_core.scheduling.waiting import ANY_LENGTH, leave, next_task, pass_over, rewind
+from schedlab_core.scheduling.waiting import ANY_LENGTH, next_task, pass_over, rewind
 
 PLANNED, NO_ROOM, DECLINED = range(3)
 
@@ -31,6 +33,9 @@ def _walk(state: SchedulerState) -> bool:
     cluster, waiting = state.cluster, state.waiting
     state.walk += 1
     rewind(waiting)
+    reclaims = state.preemption == RECLAIM
+    if reclaims:
+        begin_walk(state.claims)
     waiting.reach = reach(state) if state.backfill == GREEDY else EVERYONE
     first = NONE  # the task that EASY reserves for
     while not state.placer.failed:
@@ -40,9 +45,18 @@ def _walk(state: SchedulerState) -> bool:
         request = cluster.requests[state.tasks.rows[number]["request"]]
         queue = request["queue"]
         catch_up(state, number)
-        if state.held_in[queue] == state.walk or not within_max(cluster, request):
-            if state.backfill != GREEDY:
-                state.held_in[queue] = state.walk
+        held = state.held_in[queue] == state.walk
+        if reclaims and (held or first != NONE) and _start_by_claim(state, number):
+            return True
+        if held or not within_max(cluster, request):
+            if not held:
+                if state.evicts_at_max and first == NONE and make_room(state, number):
+                    start(state, number, True)
+                    return True
+                if state.backfill != GREEDY:
+                    state.held_in[queue] = state.walk
+                    if reclaims:
+                        note_held(state.claims, request)
             set_asleep(state, number, False)
             pass_over(waiting, number, NONE)
             continue
@@ -52,20 +66,53 @@ def _walk(state: SchedulerState) -> bool:
             continue
         outcome = _try_plan(state, number)
         if outcome == PLANNED:
-            start(state, number)
-            if state.preemption == RECLAIM:
+            start(state, number, False)
+            if reclaims:
                 return True
             if state.backfill == GREEDY:
                 waiting.reach = reach(state)
         elif outcome == NO_ROOM and state.preemption != NO_PREEMPTION and make_room(state, number):
-            start(state, number)
+            start(state, number, True)
             return True
         elif state.backfill == STRICT:
-            break
+            return reclaims and _start_a_claim_behind(state, number)
         else:
             if state.backfill != GREEDY:
                 first, waiting.reach = number, reach(state)
+                if reclaims:
+                    note_blocked(state.claims, request)
             _pass_unplanned(state, number, outcome)
+    return False
+
+
+@kernel
+def _start_by_claim(state: SchedulerState, number: int) -> bool:
+    """Start a task that another holds back, if its queue's minimum entitles it to."""
+    request = state.tasks.rows[number]["request"]
+    if not has_claim(state.claims, request):
+        return False
+    outcome = _try_plan(state, number)
+    if outcome == PLANNED or (outcome == NO_ROOM and make_room(state, number)):
+        start(state, number, outcome != PLANNED)
+        return True
+    if state.backfill == STRICT:
+        state.claims.queues[state.cluster.requests[request]["queue"]]["closed"] = 1
+    return False
+
+
+@kernel
+def _start_a_claim_behind(state: SchedulerState, first: int) -> bool:
+    """Under `backfill: none`, try each queue's first claim."""
+    claims, request = state.claims, state.tasks.rows[first]["request"]
+    if has_claim(claims, request):  # it has just failed
+        claims.queues[state.cluster.requests[request]["queue"]]["closed"] = 1
+    note_blocked(claims, state.cluster.requests[request])
+    while not state.placer.failed:
+        number = first_claim(state.claimants)
+        if number == NONE:
+            break
+        if _start_by_claim(state, number):
+            return True
     return False
 
 
@@ -112,7 +159,7 @@ def _backfill(state: SchedulerState, number: int, first: int) -> bool:
             longest = ANY_LENGTH if state.per_task else future.time - state.now
             pass_over(state.waiting, number, longest)
             return False
-    start(state, number)
+    start(state, number, False)
     return True
 
 
@@ -144,6 +191,6 @@ def _reject_waiting(state: SchedulerState) -> None:
                 reason = REFUSED if state.backfill == GREEDY else BLOCKED
             verdict["walk"], verdict["reason"] = state.walk, reason
         decide(state, REJECT, number)["reason"] = verdict["reason"]
-        leave(waiting, number)
+        stop_waiting(state, number)
         task["state"] = AWAY
         number = next_task(waiting)

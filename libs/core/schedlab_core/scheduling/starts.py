@@ -1,16 +1,18 @@
 """Planning a task's workers with the policy, starting it, and freeing it again."""
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.cluster import charge
 from schedlab_core.model.fit import device_count
 from schedlab_core.model.forest import insert, remove
 from schedlab_core.model.protocol import NONE, START, Record
 from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
+from schedlab_core.scheduling.claimants import relist
+from schedlab_core.scheduling.claims import count_borrower
 from schedlab_core.scheduling.placer import choose_node, note_freed, occupy
-from schedlab_core.scheduling.quotas import weighted_share, within_min
+from schedlab_core.scheduling.quotas import borrowed, named, weighted_share
 from schedlab_core.scheduling.reservation import add_running, drop_running
 from schedlab_core.scheduling.state import EASY, FAIR, NO_PREEMPTION, RECLAIM, SchedulerState
-from schedlab_core.scheduling.tasks import AWAY, RUNNING
+from schedlab_core.scheduling.tasks import AWAY, GUARANTEED, RECLAIMED, RUNNING, UNPROTECTED
 from schedlab_core.scheduling.waiting import leave
 
 
@@ -74,25 +76,45 @@ def estimated_end(state: SchedulerState, number: int) -> int:
 
 
 @kernel
-def start(state: SchedulerState, number: int) -> None:
-    """Start the task that the walk has reached, as planned."""
+def start(state: SchedulerState, number: int, evicted: bool) -> None:
+    """Start a task that stands in line, as planned. `evicted`: whether it had victims."""
     cluster, task = state.cluster, state.tasks.rows[number]
     request = cluster.requests[task["request"]]
     if state.backfill == EASY:
         add_running(state.future, number, estimated_end(state, number))
     if state.preemption != NO_PREEMPTION:
         insert(state.by_start, state.levels[task["request"]], number, state.now, 0)
+        if state.evicts_at_max:
+            insert(state.by_queue, request["queue"], number, state.levels[task["request"]], 0)
+        if state.preemption == RECLAIM:
+            _protect(state, task, evicted)
     for row in range(task["workers"], task["workers"] + request["workers"]):
         worker, decision = state.tasks.workers[row], decide(state, START, number)
         decision["node"], decision["devices"] = worker["node"], worker["devices"]
         note_image(cluster, worker["node"], request, state.now)
     occupy_task(state, number, 1)
     _rank_queue(state, request["queue"])
-    leave(state.waiting, number)
+    stop_waiting(state, number)
     task["state"] = RUNNING
-    task["protected"] = state.preemption == RECLAIM and within_min(cluster, request["queue"])
     state.placer.choice.placed += request["workers"]
     state.horizon = min(state.horizon, state.now + task["bound"])
+
+
+@kernel
+def _protect(state: SchedulerState, task: Record, evicted: bool) -> None:
+    request = state.cluster.requests[task["request"]]
+    if named(state.cluster, request) and not borrowed(state.cluster, request, True):
+        task["protection"] = GUARANTEED
+    else:
+        task["protection"] = RECLAIMED if evicted else UNPROTECTED
+        count_borrower(state.claims, request["queue"], 1)
+
+
+@inline_kernel
+def stop_waiting(state: SchedulerState, number: int) -> None:
+    leave(state.waiting, number)
+    if state.lists_claimants:
+        relist(state.claimants, state.tasks.rows[number]["request"])
 
 
 @kernel
@@ -116,6 +138,10 @@ def forget(state: SchedulerState, number: int) -> None:
         drop_running(state.future, number)
     if state.preemption != NO_PREEMPTION:
         remove(state.by_start, state.levels[task["request"]], number)
+        if state.evicts_at_max:
+            remove(state.by_queue, request["queue"], number)
+        if state.preemption == RECLAIM and task["protection"] != GUARANTEED:
+            count_borrower(state.claims, request["queue"], -1)
     _rank_queue(state, request["queue"])
     task["state"] = AWAY
 

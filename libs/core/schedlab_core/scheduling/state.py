@@ -16,9 +16,12 @@ from schedlab_core.model.protocol import (
     record,
 )
 from schedlab_core.policies.base import Choice, Scorer
+from schedlab_core.scheduling.claimants import Claimants
+from schedlab_core.scheduling.claims import Claims
 from schedlab_core.scheduling.placer import Placer
 from schedlab_core.scheduling.reservation import Future
 from schedlab_core.scheduling.tasks import Tasks
+from schedlab_core.scheduling.victims import Victims
 from schedlab_core.scheduling.waiting import Waiting
 from schedlab_core.units import MILLI
 
@@ -32,6 +35,7 @@ _BACKFILLS = {"greedy": GREEDY, "none": STRICT, "easy": EASY}
 _PREEMPTIONS = {"none": NO_PREEMPTION, "priority": BY_PRIORITY, "reclaim": RECLAIM}
 
 VERDICT = record("walk reason")
+ON_NODE = record("task next")
 CAPACITY = record("", "cpu memory disk gpu")
 
 
@@ -63,7 +67,14 @@ class SchedulerState(Struct):
     future: Future = nested(Future)
     by_start: Forest = nested(Forest)  # running tasks, a tree a level of priority
     levels: Ints = array()  # by request
-    victims: Ints = array()
+    by_queue: Forest = nested(Forest)  # running tasks by level, a tree a queue; if `evicts_at_max`
+    evicts_at_max: int = integer()
+    victims: Victims = nested(Victims)
+    claims: Claims = nested(Claims)
+    claimants: Claimants = nested(Claimants)  # if `lists_claimants`
+    lists_claimants: int = integer()
+    first_on_node: Ints = array()  # by node: a worker's row, or NONE
+    on_node: Records = array(ON_NODE)  # by worker: its task, and the next worker on its node
 
     events: Records = array(EVENT)
     window: int = integer()
@@ -80,11 +91,15 @@ class SchedulerState(Struct):
         tasks = Tasks(count, opening.worker_count)
         priorities, levels = np.unique(opening.requests["priority"], return_inverse=True)
         future = Cluster(opening, accepted_models_only=bool(cluster.needs_model)) if easy else None
+        waiting = Waiting(count, len(levels), len(opening.queues) if order == FAIR else 1)
+        claims, reclaims = Claims(cluster), settings.preemption == "reclaim"
+        lists_claimants = reclaims and settings.backfill == "none"
+        evicts_at_max = settings.preemption == "priority" and _has_max(opening.queues)
         super().__init__(
             cluster=cluster,
             placer=Placer(choice, scorer),
             tasks=tasks,
-            waiting=Waiting(count, len(levels), len(opening.queues) if order == FAIR else 1),
+            waiting=waiting,
             failed_gpus=np.zeros(len(opening.nodes), np.int64),
             rejects=int(settings.when_full == "reject"),
             order=order,
@@ -103,18 +118,29 @@ class SchedulerState(Struct):
             ),
             by_start=Forest(len(priorities), count * preempts),
             levels=levels,
-            victims=np.empty(count * preempts, np.int64),
+            by_queue=Forest(len(opening.queues), count * evicts_at_max),
+            evicts_at_max=int(evicts_at_max),
+            victims=Victims(cluster, tasks, count * preempts),
+            claims=claims,
+            claimants=Claimants(claims, waiting, count * lists_claimants),
+            lists_claimants=int(lists_claimants),
+            first_on_node=np.empty(len(opening.nodes), np.int64),
+            on_node=np.empty(opening.worker_count * reclaims, ON_NODE),
             events=np.empty(0, EVENT),
             # In one window a task has at most two turns: the one under way, and a new one.
             decisions=np.empty(2 * (opening.worker_count + count), DECISION),
         )
 
 
+def _has_max(queues: Records) -> bool:
+    limits = (queues[f"max_{name}"] for name in ("cpu", "memory", "disk", "gpu"))
+    return any((each < UNLIMITED).any() for each in limits)
+
+
 def _sleep(opening: Opening) -> int:
     """A walk may skip what does not fit, unless that could evict, hold back or be rejected."""
-    settings, queues = opening.scheduling, opening.queues
-    limits = (queues[f"max_{name}"] for name in ("cpu", "memory", "disk", "gpu"))
-    holds_back = settings.backfill != "greedy" and any((each < UNLIMITED).any() for each in limits)
+    settings = opening.scheduling
+    holds_back = settings.backfill != "greedy" and _has_max(opening.queues)
     if holds_back or settings.preemption != "none" or settings.when_full == "reject":
         return NO_SLEEP
     return BY_GPU if opening.gpu_shortfall != "slow" and opening.requests["gpus"].any() else BY_CPU

@@ -87,7 +87,7 @@ def pass_over(waiting: Waiting, task: int, longest: int) -> None:
 
 @kernel
 def leave(waiting: Waiting, task: int) -> None:
-    """Take out the task that the walk has reached."""
+    """Take out a task that stands in line. The walk goes on from there."""
     request = waiting.places[task]["request"]
     if waiting.heads[request] == task:
         waiting.heads[request] = after(waiting.alike, task, ANY_LENGTH)

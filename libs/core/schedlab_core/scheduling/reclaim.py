@@ -1,0 +1,133 @@
+"""Whom a claim may evict.
+
+Reclaiming ends. A task that starts within its minimum is never a victim, so it claims once. A task
+that evicts while it borrows something is a victim of such claims only, which are thus finite.
+"""
+
+from schedlab_core.compiled import kernel
+from schedlab_core.model.forest import after, before, first, last
+from schedlab_core.model.protocol import NONE
+from schedlab_core.scheduling.claims import others_borrow
+from schedlab_core.scheduling.quotas import borrowed, named
+from schedlab_core.scheduling.shortage import short_on_node
+from schedlab_core.scheduling.state import SchedulerState
+from schedlab_core.scheduling.tasks import GUARANTEED, RECLAIMED
+from schedlab_core.scheduling.victims import begin, put_back, suffice, take
+
+# How much of what a running task holds is within its queue's minimum, if it may be a victim at all.
+EXEMPT, NOTHING, PART, EVERYTHING = 0, 1, 2, 4
+
+
+@kernel
+def take_borrowers(state: SchedulerState, number: int) -> bool:
+    """For a request with a claim. Returns whether it began a search."""
+    victims, request = state.victims, state.cluster.requests[number]
+    if not others_borrow(state.claims, request["queue"]):
+        return False
+    begin(victims, number, borrowed(state.cluster, request, True))
+    left = _sweep(state, NOTHING)
+    if left & PART:
+        left = _sweep(state, PART)
+    if left and victims.count and not suffice(victims):
+        # What the queues can give up may have been spent on too many nodes to free any one.
+        put_back(victims, 0)
+        _take_node_by_node(state)
+    return True
+
+
+@kernel
+def _sweep(state: SchedulerState, wanted: int) -> int:
+    """Take tasks of that standing until they suffice. Returns the standings of those it left."""
+    victims, left = state.victims, 0
+    for level in range(len(state.by_start.roots)):  # the lowest priority first
+        task = last(state.by_start, level)  # then the latest start
+        while task != NONE:
+            standing = _standing(state, task)
+            if standing == wanted and (wanted == NOTHING or _in_the_way_anywhere(state, task)):
+                take(victims, task)
+                if suffice(victims):
+                    return 0
+            else:
+                left |= standing
+            task = before(state.by_start, task)
+    return left
+
+
+@kernel
+def _standing(state: SchedulerState, number: int) -> int:
+    cluster, victims, task = state.cluster, state.victims, state.tasks.rows[number]
+    if task["protection"] == GUARANTEED or victims.taken[number]:
+        return EXEMPT
+    request = cluster.requests[task["request"]]
+    if request["queue"] == cluster.requests[victims.request]["queue"]:
+        return EXEMPT
+    if task["protection"] == RECLAIMED and victims.borrowed:
+        return EXEMPT
+    beyond = borrowed(cluster, request, False)
+    if beyond == named(cluster, request):
+        return NOTHING
+    return PART if beyond else EVERYTHING
+
+
+@kernel
+def _in_the_way_anywhere(state: SchedulerState, number: int) -> bool:
+    task = state.tasks.rows[number]
+    workers = state.cluster.requests[task["request"]]["workers"]
+    for row in range(task["workers"], task["workers"] + workers):
+        if _in_the_way(state, number, state.tasks.workers[row]["node"]):
+            return True
+    return False
+
+
+@kernel
+def _in_the_way(state: SchedulerState, number: int, index: int) -> bool:
+    """Whether the task borrows what is short on the node. If its queue's minimum names none of
+    that: whether it borrows what the claim is for."""
+    cluster = state.cluster
+    request = cluster.requests[state.tasks.rows[number]["request"]]
+    claimant = cluster.requests[state.victims.request]
+    contested = short_on_node(cluster, index, claimant)
+    if contested and not contested & named(cluster, request):
+        contested = named(cluster, claimant) & ~state.victims.borrowed
+    return contested & borrowed(cluster, request, False) != 0
+
+
+@kernel
+def _take_node_by_node(state: SchedulerState) -> None:
+    """Keep only the victims up to the last that made room for a worker."""
+    victims = state.victims
+    _list_by_node(state)
+    for index in range(len(state.first_on_node)):
+        keep = victims.count
+        for wanted in range(NOTHING, PART + 1):
+            row = state.first_on_node[index]
+            while row != NONE:
+                task, unmet = state.on_node[row]["task"], victims.unmet
+                if _standing(state, task) == wanted and (
+                    wanted == NOTHING or _in_the_way(state, task, index)
+                ):
+                    take(victims, task)
+                    if suffice(victims):
+                        return
+                    if victims.unmet < unmet:
+                        keep = victims.count
+                row = state.on_node[row]["next"]
+        put_back(victims, keep)
+
+
+@kernel
+def _list_by_node(state: SchedulerState) -> None:
+    """Link each node's workers that could be evicted, in the order in which victims are taken."""
+    for index in range(len(state.first_on_node)):
+        state.first_on_node[index] = NONE
+    for level in range(len(state.by_start.roots) - 1, -1, -1):
+        number = first(state.by_start, level)
+        while number != NONE:
+            if _standing(state, number) in (NOTHING, PART):
+                task = state.tasks.rows[number]
+                workers = state.cluster.requests[task["request"]]["workers"]
+                for row in range(task["workers"], task["workers"] + workers):
+                    index, link = state.tasks.workers[row]["node"], state.on_node[row]
+                    link["task"], link["next"] = number, state.first_on_node[index]
+                    state.first_on_node[index] = row
+            number = after(state.by_start, number, 0)
