@@ -32,6 +32,11 @@ TEAMS = small_experiment(
     scenarios={
         "priority": {"scheduling": {"order": "priority", "preemption": "priority"}},
         "reclaim": {"scheduling": {"order": "fair", "preemption": "reclaim"}},
+        "reclaim behind a blocked task": {
+            "scheduling": {"backfill": "none", "preemption": "reclaim"},
+            "queues.a.min.cpu": 8,
+        },
+        "priority at a maximum": {"scheduling.preemption": "priority", "queues.b.max.gpus": 4},
         "faults": {
             "scheduling.backfill": "easy",
             "faults": {"per_1000_node_days": 200_000, "repair_s": 20},
@@ -81,8 +86,8 @@ def test_gangs_queues_preemption_and_faults_give_the_same_measures_and_tables(pl
     platform.digests(run_id)
     builder = InputBuilder({})
     local = [run_trial(builder.build(spec), spec.number) for spec in read_plan(TEAMS)]
-    assert all(each.summary["preemptions"] for each in local[:4])
-    assert all(each.summary["interruptions"] for each in local[4:])
+    assert all(each.summary["preemptions"] for each in local[:8])
+    assert all(each.summary["interruptions"] for each in local[8:])
 
     wall_clock = {"decision_us": None}
     for trial, result in zip(platform.trials(run_id), local, strict=True):
