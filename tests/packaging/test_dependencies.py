@@ -3,10 +3,11 @@
 import ast
 import sys
 import tomllib
-from importlib.metadata import packages_distributions
+from importlib.metadata import packages_distributions, version
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tests.support.programs import ROOT
 
@@ -35,6 +36,12 @@ def test_every_dependency_is_pinned_within_its_bounds():
     for name, requirement in wanted.items():
         (pin,) = pins[name].specifier
         assert pin.version in requirement.specifier, f"{name}: run `make lock`"
+
+
+def test_no_numba_is_allowed_past_the_minor_version_that_is_tested():
+    tested = Version(version("numba"))
+    allowed = by_name(PROJECT["dependencies"])["numba"].specifier
+    assert f"{tested.major}.{tested.minor + 1}.0" not in allowed
 
 
 def test_the_packages_import_only_what_a_plain_install_brings():
