@@ -7,7 +7,6 @@ processor, so that a change to any of them compiles it again.
 import hashlib
 import os
 import platform
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,18 +17,17 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from schedlab_core.compiled.imports import reached_from, source_of
 from schedlab_core.compiled.machine import processor
 
-_CORE = Path(__file__).resolve().parent.parent
-# So a file with kernels must import names from a module, and not a module from its package.
-_IMPORT = re.compile(rb"^from schedlab_core\.([\w.]+) import", re.MULTILINE)
+_COMPILER = ("schedlab_core.compiled.backend", "schedlab_core.compiled.machine")
 _CHECKSUM_BYTES = 32
 
 
 class CacheFile:
     def __init__(self, function: Callable[..., Any]) -> None:
         root = Path(os.environ.get("SCHEDLAB_CACHE_DIR") or user_cache_path("schedlab"))
-        key = _key(function.__module__.removeprefix("schedlab_core."))
+        key = _key(function.__module__)
         self.symbol = f"{function.__name__}_{key}"
         self.path = root / "kernels" / f"{self.symbol}.bin"
 
@@ -45,39 +43,28 @@ class CacheFile:
     def write(self, content: bytes) -> None:
         """A cache that cannot be written costs time, and no more."""
         with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.write_bytes(hashlib.sha256(content).digest() + content)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """So that of processes which start together, one compiles and the rest wait for it."""
-        with ExitStack() as stack:
-            with suppress(OSError, ImportError):
-                import fcntl
+        from filelock import FileLock
 
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                fcntl.flock(stack.enter_context(self.path.open("ab")), fcntl.LOCK_EX)
+        with ExitStack() as stack:
+            with suppress(OSError):
+                stack.enter_context(FileLock(self.path.with_suffix(".lock")))
             yield
 
 
 @cache
 def _key(module: str) -> str:
-    reached, queue = set(), [module, "compiled.backend", "compiled.machine"]
-    while queue:
-        if (name := queue.pop()) not in reached:
-            reached.add(name)
-            queue += (found.decode() for found in _IMPORT.findall(_source(name)))
     digest = hashlib.sha256(f"{module} {_toolchain()}".encode())
-    for name in sorted(reached):
-        digest.update(_source(name))
+    for name in sorted(reached_from(module, *_COMPILER)):
+        digest.update(source_of(name))
     return digest.hexdigest()[:16]
 
 
 @cache
 def _toolchain() -> str:
     return f"{sys.platform} {platform.machine()} {processor()} {version('numba')}"
-
-
-@cache
-def _source(module: str) -> bytes:
-    path = _CORE.joinpath(*module.split("."))
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
