@@ -155,23 +155,6 @@ def test_kubernetes_quantities(read, quantity, mib):
     assert column(read(one_node(memory=quantity)), "memory_mib") == [mib]
 
 
-@pytest.mark.parametrize("resource", ["nvidia.com/gpu.shared", "amd.com/gpu"])
-def test_kubernetes_gpus_count_beside_a_resource_of_zero(read, resource):
-    assert column(read(one_node(**{"nvidia.com/gpu": "0", resource: "16"})), "gpus") == [16]
-
-
-@pytest.mark.parametrize(
-    ("text", "note"),
-    [
-        (one_node(spec={"unschedulable": True}), "cordoned or tainted"),
-        (one_node(labels={"nvidia.com/gpu.replicas": "4"}), "replica"),
-        (one_node(**{"nvidia.com/mig-1g.5gb": "7"}), "MIG"),
-    ],
-)
-def test_kubernetes_states_what_is_not_modelled(read, text, note):
-    assert noted(read(text), note)
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

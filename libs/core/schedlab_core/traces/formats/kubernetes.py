@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from schedlab_core.model.tables import node_table
 from schedlab_core.plurals import counted
 from schedlab_core.traces import limits
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
+from schedlab_core.traces.formats.kubernetes_gpus import Gpus, gpus_of
+from schedlab_core.traces.formats.kubernetes_node import Node
 from schedlab_core.traces.numbers import amount, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
@@ -22,18 +26,9 @@ from schedlab_core.units import MILLI
 _COMMAND = "kubectl get nodes -o json"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # every scalar stays text
 _HEADERS = ("name", "cpu", "memory", "ephemeral-storage", "gpu")
-_GPU_RESOURCES = ("nvidia.com/gpu", "nvidia.com/gpu.shared", "amd.com/gpu")
-_MODEL_LABELS = (
-    "nvidia.com/gpu.product",
-    "amd.com/gpu.product-name",
-    "cloud.google.com/gke-accelerator",
-)
-_SUFFIXES = {
-    "": 1,
-    "m": 1e-3,
-    **{prefix: 1000**power for power, prefix in enumerate("kMGTPE", start=1)},
-    **{f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", start=1)},
-}
+_CORDONED = "node.kubernetes.io/unschedulable"
+_CONTROL_PLANE = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master")}
+_MOST_NAMES = 20
 
 
 def looks_like(head: str) -> bool:
@@ -43,24 +38,29 @@ def looks_like(head: str) -> bool:
 
 def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
     nodes = list(_nodes(_parse(text, name), name))
-    records = [(f"item {index}", _cells(node)) for index, node in enumerate(nodes, start=1)]
+    gpus = [gpus_of(node) for node in nodes]
+    records = [
+        (f"item {index}", node.allocatable | {"name": node.name, "gpu": found.quantity})
+        for index, (node, found) in enumerate(zip(nodes, gpus, strict=True), start=1)
+    ]
     sheet = Sheet.from_records(records, _HEADERS, name, options)
-    labels = [_part(node, "metadata", "labels") for node in nodes]
-    _note_what_is_not_modelled(sheet, nodes)
+    _skip_nodes_that_take_no_work(sheet, nodes)
     for key in ("cpu", "memory", "ephemeral_storage", "gpu"):
         unreadable = ~matches(sheet.text(key), r"^(-?[\d.]+(e[-+]?\d+)?)?$")
         sheet.refuse(unreadable, key, "is not a quantity such as 1900m or 16Gi")
     disk = amount(sheet, "ephemeral_storage", blank=np.nan, most=1e18)
-    return sheet, node_table(
+    table = node_table(
         node=names(sheet, "name"),
         cpu_milli=integers(amount(sheet, "cpu", most=MAX_CORES), MILLI),
         memory_mib=integers(np.floor(amount(sheet, "memory", most=1e18) / 2**20)),
         disk_mib=integers(np.floor(disk / 2**20)),
         gpus=node_gpus(sheet, "gpu", number(sheet, "gpu")),
-        gpu_model=[_first(each, _MODEL_LABELS) for each in labels],
-        zone=[_first(each, ("topology.kubernetes.io/zone",)) for each in labels],
-        labels=["|".join(f"{key}={_first(each, (key,))}" for key in each) for each in labels],
+        gpu_model=[found.model for found in gpus],
+        zone=[node.label("topology.kubernetes.io/zone") for node in nodes],
+        labels=["|".join(map("=".join, node.labels.items())) for node in nodes],
     )
+    sheet.notes += _notes(list(compress(nodes, sheet.keep)), list(compress(gpus, sheet.keep)))
+    return sheet, table
 
 
 def _parse(text: bytes, name: str) -> list[Any]:
@@ -96,64 +96,46 @@ def _parse(text: bytes, name: str) -> list[Any]:
     raise InputError(f"{name}{cause}; export it again with `{_COMMAND}`")
 
 
-def _nodes(documents: list[Any], name: str) -> Iterator[dict[str, Any]]:
+def _nodes(documents: list[Any], name: str) -> Iterator[Node]:
     for document in filter(None, documents):
         items = document.get("items", [document]) if isinstance(document, dict) else document
         for index, item in enumerate(items if isinstance(items, list) else [items], start=1):
-            kind = _first(_part(item), ("kind",)) or "Node"
-            if kind != "Node" or not _part(item, "status", "allocatable"):
+            node = Node.of(item)
+            kind = node.kind
+            if kind != "Node" or not node.allocatable:
                 cause = "has no status.allocatable" if kind == "Node" else f"is a {kind[:40]!r}"
                 raise InputError(f"{name}, item {index}: {cause}; list nodes with `{_COMMAND}`")
-            yield item
+            yield node
 
 
-def _part(value: Any, *path: str) -> dict[str, Any]:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
+def _skip_nodes_that_take_no_work(sheet: Sheet, nodes: list[Node]) -> None:
+    cordoned = [node.unschedulable or _CORDONED in node.taints for node in nodes]
+    sheet.skip(np.array(cordoned, bool), "cordoned")
+    control_plane = np.array([bool(node.taints & _CONTROL_PLANE) for node in nodes], bool)
+    if not control_plane.all():  # or else its work must tolerate the taint
+        sheet.skip(control_plane, "tainted as the control plane")
 
 
-def _first(values: dict[str, Any], keys: tuple[str, ...]) -> str:
-    value = next((values[key] for key in keys if values.get(key) is not None), "")
-    if not isinstance(value, str):
-        return str(value).lower() if isinstance(value, bool) else f"<{type(value).__name__}>"
-    return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+def _notes(nodes: list[Node], gpus: list[Gpus]) -> Iterator[str]:
+    nodes_by_note = defaultdict(list)
+    for node, found in zip(nodes, gpus, strict=True):
+        for note in found.notes:
+            nodes_by_note[note].append(node.name)
+    for note, (first, *others) in nodes_by_note.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield f"{note} (node {_shown(first)}{more})."
+    if uncounted := Counter(name for found in gpus for name in found.uncounted):
+        yield f"These resources are not counted: {_listed(uncounted)}."
+    if taints := Counter(key for node in nodes for key in node.taints):
+        yield f"Nodes with these taints take tasks like any other: {_listed(taints)}."
 
 
-def _cells(node: dict[str, Any]) -> dict[str, str]:
-    allocatable = _part(node, "status", "allocatable")
-    # A node that shares its GPUs under another name still lists `nvidia.com/gpu`, as 0.
-    offered = tuple(key for key in _GPU_RESOURCES if allocatable.get(key) != "0")
-    return {
-        "name": _first(_part(node, "metadata"), ("name",)),
-        "gpu": _plain(_first(allocatable, offered)),
-        **{key: _plain(_first(allocatable, (key,))) for key in _HEADERS[1:4]},
-    }
+def _listed(nodes_by_name: Counter[str]) -> str:
+    ordered = sorted(nodes_by_name.items(), key=lambda pair: (-pair[1], pair[0]))
+    shown = [f"{_shown(name)} ({counted(count, 'node')})" for name, count in ordered[:_MOST_NAMES]]
+    more = len(ordered) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 
-def _plain(quantity: str) -> str:
-    """Without its suffix, whose case matters: `m` is a thousandth and `M` a million."""
-    match = re.fullmatch(r"([0-9]{1,30}(?:\.[0-9]*)?)([A-Za-z]*)", quantity.strip())
-    if not match or not match[2] or match[2] not in _SUFFIXES:
-        return quantity
-    return repr(float(match[1]) * _SUFFIXES[match[2]])
-
-
-def _note_what_is_not_modelled(sheet: Sheet, nodes: list[dict[str, Any]]) -> None:
-    closed = sliced = mig = 0
-    for node in nodes:
-        spec = _part(node, "spec")
-        taints = spec["taints"] if isinstance(spec.get("taints"), list) else []
-        closed += _first(spec, ("unschedulable",)) == "true" or any(
-            _first(_part(taint), ("effect",)) in ("NoSchedule", "NoExecute") for taint in taints
-        )
-        replicas = _first(_part(node, "metadata", "labels"), ("nvidia.com/gpu.replicas",))
-        sliced += replicas not in ("", "0", "1")
-        mig += any("nvidia.com/mig-" in key for key in _part(node, "status", "allocatable"))
-    for count, what in (
-        (closed, "A cordoned or tainted node takes tasks like any other"),
-        (sliced, "Each replica of a time-sliced GPU counts as a GPU"),
-        (mig, "MIG devices are not counted"),
-    ):
-        if count:
-            sheet.notes.append(f"{what} ({counted(count, 'node')}).")
+def _shown(name: str) -> str:
+    return name[:100] if name and name.isprintable() else repr(name[:100])
