@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from schedlab._cli.encodings import read_names_as_utf8, respell_missing_characters
 from schedlab_core.errors import InputError, SchedlabError, suggest
 
 # Each names a module, which holds a function of that name or a Typer `app` of subcommands.
@@ -50,6 +51,13 @@ class Commands(TyperGroup):
         except SchedlabError as error:
             typer.echo(f"error: {error}", err=True)
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
+        except UnicodeEncodeError as error:  # of a path or an argument, since the streams respell
+            typer.echo(
+                f"error: {error.object[:200]!a} cannot be spelt in {error.encoding}; "
+                "use another name, or a locale that has its characters",
+                err=True,
+            )
+            raise typer.Exit(BAD_INPUT) from None
         except BrokenPipeError:
             raise  # Typer ends quietly, as `schedlab … | head` needs
         except OSError as error:
@@ -90,4 +98,6 @@ def _root(
 
 
 def main() -> None:
+    read_names_as_utf8()
+    respell_missing_characters()
     app(prog_name="schedlab")
