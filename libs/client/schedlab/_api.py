@@ -13,6 +13,7 @@ from schedlab._results import Results
 from schedlab._source import open_experiment
 from schedlab._tables import as_file
 from schedlab_core.errors import InputError, TrialError
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 
 
@@ -45,6 +46,8 @@ def run(
     Raises:
         InputError: The experiment or one of its inputs is wrong. Nothing is written.
         TrialError: A trial failed. The other trials' results are in `out`, if it was given.
+            If no trial succeeded, earlier results in `out` stay.
+        SchedlabError: Another run wrote to `out` meanwhile. The message says where these are.
     """
     from schedlab._runner import run_locally
 
@@ -76,21 +79,18 @@ def run_with(
     report: bool | None,
     check: bool,
 ) -> Results:
-    """What `run` and `Client.run` share. Calls `runner(source, out, report=...)`."""
+    """What `run` and `Client.run` share. Calls `runner(source, destination, report=...)`."""
     scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
     keeps_scratch = False
     try:
+        destination = Destination(scratch / "results" if out is None else Path(out))
         source = open_experiment(
             experiment,
             overrides or {},
             as_file(nodes, scratch / "nodes.parquet"),
             as_file(tasks, scratch / "tasks.parquet"),
         )
-        folder = runner(
-            source,
-            scratch / "results" if out is None else Path(out),
-            report=out is not None if report is None else report,
-        )
+        folder = runner(source, destination, report=out is not None if report is None else report)
         results = Results(folder.path)
         if check and (failures := results.failures):
             trial, error = next(iter(failures.items()))

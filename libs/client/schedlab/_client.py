@@ -16,6 +16,7 @@ from schedlab._platform.run_status import Run
 from schedlab._results import Results
 from schedlab._source import open_experiment
 from schedlab._tables import as_file
+from schedlab_core.results.destination import Destination
 
 
 class Client:
@@ -130,7 +131,8 @@ class Client:
 
     def export(self, run_id: str, out: str | os.PathLike[str], *, report: bool = True) -> Results:
         """Write an ended run's results folder."""
-        return Results(remote_results.export(self._gateway, run_id, Path(out), report=report).path)
+        folder = remote_results.export(self._gateway, run_id, Destination(Path(out)), report=report)
+        return Results(folder.path)
 
     def policies(self) -> dict[str, int]:
         """The number of live scheduler replicas, by policy."""

@@ -25,9 +25,18 @@ def finish(writer: FolderWriter, report: bool, **more_manifest: Any) -> ResultsF
             write_report(staged.path)
         except Exception as error:  # hours of trials must not be lost to a figure
             raise SchedlabError(
-                f"the results are in {writer.publish().path}, but their report failed: {error!r}"
+                f"the results are in {_publish(writer).path}, but their report failed: {error!r}"
             ) from error
-    return writer.publish()
+    return _publish(writer)
+
+
+def _publish(writer: FolderWriter) -> ResultsFolder:
+    from schedlab._terminal import say  # which a worker has no use for
+
+    folder = writer.publish()
+    if writer.notice:
+        say(writer.notice)
+    return folder
 
 
 def fatal_of(tables: Mapping[str, pa.Table], spec: TrialSpec) -> dict[str, pa.Table]:

@@ -14,6 +14,7 @@ from schedlab._terminal import progress_bar, say
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.warm_up import compile_kernels, is_compiled
@@ -21,7 +22,7 @@ from schedlab_core.warm_up import compile_kernels, is_compiled
 
 def run_locally(
     source: Source,
-    out: Path,
+    out: Destination,
     *,
     jobs: int | None = None,
     plugins: Sequence[Path] = (),

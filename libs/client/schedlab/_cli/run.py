@@ -11,6 +11,7 @@ from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
 from schedlab._platform.options import CaFile, Tls, TokenFile, connect
 from schedlab_core.errors import InputError
+from schedlab_core.results.destination import Destination
 
 if TYPE_CHECKING:
     from schedlab._platform.gateway import Gateway
@@ -24,7 +25,8 @@ def run(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The results folder; by default results/NAME. Earlier results there are replaced.",
+            help="The results folder, whose earlier results are replaced. By default results/NAME, "
+            "whose earlier results are moved aside if they differ.",
         ),
     ] = None,
     overrides: Overrides = None,
@@ -62,24 +64,30 @@ def run(
     if detach and out:
         raise InputError("--detach writes no results; give --out to `schedlab runs export`")
 
+    named = Destination(out) if out else None  # before the imports, in which a run may end
     import_lightly()
     from schedlab._source import open_experiment
     from schedlab._terminal import show_results
 
     source = open_experiment(experiment, overrides or ())
-    out = out or _default_folder(source.plan.name)
+    destination = named or Destination(_default_folder(source.plan.name), is_default=True)
     with terminated_as_interrupted():
         if gateway:
             with connect(gateway, token_file, tls, ca_file) as remote:
                 if detach:
                     typer.echo(remote.submit(source.plan.text, source.files).id)
                     return
-                folder = _run_on(remote, source, out, not no_report)
+                folder = _run_on(remote, source, destination, not no_report)
         else:
             from schedlab._runner import run_locally
 
             folder = run_locally(
-                source, out, jobs=jobs, plugins=plugins or (), report=not no_report, profile=profile
+                source,
+                destination,
+                jobs=jobs,
+                plugins=plugins or (),
+                report=not no_report,
+                profile=profile,
             )
     show_results(folder)
     if profile:
@@ -92,7 +100,9 @@ def _default_folder(name: str) -> Path:
     return Path("results", re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run")
 
 
-def _run_on(gateway: "Gateway", source: "Source", out: Path, report: bool) -> "ResultsFolder":
+def _run_on(
+    gateway: "Gateway", source: "Source", out: Destination, report: bool
+) -> "ResultsFolder":
     from schedlab._platform.remote_results import run_on_gateway
     from schedlab._terminal import progress_bar
 

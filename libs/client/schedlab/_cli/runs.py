@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from schedlab._platform.options import CaFile, Gateway, Tls, TokenFile, connect
+from schedlab_core.results.destination import Destination
 
 app = typer.Typer(no_args_is_help=True, help="List, follow and fetch the platform's runs.")
 
@@ -117,12 +118,13 @@ def export(
     ca_file: CaFile = None,
 ) -> None:
     """Write an ended run's results folder, the same as a local run writes."""
+    named = Destination(out) if out else None
     from schedlab._platform import display, remote_results
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         found = remote.get(run or remote.latest())
-        out = out or Path("results", Path(found.id).name)
-        folder = remote_results.export(remote, found.id, out, report=not no_report)
+        destination = named or Destination(Path("results", Path(found.id).name), is_default=True)
+        folder = remote_results.export(remote, found.id, destination, report=not no_report)
     if as_json:
         display.show_status(found, as_json, path=str(folder.path))
     else:

@@ -19,6 +19,7 @@ from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, read_plan
 from schedlab_core.results import schema
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
 
@@ -26,7 +27,7 @@ from schedlab_core.results.folder_writer import FolderWriter, with_leading_colum
 def run_on_gateway(
     gateway: Gateway,
     source: Source,
-    out: Path,
+    out: Destination,
     *,
     report: bool,
     on_progress: Callable[[int], None] = lambda done: None,
@@ -44,7 +45,7 @@ def run_on_gateway(
         return _collect(gateway, gateway.describe(run.id), writer, report)
 
 
-def export(gateway: Gateway, run_id: str, out: Path, *, report: bool) -> ResultsFolder:
+def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> ResultsFolder:
     described = gateway.describe(run_id)
     run = Run._from_wire(described.run)
     if not has_ended(run):

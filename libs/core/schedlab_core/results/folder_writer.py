@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -21,20 +20,18 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import notes_on
 from schedlab_core.experiment.plan import Cell, Plan
 from schedlab_core.results.csv_text import write_csv
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import (
     FORMAT,
     FORMAT_VERSION,
-    MANIFEST,
     TRIAL_TABLES,
     ResultsFolder,
     table_path,
     write_manifest,
 )
 from schedlab_core.results.parquet import write_parquet
+from schedlab_core.results.publishing import TRIAL_FILE, Publisher, files_in
 from schedlab_core.results.schema import QUEUES, SUMMARY
-
-_TRIAL_FILE = re.compile(rf"({'|'.join(TRIAL_TABLES)})/\d{{6}}\.parquet")
-_LITTER = (".DS_Store", "Thumbs.db")  # what a file manager leaves by looking
 
 
 def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> None:
@@ -48,16 +45,18 @@ def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> No
 class FolderWriter:
     """A context manager. Unless `publish` is called, it leaves everything as it was."""
 
-    def __init__(self, out: Path | str, plan: Plan, builder: InputBuilder) -> None:
-        self._out = Path(out)
-        self._target = self._out.resolve()
+    def __init__(self, out: Destination | Path, plan: Plan, builder: InputBuilder) -> None:
+        destination = out if isinstance(out, Destination) else Destination(out)
+        self._out = destination.path
+        self._publisher = Publisher(destination)
         self._plan = plan
         self._builder = builder
         self._summaries: dict[int, dict[str, Any]] = {}
         self._queues: dict[int, list[dict[str, Any]]] = {}
         self._failures: dict[int, str] = {}
-        self._check_replaceable()
-        self.staging = self._beside("partial")
+        self.staging = self._publisher.hidden_path("partial")
+        self.notice = ""
+        """After `publish`: where results went, if not where the user would look."""
 
     def __enter__(self) -> Self:
         self._new_parents = [each for each in self.staging.parents if not os.path.lexists(each)]
@@ -124,58 +123,19 @@ class FolderWriter:
             "notes": notes_on(self._plan, self._summaries, reports, self._fates),
             "plugins": [],
             **more,
-            "files": [name for name in _files_in(self.staging) if not _TRIAL_FILE.fullmatch(name)],
+            "files": [name for name in files_in(self.staging) if not TRIAL_FILE.fullmatch(name)],
         }
         write_manifest(self.staging, manifest)
         return ResultsFolder(self.staging)
 
     def publish(self) -> ResultsFolder:
-        try:
-            self._check_replaceable()
-        except InputError as error:
-            kept = self.staging.rename(self.staging.with_name(self.staging.stem.lstrip(".")))
-            raise InputError(f"{error}. This run's results are in {kept}") from None
-        earlier = self._beside("replaced")
-        try:
-            if self._target.exists():
-                self._target.rename(earlier)
-            self.staging.rename(self._target)
-        finally:
-            if earlier.exists() and not self._target.exists():
-                earlier.rename(self._target)
-            shutil.rmtree(earlier, ignore_errors=True)
-        return ResultsFolder(self._out)
+        path, self.notice = self._publisher.publish(self.staging)
+        return ResultsFolder(path)
 
     def _fates(self, trial: int) -> pa.Table:
         with pq.ParquetFile(table_path(self.staging, "tasks", trial)) as file:
             tasks = file.read(["state", "reason", "measured"])
         return tasks.filter(tasks["measured"])
-
-    def _beside(self, suffix: str) -> Path:
-        return self._target.with_name(f".{self._target.name[:100]}-{secrets.token_hex(4)}.{suffix}")
-
-    def _check_replaceable(self) -> None:
-        target = self._target
-        if not target.exists():
-            return
-        if not target.is_dir():
-            raise InputError(f"{self._out}: is a file; choose another --out")
-        if os.path.ismount(target) or Path.cwd().is_relative_to(target):
-            raise InputError(
-                f"{self._out}: results replace their folder as a whole, and this one is in use; "
-                f"name a folder inside it, as in --out {self._out / 'results'}"
-            )
-        try:
-            ours = {MANIFEST, *ResultsFolder(target).manifest["files"]}
-        except InputError:
-            ours = set()
-        for name in _files_in(target):
-            is_table = ours and _TRIAL_FILE.fullmatch(name)
-            if not (name in ours or is_table or name.endswith(_LITTER)):
-                raise InputError(
-                    f"{self._out}: holds {name}, which is no part of a run's results; "
-                    "move it, or choose another --out"
-                )
 
     @cached_property
     def _inputs(self) -> dict[str, dict[str, Any]]:
@@ -222,11 +182,3 @@ def _common_type(values: list[Cell]) -> pa.DataType:
     if kinds and kinds <= {int, float} and is_small:
         return pa.float64() if float in kinds else pa.int64()
     return pa.string()
-
-
-def _files_in(folder: Path) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        folders.sort()
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        for name in sorted(files + links):
-            yield Path(parent, name).relative_to(folder).as_posix()
