@@ -14,6 +14,7 @@ import schedlab as api
 from schedlab._platform.gateway import Gateway
 from schedlab._platform.remote_results import run_on_gateway
 from schedlab._source import open_experiment
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.schema import TABLES
 from tests.support.command import call
 from tests.support.platform import (
@@ -131,7 +132,9 @@ def test_the_folder_keeps_the_input_that_ran_though_the_file_changes(up, tmp_pat
 
     with Gateway(up.address, None, False, None) as gateway:
         source = open_experiment(experiment)
-        folder = run_on_gateway(gateway, source, tmp_path / "out", report=False, on_progress=edit)
+        folder = run_on_gateway(
+            gateway, source, Destination(tmp_path / "out"), report=False, on_progress=edit
+        )
     assert folder.files["nodes.csv"].read_text() == NODES
 
 
@@ -162,6 +165,28 @@ def test_a_failed_trial_is_shown_and_the_others_are_written(up, tmp_path):
     assert "while not os.path.exists(gate):" in error
     assert api.Results(tmp_path / "results/small").summary["policy"].to_pylist() == ["lrp"]
     assert "Trial 0 (gated) failed: " in up.command("runs", "show").out
+
+
+def test_a_run_on_the_platform_loses_no_earlier_results(up, client, tmp_path):
+    broken = {"name": "gated", "params": {"gate": None}}
+    for name, policy in ("first", "lrp"), ("second", "bra"), ("broken", broken):
+        (tmp_path / name).write_text(json.dumps(small_experiment([policy], name="small")))
+    up.command("run", "first", "--no-report")
+    moved = up.command("run", "second", "--no-report").err.split()[-1]
+    assert "while not os.path.exists" in up.command("run", "broken", "--no-report", status=1).err
+    assert client.run(tmp_path / "broken", out="results/small", check=False).failures
+    assert client.export(client.runs(limit=1)[0].id, "results/small", report=False).failures
+    assert api.Results(moved).summary["policy"].to_pylist() == ["lrp"]
+    assert api.Results("results/small").summary["policy"].to_pylist() == ["bra"]
+
+
+def test_an_export_moves_aside_only_results_that_it_lacks(up, client, tmp_path):
+    run_id = client.wait(client.submit(small_experiment(["lrp"]))).id
+    api.run(small_experiment(["bra"]), out=f"results/{run_id}", report=False)
+    moved = up.command("runs", "export", run_id, "--no-report").err.split()[-1]
+    assert up.command("runs", "export", run_id, "--no-report").err == ""
+    assert api.Results(moved).summary["policy"].to_pylist() == ["bra"]
+    assert len(list((tmp_path / "results").iterdir())) == 2
 
 
 def test_a_misspelt_policy_is_refused_and_leaves_nothing(up, tmp_path):
