@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.compose.stack import IMAGE, Stack, compose_commands, output_of, succeeds
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, unavailable
 
 STAND_INS = ("python", "nats", "postgres", "prometheus")
 
@@ -12,10 +12,10 @@ STAND_INS = ("python", "nats", "postgres", "prometheus")
 def stack():
     """The stack as the first `docker compose up` leaves it."""
     if not succeeds("docker", "info"):
-        pytest.skip("there is no Docker engine here, so the Compose file is only validated")
+        unavailable("there is no Docker engine here, so the Compose file is only validated")
     tools = compose_commands()
     if not tools:
-        pytest.skip("Compose is not installed, so its file is only read as YAML")
+        unavailable("Compose is not installed, so its file is only read as YAML")
     images = {}
     if os.environ.get("STAND_INS"):
         output_of(ROOT / "tests/compose/stand_ins/build")

@@ -5,7 +5,7 @@ import yaml
 
 from schedlab_core.policies.registry import BUILT_IN
 from tests.compose.stack import compose_commands, output_of
-from tests.support.programs import ROOT, program
+from tests.support.programs import ROOT, program, unavailable
 
 pytestmark = pytest.mark.compose
 
@@ -16,7 +16,7 @@ SERVICES = FILE["services"]
 def test_every_installed_compose_accepts_the_file():
     tools = compose_commands()
     if not tools:
-        pytest.skip("Compose is not installed, so the file was only read as YAML")
+        unavailable("Compose is not installed, so the file was only read as YAML")
     for tool in tools:
         listed = output_of(*tool, "--profile=grafana", "--profile=plugin", "config", "--services")
         assert set(listed.split()) == set(SERVICES)

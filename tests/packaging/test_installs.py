@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import schedlab
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, TOOLS, unavailable
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1200)]
 
@@ -87,9 +87,10 @@ def test_wheel_runs_the_default_example_on_the_oldest_libraries_that_it_allows(
 def test_wheel_runs_the_default_example_on_a_newer_python(tmp_path, wheel, digests):
     # pyenv's shims answer for a version that is not the current one only when it is named.
     find = [UV, "python", "find", "--system", "--no-python-downloads", NEWER_PYTHON]
-    environment = os.environ | {"PYENV_VERSION": NEWER_PYTHON}
+    path = os.pathsep.join([str(TOOLS / "python/bin"), os.environ["PATH"]])  # `.ci/run` gets one
+    environment = os.environ | {"PYENV_VERSION": NEWER_PYTHON, "PATH": path}
     found = subprocess.run(find, cwd=tmp_path, env=environment, capture_output=True, text=True)
     if found.returncode:
-        pytest.skip(f"Python {NEWER_PYTHON} is not installed")
+        unavailable(f"Python {NEWER_PYTHON} is not installed")
     install_with_uv(tmp_path, found.stdout.strip(), *PINS, wheel)
     check_installation(tmp_path, digests)

@@ -9,8 +9,6 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 UNPACKED = TOOLS / "debian"
-# `make test` does not get these, so it does not need them. `.ci/run` fails if it cannot get them.
-OPTIONAL = {"chromium", "grpcurl"}
 
 
 def unavailable(message):
@@ -34,6 +32,5 @@ def program(name):
     """Return the path of a program, without which the calling test cannot run."""
     found = shutil.which(name, path=search_path())
     if found is None:
-        give_up = pytest.skip if name in OPTIONAL else unavailable
-        give_up(f"{name} is not installed; docs/development.md says how to get it")
+        unavailable(f"{name} is not installed; docs/development.md says how to get it")
     return Path(found)
