@@ -50,6 +50,37 @@ def test_the_summary_and_the_queues():
     check_cases(check, plain=150, measured=WINDOWS)
 
 
+def test_the_work_offered_and_completed():
+    def visit(case):
+        tasks, result = measures.measured_tasks(Simulation(case).run()), run_engine(case)
+        assert_measures(result.summary, measures.work_measures(tasks, case))
+        for row in result.queues:
+            own = [progress for progress in tasks if progress.task.queue == row["queue"]]
+            assert_measures(row, measures.work_measures(own, case))
+        return 0 < result.summary["completed_gpu_hours"] < result.summary["offered_gpu_hours"]
+
+    options = {"hypothesis": 0, "plain": 80, "always": ["gpus", "queues"], "measured": WINDOWS}
+    assert sum(for_generated_cases(visit, **options)) > 10
+
+
+def test_each_tasks_wait():
+    waited_again = []
+
+    def check(model, result):
+        waits = {row["task"]: row["wait_s"] for row in result.tables["tasks"].to_pylist()}
+        for progress in model.tasks:
+            pending = progress.state == "pending" and progress.task.submit <= model.end
+            expected = measures.time_in_queue(progress, model.end if pending else None)
+            if pending or progress.attempts:
+                assert micros(waits[progress.task.name]) == expected
+                waited_again.append(len(progress.attempts) > 1)
+            else:
+                assert waits[progress.task.name] is None
+
+    check_cases(check, plain=150)
+    assert sum(waited_again) > 20
+
+
 def test_the_timeline():
     def check(model, result):
         first = origin = model.tasks[0].task.submit

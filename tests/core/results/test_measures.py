@@ -36,6 +36,43 @@ def test_measures_by_hand():
     assert trial.queues["q"]["max_wait_s"] == 8
 
 
+def test_a_wait_counts_the_time_after_a_preemption():
+    tasks = [task("low", runs=100), task("high", at=1, runs=10_000, priority=1, queue="q")]
+    scheduling = {"order": "priority", "preemption": "priority"}
+    trial = Scenario([node("n", cpu=1)], tasks, scheduling=scheduling)
+    assert trial.by_task("wait_s") == {"low": 10_000, "high": 0}
+    waits = [trial.summary[f"{name}_wait_s"] for name in ("mean", "p95", "max", "max_first")]
+    assert waits == [5000, 9500, 10_000, 0]
+    assert [trial.queues[name]["mean_wait_s"] for name in ("default", "q")] == [10_000, 0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "retries", "state", "wait"),
+    [
+        ({}, 2, "completed", 40),
+        ({}, 1, "failed", 20),
+        ({"model": {"max_time_s": 35}}, 2, "pending", 25),
+        ({"model": {"max_time_s": 55}}, 2, "running", 40),
+    ],
+)
+def test_a_wait_counts_the_time_after_each_fault(settings, retries, state, wait):
+    events = [{"time_s": time, "kind": "node_crash", "node": "n"} for time in (5, 30)]
+    faults = {"events": events, "repair_s": 20, "max_retries": retries}
+    gang = Scenario([node("n")], [task("t", workers=2)], faults=faults, **settings).tasks["t"]
+    assert (gang["state"], gang["wait_s"]) == (state, wait)
+
+
+def test_work_is_what_tasks_ask_for_times_their_duration():
+    tasks = [
+        task("gang", runs=3600, cpu=2, gpus=0.5, workers=2),
+        task("too-large", runs=1800, cpu=16, gpus=1),
+        task("endless", runs=inf),
+    ]
+    summary = Scenario([node("n", gpus=2)], tasks, model={"gpu_sharing": False}).summary
+    assert (summary["offered_core_hours"], summary["completed_core_hours"]) == (12, 4)
+    assert (summary["offered_gpu_hours"], summary["completed_gpu_hours"]) == (1.5, 1)
+
+
 def test_a_window_leaves_out_earlier_tasks_and_other_time():
     summary = two_tasks(measure={"from_s": 1, "to_s": 21}).summary
     assert (summary["tasks"], summary["mean_wait_s"]) == (1, 8)

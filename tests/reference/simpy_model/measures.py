@@ -2,6 +2,7 @@
 
 import statistics
 from collections import Counter
+from math import inf
 
 from .case import SECOND
 from .cluster import devices_asked, under_any_policy
@@ -15,7 +16,8 @@ def task_measures(tasks):
     states = Counter(progress.state for progress in tasks)
     attempts = [attempt for progress in tasks for attempt in progress.attempts]
     done = [progress for progress in tasks if progress.state == "completed"]
-    waits = [(p.attempts[0].start - p.task.submit) / SECOND for p in done]
+    waits = [time_in_queue(p) / SECOND for p in done]
+    first_waits = [(p.attempts[0].start - p.task.submit) / SECOND for p in done]
     runs = [(p.attempts[-1].end - p.attempts[-1].start) / SECOND for p in done]
     jcts = [(p.attempts[-1].end - p.task.submit) / SECOND for p in done]
     slowdowns = [
@@ -27,6 +29,9 @@ def task_measures(tasks):
         "mean_wait_s": _mean(waits),
         "p95_wait_s": _percentile(waits, 95),
         "max_wait_s": max(waits, default=None),
+        "mean_first_wait_s": _mean(first_waits),
+        "p95_first_wait_s": _percentile(first_waits, 95),
+        "max_first_wait_s": max(first_waits, default=None),
         "mean_run_s": _mean(runs),
         "mean_jct_s": _mean(jcts),
         "p95_jct_s": _percentile(jcts, 95),
@@ -34,6 +39,30 @@ def task_measures(tasks):
         "mean_bounded_slowdown": _mean(slowdowns),
         "preemptions": sum(attempt.outcome == "preempted" for attempt in attempts),
         "interruptions": sum(attempt.outcome == "interrupted" for attempt in attempts),
+    }
+
+
+def time_in_queue(progress, end=None):
+    """From its submission and from each stop, to the next start or else to `end`."""
+    joined = [progress.task.submit, *(attempt.end for attempt in progress.attempts)]
+    left = [attempt.start for attempt in progress.attempts] + [end] * (end is not None)
+    return sum(until - since for since, until in zip(joined, left, strict=False))
+
+
+def work_measures(tasks, case):
+    """By what `case` asks for, since a simulation may round its shares of GPUs up."""
+    asked = {task.name: task for task in case.tasks if task.duration < inf}
+    done = [progress for progress in tasks if progress.state == "completed"]
+
+    def hours(some, resource):
+        own = [asked[p.task.name] for p in some if p.task.name in asked]
+        return sum(getattr(t, resource) * t.workers * max(t.duration, 1) for t in own) / 1000 / HOUR
+
+    return {
+        "offered_core_hours": hours(tasks, "cpu"),
+        "completed_core_hours": hours(done, "cpu"),
+        "offered_gpu_hours": hours(tasks, "gpu"),
+        "completed_gpu_hours": hours(done, "gpu"),
     }
 
 

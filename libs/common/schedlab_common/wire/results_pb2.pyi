@@ -57,6 +57,13 @@ class Summary(_message.Message):
     FAULTS_FIELD_NUMBER: _builtins.int
     REPRODUCIBLE_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    MEAN_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    P95_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    MAX_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    OFFERED_CORE_HOURS_FIELD_NUMBER: _builtins.int
+    COMPLETED_CORE_HOURS_FIELD_NUMBER: _builtins.int
+    OFFERED_GPU_HOURS_FIELD_NUMBER: _builtins.int
+    COMPLETED_GPU_HOURS_FIELD_NUMBER: _builtins.int
     tasks: _builtins.int
     """Tasks measured (a count)."""
     completed: _builtins.int
@@ -70,7 +77,7 @@ class Summary(_message.Message):
     pending: _builtins.int
     """Tasks still waiting at the end (a count)."""
     mean_wait_s: _builtins.float
-    """Mean wait, in seconds."""
+    """Mean wait, in seconds. A wait is all of a task's time in the queue, after a stop too."""
     p95_wait_s: _builtins.float
     """95th percentile of the wait, in seconds."""
     max_wait_s: _builtins.float
@@ -127,6 +134,20 @@ class Summary(_message.Message):
     """Whether the same inputs always give this digest."""
     digest: _builtins.str
     """SHA-256 of the simulated outcome, in hex."""
+    mean_first_wait_s: _builtins.float
+    """Mean time from submission to the first start, in seconds."""
+    p95_first_wait_s: _builtins.float
+    """95th percentile of the time to the first start, in seconds."""
+    max_first_wait_s: _builtins.float
+    """Longest time to the first start, in seconds."""
+    offered_core_hours: _builtins.float
+    """Cores asked for times duration, over the tasks that can end, in core-hours."""
+    completed_core_hours: _builtins.float
+    """The part of that in completed tasks, in core-hours."""
+    offered_gpu_hours: _builtins.float
+    """GPUs asked for times duration, over the tasks that can end, in GPU-hours."""
+    completed_gpu_hours: _builtins.float
+    """The part of that in completed tasks, in GPU-hours."""
     def __init__(
         self,
         *,
@@ -165,13 +186,24 @@ class Summary(_message.Message):
         faults: _builtins.int | None = ...,
         reproducible: _builtins.bool | None = ...,
         digest: _builtins.str | None = ...,
+        mean_first_wait_s: _builtins.float | None = ...,
+        p95_first_wait_s: _builtins.float | None = ...,
+        max_first_wait_s: _builtins.float | None = ...,
+        offered_core_hours: _builtins.float | None = ...,
+        completed_core_hours: _builtins.float | None = ...,
+        offered_gpu_hours: _builtins.float | None = ...,
+        completed_gpu_hours: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
     _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015
+    _WhichOneofReturnType__completed_core_hours: _TypeAlias = _typing.Literal["completed_core_hours"]  # noqa: Y015
+    _WhichOneofArgType__completed_core_hours: _TypeAlias = _typing.Literal["_completed_core_hours", b"_completed_core_hours"]  # noqa: Y015
+    _WhichOneofReturnType__completed_gpu_hours: _TypeAlias = _typing.Literal["completed_gpu_hours"]  # noqa: Y015
+    _WhichOneofArgType__completed_gpu_hours: _TypeAlias = _typing.Literal["_completed_gpu_hours", b"_completed_gpu_hours"]  # noqa: Y015
     _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
     _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
     _WhichOneofReturnType__cpu_util: _TypeAlias = _typing.Literal["cpu_util"]  # noqa: Y015
@@ -206,10 +238,14 @@ class Summary(_message.Message):
     _WhichOneofArgType__lost_gpu_hours: _TypeAlias = _typing.Literal["_lost_gpu_hours", b"_lost_gpu_hours"]  # noqa: Y015
     _WhichOneofReturnType__makespan_s: _TypeAlias = _typing.Literal["makespan_s"]  # noqa: Y015
     _WhichOneofArgType__makespan_s: _TypeAlias = _typing.Literal["_makespan_s", b"_makespan_s"]  # noqa: Y015
+    _WhichOneofReturnType__max_first_wait_s: _TypeAlias = _typing.Literal["max_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__max_first_wait_s: _TypeAlias = _typing.Literal["_max_first_wait_s", b"_max_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__max_wait_s: _TypeAlias = _typing.Literal["max_wait_s"]  # noqa: Y015
     _WhichOneofArgType__max_wait_s: _TypeAlias = _typing.Literal["_max_wait_s", b"_max_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_bounded_slowdown: _TypeAlias = _typing.Literal["mean_bounded_slowdown"]  # noqa: Y015
     _WhichOneofArgType__mean_bounded_slowdown: _TypeAlias = _typing.Literal["_mean_bounded_slowdown", b"_mean_bounded_slowdown"]  # noqa: Y015
+    _WhichOneofReturnType__mean_first_wait_s: _TypeAlias = _typing.Literal["mean_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__mean_first_wait_s: _TypeAlias = _typing.Literal["_mean_first_wait_s", b"_mean_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_jct_s: _TypeAlias = _typing.Literal["mean_jct_s"]  # noqa: Y015
     _WhichOneofArgType__mean_jct_s: _TypeAlias = _typing.Literal["_mean_jct_s", b"_mean_jct_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_run_s: _TypeAlias = _typing.Literal["mean_run_s"]  # noqa: Y015
@@ -220,6 +256,12 @@ class Summary(_message.Message):
     _WhichOneofArgType__memory_util: _TypeAlias = _typing.Literal["_memory_util", b"_memory_util"]  # noqa: Y015
     _WhichOneofReturnType__nodes: _TypeAlias = _typing.Literal["nodes"]  # noqa: Y015
     _WhichOneofArgType__nodes: _TypeAlias = _typing.Literal["_nodes", b"_nodes"]  # noqa: Y015
+    _WhichOneofReturnType__offered_core_hours: _TypeAlias = _typing.Literal["offered_core_hours"]  # noqa: Y015
+    _WhichOneofArgType__offered_core_hours: _TypeAlias = _typing.Literal["_offered_core_hours", b"_offered_core_hours"]  # noqa: Y015
+    _WhichOneofReturnType__offered_gpu_hours: _TypeAlias = _typing.Literal["offered_gpu_hours"]  # noqa: Y015
+    _WhichOneofArgType__offered_gpu_hours: _TypeAlias = _typing.Literal["_offered_gpu_hours", b"_offered_gpu_hours"]  # noqa: Y015
+    _WhichOneofReturnType__p95_first_wait_s: _TypeAlias = _typing.Literal["p95_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__p95_first_wait_s: _TypeAlias = _typing.Literal["_p95_first_wait_s", b"_p95_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__p95_jct_s: _TypeAlias = _typing.Literal["p95_jct_s"]  # noqa: Y015
     _WhichOneofArgType__p95_jct_s: _TypeAlias = _typing.Literal["_p95_jct_s", b"_p95_jct_s"]  # noqa: Y015
     _WhichOneofReturnType__p95_wait_s: _TypeAlias = _typing.Literal["p95_wait_s"]  # noqa: Y015
@@ -242,6 +284,10 @@ class Summary(_message.Message):
     _WhichOneofArgType__tasks: _TypeAlias = _typing.Literal["_tasks", b"_tasks"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__completed) -> _WhichOneofReturnType__completed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completed_core_hours) -> _WhichOneofReturnType__completed_core_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completed_gpu_hours) -> _WhichOneofReturnType__completed_gpu_hours | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
     @_typing.overload
@@ -277,9 +323,13 @@ class Summary(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__makespan_s) -> _WhichOneofReturnType__makespan_s | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_first_wait_s) -> _WhichOneofReturnType__max_first_wait_s | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_wait_s) -> _WhichOneofReturnType__max_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_bounded_slowdown) -> _WhichOneofReturnType__mean_bounded_slowdown | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_first_wait_s) -> _WhichOneofReturnType__mean_first_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_jct_s) -> _WhichOneofReturnType__mean_jct_s | None: ...
     @_typing.overload
@@ -290,6 +340,12 @@ class Summary(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__memory_util) -> _WhichOneofReturnType__memory_util | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodes) -> _WhichOneofReturnType__nodes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offered_core_hours) -> _WhichOneofReturnType__offered_core_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offered_gpu_hours) -> _WhichOneofReturnType__offered_gpu_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_first_wait_s) -> _WhichOneofReturnType__p95_first_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_jct_s) -> _WhichOneofReturnType__p95_jct_s | None: ...
     @_typing.overload
@@ -339,6 +395,13 @@ class QueueSummary(_message.Message):
     GPU_HOURS_FIELD_NUMBER: _builtins.int
     RECORDED_MEAN_WAIT_S_FIELD_NUMBER: _builtins.int
     RECORDED_P95_WAIT_S_FIELD_NUMBER: _builtins.int
+    MEAN_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    P95_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    MAX_FIRST_WAIT_S_FIELD_NUMBER: _builtins.int
+    OFFERED_CORE_HOURS_FIELD_NUMBER: _builtins.int
+    COMPLETED_CORE_HOURS_FIELD_NUMBER: _builtins.int
+    OFFERED_GPU_HOURS_FIELD_NUMBER: _builtins.int
+    COMPLETED_GPU_HOURS_FIELD_NUMBER: _builtins.int
     queue: _builtins.str
     """The queue's name."""
     tasks: _builtins.int
@@ -354,7 +417,7 @@ class QueueSummary(_message.Message):
     pending: _builtins.int
     """Tasks still waiting at the end (a count)."""
     mean_wait_s: _builtins.float
-    """Mean wait, in seconds."""
+    """Mean wait, in seconds. A wait is all of a task's time in the queue, after a stop too."""
     p95_wait_s: _builtins.float
     """95th percentile of the wait, in seconds."""
     max_wait_s: _builtins.float
@@ -376,9 +439,23 @@ class QueueSummary(_message.Message):
     gpu_hours: _builtins.float
     """GPU time held, in GPU-hours."""
     recorded_mean_wait_s: _builtins.float
-    """Mean of the waits that the trace recorded, in seconds."""
+    """Mean of the times to the first start that the trace recorded, in seconds."""
     recorded_p95_wait_s: _builtins.float
-    """95th percentile of the waits that the trace recorded, in seconds."""
+    """95th percentile of the times to the first start that the trace recorded, in seconds."""
+    mean_first_wait_s: _builtins.float
+    """Mean time from submission to the first start, in seconds."""
+    p95_first_wait_s: _builtins.float
+    """95th percentile of the time to the first start, in seconds."""
+    max_first_wait_s: _builtins.float
+    """Longest time to the first start, in seconds."""
+    offered_core_hours: _builtins.float
+    """Cores asked for times duration, over the tasks that can end, in core-hours."""
+    completed_core_hours: _builtins.float
+    """The part of that in completed tasks, in core-hours."""
+    offered_gpu_hours: _builtins.float
+    """GPUs asked for times duration, over the tasks that can end, in GPU-hours."""
+    completed_gpu_hours: _builtins.float
+    """The part of that in completed tasks, in GPU-hours."""
     def __init__(
         self,
         *,
@@ -402,29 +479,50 @@ class QueueSummary(_message.Message):
         gpu_hours: _builtins.float | None = ...,
         recorded_mean_wait_s: _builtins.float | None = ...,
         recorded_p95_wait_s: _builtins.float | None = ...,
+        mean_first_wait_s: _builtins.float | None = ...,
+        p95_first_wait_s: _builtins.float | None = ...,
+        max_first_wait_s: _builtins.float | None = ...,
+        offered_core_hours: _builtins.float | None = ...,
+        completed_core_hours: _builtins.float | None = ...,
+        offered_gpu_hours: _builtins.float | None = ...,
+        completed_gpu_hours: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
     _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015
+    _WhichOneofReturnType__completed_core_hours: _TypeAlias = _typing.Literal["completed_core_hours"]  # noqa: Y015
+    _WhichOneofArgType__completed_core_hours: _TypeAlias = _typing.Literal["_completed_core_hours", b"_completed_core_hours"]  # noqa: Y015
+    _WhichOneofReturnType__completed_gpu_hours: _TypeAlias = _typing.Literal["completed_gpu_hours"]  # noqa: Y015
+    _WhichOneofArgType__completed_gpu_hours: _TypeAlias = _typing.Literal["_completed_gpu_hours", b"_completed_gpu_hours"]  # noqa: Y015
     _WhichOneofReturnType__failed: _TypeAlias = _typing.Literal["failed"]  # noqa: Y015
     _WhichOneofArgType__failed: _TypeAlias = _typing.Literal["_failed", b"_failed"]  # noqa: Y015
     _WhichOneofReturnType__gpu_hours: _TypeAlias = _typing.Literal["gpu_hours"]  # noqa: Y015
     _WhichOneofArgType__gpu_hours: _TypeAlias = _typing.Literal["_gpu_hours", b"_gpu_hours"]  # noqa: Y015
     _WhichOneofReturnType__interruptions: _TypeAlias = _typing.Literal["interruptions"]  # noqa: Y015
     _WhichOneofArgType__interruptions: _TypeAlias = _typing.Literal["_interruptions", b"_interruptions"]  # noqa: Y015
+    _WhichOneofReturnType__max_first_wait_s: _TypeAlias = _typing.Literal["max_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__max_first_wait_s: _TypeAlias = _typing.Literal["_max_first_wait_s", b"_max_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__max_wait_s: _TypeAlias = _typing.Literal["max_wait_s"]  # noqa: Y015
     _WhichOneofArgType__max_wait_s: _TypeAlias = _typing.Literal["_max_wait_s", b"_max_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_bounded_slowdown: _TypeAlias = _typing.Literal["mean_bounded_slowdown"]  # noqa: Y015
     _WhichOneofArgType__mean_bounded_slowdown: _TypeAlias = _typing.Literal["_mean_bounded_slowdown", b"_mean_bounded_slowdown"]  # noqa: Y015
+    _WhichOneofReturnType__mean_first_wait_s: _TypeAlias = _typing.Literal["mean_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__mean_first_wait_s: _TypeAlias = _typing.Literal["_mean_first_wait_s", b"_mean_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_jct_s: _TypeAlias = _typing.Literal["mean_jct_s"]  # noqa: Y015
     _WhichOneofArgType__mean_jct_s: _TypeAlias = _typing.Literal["_mean_jct_s", b"_mean_jct_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_run_s: _TypeAlias = _typing.Literal["mean_run_s"]  # noqa: Y015
     _WhichOneofArgType__mean_run_s: _TypeAlias = _typing.Literal["_mean_run_s", b"_mean_run_s"]  # noqa: Y015
     _WhichOneofReturnType__mean_wait_s: _TypeAlias = _typing.Literal["mean_wait_s"]  # noqa: Y015
     _WhichOneofArgType__mean_wait_s: _TypeAlias = _typing.Literal["_mean_wait_s", b"_mean_wait_s"]  # noqa: Y015
+    _WhichOneofReturnType__offered_core_hours: _TypeAlias = _typing.Literal["offered_core_hours"]  # noqa: Y015
+    _WhichOneofArgType__offered_core_hours: _TypeAlias = _typing.Literal["_offered_core_hours", b"_offered_core_hours"]  # noqa: Y015
+    _WhichOneofReturnType__offered_gpu_hours: _TypeAlias = _typing.Literal["offered_gpu_hours"]  # noqa: Y015
+    _WhichOneofArgType__offered_gpu_hours: _TypeAlias = _typing.Literal["_offered_gpu_hours", b"_offered_gpu_hours"]  # noqa: Y015
+    _WhichOneofReturnType__p95_first_wait_s: _TypeAlias = _typing.Literal["p95_first_wait_s"]  # noqa: Y015
+    _WhichOneofArgType__p95_first_wait_s: _TypeAlias = _typing.Literal["_p95_first_wait_s", b"_p95_first_wait_s"]  # noqa: Y015
     _WhichOneofReturnType__p95_jct_s: _TypeAlias = _typing.Literal["p95_jct_s"]  # noqa: Y015
     _WhichOneofArgType__p95_jct_s: _TypeAlias = _typing.Literal["_p95_jct_s", b"_p95_jct_s"]  # noqa: Y015
     _WhichOneofReturnType__p95_wait_s: _TypeAlias = _typing.Literal["p95_wait_s"]  # noqa: Y015
@@ -450,21 +548,35 @@ class QueueSummary(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__completed) -> _WhichOneofReturnType__completed | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completed_core_hours) -> _WhichOneofReturnType__completed_core_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completed_gpu_hours) -> _WhichOneofReturnType__completed_gpu_hours | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__failed) -> _WhichOneofReturnType__failed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpu_hours) -> _WhichOneofReturnType__gpu_hours | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__interruptions) -> _WhichOneofReturnType__interruptions | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_first_wait_s) -> _WhichOneofReturnType__max_first_wait_s | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_wait_s) -> _WhichOneofReturnType__max_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_bounded_slowdown) -> _WhichOneofReturnType__mean_bounded_slowdown | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_first_wait_s) -> _WhichOneofReturnType__mean_first_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_jct_s) -> _WhichOneofReturnType__mean_jct_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_run_s) -> _WhichOneofReturnType__mean_run_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_wait_s) -> _WhichOneofReturnType__mean_wait_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offered_core_hours) -> _WhichOneofReturnType__offered_core_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offered_gpu_hours) -> _WhichOneofReturnType__offered_gpu_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_first_wait_s) -> _WhichOneofReturnType__p95_first_wait_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_jct_s) -> _WhichOneofReturnType__p95_jct_s | None: ...
     @_typing.overload

@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
 from schedlab_core.engine.setup import Setup
 from schedlab_core.model.activity import mean_activity
 from schedlab_core.model.hardware import gpu_spec
 from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import UNLIMITED, Floats, Ints, Records
-from schedlab_core.units import MILLI, NEVER, to_micros
+from schedlab_core.model.protocol import NONE, UNLIMITED, Floats, Ints, Records
+from schedlab_core.units import MICROS, MILLI, NEVER, to_micros
 
 
 class Columns:
@@ -57,6 +58,44 @@ class Ledger:
         """The cluster's capacity, and what is reserved, over the nodes that state it."""
         nodes = self.opening.nodes[self.opening.nodes[resource] < UNLIMITED]
         return float(nodes[resource].sum()), float(nodes[f"reserved_{resource}"].sum())
+
+    @cached_property
+    def waits(self) -> Ints:
+        """Each task's time in the queue: before every attempt, and to the end if it still waits.
+
+        It is NONE for a task that never started and does not wait.
+        """
+        tasks, rows = self.tasks, self.placements
+        waits: Ints = np.where(tasks["attempts"] > 0, tasks["last_start"] - tasks["submit"], NONE)
+        waiting = (tasks["state"] == state.WAITING) | (tasks["state"] == state.RETURNING)
+        waits[waiting] = self.end - tasks["submit"][waiting]
+        stopped = np.flatnonzero(
+            (rows["outcome"] == state.PREEMPTED) | (rows["outcome"] == state.INTERRUPTED)
+        )
+        stopped = stopped[rows["worker"][stopped] == 0]
+        task = rows["task"][stopped]
+        # An attempt lies within the time counted above if the task went back to the queue.
+        within = waiting[task] | (rows["attempt"][stopped] < tasks["attempts"][task] - 1)
+        np.subtract.at(waits, task, (rows["end"][stopped] - rows["start"][stopped]) * within)
+        return waits
+
+    @cached_property
+    def duration_s(self) -> Floats:
+        """Infinite for a task that never ends."""
+        duration = self.tasks["duration"]
+        return np.where(duration < NEVER, duration / MICROS, np.inf)
+
+    @cached_property
+    def asked_cores(self) -> Floats:
+        """What each worker of a task asks for."""
+        cores: Floats = self.asked["cpu"] / MILLI
+        return cores
+
+    @cached_property
+    def asked_gpus(self) -> Floats:
+        """The same of GPUs. A share stays a share where the model gives it a whole device."""
+        gpus: Floats = self.table["gpu_milli"].to_numpy() / MILLI
+        return gpus
 
     @cached_property
     def held_memory(self) -> Ints:

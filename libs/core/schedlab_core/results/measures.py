@@ -13,6 +13,7 @@ from schedlab_core.model.protocol import Floats, Ints
 from schedlab_core.results import tables
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.schema import QUEUES, SUMMARY, TrialResult
+from schedlab_core.results.task_measures import mean, percentiles, wait_measures, work_measures
 from schedlab_core.results.timeline import make_timeline
 from schedlab_core.units import MICROS, MILLI
 
@@ -65,23 +66,27 @@ def _task_measures(ledger: Ledger, chosen: Ints) -> dict[str, Any]:
         counts[tables.STATES[code]] += count
     done = chosen[states == state.COMPLETED]
     submit, finish = tasks["submit"][done], tasks["finish"][done]
-    wait, jct = (tasks["first_start"][done] - submit) / MICROS, (finish - submit) / MICROS
+    first_wait, jct = (tasks["first_start"][done] - submit) / MICROS, (finish - submit) / MICROS
     slowdown = (finish - submit) / np.maximum(tasks["duration"][done], SHORTEST_SLOWDOWN_BASE)
-    p95_wait, max_wait = _percentiles(wait, 95, 100)
-    p95_jct, p99_jct = _percentiles(jct, 95, 99)
+    p95_jct, p99_jct = percentiles(jct, 95, 99)
     # Every attempt was preempted or interrupted, but for one that completed or still runs.
     stopped = int(tasks["attempts"][chosen].sum()) - counts["completed"] - counts["running"]
     interruptions = int(tasks["interruptions"][chosen].sum())
+    workers = ledger.asked["workers"][chosen]
     return counts | {
         "tasks": len(chosen),
-        "mean_wait_s": _mean(wait),
-        "p95_wait_s": p95_wait,
-        "max_wait_s": max_wait,
-        "mean_run_s": _mean((finish - tasks["last_start"][done]) / MICROS),
-        "mean_jct_s": _mean(jct),
+        **wait_measures(ledger.waits[done] / MICROS, first_wait),
+        **work_measures(
+            ledger.asked_cores[chosen] * workers,
+            ledger.asked_gpus[chosen] * workers,
+            ledger.duration_s[chosen],
+            states == state.COMPLETED,
+        ),
+        "mean_run_s": mean((finish - tasks["last_start"][done]) / MICROS),
+        "mean_jct_s": mean(jct),
         "p95_jct_s": p95_jct,
         "p99_jct_s": p99_jct,
-        "mean_bounded_slowdown": _mean(np.maximum(slowdown, 1)),
+        "mean_bounded_slowdown": mean(np.maximum(slowdown, 1)),
         "preemptions": stopped - interruptions,
         "interruptions": interruptions,
     }
@@ -149,21 +154,11 @@ def _queue_rows(ledger: Ledger, measured: Ints, overall: dict[str, Any]) -> list
         row = (overall if len(names) == 1 else _task_measures(ledger, chosen)) | {
             "queue": name,
             "gpu_hours": time / MILLI / HOUR,
-            "recorded_mean_wait_s": _mean(waits),
-            "recorded_p95_wait_s": _percentiles(waits, 95)[0],
+            "recorded_mean_wait_s": mean(waits),
+            "recorded_p95_wait_s": percentiles(waits, 95)[0],
         }
         rows.append({column: row[column] for column in QUEUES.names})
     return rows
-
-
-def _mean(values: Floats) -> float | None:
-    return float(values.mean()) if len(values) else None
-
-
-def _percentiles(values: Floats, *percents: int) -> list[float | None]:
-    if not len(values):
-        return [None] * len(percents)
-    return [float(value) for value in np.percentile(values, percents)]
 
 
 def _digest(ledger: Ledger) -> str:

@@ -1,4 +1,5 @@
-"""The columns of a trial's results: a public contract, so columns are only ever added.
+"""The columns of a trial's results: a public contract, so columns are only ever added,
+and at the end. `upgrade.py` gives them to stored results.
 
 Times are seconds, CPU is cores, shares run from 0 to 1. A measure with no value (the mean wait
 when nothing completed) is null.
@@ -22,6 +23,10 @@ _LATENCIES = _columns(
     "mean_wait_s p95_wait_s max_wait_s mean_run_s mean_jct_s p95_jct_s p99_jct_s"
     " mean_bounded_slowdown",
 )
+_FIRST_WAITS = _columns(_REAL, "mean_first_wait_s p95_first_wait_s max_first_wait_s")
+_WORK = _columns(
+    _REAL, "offered_core_hours completed_core_hours offered_gpu_hours completed_gpu_hours"
+)
 
 SUMMARY = pa.schema(
     [
@@ -39,6 +44,8 @@ SUMMARY = pa.schema(
         ("faults", _INT),
         ("reproducible", pa.bool_()),
         ("digest", _TEXT),
+        *_FIRST_WAITS,
+        *_WORK,
     ]
 )
 """A trial's measures. In `summary.csv` they follow trial, policy, scenario, seed and each swept
@@ -51,6 +58,8 @@ QUEUES = pa.schema(
         *_LATENCIES,
         *_columns(_INT, "preemptions interruptions"),
         *_columns(_REAL, "gpu_hours recorded_mean_wait_s recorded_p95_wait_s"),
+        *_FIRST_WAITS,
+        *_WORK,
     ]
 )
 """A queue's measures. In `queues.csv` they follow the same leading columns."""
@@ -70,6 +79,7 @@ TASKS = pa.schema(
         ("slowed", pa.bool_()),
         ("measured", pa.bool_()),  # submitted within the `measure` window
         ("recorded_wait_s", _REAL),
+        ("wait_s", _REAL),  # all its time in the queue; null if it never started and does not wait
     ]
 )
 """A row a task, in order of submission."""

@@ -11,7 +11,7 @@ from schedlab_core.model.faults import xid_of
 from schedlab_core.model.protocol import NONE, REASONS, UNLIMITED, Ints
 from schedlab_core.results import schema
 from schedlab_core.results.ledger import Ledger
-from schedlab_core.units import MICROS, MILLI, NEVER
+from schedlab_core.units import MICROS, MILLI
 
 STATES = {
     state.FUTURE: "pending",
@@ -34,7 +34,6 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
     tasks, asked, source = ledger.tasks, ledger.asked, ledger.table
     unplaced, reasonless = tasks["attempts"] == 0, tasks["reason"] == 0
     last_node = np.append(ledger.placements["node"], 0)[tasks["placement"]]
-    duration = tasks["duration"]
     return _table(
         schema.TASKS,
         trial=np.full(len(source), trial),
@@ -49,11 +48,11 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
         last_start_s=pa.array(tasks["last_start"] / MICROS, mask=unplaced),
         finish_s=pa.array(tasks["finish"] / MICROS, mask=tasks["state"] != state.COMPLETED),
         node=_names(ledger.opening.node_names, last_node, unplaced),
-        duration_s=np.where(duration < NEVER, duration / MICROS, np.inf),
-        cpu=asked["cpu"] / MILLI,
+        duration_s=ledger.duration_s,
+        cpu=ledger.asked_cores,
         memory_mib=asked["memory"],
         disk_mib=asked["disk"],
-        gpus=source["gpu_milli"].to_numpy() / MILLI,
+        gpus=ledger.asked_gpus,
         gpu_models=source["gpu_models"],
         workers=asked["workers"],
         priority=asked["priority"],
@@ -61,6 +60,7 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
         slowed=tasks["factor"] > 1,
         measured=ledger.measured,
         recorded_wait_s=pa.array(source["recorded_wait_us"].to_numpy() / MICROS, from_pandas=True),
+        wait_s=pa.array(ledger.waits / MICROS, mask=ledger.waits == NONE),
     )
 
 
