@@ -90,6 +90,14 @@ def test_notes_appear_when_they_apply_and_only_then(project):
     assert "not reproducible" in schedlab.Results("results/small").notes[-1]
 
 
+def test_a_run_and_validate_both_note_a_setting_with_no_effect(project):
+    arguments = ["small.yaml", "--set", "scheduling.order=priority"]
+    note = "Note: scheduling.order: priority has no effect: every task has the same priority."
+    assert note in run(*arguments)
+    ended = invoke("validate", *arguments)
+    assert (ended.status, note in ended.out) == (0, True)
+
+
 @pytest.mark.parametrize("name", ["=1+1", "<script>", 'a"b\n', "[bold]x", "\x1b[2J"])
 def test_users_text_stays_text(project, name):
     cell = '"' + name.replace('"', '""') + 'z"'

@@ -15,13 +15,14 @@ def validate(
     from schedlab._check import check_run
     from schedlab._source import open_experiment
     from schedlab._terminal import printable
+    from schedlab_core.experiment.idle_settings import idle_settings
     from schedlab_core.experiment.inputs import InputBuilder
     from schedlab_core.experiment.notes import input_notes
 
     plan, files = open_experiment(experiment, overrides or ())
     builder = InputBuilder(files)
     size = check_run(plan, builder, plugins or ())
-    for note in input_notes(builder.reports(plan)):
+    for note in (*input_notes(builder.reports(plan)), *idle_settings(plan, builder)):
         typer.echo(f"Note: {printable(note)}")
     trials = counted(len(plan), "trial")
     typer.echo(

@@ -7,19 +7,29 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.experiment.idle_settings import idle_settings
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
 
 Summaries = Mapping[int, Mapping[str, Any]]
 Fates = Callable[[int], pa.Table]
 """The state and reason of each measured task of a trial."""
 
+NOBODY_WAITED = (
+    "No task waited, so these results say nothing about queueing. To load the cluster, "
+    "raise workload.load or offered_load, or take fewer nodes."
+)
 _FATES = {"rejected": "could never start", "failed": "failed", "pending": "never got a node"}
 
 
 def notes_on(
-    plan: Plan, summaries: Summaries, reports: Mapping[str, Mapping[str, Any]], fates: Fates
+    plan: Plan,
+    summaries: Summaries,
+    reports: Mapping[str, Mapping[str, Any]],
+    fates: Fates,
+    builder: InputBuilder,
 ) -> list[str]:
-    """`summaries` are by trial, and `reports` are those of `InputBuilder.reports`."""
+    """`summaries` are by trial, and `reports` are those of `builder.reports`."""
     queued = {
         trial: summaries[trial]
         for trial in sorted(summaries)
@@ -27,6 +37,7 @@ def notes_on(
     }
     notes = [
         *input_notes(reports),
+        *idle_settings(plan, builder),
         *_unserved(queued, fates),
         *_waiting(queued),
         *_alike(plan, summaries),
@@ -80,10 +91,7 @@ def _waiting(queued: Summaries) -> Iterator[str]:
     # A lone task has nothing to wait for, and is there for another question.
     crowds = [each for each in queued.values() if each["tasks"] > 1 and each["completed"]]
     if crowds and not any(each["max_wait_s"] or each["pending"] for each in queued.values()):
-        yield (
-            "No task waited, so these results say nothing about queueing. To load the cluster, "
-            "raise workload.load or offered_load, or take fewer nodes."
-        )
+        yield NOBODY_WAITED
 
 
 def _alike(plan: Plan, summaries: Summaries) -> Iterator[str]:

@@ -1,0 +1,182 @@
+"""Settings that cannot do what their writer expects, given the other settings and the tasks.
+
+They are notes and not errors: such an experiment is valid, and may be the control of another.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.experiment.experiment import Experiment
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import Plan, TrialSpec
+from schedlab_core.experiment.shapes import mix_shapes
+from schedlab_core.model.settings import Model, Resources
+from schedlab_core.model.tables import DEFAULT_QUEUE
+from schedlab_core.units import MILLI
+
+_NEUTRAL = {"load", "jitter_s", "rate_per_s", "offered_load", "time_range_s", "demand", "estimates"}
+"""Keys of the workload that change no fact of `_Tasks`."""
+_MAX_NAMED = 3
+
+
+class _Tasks(NamedTuple):
+    """What is true of a workload's tasks, whatever the seed."""
+
+    priorities: int
+    queues: set[str]
+    exact: float
+    """The share that come with no estimate but their true duration."""
+    ask_for_gpus: bool
+    share_gpus: bool
+
+
+_Remarks = Iterator[tuple[str, str | None]]
+"""Each setting that is in use, and what is amiss with it, if anything."""
+
+
+def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
+    known: dict[str, _Tasks] = {}
+
+    def tasks_of(spec: TrialSpec) -> _Tasks:
+        key = spec.experiment.workload.model_dump_json(exclude=_NEUTRAL)
+        if key not in known:
+            known[key] = _describe_tasks(spec, builder)
+        return known[key]
+
+    # A setting that some scenario gives an effect is there for that one, and the rest are controls.
+    remarks: dict[str, list[str | None]] = {}
+    for point in plan.points:
+        for setting, remark in _against_settings(point.experiment):
+            remarks.setdefault(setting, []).append(remark)
+    yield from (f"{name} {each[0]}." for name, each in remarks.items() if all(each))
+
+    places: dict[tuple[str, str], list[TrialSpec]] = {}
+    uses: Counter[str] = Counter()
+    for spec in plan.first_trials:
+        for setting, remark in _against_tasks(spec.experiment, partial(tasks_of, spec)):
+            uses[setting] += 1
+            if remark:
+                places.setdefault((setting, remark), []).append(spec)
+    for (setting, remark), specs in places.items():
+        yield f"{_where(specs) * (len(specs) < uses[setting])}{setting} {remark}."
+
+
+def _against_settings(experiment: Experiment) -> _Remarks:
+    scheduling, queues = experiment.scheduling, experiment.queues.values()
+    reclaims = scheduling.preemption == "reclaim"
+    has_min = any(queue.min != Resources() for queue in queues)
+    if reclaims:
+        why = "no queue has a min; give one under queues"
+        yield "scheduling.preemption: reclaim", _no_effect(why, unless=has_min)
+    if has_min:
+        why = "only scheduling.preemption: reclaim enforces it"
+        yield "A queue's min", _no_effect(why, unless=reclaims)
+    if any(queue.weight != 1 for queue in queues):
+        why = "only scheduling.order: fair reads it"
+        yield "A queue's weight", _no_effect(why, unless=scheduling.order == "fair")
+    if experiment.model.slowdown != Model().slowdown:
+        why = "under model.gpu_shortfall: forbid, no task runs without its GPUs"
+        yield "model.slowdown", _no_effect(why, unless=experiment.model.gpu_shortfall != "forbid")
+    faults, checkpoints = experiment.faults, experiment.checkpoints
+    rate = faults.rate if faults else 0
+    strikes = bool(faults and (rate or faults.events))
+    if faults:
+        why = "it has no rate and no events; give it a preset, per_1000_node_days or events"
+        yield "faults", _no_effect(why, unless=strikes)
+    if checkpoints and checkpoints.interval_s == "auto":
+        remark = "takes no checkpoints without a rate of random faults; give a time, as in 30m"
+        yield "checkpoints.interval_s: auto", None if rate else remark
+    elif checkpoints:
+        remark = "only cost time, since neither faults nor preemption can stop a task"
+        yield "checkpoints", None if strikes or scheduling.preemption != "none" else remark
+
+
+def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Remarks:
+    """`tasks` may have to draw them, so it is called only for a setting that is in use."""
+    scheduling, model = experiment.scheduling, experiment.model
+    for key, value in (("order", scheduling.order), ("preemption", scheduling.preemption)):
+        setting = f"scheduling.{key}: {value}"
+        if value == "priority":
+            why = "every task has the same priority"
+            yield setting, _no_effect(why, unless=tasks().priorities > 1)
+        elif value in ("fair", "reclaim"):
+            why = "every task is in the same queue"
+            yield setting, _no_effect(why, unless=len(tasks().queues) > 1)
+        elif value == "sjf":
+            yield setting, _against_estimates(experiment, tasks)
+    for name, queue in experiment.queues.items():
+        if queue.min != Resources() or queue.max != Resources() or queue.weight != 1:
+            yield f"queues.{name}", _no_effect("no task is in it", unless=name in tasks().queues)
+        if queue.max.gpus is not None:
+            why = "no task asks for a GPU"
+            yield f"queues.{name}.max.gpus", _no_effect(why, unless=tasks().ask_for_gpus)
+    if model.gpu_shortfall != "forbid":
+        why = "no task asks for a GPU"
+        yield "model.gpu_shortfall", _no_effect(why, unless=tasks().ask_for_gpus)
+    if experiment.workload.estimates == "exact":
+        why = "the tasks have no estimates, so schedulers see true durations anyway"
+        yield "workload.estimates: exact", _no_effect(why, unless=tasks().exact < 1)
+    if not model.gpu_sharing:
+        why = "no task asks for a share of a GPU"
+        yield "model.gpu_sharing: false", _no_effect(why, unless=tasks().share_gpus)
+
+
+def _against_estimates(experiment: Experiment, tasks: Callable[[], _Tasks]) -> str | None:
+    if experiment.workload.arrivals == "fill":
+        return _no_effect("no task ever ends", unless=False)
+    exact = 1 if experiment.workload.estimates == "exact" else tasks().exact
+    if exact <= 0.5:
+        return None
+    whose = "every task" if exact == 1 else "most tasks"
+    return (
+        f"sees the true duration of {whose}, which no real scheduler knows, so its gain is a best "
+        "case; a real one has only estimate_s"
+    )
+
+
+def _no_effect(why: str, *, unless: bool) -> str | None:
+    return None if unless else f"has no effect: {why}"
+
+
+def _describe_tasks(spec: TrialSpec, builder: InputBuilder) -> _Tasks:
+    workload = spec.experiment.workload
+    if workload.mix:
+        kinds = mix_shapes(workload.mix).table
+        seen = [each.weight for each in workload.mix if each.estimate_s in (None, each.duration_s)]
+        return _facts(kinds, sum(seen) / sum(each.weight for each in workload.mix))
+    if workload.estimates == "exact":  # which would drop those that they come with
+        given = workload.model_copy(update={"estimates": "given"})
+        experiment = spec.experiment.model_copy(update={"workload": given})
+        spec = replace(spec, point=replace(spec.point, experiment=experiment))
+    inputs = builder.build(spec)
+    drawn = inputs.tasks
+    unlike = pc.sum(pc.not_equal(drawn["estimate_us"], drawn["duration_us"])).as_py() or 0
+    # Another seed may draw other rows of the file.
+    samples = workload.arrivals != "replay" and inputs.profile and not workload.profile
+    return _facts(inputs.profile if samples else drawn, 1 - unlike / max(len(drawn), 1))
+
+
+def _facts(tasks: pa.Table, exact: float) -> _Tasks:
+    gpus = pc.unique(tasks["gpu_milli"]).to_pylist()
+    return _Tasks(
+        priorities=len(pc.unique(tasks["priority"])),
+        queues={name or DEFAULT_QUEUE for name in pc.unique(tasks["queue"]).to_pylist()},
+        exact=exact,
+        ask_for_gpus=any(gpus),
+        share_gpus=any(amount % MILLI for amount in gpus),
+    )
+
+
+def _where(specs: list[TrialSpec]) -> str:
+    names = [
+        ", ".join(filter(None, [point.scenario, *(f"{k} = {v}" for k, v in point.values.items())]))
+        for point in (spec.point for spec in specs[:_MAX_NAMED])
+    ]
+    more = f" and {len(specs) - _MAX_NAMED:,} more" * (len(specs) > _MAX_NAMED)
+    return f"In {'; '.join(names)}{more}: "
