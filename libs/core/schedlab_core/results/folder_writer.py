@@ -120,7 +120,7 @@ class FolderWriter:
                 {"trial": trial, "error": error} for trial, error in sorted(self._failures.items())
             ],
             "inputs": inputs,
-            "notes": notes_on(self._plan, self._summaries, reports, self._fates),
+            "notes": notes_on(self._plan, self._summaries, reports, self._fates, self._builder),
             "plugins": [],
             **more,
             "files": [name for name in files_in(self.staging) if not TRIAL_FILE.fullmatch(name)],
