@@ -39,7 +39,7 @@ class Results:
     @property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
-        return list(self._folder.manifest["notes"])
+        return self._folder.notes
 
     def table(self, name: str, trial: int | None = None) -> pa.Table:
         """`tasks`, `placements`, `timeline`, `nodes`, `faults` or `fatal`, of one trial or all."""

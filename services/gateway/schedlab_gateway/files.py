@@ -1,7 +1,7 @@
 """Input files going in, and inputs and tables coming out."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +16,7 @@ from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.results.csv_text import csv_bytes
 from schedlab_core.results.schema import TABLES
+from schedlab_core.results.upgrade import added_columns
 from schedlab_gateway.refusal import Refusal
 
 _CSV_ROWS = 16_384
@@ -82,22 +83,53 @@ class Files:
         for index, (trial, blob) in enumerate(blobs.items()):
             what = f"trial {trial}'s {name} table"
             if request.format == wire.TABLE_FORMAT_CSV:
-                parts = _as_csv(await self._blobs.get(blob, what), header=index == 0)
+                file = pq.ParquetFile(pa.BufferReader(await self._blobs.get(blob, what)))
+                added = await self._added_columns(request.run_id, trial, name, file)
+                parts = _as_csv(file, added, header=index == 0)
             else:
                 parts = self._blobs.chunks(blob, what)
             async for part in parts:
                 yield trial, part
 
+    async def _added_columns(
+        self, run_id: str, trial: int, name: str, file: pq.ParquetFile
+    ) -> dict[str, pa.Array]:
+        """Those that an earlier release did not store. One CSV may hold trials of two releases."""
+        loop = asyncio.get_running_loop()
 
-async def _as_csv(parquet: bytes, header: bool) -> AsyncIterator[bytes]:
-    file = pq.ParquetFile(pa.BufferReader(parquet))
+        async def fetch(table: str) -> bytes:
+            blobs = await self._database.read(queries.find_tables, run_id, table, [trial])
+            return await self._blobs.get(blobs[trial], f"trial {trial}'s {table} table")
+
+        def read(table: str, columns: Sequence[str]) -> pa.Table:
+            if table == name:
+                return file.read(columns)
+            stored = asyncio.run_coroutine_threadsafe(fetch(table), loop).result()
+            return pq.ParquetFile(pa.BufferReader(stored)).read(columns)
+
+        stored, rows = file.schema_arrow.names, file.metadata.num_rows
+        return await asyncio.to_thread(added_columns, name, stored, rows, read)
+
+
+async def _as_csv(
+    file: pq.ParquetFile, added: Mapping[str, pa.Array], header: bool
+) -> AsyncIterator[bytes]:
+    done = 0
+
+    def widened(table: pa.Table) -> pa.Table:
+        nonlocal done
+        for name, values in added.items():
+            table = table.append_column(name, values.slice(done, len(table)))
+        done += len(table)
+        return table
+
     if header:
-        yield csv_bytes(file.schema_arrow.empty_table())
+        yield csv_bytes(widened(file.schema_arrow.empty_table()))
     batches = file.iter_batches(_CSV_ROWS, use_threads=False)
 
     def convert_next() -> bytes:
         batch = next(batches, None)
-        return b"" if batch is None else csv_bytes(pa.table(batch), header=False)
+        return b"" if batch is None else csv_bytes(widened(pa.table(batch)), header=False)
 
     while text := await asyncio.to_thread(convert_next):
         for start in range(0, len(text), PART_BYTES):

@@ -58,10 +58,15 @@ class LatestReplay:
         import pyarrow.parquet as pq
 
         from schedlab_core.experiment.plan import read_plan
+        from schedlab_core.results.upgrade import upgrade_table
         from schedlab_core.telemetry.replay import Replay
 
         spec = read_plan(trial.experiment)[trial.trial]
-        tables = {
+        stored = {
             name: pq.ParquetFile(pa.BufferReader(data)).read() for name, data in files.items()
+        }
+        tables = {
+            name: upgrade_table(name, table, lambda other, columns: stored[other].select(columns))
+            for name, table in stored.items()
         }
         return Replay(tables, spec.experiment, spec.seed, speed=self._speed).render

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from schedlab._finish import finish
 from schedlab._platform.gateway import Gateway
@@ -20,8 +19,9 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, read_plan
 from schedlab_core.results import schema
 from schedlab_core.results.destination import Destination
-from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.results.folder import ResultsFolder, read_trial_table
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
+from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
 
 
 def run_on_gateway(
@@ -66,9 +66,9 @@ class Summaries(ResultsFolder):
     def __init__(self, described: wire.GetRunResponse, trials: Iterable[wire.Trial]) -> None:
         succeeded = list(filter(_succeeded, trials))
         self.plan = _plan_of(described)
-        rows = [(trial.trial, row_of(trial.summary)) for trial in succeeded]
+        rows = [(trial.trial, _summary_of(trial)) for trial in succeeded]
         self.summary = with_leading_columns(self.plan, rows, schema.SUMMARY)
-        rows = [(trial.trial, row_of(queue)) for trial in succeeded for queue in trial.queues]
+        rows = [(trial.trial, queue) for trial in succeeded for queue in _queues_of(trial)]
         self.queues = with_leading_columns(self.plan, rows, schema.QUEUES)
 
 
@@ -81,25 +81,48 @@ def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> p
         else [each.trial for each in gateway.trials(run_id) if _succeeded(each)]
     )
     with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-        gateway.download_table(run_id, name, trials, lambda number: Path(scratch, str(number)))
-        tables = [pq.read_table(Path(scratch, str(number))) for number in trials]
+
+        def path_of(table: str, number: int) -> Path:
+            return Path(scratch, f"{table}-{number}")
+
+        def fetched(number: int, table: str) -> Path:
+            """A column that an earlier release did not store may be made from other tables."""
+            if not path_of(table, number).exists():
+                gateway.download_table(run_id, table, [number], partial(path_of, table))
+            return path_of(table, number)
+
+        gateway.download_table(run_id, name, trials, partial(path_of, name))
+        tables = [read_trial_table(partial(fetched, number), name) for number in trials]
     return pa.concat_tables(tables) if tables else schema.TABLES[name].empty_table()
 
 
 def _collect(
     gateway: Gateway, described: wire.GetRunResponse, writer: FolderWriter, report: bool
 ) -> ResultsFolder:
-    run_id, succeeded = described.run.run_id, []
-    for trial in gateway.trials(run_id):
-        if _succeeded(trial):
-            succeeded.append(trial.trial)
-            writer.add(trial.trial, row_of(trial.summary), [row_of(row) for row in trial.queues])
-        else:
-            writer.fail(trial.trial, trial.error or trial_state(trial))
+    run_id, trials = described.run.run_id, list(gateway.trials(described.run.run_id))
+    succeeded = [trial.trial for trial in trials if _succeeded(trial)]
     for name in schema.TABLES:
         gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
+    for trial in trials:
+        if not _succeeded(trial):
+            writer.fail(trial.trial, trial.error or trial_state(trial))
+            continue
+        summary, queues = _summary_of(trial), _queues_of(trial)
+        if lacks_measures(summary):
+            path_of = partial(writer.table_path, trial=trial.trial)
+            measure_again(summary, queues, partial(read_trial_table, path_of))
+        writer.add(trial.trial, summary, queues)
     manifest: dict[str, Any] = {"run_id": run_id, "schedlab_version": described.schedlab_version}
     return finish(writer, report, **manifest)
+
+
+def _summary_of(trial: wire.Trial) -> Row:
+    """The gateway itself may be of an earlier release."""
+    return upgrade_row(row_of(trial.summary), schema.SUMMARY)
+
+
+def _queues_of(trial: wire.Trial) -> list[Row]:
+    return [upgrade_row(row_of(queue), schema.QUEUES) for queue in trial.queues]
 
 
 def _plan_of(described: wire.GetRunResponse) -> Plan:

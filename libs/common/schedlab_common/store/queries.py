@@ -11,6 +11,8 @@ from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary, TrialTimes
 from schedlab_core.errors import SchedlabError
+from schedlab_core.results.schema import QUEUES, SUMMARY
+from schedlab_core.results.upgrade import upgrade_row
 
 _PAGE_BYTES = 3 * 2**20
 """Under gRPC's 4 MiB a message."""
@@ -124,8 +126,8 @@ def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
         state=wire.TrialState.Value(f"TRIAL_STATE_{_public(row.state).upper()}"),
         error=row.error if row.state == State.FAILED else "",
         attempts=row.starts,
-        summary=Summary(**row.summary) if row.summary else None,
-        queues=[QueueSummary(**queue) for queue in row.queues or ()],
+        summary=Summary(**upgrade_row(row.summary, SUMMARY)) if row.summary else None,
+        queues=[QueueSummary(**upgrade_row(queue, QUEUES)) for queue in row.queues or ()],
         times=TrialTimes(received_us=run.received_us, committed_us=run.committed_us, **times),
         simulator=row.simulator,
         scheduler=row.scheduler,

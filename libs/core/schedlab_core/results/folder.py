@@ -1,9 +1,11 @@
 """Reading a results folder."""
 
+import contextlib
 import json
 import os
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +14,27 @@ import pyarrow.parquet as pq
 
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.results.schema import TABLES
+from schedlab_core.results.schema import QUEUES, SUMMARY, TABLES
+from schedlab_core.results.upgrade import (
+    Row,
+    added_columns,
+    lacks_measures,
+    measure_again,
+    upgrade_row,
+)
 
 FORMAT = "schedlab-results"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 TRIAL_TABLES = (*TABLES, "fatal")
 """The folders that hold a Parquet file a trial."""
+_EARLIER_WAITS = (
+    "An earlier release wrote this folder, so the waits in its summary.csv and queues.csv end at "
+    "the first start. Those here also count the time in the queue after a preemption or a fault."
+)
 
 
 def table_path(folder: Path, name: str, trial: int) -> Path:
@@ -28,9 +42,26 @@ def table_path(folder: Path, name: str, trial: int) -> Path:
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    partial = folder / f".{MANIFEST}.{os.getpid()}"
-    partial.write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", encoding="ascii")
-    partial.replace(folder / MANIFEST)
+    unfinished = folder / f".{MANIFEST}.{os.getpid()}"
+    unfinished.write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", encoding="ascii")
+    unfinished.replace(folder / MANIFEST)
+
+
+def read_trial_table(
+    path_of: Callable[[str], Path], name: str, columns: Sequence[str] | None = None
+) -> pa.Table:
+    """One of a trial's tables, with the columns of this release. `path_of` finds it by its name."""
+    with _opened(path_of(name)) as file:
+        stored = file.schema_arrow.names
+        if columns is not None and {*columns} <= {*stored}:
+            return file.read(list(columns))
+        table = file.read(None if columns is None else [each for each in columns if each in stored])
+        rows = file.metadata.num_rows
+    added = added_columns(name, stored, rows, lambda other, some: _read(path_of(other), some))
+    if not added:
+        return table
+    table = pa.table(dict(zip(table.column_names, table.columns, strict=True)) | added)
+    return table if columns is None else table.select(columns)
 
 
 class ResultsFolder:
@@ -50,11 +81,20 @@ class ResultsFolder:
 
     @cached_property
     def summary(self) -> pa.Table:
-        return self._read(self.path / "summary.parquet")
+        return self._measures[0]
 
     @cached_property
     def queues(self) -> pa.Table:
-        return self._read(self.path / "queues.parquet")
+        return self._measures[1]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.manifest["notes"])
+        stored = _read(self.path / "summary.parquet")
+        waits = self.summary.select(["mean_wait_s", "max_wait_s"])
+        if "mean_first_wait_s" in stored.column_names or waits == stored.select(waits.column_names):
+            return notes
+        return [_EARLIER_WAITS, *(note for note in notes if note != NOBODY_WAITED)]
 
     @cached_property
     def trials(self) -> list[int]:
@@ -77,7 +117,7 @@ class ResultsFolder:
         for failure in self.manifest["failures"]:
             if failure["trial"] == trial:
                 raise InputError(f"trial {trial} failed, so it has no tables: {failure['error']}")
-        return self._read(self.table_path(name, trial), columns)
+        return read_trial_table(partial(table_path, self.path, trial=trial), name, columns)
 
     def spec(self, trial: int) -> TrialSpec:
         if not 0 <= trial < len(self.plan):
@@ -103,15 +143,24 @@ class ResultsFolder:
     def _builder(self) -> InputBuilder:
         return InputBuilder(self.files)
 
-    def _read(self, path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-        try:
-            with pq.ParquetFile(path) as file:
-                return file.read(None if columns is None else list(columns))
-        except (OSError, pa.ArrowException) as error:
-            cause = f"damaged ({error})" if path.exists() else "missing"
-            raise InputError(
-                f"{path}: {cause}; `schedlab run {self.path}` makes it again"
-            ) from None
+    @cached_property
+    def _measures(self) -> tuple[pa.Table, pa.Table]:
+        """The summary and the queues, with every measure of this release."""
+        summary, queues = (_read(self.path / f"{name}.parquet") for name in ("summary", "queues"))
+        if {*SUMMARY.names} <= {*summary.column_names} and {*QUEUES.names} <= {
+            *queues.column_names
+        }:
+            return summary, queues
+        rows = [upgrade_row(row, SUMMARY) for row in summary.to_pylist()]
+        queue_rows = [upgrade_row(row, QUEUES) for row in queues.to_pylist()]
+        by_trial = defaultdict(list)
+        for row in queue_rows:
+            by_trial[row["trial"]].append(row)
+        for row in filter(lacks_measures, rows):
+            path_of = partial(table_path, self.path, trial=row["trial"])
+            with contextlib.suppress(InputError):  # the summary outlives tables that were deleted
+                measure_again(row, by_trial[row["trial"]], partial(read_trial_table, path_of))
+        return _widened(summary, rows, SUMMARY), _widened(queues, queue_rows, QUEUES)
 
     def _read_manifest(self) -> dict[str, Any]:
         try:
@@ -131,3 +180,24 @@ class ResultsFolder:
                 f"{manifest.get('format_version')}, which this one cannot read; upgrade schedlab"
             )
         return manifest
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (OSError, pa.ArrowException) as error:
+        cause = f"damaged ({error})" if path.exists() else "missing"
+        folder = path.parent.parent if path.stem.isdecimal() else path.parent
+        raise InputError(f"{path}: {cause}; `schedlab run {folder}` makes it again") from None
+
+
+def _read(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with _opened(path) as file:
+        return file.read(None if columns is None else list(columns))
+
+
+def _widened(stored: pa.Table, rows: list[Row], schema: pa.Schema) -> pa.Table:
+    added = [field for field in schema if field.name not in stored.column_names]
+    return pa.Table.from_pylist(rows, pa.schema([*stored.schema, *added]))

@@ -1,0 +1,105 @@
+"""Results that an earlier release stored, with the columns and meanings of this one.
+
+Whatever reads stored results reads them through this module. A column that was added since is
+null, unless a rule here works it out from what was stored. So a new measure needs no code here.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.results.schema import TABLES
+from schedlab_core.results.task_measures import wait_measures, work_measures
+from schedlab_core.units import MICROS
+
+Row = dict[str, Any]
+Read = Callable[[str, Sequence[str]], pa.Table]
+"""Some columns of one of a trial's tables, by their names."""
+
+_FIRST_WAITS = {f"{name}_wait_s": f"{name}_first_wait_s" for name in ("mean", "p95", "max")}
+_MEASURED_FROM = "queue state measured submit_s start_s wait_s duration_s cpu gpus workers"
+
+
+def upgrade_row(stored: Mapping[str, Any], schema: pa.Schema) -> Row:
+    """A trial's or a queue's measures, as far as the row itself tells them."""
+    row = dict.fromkeys(schema.names) | dict(stored)
+    if row["mean_first_wait_s"] is None:
+        # Release 0.1.0 ended a wait at the first start. That is all of it if no task was stopped.
+        for wait, first_wait in _FIRST_WAITS.items():
+            row[first_wait] = row[wait]
+            if row["preemptions"] or row["interruptions"]:
+                row[wait] = None
+    return row
+
+
+def lacks_measures(row: Mapping[str, Any]) -> bool:
+    """Whether `measure_again` has something to add to an upgraded row."""
+    return row["offered_core_hours"] is None
+
+
+def measure_again(summary: Row, queues: Sequence[Row], read: Read) -> None:
+    """Fill a trial's upgraded rows in from its upgraded tables."""
+    tasks = read("tasks", _MEASURED_FROM.split())
+    tasks = tasks.filter(tasks["measured"])
+    summary |= _task_measures(tasks)
+    members = tasks.select(["queue"]).append_column("row", pa.array(np.arange(len(tasks))))
+    groups = members.group_by("queue", use_threads=False).aggregate([("row", "list")])
+    rows = dict(zip(groups["queue"].to_pylist(), groups["row_list"], strict=True))
+    for queue in queues:
+        own = rows.get(queue["queue"])
+        queue |= _task_measures(tasks.slice(0, 0) if own is None else tasks.take(own.values))
+
+
+def added_columns(name: str, stored: Collection[str], rows: int, read: Read) -> dict[str, pa.Array]:
+    """The columns that a stored table lacks. `read` gives the trial's tables as they are stored."""
+    return {
+        field.name: rule(read)
+        if (rule := _RULES.get((name, field.name)))
+        else pa.nulls(rows, field.type)
+        for field in TABLES.get(name, ())
+        if field.name not in stored
+    }
+
+
+def upgrade_table(name: str, stored: pa.Table, read: Read) -> pa.Table:
+    for column, values in added_columns(name, stored.column_names, len(stored), read).items():
+        stored = stored.append_column(column, values)
+    return stored
+
+
+def _task_measures(tasks: pa.Table) -> Row:
+    done = pc.equal(tasks["state"], "completed").to_numpy()
+    workers = tasks["workers"].to_numpy()
+    first_waits = (_micros(tasks["start_s"]) - _micros(tasks["submit_s"])) / MICROS
+    return wait_measures(tasks["wait_s"].to_numpy()[done], first_waits[done]) | work_measures(
+        tasks["cpu"].to_numpy() * workers,
+        tasks["gpus"].to_numpy() * workers,
+        tasks["duration_s"].to_numpy(),
+        done,
+    )
+
+
+def _waits(read: Read) -> pa.Array:
+    """A task's time in the trial, less its time on nodes."""
+    tasks = read("tasks", ["state", "submit_s"])
+    attempts = read("placements", ["task_row", "worker", "start_s", "end_s"])
+    attempts = attempts.filter(pc.equal(attempts["worker"], 0))
+    task, ends = attempts["task_row"].to_numpy(), _micros(attempts["end_s"])
+    left = np.full(len(tasks), np.nan)
+    np.fmax.at(left, task, ends)
+    pending = pc.equal(tasks["state"], "pending").to_numpy()
+    left[pending] = _micros(read("timeline", ["time_s"])["time_s"])[-1]
+    held = np.bincount(task, ends - _micros(attempts["start_s"]), len(tasks))
+    waits = (left - _micros(tasks["submit_s"]) - held) / MICROS
+    return pa.array(waits, mask=~(waits >= 0))
+
+
+def _micros(seconds: pa.ChunkedArray) -> Any:
+    """Whole numbers, so that sums and differences are exact. Null is NaN."""
+    return np.rint(seconds.to_numpy() * MICROS)
+
+
+_RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {("tasks", "wait_s"): _waits}
