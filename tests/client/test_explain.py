@@ -27,6 +27,17 @@ def results(tmp_path_factory):
     return folder / "out"
 
 
+def test_it_counts_the_wait_after_a_preemption(tmp_path):
+    write_project(tmp_path, "lrp")
+    (tmp_path / "tasks.csv").write_text(
+        "task,submit_s,duration_s,cpu,memory_mib,priority\nlow,0,10,8,1,0\nhigh,1,30,8,1,1\n"
+    )
+    preempt = ["--set", "scheduling.preemption=priority", "--no-report"]
+    invoke("run", tmp_path / "run.yaml", *preempt, "--out", tmp_path / "out")
+    told = invoke("explain", tmp_path / "out", "--task", "low").out
+    assert "it started at once, waited 30.0 s in all" in told
+
+
 @pytest.mark.parametrize(
     ("task", "phrases"),
     [

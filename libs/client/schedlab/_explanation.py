@@ -85,6 +85,8 @@ def _fate(task: Row, found: Explanation) -> str:
     if found.workers:
         wait = task["start_s"] - task["submit_s"]
         text += f", it started after {_seconds(wait)}" if wait else ", it started at once"
+        if task["wait_s"] - wait > 0.5 / MICROS:
+            text += f", waited {_seconds(task['wait_s'])} in all"
         text += f", and its state is {task['state']}"
     else:
         text += ", it was rejected" if found.rejection else ", it was never placed"
