@@ -92,6 +92,23 @@ def test_job_times_grow_through_the_stages_and_leave_an_hour_after_the_end():
     assert seconds(40, "too-large") == [("failed", 0)] * 3
 
 
+def test_time_back_in_the_queue_is_pending_and_not_running():
+    tasks = [
+        task("low", "n", duration_s=100),
+        task("high", "n", submit_s=10, duration_s=50, priority=1),
+        task("higher", "n", submit_s=70, duration_s=5, priority=2),
+    ]
+    played = play([node("n", gpus=1)], tasks, scheduling={"preemption": "priority"})
+
+    def seconds(time_s, name):
+        times = by(parse_scrape(played.scrape(time_s)), "pf_metric_job_time", "jobID", "status")
+        return [times[name, status] / 1e6 for status in ("5-Pending", "7-Running")]
+
+    course = [seconds(time_s, "low") for time_s in (5, 30, 65, 72, 175)]
+    assert course == [[0, 5], [20, 10], [50, 15], [52, 20], [55, 120]]
+    assert seconds(175, "high") == [0, 50]
+
+
 def test_a_scrape_times_the_running_tasks_and_then_the_newest(monkeypatch):
     monkeypatch.setattr(replay, "MAX_TIMED_TASKS", 3)
     played = play([node("n", gpus=1)], [task(f"t{i}", "n", submit_s=i) for i in range(9)])

@@ -10,13 +10,39 @@ import pyarrow.compute as pc
 from schedlab_core.telemetry.exposition import Family, Samples, join, label_text
 from schedlab_core.telemetry.lookup import Ints, Reals, keys_of, ranges
 from schedlab_core.telemetry.noise import mix, uuid_text
-from schedlab_core.telemetry.record import Record, column
+from schedlab_core.telemetry.record import Record, column, matches
 from schedlab_core.telemetry.sampling import uneven_blocks
 
 LINGER_S = 3600
 """How long the times of a task that has ended stay on show."""
 _FINISHED_STATUS = {"completed": "succeeded", "failed": "failed", "rejected": "failed"}
 _MIB = 2**20
+
+
+class _Returns:
+    """The stretches that tasks spend in the queue after a preemption or a fault."""
+
+    def __init__(self, record: Record, ended: Reals) -> None:
+        leads = np.flatnonzero(column(record.placements, "worker") == 0)
+        leads = leads[np.argsort(record.task_row[leads], kind="stable")]
+        task = record.task_row[leads]
+        starts_again = task == np.append(task[1:], -1)
+        until = np.where(starts_again, np.roll(record.started_s[leads], -1), ended[task])
+        stopped = matches(record.placements, "outcome", ["preempted", "interrupted"])[leads]
+        self._task, self._since = task[stopped], record.ended_s[leads][stopped]
+        self._length = np.minimum(until[stopped], record.end_s) - self._since
+        self._keys = keys_of(self._task, self._since)
+        # In microseconds, so that one task's total is exact whatever came before it.
+        totals = np.append(0, np.rint(1e6 * self._length).astype(np.int64).cumsum())
+        self._earlier = (totals[:-1] - totals[np.searchsorted(self._task, self._task)]) / 1e6
+
+    def waited(self, tasks: Ints, times: Reals) -> Reals:
+        """Each task's seconds in them, up to its time."""
+        if not len(self._task):
+            return np.zeros(len(tasks))
+        last = np.searchsorted(self._keys, keys_of(tasks, times), side="right") - 1
+        seconds = self._earlier[last] + np.minimum(times - self._since[last], self._length[last])
+        return np.where((last >= 0) & (self._task[last] == tasks), seconds, 0)
 
 
 class TaskSeries:
@@ -42,6 +68,7 @@ class TaskSeries:
         ready = np.minimum(ready, record.held_until_s)
         np.maximum.at(working, record.task_row[first], ready[first])
         self._points = (submitted, started, working, ended)
+        self._returns = _Returns(record, ended)
 
     def families(self) -> list[Family]:
         pods = self._pod_samples
@@ -104,7 +131,9 @@ class TaskSeries:
         names, queues = self._names.take(tasks), self._queues.take(tasks)
         clock = np.minimum(times, self._record.end_s)
 
-        for stage, status in enumerate(("5-Pending", "6-Creating", "7-Running")):
+        # Time back in the queue, after a stop, counts as pending and not as running.
+        stages = {"5-Pending": 1, "6-Creating": 0, "7-Running": -1}
+        for stage, (status, sign) in enumerate(stages.items()):
             began, over = self._points[stage][tasks], self._points[stage + 1][tasks]
             common = label_text(jobID=names, status=status, queueID=queues, queueName=queues)
             for finished, low, high in (
@@ -114,6 +143,9 @@ class TaskSeries:
                 text = join(common, ",", label_text(finishedStatus=finished))
                 for labels, series, step, row in _expand(text, low, high):
                     seconds = np.maximum(np.minimum(clock[step], over[row]) - began[row], 0)
+                    if sign:
+                        again = self._returns.waited(tasks[row], clock[step])
+                        seconds = np.maximum(seconds + sign * again, 0)
                     yield Samples(labels, series, step, np.rint(1e6 * seconds))
 
     def _queue_info(self, times: Reals) -> Iterator[Samples]:
