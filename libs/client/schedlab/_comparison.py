@@ -8,16 +8,24 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from schedlab._report.measures import COMPLETED, MEASURES, RECORDED, Measure
-from schedlab._report.statistics import Estimate, same
+from schedlab._report.measures import (
+    COMPLETED,
+    FIRST_WAITS,
+    RECORDED,
+    WORK,
+    Measure,
+)
+from schedlab._report.statistics import Estimate
 from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
 from schedlab_core.plurals import counted
 
 _MOST_ROWS = 120
 _MOST_QUEUES = 12
 _GAP = 2
+_SHORT = "*"
 _HEADINGS = {
     "completed_share": "completed",
+    "work_share": "work",
     "mean_jct_s": "mean JCT",
     "p95_jct_s": "p95 JCT",
     "p95_wait_s": "p95 wait",
@@ -43,10 +51,12 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     cells = [cell for cells in study.points.values() for cell in cells]
     shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
     yield _overall(study, shown, width)
+    if any(study.work.is_short(cell) for cell in shown):
+        yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.")
     if len(shown) < len(cells):
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
     if study.queue_measure and (len(study.queues) > 1 or study.has_recorded_waits):
-        yield from _by_queue(study, study.queue_measure, width)
+        yield from _queue_tables(study, study.queue_measure, width)
 
 
 def _overall(study: Study, cells: list[Cell], width: int) -> Table:
@@ -54,9 +64,11 @@ def _overall(study: Study, cells: list[Cell], width: int) -> Table:
     labels = [_labels(study, cells, place) for place in places]
     measures = [study.measure, *study.key_measures]
     if not study.fills:
-        measures = [COMPLETED, *measures, MEASURES["gpu_util"]]
+        measures = [*study.shares(cells), *measures, *study.utilisation]
     values = [_values(study, cells, measure) for measure in dict.fromkeys(measures)]
-    table = _table(labels, _fitting(labels, values, width, at_least=2))
+    table = _table(
+        labels, _fitting(labels, values, width, at_least=max(2, len(study.shares(cells)) + 1))
+    )
     if len(study.contenders) > 1:
         for row, cell, following in zip(table.rows, cells, cells[1:], strict=False):
             row.end_section = study.point_of(cell) != study.point_of(following)
@@ -79,27 +91,40 @@ def _values(study: Study, cells: list[Cell], measure: Measure) -> Column:
     for cell in cells:
         value = study.estimate(cell, measure)
         text = measure.with_interval(value) if value and leads else _mean(measure, value)
+        if measure == WORK and study.work.is_short(cell):
+            text = f"{_SHORT} {text}"
         texts.append(Text(text, style="bold" if leads and _is_best(study, cell) else ""))
     return _HEADINGS.get(measure.key, measure.name), texts
 
 
 def _is_best(study: Study, cell: Cell) -> bool:
     rivals = study.points[study.point_of(cell)]
-    if not study.differs(study.measure, rivals):
-        return False
-    own, best = (study.estimate(each, study.measure) for each in (cell, study.ranked(rivals)[0]))
-    return bool(own and best and same(own.mean, best.mean))
+    leaders = study.work.leaders(rivals, study.measure)
+    return not study.varies_the_work and cell in leaders and len(leaders) < len(rivals)
 
 
-def _by_queue(study: Study, measure: Measure, width: int) -> Iterator[RenderableType]:
+def _queue_tables(study: Study, measure: Measure, width: int) -> Iterator[RenderableType]:
+    """The record is of times to the first start, which are whole waits if no task was stopped."""
+    first_wait = FIRST_WAITS.get(measure)
+    recorded = RECORDED.get(first_wait) if first_wait and study.has_recorded_waits else None
+    if first_wait and recorded and study.stopped_tasks:
+        if len(study.queues) > 1:
+            yield from _by_queue(study, measure, None, width)
+        measure = first_wait
+    yield from _by_queue(study, measure, recorded, width)
+
+
+def _by_queue(
+    study: Study, measure: Measure, recorded: Measure | None, width: int
+) -> Iterator[RenderableType]:
     queues = list(study.queues)[:_MOST_QUEUES]
     cells = study.contenders[:_MOST_ROWS]
-    names = [study.label(cell) for cell in cells]
+    names = [study.label(cell) + f" {_SHORT}" * study.work.is_short(cell) for cell in cells]
     grid = [[_queue_value(study, cell, measure, queue) for queue in queues] for cell in cells]
-    if study.has_recorded_waits and measure in RECORDED:
-        recorded = (study.estimate(cells[0], RECORDED[measure], queue) for queue in queues)
+    if recorded:
+        record = (study.estimate(cells[0], recorded, queue) for queue in queues)
         names = ["recorded", *names]
-        grid = [[Text(_mean(measure, value)) for value in recorded], *grid]
+        grid = [[Text(_mean(measure, value)) for value in record], *grid]
     queues = [visible(queue) for queue in queues]
     labels: list[Column] = [("queue", [Text(queue) for queue in queues])]
     values = list(zip(names, grid, strict=True))

@@ -46,6 +46,8 @@ def results(tmp_path):
                 )
                 states = row.get("states", ["completed"])
                 tasks = {"task": [str(n) for n in range(len(states))], "state": states}
+                same = {"measured": True, "wait_s": 0.0, "workers": 1, "cpu": 1.0, "gpus": 0.0}
+                tasks |= {name: [value] * len(states) for name, value in same.items()}
                 writer.write_tables(spec.number, {"tasks": pa.table(tasks)})
             writer.seal()
             return writer.publish()
@@ -97,15 +99,16 @@ def test_equal_policies_have_no_leader(results):
     assert said(results(by_seed(lrp=[1, 2, 3], bra=[1, 2, 3]))).startswith("No policy leads.")
 
 
-def test_a_policy_that_is_fast_by_rejecting_is_flagged(results):
+def test_a_policy_that_is_fast_by_rejecting_does_not_lead(results):
     def outcome(trial):
         done, time = {"lrp": (100, 10), "bra": (70, 5)}[trial["policy"]]
         return {"completed": done, "mean_jct_s": time + trial["seed"] - 2}
 
     text = said(results(outcome))
-    assert text.startswith("bra leads on mean completion time, by 50%, but completes a smaller")
-    assert "5 s (70% completed) against 10 s for lrp" in text
-    assert "lrp leads on completed share, by 30 points" in text
+    assert text.startswith("lrp leads on completed share, by 30 points")
+    assert "bra leads" not in text
+    assert "bra did less work than lrp, and so is not ranked with it on mean completion" in text
+    assert "5 s (70% completed) against 10 s" in text
     assert "They served different tasks: bra completed 70% and lrp 100%" in text
 
 
@@ -171,13 +174,13 @@ def test_policies_that_tie_at_a_percentile_of_zero_are_ranked_by_the_mean(result
 
 def test_a_queue_that_pays_for_the_gain_is_named(results):
     def outcome(trial):
-        overall, small = {"lrp": (50, 10), "bra": (20, 90)}[trial["policy"]]
-        return {"p95_wait_s": overall, "queue_waits": {"large": overall, "small": small}}
+        overall, middle, small = {"lrp": (50, 10, 10), "bra": (20, 30, 90)}[trial["policy"]]
+        waits = {"large": overall, "middle": middle, "small": small}
+        return {"p95_wait_s": overall, "queue_waits": waits}
 
     text = said(results(outcome))
-    assert (
-        "bra is worse than lrp for the queue small. In small, 95th-percentile wait is 90 s" in text
-    )
+    assert "bra is worse than lrp for the queue small (the worst hit of 2)." in text
+    assert "In small, 95th-percentile wait is 90 s against 10 s" in text
 
 
 def test_scenarios_may_have_policies_of_their_own(results):

@@ -146,6 +146,32 @@ def test_the_ranking_has_scipys_intervals_and_a_twin_has_no_difference(run, read
         assert BUILT_IN_STYLES["best-fit"].colour.lower() in figure.inner_html()
 
 
+@pytest.mark.parametrize("loads", [[0.7, 0.9], [0.3, 0.6, 30]])
+def test_a_figure_and_its_table_use_one_unit(run, read, loads):
+    sweep = {"workload.offered_load": loads}
+    folder = run(SMALL | {"policies": ["lrp"], "sweep": sweep}, report=False).path
+    assert invoke("report", folder, "--measure", "mean_wait_s").status == 0
+    page = read(folder)
+    rows = rows_of(page.locator("table").first)
+    (unit,) = {row["Mean wait"].split()[-1] for row in rows}
+    (gap_unit,) = {re.findall("[a-z]+", row[f"Difference from {loads[0]}"])[0] for row in rows[1:]}
+    for figure in "ranking", "sweep":
+        labels = " ".join(page.locator(f"#{figure} text").all_text_contents())
+        assert re.search(rf"Mean wait \({unit}[,)]", labels)
+    assert re.search(rf"Difference from [^(]*\({gap_unit}\)", page.text_content("#ranking"))
+
+
+def test_the_distribution_of_waits_counts_time_after_a_preemption(run, read):
+    tasks = {"task": ["low", "high"], "submit_s": [0, 1], "duration_s": [100, 10_000]}
+    tasks |= {"cpu": [1, 1], "memory_mib": [1, 1], "priority": [0, 1]}
+    experiment = {"cluster": {"pools": [{"count": 1, "cpu": 1}]}, "policies": ["lrp"]}
+    page = read(run(experiment | {"scheduling": {"preemption": "priority"}}, tasks=tasks).path)
+    assert text_of(page, "#cdf h3") == "Completion time and wait"
+    assert "No task waited" not in text_of(page, "main")
+    rows = {row["Measure"]: row["lrp"] for row in rows_of(page.locator("table").first)}
+    assert (rows["Mean wait"], rows["CPU utilisation"]) == ("1.39 h", "100%")
+
+
 def test_recorded_waits_stand_beside_simulated_ones(example, read):
     results = example("kth-backfill")
     page = read(results.path)

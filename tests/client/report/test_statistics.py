@@ -62,7 +62,7 @@ def test_only_shared_seeds_are_paired():
         (MEAN_WAIT.with_interval(Estimate(2.2749, 0.0004, 5)), "2.2749 ± 0.0004 s"),
         (MEAN_WAIT.gap(Estimate(-0.372, 0.021, 5)), "−0.37 ± 0.02 s"),
         (MEAN_WAIT.gap(Estimate(-0.2, 16, 5)), "0 ± 16 s"),
-        (MEAN_WAIT.with_interval(Estimate(30, None, 1), beside=600), "0.50 min"),
+        (MEAN_WAIT.in_one_unit([600]).with_interval(Estimate(30, None, 1)), "0.50 min"),
         (percent(-0.9987), "99.9%"),
         (COMPLETED.text(1), "100%"),
         (COMPLETED.text(0.99997), "99.997%"),

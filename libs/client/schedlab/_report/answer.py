@@ -1,18 +1,19 @@
-"""The report's opening: who leads on what, by how much, and whether the seeds can tell."""
+"""The report's opening: who leads on what, who did less work, and who loses."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from schedlab._report.measures import COMPLETED, GPUS, MEASURES, Measure
-from schedlab._report.statistics import same
+from schedlab._report.leads import behind, catch_of, leads, telling_measures
+from schedlab._report.losers import losers
+from schedlab._report.measures import FIRST_WAITS, MAX_WAIT
 from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
-from schedlab._report.wording import ONE_SEED, Finding, Pair, listing, mean_in_words
+from schedlab._report.wording import ONE_SEED, Finding, Pair, listing, mean_in_words, name_of
 from schedlab_core.plurals import counted
 
 _MAX_MEASURES = 3
 _MAX_SCENARIOS = 4
-_MAX_QUEUES = 25
-_WAITS = [MEASURES[key] for key in ("p95_wait_s", "mean_wait_s", "max_wait_s")]
+_MAX_NAMED = 4
+_WAITS = [*FIRST_WAITS, *FIRST_WAITS.values()]
 _ROUND_WAITS = {3600: "an hour", 600: "ten minutes", 60: "a minute", 86400: "a day"}
 
 
@@ -29,40 +30,29 @@ def findings(study: Study) -> list[Finding]:
 def _at_the_focus(study: Study) -> list[Finding]:
     if len(study.contenders) == 1:
         return [_description(study)]
+    if study.varies_the_work:
+        return [_trend(study)]
     if enough := _enough(study):
         return enough  # that the largest cluster leads on everything is no news
     if study.compares_sweep:
-        found = _best_value(study)
+        found = _best_value(study) + _less_work(study, study.contenders, study.axis)
     elif study.axis == SCENARIO or POLICY not in study.compared:
         found = _best_scenario(study)
     else:
         found = _best_policy(study, _MAX_MEASURES)
-    return (found or [_description(study)]) + _losing_queues(study)
+    return (found or [_description(study)]) + losers(study)
 
 
 def _description(study: Study) -> Finding:
     cell = study.ranked(study.contenders)[0]
     first, *rest = (
         f"{measure.name} is {mean_in_words(study, cell, measure)}"
-        for measure in _measures(study)[:5]
+        for measure in telling_measures(study)[:5]
     )
     more = f" Its {listing(rest)}." if rest else ""
     return Finding(
         f"Under {study.label(cell)}, {first}.", f"There is nothing to compare it with.{more}"
     )
-
-
-def _measures(study: Study) -> list[Measure]:
-    return list(dict.fromkeys([study.measure, *study.key_measures]))
-
-
-def _name(study: Study, cell: Cell, place: int) -> str:
-    name = cell[place] if place <= SCENARIO else study.label(cell)
-    gpus = study.estimate(cell, GPUS)
-    sized = place != POLICY and study.differs(GPUS, study.contenders)
-    if gpus and sized and f"{gpus.mean:.0f}" not in name:
-        return f"{name} ({gpus.mean:,.0f} GPUs)"
-    return name
 
 
 # Leads
@@ -73,97 +63,47 @@ def _best_policy(study: Study, most: int) -> list[Finding]:
     rivals = [cell for cell in study.contenders if cell[SCENARIO] == scenario]
     if len(rivals) < 2:
         return []
-    leads = _leads(study, rivals, POLICY)[:most] or [_no_lead(study, rivals)]
+    found = leads(study, rivals, POLICY)[:most] + _less_work(study, rivals, POLICY)
+    found = found or [_no_lead(study, rivals)]
     if SCENARIO not in study.compared:
-        return leads
-    return [Finding(f"{claim[:-1]}, in {scenario}.", support) for claim, support in leads]
+        return found
+    return [Finding(f"{claim[:-1]}, in {scenario}.", support) for claim, support in found]
 
 
 def _best_value(study: Study) -> list[Finding]:
     measure, place, cells = study.measure, study.axis, study.contenders
-    if not study.differs(measure, cells):
+    peers = study.work.peers(cells, measure)
+    if len(peers) == len(cells) and not study.differs(measure, cells):
         claim = f"{visible(study.dimensions[place])} makes no difference to {measure.name}."
         return [Finding(claim, f"It is {mean_in_words(study, cells[0], measure)}.")]
-    (claim, support), *others = _leads(study, cells, place)
-    if len(cells) > 2:
-        worst = study.ranked(cells)[-1]
+    if not (found := leads(study, cells, place)):
+        return []
+    (claim, support), *others = found
+    trailing = list(behind(study, cells, measure))
+    if len(cells) > 2 and trailing and not study.work.flattered(cells, measure):
+        worst = trailing[-1]
         support += (
-            f" The worst is {_name(study, worst, place)}: {mean_in_words(study, worst, measure)}."
+            f" The worst is {name_of(study, worst, place)}: {mean_in_words(study, worst, measure)}."
         )
     return [Finding(claim, support), *others[:1]]
 
 
-def _leaders(study: Study, cells: Sequence[Cell], measure: Measure) -> list[Cell]:
-    """Those with the best mean."""
-    means = {c: value.mean for c in cells if (value := study.estimate(c, measure))}
-    best = min(means.values(), key=measure.badness, default=0)
-    return [cell for cell, mean in means.items() if same(mean, best)]
-
-
-def _leads(study: Study, cells: Sequence[Cell], place: int) -> list[Finding]:
-    """The lead on the chosen measure, then those on others that add something to it."""
-    measures = [measure for measure in _measures(study) if study.differs(measure, cells)]
-    if not measures:
+def _less_work(study: Study, cells: Sequence[Cell], place: int) -> list[Finding]:
+    """Those that look as good as the leader, or better, for having done less."""
+    measure = next((m for m in telling_measures(study) if m.of_completed), study.measure)
+    if study.work.flattered(cells, study.measure):
+        measure = study.measure
+    if not (flattered := study.work.flattered(cells, measure)):
         return []
-    first, *others = measures
-    leaders = _leaders(study, cells, first)
-    nearest = {m: next(iter(_behind(study, cells, m).values())) for m in measures}
-    clear = [
-        m for m in others if _is_clear(nearest[m]) and (m == COMPLETED or not nearest[m].is_slight)
+    leader, first = study.work.leaders(cells, measure)[0], flattered[0]
+    names = [name_of(study, cell, place) for cell in flattered]
+    return [
+        Finding(
+            f"{listing(names)} did less work than {name_of(study, leader, place)}, and so "
+            f"{'is' if len(names) == 1 else 'are'} not ranked with it on {measure.name}.",
+            f"For {names[0]} it is {Pair(study, first, leader, measure).values}.",
+        )
     ]
-    also = [measure for measure in clear if _leaders(study, cells, measure) == leaders]
-    claim, support = _lead(study, cells, place, first)
-    if also:
-        who = listing([_name(study, cell, place) for cell in leaders])
-        verb = "leads" if len(leaders) == 1 else "lead"
-        too = "also " * _is_clear(nearest[first])
-        support += f" {who} {too}{verb} on {listing([measure.name for measure in also])}."
-    rest = [_lead(study, cells, place, measure) for measure in clear if measure not in also]
-    return [Finding(claim, support), *rest]
-
-
-def _behind(study: Study, cells: Sequence[Cell], measure: Measure) -> dict[Cell, Pair]:
-    """The leader against each that is behind it, the nearest first."""
-    leaders = _leaders(study, cells, measure)
-    return {
-        cell: Pair(study, leaders[0], cell, measure)
-        for cell in study.ranked(cells, measure)
-        if cell not in leaders and study.estimate(cell, measure)
-    }
-
-
-def _is_clear(pair: Pair) -> bool:
-    # Where trials failed, the better mean may be the worse in the seeds that both have.
-    return pair.differs and pair.is_better
-
-
-def _catch(study: Study, cell: Cell, other: Cell, measure: Measure) -> str:
-    """A latency that is better over fewer tasks must not be read without that."""
-    served = Pair(study, cell, other, COMPLETED)
-    fewer = measure.of_completed and served.differs and not served.is_better
-    return ", but completes a smaller share of tasks" * fewer
-
-
-def _lead(study: Study, cells: Sequence[Cell], place: int, measure: Measure) -> Finding:
-    leaders = _leaders(study, cells, measure)
-    (second, pair), *rest = _behind(study, cells, measure).items()
-    names = listing([_name(study, cell, place) for cell in leaders])
-    if _is_clear(pair):
-        verb = "leads" if len(leaders) == 1 else "tie for the lead"
-        catch = _catch(study, leaders[0], second, measure) * (len(leaders) == 1)
-        claim = f"{names} {verb} on {measure.name}, by {pair.size}{catch}."
-    else:
-        verb = "has" if len(leaders) == 1 else "share"
-        claim = f"{names} {verb} the best {measure.name}, but not clearly."
-    next_best = ", the next best" * bool(rest)
-    support = f"{pair.values} for {_name(study, second, place)}{next_best}. {pair.verdict}"
-    if close := [_name(study, cell, place) for cell, other in rest if not _is_clear(other)]:
-        too = " too" * (not _is_clear(pair))
-        support += f" The lead over {listing(close)} is within chance{too}."
-    beaten = [_name(study, cell, place) for cell, other in rest if _is_clear(other)]
-    if beaten and not _is_clear(pair):
-        support += f" The lead over {listing(beaten)} is clear."
-    return Finding(claim, support)
 
 
 def _no_lead(study: Study, cells: Sequence[Cell]) -> Finding:
@@ -171,7 +111,7 @@ def _no_lead(study: Study, cells: Sequence[Cell]) -> Finding:
     return Finding("No policy leads.", f"The {study.measure.name} is {value} under each.")
 
 
-# Scenarios and queues
+# Scenarios
 
 
 def _best_scenario(study: Study) -> list[Finding]:
@@ -180,7 +120,10 @@ def _best_scenario(study: Study) -> list[Finding]:
     cells = [cell for cell in study.ranked(study.contenders) if cell != study.reference(cell)]
     cells = [cell for cell in cells if cell[POLICY] == policy] or cells
     found = [_effect(study, cell) for cell in cells[:_MAX_SCENARIOS]]
-    gains = [c for c in cells if _is_clear(Pair(study, c, study.reference(c), study.measure))]
+    gains = [c for c in cells if Pair(study, c, study.reference(c), study.measure).is_gain]
+    if cells and Pair(study, cells[0], study.reference(cells[0]), study.measure).more_work:
+        # The baseline is no yardstick for them, so they are set against each other.
+        gains = study.work.peers(cells, study.measure)
     if len(gains) > 1:
         found += _between_gains(study, gains[0], gains[1])
     return found + _best_policy(study, 1)
@@ -189,9 +132,9 @@ def _best_scenario(study: Study) -> list[Finding]:
 def _between_gains(study: Study, best: Cell, second: Cell) -> list[Finding]:
     pair = Pair(study, best, second, study.measure)
     first, other = best[SCENARIO], second[SCENARIO]
-    if _is_clear(pair):
+    if pair.is_gain:
         claim = f"{first} is ahead of {other} by {pair.size}."
-    elif pair.in_doubt:
+    elif pair.in_doubt and not pair.is_unfair:
         claim = f"{first} is not clearly ahead of {other}."
     else:
         return []
@@ -206,42 +149,38 @@ def _effect(study: Study, cell: Cell) -> Finding:
     support = f"{under}{pair.values} for {other}."
     if pair.gap is None:
         return Finding(f"{name} cannot be compared with {other} on {measure.name}.", support)
+    if pair.is_unfair:
+        less, more = (name, other) if pair.less_work else (other, name)
+        claim = f"{less} does less work than {more}, so the two are not ranked on {measure.name}."
+        return Finding(claim, f"{under}{name} has {pair.values} for {other}.")
     if pair.in_doubt:
         claim = f"{name} makes no clear difference to {measure.name}."
     elif pair.differs:
         verb = "raises" if pair.gap.mean > 0 else "cuts"
-        catch = _catch(study, cell, base, measure) * pair.is_better
+        catch = catch_of(study, cell, base, measure) * pair.is_better
+        catch += ", and does less work" * pair.less_work + ", and does more work" * pair.more_work
         claim = f"{name} {verb} {measure.name} by {pair.size}{catch}."
     else:
         return Finding(f"{name} leaves {measure.name} unchanged.", support)
     return Finding(claim, f"{support} {pair.verdict}")
 
 
-def _losing_queues(study: Study) -> list[Finding]:
-    """A gain overall may be a loss to a small queue, which a percentile hides."""
-    measure, found = study.queue_measure, []
-    if len(study.queues) < 2 or measure is None:
-        return []
-    for cell in study.ranked(study.contenders):
-        base = study.reference(cell)
-        if not _is_clear(Pair(study, cell, base, measure)):
-            continue
-        pairs = {q: Pair(study, cell, base, measure, q) for q in list(study.queues)[:_MAX_QUEUES]}
-        losses = {visible(q): p for q, p in pairs.items() if p.differs and not p.is_better}
-        if losses:
-            queue, pair = next(iter(losses.items()))
-            noun = "queue" if len(losses) == 1 else "queues"
-            found.append(
-                Finding(
-                    f"{study.label(cell)} is worse than {study.label(base)} for the {noun} "
-                    f"{listing(list(losses))}.",
-                    f"In {queue}, {measure.name} is {pair.values}. {pair.verdict}",
-                )
-            )
-    return found[:2]
-
-
 # Sweeps
+
+
+def _trend(study: Study) -> Finding:
+    """Along a key that changes the work itself, there is a course to tell and no winner."""
+    measure, cells = study.measure, study.contenders
+    numbers = study.numbers(study.axis)
+    if numbers:
+        number_of = dict(zip(study.values[study.axis], numbers, strict=True))
+        cells = sorted(cells, key=lambda cell: number_of[cell[study.axis]])
+    shown = [cells[0], cells[-1]] if numbers else cells[:_MAX_NAMED]
+    values = [f"{mean_in_words(study, cell, measure)} at {study.label(cell)}" for cell in shown]
+    course = f"goes from {values[0]} to {values[1]}" if numbers else f"is {listing(values)}"
+    return Finding(
+        f"The {measure.name} {course}.", "These did different work, so they are not ranked."
+    )
 
 
 def _enough(study: Study) -> list[Finding]:
@@ -251,20 +190,21 @@ def _enough(study: Study) -> list[Finding]:
         return []
     sizes = {c: (study.trials(c)[0]["gpus"], study.trials(c)[0]["nodes"]) for c in cells}
     values = {cell: value for cell in cells if (value := study.estimate(cell, measure))}
-    if len(set(sizes.values())) < len(cells) or len(values) < len(cells):
+    peers = study.work.peers(cells, measure)
+    if len(set(sizes.values())) < len(cells) or not values.keys() >= set(peers):
         return []
     ordered = sorted(cells, key=sizes.__getitem__)
     for limit, words in _ROUND_WAITS.items():
-        over = [n for n, cell in enumerate(ordered) if values[cell].mean >= limit]
+        over = [n for n, c in enumerate(ordered) if c not in peers or values[c].mean >= limit]
         if not over or over[-1] == len(ordered) - 1:
             continue
         short, *under = ordered[over[-1] :]
         enough = next((cell for cell in under if values[cell].high < limit), under[0])
-        name, close = _name(study, enough, study.axis), under[: under.index(enough)]
+        name, close = name_of(study, enough, study.axis), under[: under.index(enough)]
         support = f"It is {mean_in_words(study, enough, measure, interval=True)} there."
         if close:
             support += (
-                f" At {_name(study, close[0], study.axis)} it is "
+                f" At {name_of(study, close[0], study.axis)} it is "
                 f"{mean_in_words(study, close[0], measure, interval=True)}: under the limit on "
                 "average, but the seeds cannot be sure."
             )
@@ -272,9 +212,13 @@ def _enough(study: Study) -> list[Finding]:
             support += " The seeds cannot be sure that it is under the limit."
             words += ", on average"
         support += (
-            f" At {_name(study, short, study.axis)} it is "
+            f" At {name_of(study, short, study.axis)} it is "
             f"{mean_in_words(study, short, measure, interval=True)}."
         )
+        if short not in peers:
+            support += " That cluster does less of the work, so its wait does not count."
+        if measure != MAX_WAIT and study.has(MAX_WAIT, [enough]):
+            support += f" At {name}, the longest wait is {mean_in_words(study, enough, MAX_WAIT)}."
         keeps = "clearly keeps" if close else "keeps"
         claim = f"{name} is the smallest cluster tried that {keeps} {measure.name} under {words}."
         return [Finding(claim, support)]
@@ -282,28 +226,34 @@ def _enough(study: Study) -> list[Finding]:
 
 
 def _across_the_sweep(study: Study) -> list[Finding]:
-    if len(study.points) < 2:
+    if len(study.points) < 2 or study.varies_the_work:
         return []
     wins: Counter[str] = Counter()
-    clear = 0
+    clear = unequal = 0
     for cells in study.points.values():
         first, *rest = study.ranked(cells)
-        if rest and _leaders(study, cells, study.measure) == [first]:
+        if rest and study.work.leaders(cells, study.measure) == [first]:
             wins[study.label(first)] += 1
-            pairs = _behind(study, cells, study.measure).values()
-            clear += all(pair.is_better and pair.gap and pair.gap.excludes_zero for pair in pairs)
+            pairs = behind(study, cells, study.measure).values()
+            if study.work.flattered(cells, study.measure):
+                unequal += 1
+            else:
+                clear += all(p.is_better and p.gap and p.gap.excludes_zero for p in pairs)
     total = len(study.points)
     if not wins:
         return [Finding(f"None leads alone on {study.measure.name} at any point of the sweep.")]
     (name, count), *others = wins.most_common()
     share = f"{count:,} of the {total:,} points" if count < total else "every point"
-    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share}."
+    among = ", among those that did the most work" * bool(unequal)
+    claim = f"Across the sweep, {name} has the best {study.measure.name} at {share}{among}."
     support = []
     if count <= total / 2:
         claim = f"None has the best {study.measure.name} at most of the sweep's {total:,} points."
         support.append(f"{listing([f'{n} leads at {c:,}' for n, c in wins.most_common()])}.")
     elif others:
         support.append(f"Elsewhere, {listing([f'{n} leads at {c:,}' for n, c in others])}.")
+    if unequal:
+        support.append(f"At {counted(unequal, 'point')}, one that did less work looks no worse.")
     if ties := total - wins.total():
         support.append(f"None leads alone at {counted(ties, 'point')}.")
     if len(study.seeds) > 1 and not study.seeds_changed_nothing(study.cells):

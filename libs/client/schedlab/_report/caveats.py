@@ -2,7 +2,7 @@
 
 import pyarrow.compute as pc
 
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, RECORDED
+from schedlab._report.measures import COMPLETED, FIRST_WAITS, MEAN_WAIT, RECORDED, WORK
 from schedlab._report.study import Study, visible
 from schedlab._report.wording import listing
 from schedlab_core.plurals import counted
@@ -12,7 +12,7 @@ _MAX_NAMED = 4
 
 
 def caveats(study: Study) -> list[str]:
-    checks = (_failures, _different_tasks, _seeds, _recorded)
+    checks = (_failures, _different_work, _different_tasks, _seeds, _recorded)
     return [text for check in checks if (text := check(study))]
 
 
@@ -23,6 +23,22 @@ def _failures(study: Study) -> str | None:
     return (
         f"{missing:,} of {counted(len(study.folder.plan), 'trial')} gave no result. Means leave "
         "them out, and differences use the seeds that both sides have."
+    )
+
+
+def _different_work(study: Study) -> str | None:
+    short = [cell for cell in study.contenders if study.work.is_short(cell)]
+    if not short or study.varies_the_work:
+        return None
+    shares = [
+        f"{study.label(cell)} did {WORK.text(done.mean)} of it"
+        if (done := study.estimate(cell, WORK)) and done.mean < 1
+        else f"{study.label(cell)} served fewer tasks"
+        for cell in study.ranked(short, WORK)[::-1]
+    ]
+    return (
+        f"Not all did the same work: {listing(shares)}. Less work can look fast, so rankings put "
+        "those that did less after the rest."
     )
 
 
@@ -80,12 +96,13 @@ def _seeds(study: Study) -> str | None:
 
 def _recorded(study: Study) -> str | None:
     """How far the model is from the trace's own waits, in the queue with most tasks."""
+    first_wait = FIRST_WAITS[MEAN_WAIT]
     for queue in study.queues if study.has_recorded_waits else ():
         pairs = {
             cell: (ours, theirs)
             for cell in study.contenders
-            if (ours := study.estimate(cell, MEAN_WAIT, queue))
-            and (theirs := study.estimate(cell, RECORDED[MEAN_WAIT], queue))
+            if (ours := study.estimate(cell, first_wait, queue))
+            and (theirs := study.estimate(cell, RECORDED[first_wait], queue))
         }
         if not pairs:
             continue
@@ -97,8 +114,9 @@ def _recorded(study: Study) -> str | None:
         ]
         where = f" in its largest queue, {visible(queue)}" if len(study.queues) > 1 else ""
         return (
-            f"The trace recorded a mean wait of {MEAN_WAIT.text(pairs[first][1].mean)}{where}. "
-            f"The simulation gives {listing(simulated)}. Trust absolute waits only as far as the "
-            "set-up that matches the real cluster comes near the record."
+            f"The trace recorded a mean wait of {MEAN_WAIT.text(pairs[first][1].mean)}{where}, "
+            "up to a task's first start. For that time the simulation gives "
+            f"{listing(simulated)}. Trust absolute waits only as far as the set-up that matches "
+            "the real cluster comes near the record."
         )
     return None

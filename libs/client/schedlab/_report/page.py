@@ -95,6 +95,7 @@ def _render(folder: ResultsFolder, **content: Any) -> str:
         css=Markup((here / "page.css").read_text("utf-8")),
         plan=folder.plan,
         manifest=folder.manifest,
+        notes=folder.notes,
         failures=_failures(folder),
         run_command=_run_command(folder),
         most=_MAX_LISTED,

@@ -6,14 +6,22 @@ failing those the values of the first swept key. Other swept keys are *held* at 
 
 import math
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from schedlab._report.measures import COMPLETED, MEASURES, Measure
+from schedlab._report.measure_choice import choose_measure, key_measures
+from schedlab._report.measures import (
+    COMPLETED,
+    FIRST_WAITS,
+    MEASURES,
+    WORK,
+    Measure,
+)
 from schedlab._report.statistics import Estimate, estimate, paired_difference, same
 from schedlab._report.swept import as_number, is_time, means_value, spell_values
+from schedlab._report.work import Work, add_shares
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.results.folder import ResultsFolder
 
@@ -33,10 +41,6 @@ def visible(text: object) -> str:
     )
 
 
-def _with_share(row: Row) -> Row:
-    return row | {COMPLETED.key: row["completed"] / row["tasks"] if row["tasks"] else None}
-
-
 class Study:
     def __init__(
         self,
@@ -47,7 +51,7 @@ class Study:
     ) -> None:
         self.folder = folder
         self.dimensions = ["policy", "scenario", *folder.plan.swept]
-        self.rows = [_with_share(row) for row in folder.summary.to_pylist()]
+        self.rows: list[Row] = folder.summary.to_pylist()
         self._meanings: dict[int, dict[str, object]] = {}
         """For each swept key, the value that each name stands for."""
         self._planned = self._arrange()
@@ -62,9 +66,15 @@ class Study:
         """The cells that are compared, at each point of the held keys."""
         for cell in self.cells:
             self.points[self.point_of(cell)].append(cell)
+        self.work = Work(self.cells)
+        for cells in self.points.values():
+            add_shares(self.cells[cell] for cell in cells)
+        for cells in () if self.fills else self.points.values():
+            self.work.weigh(cells, self._has_window(cells))
+        self._units: dict[tuple[Measure, str | None], Measure] = {}
         self.focus = self._choose_point(at)
         self.contenders = self.points[self.focus]
-        self.measure = self._choose_measure(measure)
+        self.measure = choose_measure(self, measure)
 
     # Names
 
@@ -100,6 +110,14 @@ class Study:
     def compares_sweep(self) -> bool:
         return self.axis > SCENARIO
 
+    @property
+    def compares_policies_alone(self) -> bool:
+        return self.compared == [POLICY]
+
+    @property
+    def sweeps_workload(self) -> bool:
+        return self.compares_sweep and self.dimensions[self.axis].startswith("workload.")
+
     # Cells
 
     def point_of(self, cell: Cell) -> Cell:
@@ -117,12 +135,12 @@ class Study:
         return next(other for other in self._planned if other[1:] == reference[1:])
 
     def ranked(self, cells: Iterable[Cell], measure: Measure | None = None) -> list[Cell]:
-        """Best first; those with no value last."""
+        """Best first, but after all that did more work; those with no value last."""
         by = measure or self.measure
 
-        def badness(cell: Cell) -> float:
+        def badness(cell: Cell) -> tuple[bool, int, float]:
             value = self.estimate(cell, by)
-            return by.badness(value.mean) if value else math.inf
+            return value is None, self.work.tier(cell, by), by.badness(value.mean) if value else 0
 
         return sorted(cells, key=badness)
 
@@ -140,14 +158,41 @@ class Study:
         sizes: dict[str, int] = defaultdict(int)
         for row in table.take(wanted).to_pylist() if wanted else []:
             cells = queues.setdefault(row["queue"], {})
-            cells.setdefault(trials[row["trial"]], {})[row["seed"]] = _with_share(row)
+            cells.setdefault(trials[row["trial"]], {})[row["seed"]] = row
             sizes[row["queue"]] += row["tasks"]
+        for cells in queues.values():
+            add_shares(cells.values())
         return {name: queues[name] for name in sorted(queues, key=lambda name: -sizes[name])}
 
     def trials(self, cell: Cell) -> list[Row]:
         return list(self.cells[cell].values())
 
+    # Work
+
+    @cached_property
+    def varies_the_work(self) -> bool:
+        """Whether what is compared is the workload itself, so that none is better than another."""
+        return self.sweeps_workload and any(map(self.work.is_short, self.contenders))
+
+    def shares(self, cells: Iterable[Cell]) -> list[Measure]:
+        """Those that must stand beside a latency of these."""
+        if self.fills:
+            return []
+        partial = any(
+            self.work.is_short(cell) or any(row[WORK.key] < 1 for row in self.trials(cell))
+            for cell in cells
+        )
+        return [COMPLETED, WORK] if partial else [COMPLETED]
+
     # Measures
+
+    def in_unit(self, measure: Measure, queue: str | None = None) -> Measure:
+        """The measure with the one unit in which the page's tables and figures all write it."""
+        if (measure, queue) not in self._units:
+            cells = self.cells if queue is None else self.queues[queue]
+            means = (v.mean for cell in cells if (v := self.estimate(cell, measure, queue)))
+            self._units[measure, queue] = measure.in_one_unit(means)
+        return self._units[measure, queue]
 
     def by_seed(
         self, cell: Cell, measure: Measure, queue: str | None = None
@@ -192,20 +237,26 @@ class Study:
         return not self.has(COMPLETED) and self.has(MEASURES["final_gpu_allocation"])
 
     @cached_property
+    def utilisation(self) -> list[Measure]:
+        """Of GPUs, and of CPU if some trial has no GPU or uses none."""
+        used = {bool(row["gpu_util"]) for row in self.rows}
+        return [MEASURES["gpu_util"]] * (True in used) + [MEASURES["cpu_util"]] * (False in used)
+
+    @cached_property
+    def stopped_tasks(self) -> bool:
+        """Whether a wait may be more than the time to the first start."""
+        return self.has(MEASURES["preemptions"]) or self.has(MEASURES["interruptions"])
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """All but those that could only repeat another."""
+        idle = [] if self.stopped_tasks else list(FIRST_WAITS.values())
+        idle += [WORK] * (WORK not in self.shares(self.cells))
+        return [measure for measure in MEASURES.values() if measure not in idle]
+
+    @cached_property
     def key_measures(self) -> list[Measure]:
-        """What this experiment has and a decision turns on, the weightiest first."""
-        if self.fills:
-            keys = "final_gpu_allocation gpu_fragmentation gpu_util cpu_util"
-        elif not self.has(COMPLETED):
-            keys = "cpu_util memory_util"
-        elif self.has(MEASURES["interruptions"]):
-            keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
-        elif self.has(MEASURES["p95_wait_s"]):
-            keys = "mean_wait_s p95_wait_s" if self._few_wait() else "p95_wait_s mean_wait_s"
-            keys += " mean_jct_s completed_share mean_bounded_slowdown cost gpu_util energy_kwh"
-        else:
-            keys = "mean_jct_s completed_share p95_jct_s mean_wait_s cost gpu_util energy_kwh"
-        return [MEASURES[key] for key in keys.split() if self.has(MEASURES[key])] or [COMPLETED]
+        return key_measures(self)
 
     @cached_property
     def queue_measure(self) -> Measure | None:
@@ -244,15 +295,9 @@ class Study:
                 cells[cell][spec.seed] = rows[spec.number]
         return cells
 
-    def _few_wait(self) -> bool:
-        """Whether policies tie at a 95th-percentile wait of zero, so that it cannot rank them."""
-        at_zero = Counter(
-            (cell[SCENARIO], seed)
-            for cell in self.contenders
-            for seed, row in self.cells[cell].items()
-            if row["p95_wait_s"] == 0
-        )
-        return POLICY in self.compared and max(at_zero.values(), default=0) > 1
+    def _has_window(self, cells: Sequence[Cell]) -> bool:
+        specs = (self.folder.plan[self.trials(cell)[0]["trial"]] for cell in cells)
+        return any(s.experiment.measure.from_s or s.experiment.measure.to_s for s in specs)
 
     def _find(self, place: int, text: str) -> str | None:
         """The value that a user means."""
@@ -300,12 +345,3 @@ class Study:
         if choices:
             raise InputError(f"--at: no trial succeeded at {self.describe(wanted)}")
         return next(iter(self.points))
-
-    def _choose_measure(self, key: str | None) -> Measure:
-        if key is None:
-            telling = (m for m in self.key_measures if self.differs(m, self.contenders))
-            return next(telling, self.key_measures[0])
-        known = [name for name in MEASURES if any(row[name] is not None for row in self.rows)]
-        if key not in known:
-            raise InputError(f"--measure: this run has no {key!r}; {suggest(key, known)}")
-        return MEASURES[key]

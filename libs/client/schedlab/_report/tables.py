@@ -1,20 +1,20 @@
 """The report's tables, as text."""
 
 from collections.abc import Sequence
-from statistics import median
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from schedlab._report.measures import (
     COMPLETED,
     GPUS,
     MEAN_WAIT,
-    MEASURES,
     P95_WAIT,
     RECORDED,
     Measure,
 )
 from schedlab._report.statistics import Estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
+from schedlab._report.wording import Pair
 
 _MAX_ROWS = 60
 _MAX_QUEUES = 25
@@ -53,16 +53,25 @@ def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
     if study.differs(GPUS, cells):
         beside.insert(0, GPUS)
     beside = _share_if_needed(study, [measure, *beside[:extra]]) + beside[:extra]
-    means = {c: value.mean for c in ranked[:_MAX_ROWS] if (value := study.estimate(c, measure))}
+    peers = study.work.peers(ranked, measure)
+    placed = [] if study.varies_the_work else peers
+    means = {c: value.mean for c in placed if (value := study.estimate(c, measure))}
     order = list(means.values())
     places = [Entry(f"{order.index(means[cell]) + 1}" if cell in means else "") for cell in cells]
     rows = _rows(places, *_compared(study, cells, measure, beside))
     head = [Entry("#"), *_head(study, measure, beside)]
-    return Table(measure.title, head, rows, _cut(len(cells), len(ranked), "The best", "summary"))
+    note = _cut(len(cells), len(ranked), "The best", "summary")
+    if study.varies_the_work:
+        note += " They did different work, so they have no places."
+    elif len(peers) < len(ranked):
+        note += (
+            " Those that did less work than another have no place, and no verdict in their favour."
+        )
+    return Table(measure.title, head, rows, note.strip())
 
 
 def other_rankings(study: Study) -> list[Table]:
-    measures = (m for m in MEASURES.values() if m != study.measure)
+    measures = (m for m in study.measures if m != study.measure)
     return [ranking(study, m) for m in measures if study.differs(m, study.contenders)]
 
 
@@ -71,7 +80,7 @@ def single(study: Study) -> Table:
     (cell,) = study.contenders
     rows = [
         [Entry(measure.title, "name"), *_means(study, [cell], measure, intervals=True)]
-        for measure in MEASURES.values()
+        for measure in study.measures
         if study.has(measure)
     ]
     return Table("Measures", [Entry("Measure", "name"), Entry(study.label(cell))], rows)
@@ -80,7 +89,7 @@ def single(study: Study) -> Table:
 def leaders(study: Study) -> Table | None:
     """The best two at each point of the sweep."""
     points = [point for point, cells in study.points.items() if len(cells) > 1][:_MAX_POINTS]
-    if len(points) < 2:
+    if len(points) < 2 or study.varies_the_work:
         return None
     measure = study.measure
     ranks = [study.ranked(study.points[point]) for point in points]
@@ -107,7 +116,7 @@ def queues(study: Study) -> Table | None:
     if len(study.queues) < 2 or measure is None:
         return None
     other_wait = MEAN_WAIT if measure == P95_WAIT else P95_WAIT
-    beside = [m for m in (COMPLETED, other_wait) if m != measure]
+    beside = [m for m in (*study.shares(study.contenders), other_wait) if m != measure]
     cells = study.in_order(study.contenders)[:_MAX_ROWS]
     columns = {name: _compared(study, cells, measure, beside, name) for name in _largest(study)}
     return _by_queue(study, "Each queue", _head(study, measure, beside), columns)
@@ -117,16 +126,38 @@ def recorded(study: Study) -> Table | None:
     if not study.has_recorded_waits:
         return None
     cells = study.in_order(study.contenders)[:_MAX_ROWS]
-    columns = {}
+    shares, columns = study.shares(cells), {}
     for queue in _largest(study):
         columns[queue] = [[_name(study, cell) for cell in cells]]
-        for ours, theirs in RECORDED.items():
-            unit = _typical([study.estimate(cell, theirs, queue) for cell in cells])
-            columns[queue] += [_means(study, cells, m, queue, beside=unit) for m in (ours, theirs)]
-        columns[queue].append(_means(study, cells, COMPLETED, queue))
-    titles = [f"{who} {m.name}" for m in RECORDED for who in ("Simulated", "Recorded")]
-    head = [_who(study), *map(Entry, [*titles, COMPLETED.title])]
-    return _by_queue(study, "Simulated and recorded waits of each queue", head, columns)
+        for measure in (each for pair in RECORDED.items() for each in pair):
+            written = replace(measure, fixed_unit=recorded_unit(study).fixed_unit)
+            columns[queue].append(_means(study, cells, written, queue))
+        columns[queue] += [_means(study, cells, share, queue) for share in shares]
+    # Where no task was stopped, the time to the first start is the whole wait.
+    names = [m.name for m in (RECORDED if study.stopped_tasks else (MEAN_WAIT, P95_WAIT))]
+    titles = [f"{who} {name}" for name in names for who in ("Simulated", "Recorded")]
+    head = [_who(study), *map(Entry, [*titles, *(share.title for share in shares)])]
+    table = _by_queue(study, "Simulated and recorded waits of each queue", head, columns)
+    note = "A trace records the time to a task's first start, so the simulated times are that too."
+    return table._replace(note=f"{table.note} {note}".strip())
+
+
+def recorded_unit(study: Study) -> Measure:
+    """A time in the one unit of the recorded waits' table and figure."""
+    means = (
+        value.mean
+        for queue in _largest(study)
+        for cell in study.contenders
+        for measure in RECORDED.values()
+        if (value := study.estimate(cell, measure, queue))
+    )
+    return MEAN_WAIT.in_one_unit(means)
+
+
+def gap_unit(measure: Measure, gaps: Sequence[Estimate | None]) -> Measure:
+    """Differences keep the measure's unit, unless all of them would vanish in it."""
+    largest = max((max(abs(gap.mean), gap.half_width or 0) for gap in gaps if gap), default=0)
+    return measure.in_one_unit([largest]) if 0 < largest < measure.unit(0).size / 20 else measure
 
 
 def _largest(study: Study) -> list[str]:
@@ -148,8 +179,9 @@ def _rows(*columns: Column) -> list[list[Entry]]:
 
 
 def _share_if_needed(study: Study, measures: Sequence[Measure]) -> list[Measure]:
-    needed = measures[0] != COMPLETED and not study.fills
-    return [COMPLETED] if needed and any(m.of_completed for m in measures) else []
+    uneven = any(study.work.tier(cell, measures[0]) for cell in study.contenders)
+    needed = uneven or any(m.of_completed for m in measures)
+    return [share for share in study.shares(study.cells) if needed and share != measures[0]]
 
 
 def _who(study: Study) -> Entry:
@@ -187,11 +219,6 @@ def _name(study: Study, cell: Cell) -> Entry:
     )
 
 
-def _typical(values: Sequence[Estimate | None]) -> float:
-    """The value whose unit a column takes, so that its rows compare at a glance."""
-    return median([abs(value.mean) for value in values if value and value.mean] or [0])
-
-
 def _means(
     study: Study,
     cells: Sequence[Cell],
@@ -199,15 +226,13 @@ def _means(
     queue: str | None = None,
     *,
     intervals: bool = False,
-    beside: float | None = None,
 ) -> Column:
-    values = [study.estimate(cell, measure, queue) for cell in cells]
-    beside = beside or _typical(values)
+    written = measure if measure.fixed_unit else study.in_unit(measure, queue)
     return [
-        Entry(measure.with_interval(v if intervals else Estimate(v.mean, None, v.seeds), beside))
-        if v
+        Entry(written.with_interval(v if intervals else Estimate(v.mean, None, v.seeds)))
+        if (v := study.estimate(cell, measure, queue))
         else _BLANK
-        for v in values
+        for cell in cells
     ]
 
 
@@ -218,26 +243,26 @@ def _differences(
     measure: Measure,
     queue: str | None = None,
 ) -> Column:
-    pairs = list(zip(cells, others, strict=True))
-    gaps = [study.difference(cell, other, measure, queue) for cell, other in pairs]
-    unit = _typical([study.estimate(cell, measure, queue) for cell in cells])
-    largest = max((abs(gap.mean) for gap in gaps if gap), default=0)
-    unit = unit if largest > unit / 20 else largest
+    sides = list(zip(cells, others, strict=True))
+    pairs = [Pair(study, cell, other, measure, queue) for cell, other in sides]
+    written = gap_unit(study.in_unit(measure, queue), [pair.gap for pair in pairs])
     return [
-        Entry("baseline", "number faint") if cell == other else _difference(measure, gap, unit)
-        for (cell, other), gap in zip(pairs, gaps, strict=True)
+        Entry("baseline", "number faint") if cell == other else _difference(written, pair)
+        for (cell, other), pair in zip(sides, pairs, strict=True)
     ]
 
 
-def _difference(measure: Measure, gap: Estimate | None, beside: float) -> Entry:
-    if gap is None:
+def _difference(measure: Measure, pair: Pair) -> Entry:
+    if (gap := pair.gap) is None:
         return _BLANK
-    text = measure.gap(gap, beside)
+    text = measure.gap(gap)
+    if pair.is_unfair:
+        return Entry(text, "number faint", "less work" if pair.less_work else "more work")
     if gap.half_width is None:
         return Entry(text) if gap.mean else Entry("no difference", "number faint")
     if not gap.excludes_zero:
         return Entry(text, "number faint", "unclear")
-    verdict = "better" if measure.badness(gap.mean) < 0 else "worse"
+    verdict = "better" if pair.is_better else "worse"
     return Entry(text, f"number {verdict}", verdict)
 
 

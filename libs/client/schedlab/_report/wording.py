@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from schedlab._report.measures import COMPLETED, Measure, percent
-from schedlab._report.statistics import Estimate, estimate, paired_difference
-from schedlab._report.study import Cell, Study
+from schedlab._report.measures import COMPLETED, GPUS, WORK, Measure, percent
+from schedlab._report.statistics import Estimate, estimate, paired_difference, same
+from schedlab._report.study import POLICY, SCENARIO, Cell, Study
 
 ONE_SEED = "One seed cannot tell this from chance."
 
@@ -30,14 +30,29 @@ def mean_in_words(
     *,
     interval: bool = False,
 ) -> str:
-    """A mean, and beside a latency the share of tasks that it covers."""
-    value, share = (_mean(study, cell, each, queue, seeds) for each in (measure, COMPLETED))
+    """A mean, and beside a latency the shares of the tasks and of the work that it covers."""
+    value, share, work = (
+        _mean(study, cell, each, queue, seeds) for each in (measure, COMPLETED, WORK)
+    )
     if value is None:
         return "no value"
     text = measure.with_interval(value) if interval else measure.text(value.mean)
+    parts = []
     if measure.of_completed and share and share.mean < 1:
-        return f"{text} ({COMPLETED.text(share.mean)} completed)"
-    return text
+        parts.append(f"{COMPLETED.text(share.mean)} completed")
+    needs_work = measure.of_completed or study.work.tier(cell, measure)
+    if needs_work and work and work.mean < 1 and not (share and same(work.mean, share.mean)):
+        parts.append(f"{WORK.text(work.mean)} of the work")
+    return f"{text} ({', '.join(parts)})" if parts else text
+
+
+def name_of(study: Study, cell: Cell, place: int) -> str:
+    name = cell[place] if place <= SCENARIO else study.label(cell)
+    gpus = study.estimate(cell, GPUS)
+    sized = place != POLICY and study.differs(GPUS, study.contenders)
+    if gpus and sized and f"{gpus.mean:.0f}" not in name:
+        return f"{name} ({gpus.mean:,.0f} GPUs)"
+    return name
 
 
 class Pair:
@@ -53,6 +68,8 @@ class Pair:
         self._seeds = shared or None
         self._base = _mean(study, other, measure, queue, self._seeds)
         self.gap = paired_difference(ours, theirs)
+        self.less_work = study.work.tier(cell, measure) > study.work.tier(other, measure)
+        self.more_work = study.work.tier(cell, measure) < study.work.tier(other, measure)
 
     @property
     def in_doubt(self) -> bool:
@@ -68,6 +85,21 @@ class Pair:
     def differs(self) -> bool:
         """Whether there is a gap, and the seeds do not put it down to chance."""
         return self.gap is not None and bool(self.gap.mean) and not self.in_doubt
+
+    @property
+    def is_gain(self) -> bool:
+        """Whether the cell is clearly better, and not for having done less."""
+        # Where trials failed, the better mean may be the worse in the seeds that both have.
+        return self.differs and self.is_better and not self.less_work
+
+    @property
+    def is_loss(self) -> bool:
+        return self.differs and not self.is_better
+
+    @property
+    def is_unfair(self) -> bool:
+        """Whether the one that did less work seems no worse than the other."""
+        return (self.less_work and not self.is_loss) or (self.more_work and not self.is_gain)
 
     @property
     def is_slight(self) -> bool:

@@ -17,11 +17,13 @@ from schedlab._report.measures import (
     GPUS,
     MEASURES,
     NODES,
+    WORK,
     Measure,
 )
 from schedlab._report.statistics import Estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style
+from schedlab._report.tables import gap_unit
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6
@@ -40,11 +42,14 @@ def ranking(view: View) -> Chart | None:
     if len(study.contenders) < 2:
         return None
     panels = [_Panel(study.measure), _Panel(study.measure, paired=True)]
-    if study.measure.of_completed and not study.all_completed(study.contenders):
-        panels.append(_Panel(COMPLETED))
+    uneven = len(study.work.peers(study.contenders, study.measure)) < len(study.contenders)
+    if study.measure.of_completed or uneven:
+        shares = study.shares(study.contenders)[study.all_completed(study.contenders) :]
+        panels += [_Panel(share) for share in shares if share != study.measure]
     cells = study.in_order(view.best(_MAX_ROWS))
     caption = (
-        f"{study.measure.better.capitalize()} is better. {view.over_seeds()} Differences from "
+        f"{study.measure.better.capitalize()} is better{', for the same work' * uneven}. "
+        f"{view.over_seeds()} Differences from "
         f"{study.baseline_name} are taken seed by seed.{view.scope(len(cells))}"
     )
     return Chart(study.measure.title, caption, _dots(view, cells, panels))
@@ -94,12 +99,13 @@ def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure
         for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
             dots(axes, [row], [value], view.style(cell), 5)
         means, ends = spread(values)
+        written = study.in_unit(measure, queue)
         if paired:
             axes.axvline(0, color=FAINT, linewidth=0.7, zorder=1)
             name = f"Difference from {shorten(study.baseline_name, 1.2)}"
-            scale(axes, "x", measure, [0, *ends], name=name, signed=True)
+            scale(axes, "x", gap_unit(written, values), [0, *ends], name=name, signed=True)
         else:
-            fitting_scale(axes, "x", measure, means, ends)
+            fitting_scale(axes, "x", written, means, ends)
         if queue is not None:
             axes.set_title(shorten(visible(queue), size_of(axes)[0]))
     return figure
@@ -135,10 +141,12 @@ def pareto(view: View) -> Chart | None:
     for axes, (price, front) in zip(made, fronts.items(), strict=True):
         points = _scatter(view, axes, cells, price)
         axes.plot(*zip(*(points[c] for c in front if c in points), strict=True), zorder=1, **ring)
-    noisy = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in fronts)
+    more = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in fronts)
+    if any(study.work.tier(cell, study.measure) for cell in cells):
+        more += " One that did less work is ringed only against the work itself."
     caption = (
         "A ring marks each that no other beats on both measures, going by their means. "
-        f"{view.over_seeds()}{noisy}{view.scope(len(cells))}"
+        f"{view.over_seeds()}{more}{view.scope(len(cells))}"
     )
     return Chart(f"What {study.measure.name} trades against", caption, figure)
 
@@ -146,9 +154,11 @@ def pareto(view: View) -> Chart | None:
 def _prices(study: Study) -> list[Measure]:
     """What the ranked measure is set against."""
     cells = study.contenders
-    candidates = [COMPLETED, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
+    candidates = [COMPLETED, WORK, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
     if study.fills:
         candidates = [GPUS]
+    if study.measure in (COMPLETED, WORK):  # each would only repeat the other
+        candidates = [m for m in study.key_measures if m.of_completed][:1] + candidates[2:]
     prices = [m for m in candidates if m != study.measure and _is_a_price(study, m, cells)][:1]
     if POLICY in study.compared and study.measure != DECISION_TIME:
         prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
@@ -164,7 +174,14 @@ def _is_a_price(study: Study, measure: Measure, cells: Sequence[Cell]) -> bool:
 
 
 def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Cell]:
-    """Those that no other matches on both the study's measure and `price`, and betters on one."""
+    """Those that no other matches on both the study's measure and `price`, and betters on one.
+
+    One that did less work has no place on it, unless the work is the price.
+    """
+    if price not in (COMPLETED, WORK):
+        cells = study.work.peers(cells, study.measure)
+    elif price == COMPLETED:
+        cells = study.work.peers(cells, COMPLETED)
     badness = {
         cell: (price.badness(x.mean), study.measure.badness(y.mean))
         for cell in cells
@@ -195,6 +212,6 @@ def _scatter(
         up = [y.mean, y.mean, y.mean, float("nan"), y.low, y.high]
         style = look(view.style(cell), 5, linestyle="-", linewidth=0.7)
         axes.plot(across, up, markevery=[1], **style)
-    fitting_scale(axes, "x", price, *spread([x for x, _ in pairs.values()]))
-    fitting_scale(axes, "y", study.measure, *spread([y for _, y in pairs.values()]))
+    fitting_scale(axes, "x", study.in_unit(price), *spread([x for x, _ in pairs.values()]))
+    fitting_scale(axes, "y", study.in_unit(study.measure), *spread([y for _, y in pairs.values()]))
     return {cell: (x.mean, y.mean) for cell, (x, y) in pairs.items()}

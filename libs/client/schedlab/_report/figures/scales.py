@@ -71,8 +71,11 @@ def log_scale(
     set_scale, set_limits = (
         (axes.set_xscale, axes.set_xlim) if side == "x" else (axes.set_yscale, axes.set_ylim)
     )
+    # Times with no table beside them carry a unit on each tick.
+    round_times = measure.kind == "time" and not measure.fixed_unit
+    unit = measure.unit(high)
     ticks: list[float] = (
-        _ROUND_TIMES if measure.kind == "time" else [10.0**n for n in range(-6, 13)]
+        _ROUND_TIMES if round_times else [unit.size * 10.0**n for n in range(-9, 13)]
     )
     if min(values) > 0:
         low = least / 1.4
@@ -85,13 +88,12 @@ def log_scale(
         ticks = [0, *(tick for tick in ticks if linear <= tick <= high * 1.4)]
     set_limits(low, high * 1.4)
     title = measure.title if name is None else name
-    if measure.kind == "time":
+    if round_times:
         if len(_spaced(axes, side, ticks, list(map(_round_time, ticks)))) < len(ticks):
             ticks = [tick for tick in ticks if tick not in _LESSER_TIMES]
         labels = list(map(_round_time, ticks))
         title += " (log)"
     else:
-        unit = measure.unit(high)
         labels = [_numerals([tick / unit.size])[0] for tick in ticks]
         title += f" ({unit.symbol}, log)" if unit.symbol else " (log)"
     _mark(axes, side, ticks, labels, title)

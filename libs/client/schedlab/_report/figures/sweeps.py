@@ -11,7 +11,7 @@ from schedlab._report.figures.comparisons import dots, spread
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.sheet import Chart, key, look, sheet
 from schedlab._report.figures.view import View
-from schedlab._report.measures import COMPLETED, DECISION_TIME, MEASURES, Measure
+from schedlab._report.measures import DECISION_TIME, MEASURES, Measure
 from schedlab._report.statistics import Estimate, estimate
 from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style, assign_styles
@@ -75,7 +75,7 @@ def _curves(
             _series(axes, numbers, estimates, style)
             drawn += estimates
         _along(axes, numbers, study.values[place], _axis_title(study, place))
-        fitting_scale(axes, "y", measure, *spread(drawn))
+        fitting_scale(axes, "y", study.in_unit(measure), *spread(drawn))
     return figure
 
 
@@ -105,7 +105,7 @@ def _rows(view: View, place: int, lines: Lines, measures: Sequence[Measure]) -> 
             shift = 0.6 * ((turn + 0.5) / len(lines) - 0.5)
             dots(axes, [row + shift for row in range(len(names))], estimates, view.style(start), 4)
             drawn += estimates
-        fitting_scale(axes, "x", measure, *spread(drawn))
+        fitting_scale(axes, "x", study.in_unit(measure), *spread(drawn))
     return figure
 
 
@@ -144,8 +144,7 @@ def _policy_style(study: Study, cell: Cell) -> Style:
 
 def _measures(study: Study, cells: Sequence[Cell]) -> list[Measure]:
     first = [study.measure]
-    if not study.fills and not study.all_completed(cells):
-        first.append(COMPLETED)
+    first += study.shares(cells)[study.all_completed(cells) :]
     varied = [measure for measure in study.key_measures if study.differs(measure, cells)]
     measures = list(dict.fromkeys(first + varied))
     if len(measures) == _MAX_PANELS - 1:  # there is a panel to spare

@@ -18,6 +18,7 @@ from schedlab._report.figures.view import View, floats
 from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
 from schedlab._report.study import Cell, visible
 from schedlab._report.style import Style
+from schedlab._report.tables import recorded_unit
 from schedlab_core.model.protocol import Floats
 
 _STEPS = 300
@@ -46,12 +47,12 @@ def completion_times(view: View) -> Chart | None:
         return None
     completions, waits = [], []
     for cell in view.trials:
-        tasks = _measured(view, cell, "state submit_s start_s finish_s")
+        tasks = _measured(view, cell, "state submit_s wait_s finish_s")
         done = tasks.filter(pc.equal(tasks["state"], "completed"))
         if len(done):
             submit, style = floats(done["submit_s"]), view.style(cell)
             completions.append((style, *cdf_points(floats(done["finish_s"]) - submit, len(tasks))))
-            waits.append((style, *cdf_points(floats(done["start_s"]) - submit, len(tasks))))
+            waits.append((style, *cdf_points(floats(done["wait_s"]), len(tasks))))
     panels = {"Completion time": completions}
     if any(places[-1] > 0 for _, places, _ in waits):
         panels["Wait"] = waits
@@ -86,9 +87,10 @@ def recorded_waits(view: View) -> Chart | None:
     style = Style(INK, "", (4, 1.5))
     legend = [*view.legend(cells), ("recorded in the trace", key(style))]
     figure, (axes,) = sheet(1, 1, 1.8, legend=legend)
-    _draw_cdfs(axes, [*curves, (style, *cdf_points(record, len(record)))], "Wait", "Share of tasks")
+    curves.append((style, *cdf_points(record, len(record))))
+    _draw_cdfs(axes, curves, "Time to first start", "Share of tasks", recorded_unit(view.study))
     caption = (
-        f"Cumulative distributions over the {len(record):,} tasks whose wait the trace recorded. "
+        f"Cumulative distributions over the {len(record):,} tasks whose start the trace recorded. "
         "The real cluster may have had limits, priorities and outages that the trace does not hold."
         f"{view.scope(len(cells), one_seed=True)}"
     )
@@ -128,7 +130,11 @@ def _measured(view: View, cell: Cell, columns: str) -> pa.Table:
 
 
 def _draw_cdfs(
-    axes: Axes, curves: Sequence[tuple[Style, Floats, Floats]], name: str, share_name: str
+    axes: Axes,
+    curves: Sequence[tuple[Style, Floats, Floats]],
+    name: str,
+    share_name: str,
+    time: Measure = MEAN_WAIT,
 ) -> None:
     least = min(float(places[0]) for _, places, _ in curves)
     most = max(float(places[-1]) for _, places, _ in curves)
@@ -150,9 +156,9 @@ def _draw_cdfs(
         if places[-1] > 0
     ]
     if typical and most > 50 * min(typical):
-        log_scale(axes, "x", MEAN_WAIT, [0 if least == 0 else min(typical), *typical, most], name)
+        log_scale(axes, "x", time, [0 if least == 0 else min(typical), *typical, most], name)
     else:
-        scale(axes, "x", MEAN_WAIT, [0, most], name=name, margin=0.02)
+        scale(axes, "x", time, [0, most], name=name, margin=0.02)
     scale(axes, "y", COMPLETED, [floor, 1], name=share_name, margin=0.03)
 
 
