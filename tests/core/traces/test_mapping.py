@@ -136,3 +136,16 @@ def test_plain_seconds_need_no_unit(read, times):
 def test_seconds_can_be_insisted_on(read):
     text = f"{HEADER}\na,45717,1,1,1\nb,45718,1,1,1\n"
     assert column(read(text, columns={"submit_s": {"unit": "s"}}), "submit_s") == [45717, 45718]
+
+
+def test_slurm_s_days_show_that_two_parts_are_minutes_and_seconds(read):
+    trace = read(f"{HEADER}\na,0,5:30,1,1\nb,0,2-01:00:00,1,1\n")
+    assert column(trace, "duration_s") == [330, 49 * 3600]
+
+
+def test_a_task_with_no_start_and_no_time_on_its_clock_never_ran(read):
+    trace = read(
+        f"{HEADER},start_s\na,0,0,1,1,\nb,0,9,1,1,\nc,0,0,1,1,5\n", columns={"start_s": {}}
+    )
+    assert column(trace, "duration_s") == [None, 9, 0]
+    assert counts(trace.never_ran) == {"never started": 1}

@@ -309,6 +309,21 @@ def test_sinfo_s_output_twice_is_one_cluster(read):
 
 
 def test_sinfo_long_may_have_cut_the_memory(read):
-    text = "NODELIST CPUS MEMORY TMP_DISK WEIGHT AVAIL_FE REASON\nn 64 {} 0 1 (null) none\n"
-    assert noted(read(text.format(103100)), "cuts MEMORY to six digits")
-    assert not noted(read(text.format(64000)), "six digits")
+    text = "NODELIST CPUS MEMORY TMP_DISK GRES\nn          64 {:>6}        0 gpu:2,nvme\n"
+    assert noted(read(text.format(103100)), "may have lost digits")
+    assert not noted(read(text.format(64000)), "may have lost digits")
+
+
+def test_a_whole_record_that_opens_with_a_long_queue_is_not_cut(read):
+    waiting = [
+        job(1800 * n, max(1800 * n, 36_000 + 300 * n), max(1800 * n, 36_000 + 300 * n) + 300)
+        for n in range(1, 41)
+    ]
+    assert read(dump(job(0, 0, 36_000), *waiting)).complete_from_us == 0
+
+
+def test_commas_in_an_archive_s_tres_separate_nothing(read):
+    tres = "billing=4,cpu=4,mem=8G,node=1"
+    text = f"1|{at(0)}|{at(0)}|{at(9)}|9|{tres}|{tres}\n"
+    trace = read(text, fields="JobID,Submit,Start,End,ElapsedRaw,ReqTRES,AllocTRES")
+    assert rows(trace, "task duration_s cpu_milli") == [("1", 9, 4000)]

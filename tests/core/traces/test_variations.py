@@ -9,6 +9,7 @@ import re
 import unicodedata
 from datetime import datetime, time, timedelta
 
+import openpyxl
 import pytest
 
 from tests.support.traces import SAMPLE_NAMES, column, counts, noted, rows, sample, xlsx, zstd
@@ -20,6 +21,7 @@ ANY_FILE = {
     "UTF-16, big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
     "Windows-1252": lambda text: text.encode("cp1252"),
+    "Windows-1252 after a byte-order mark": lambda text: b"\xef\xbb\xbf" + text.encode("cp1252"),
     "accents apart": lambda text: unicodedata.normalize("NFD", text),
     "gzip": lambda text: gzip.compress(text.encode()),
     "bzip2": lambda text: bz2.compress(text.encode("utf-16")),
@@ -164,8 +166,15 @@ TASKS = "task,submit_s,duration_s,cpu,memory_mib,gpus\na,{},60,2,1024,1\nb,{},60
 @pytest.mark.parametrize(
     "row",
     [
-        *("Total,5,120,4,2048,1.5", "TOTAL:,,120,,,", "Grand Total,,,,,", "Sum,0,00:02:00,1,1,1"),
-        *(",,120,4,2048,1.5", ",Total,120,4,2048,1.5", "All jobs,,120,4,2048,1.5", "Total,2"),
+        *("Total,5,120,4,2048,1.5", "TOTAL:,,120,,,", "Grand Total,,,,,", "Sum,0,00:02:00,4,1,1"),
+        *(
+            ",,120,4,2048,1.5",
+            ",Total,120,4,2048,1.5",
+            "Total (2),,120,4,2048,1.5",
+            "Subtotal,,120,4,,",
+            "All jobs,,120,4,2048,1.5",
+            "Total,2",
+        ),
     ],
 )
 def test_a_row_of_totals_need_be_no_sound_task(read, submit, row):
@@ -174,9 +183,35 @@ def test_a_row_of_totals_need_be_no_sound_task(read, submit, row):
     assert counts(trace.skipped) == {"row of totals": 1}
 
 
-@pytest.mark.parametrize("row", ["all reduce,5,70,2,512,1", "total,9,70,2,512,1"])
+@pytest.mark.parametrize(
+    "row", ["all reduce,5,70,2,512,1", "total,5,70,2,512,1", "sum,9,70,4,512,1"]
+)
 def test_a_task_may_be_named_like_a_row_of_totals(read, row):
     assert read(TASKS.format(0, 5) + row).table.num_rows == 3
+
+
+def test_the_label_of_totals_may_stand_in_a_column_that_is_not_read(read):
+    text, columns = (
+        "Host,Cores,RAM\nn1,64,512\nn2,32,256\n{},96,768\n\n",
+        {"cpu": "Cores", "memory_mib": "RAM"},
+    )
+    assert column(read(text.format("Cluster total"), columns=columns), "cpu_milli") == [
+        64000,
+        32000,
+    ]
+    assert column(read(text.format("n3"), columns=columns), "cpu_milli") == [64000, 32000, 96000]
+
+
+def test_a_workbook_s_cells_are_read_as_shown(refusal):
+    header = ["node", "cpu", "memory_mib", "gpus"]
+    assert "column gpus: '=B2/4' is not a number" in refusal(xlsx(n=[header, ["a", 8, 1, "=B2/4"]]))
+    book, data = (
+        openpyxl.load_workbook(io.BytesIO(xlsx(n=[header, ["a", 0.5, 1, 0]]))),
+        io.BytesIO(),
+    )
+    book.active["B2"].number_format = "0%"
+    book.save(data)
+    assert "column cpu: '50%' is not a number" in refusal(data.getvalue())
 
 
 def test_a_row_of_totals_is_no_node(read):

@@ -29,6 +29,7 @@ from schedlab_core.traces.sheet import (
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50
 """How far down a header may stand, under titles and comments."""
+_TAIL_BYTES = 1 << 16
 _BLOCK_BYTES = 4 * limits.MAX_LINE_BYTES
 
 
@@ -62,17 +63,19 @@ def possible_headers(text: bytes) -> Iterator[Header]:
 
 def given_header(text: bytes, names: tuple[str, ...], name: str) -> Header:
     """For a table with no header row, whose columns the user names."""
-    # `sacct -p` ends each row with a bar.
-    shapes = Counter(
-        (row.separator, len(row.names))
-        for row in possible_headers(text)
-        if row.names[len(names) :] in ((), ("",)) and len(row.names) >= len(names)
-    )
+    rows = [(row.separator, row.names) for row in possible_headers(text) if row.separator != "|"]
+    # sacct quotes nothing, and with -p ends each row with a bar.
+    lines = islice(io.BytesIO(text), _HEADER_LINES)
+    rows += [("|", tuple(line.decode().strip().split("|"))) for line in lines]
+    shapes: Counter[tuple[str, int]] = Counter()
+    for separator, cells in rows:
+        if len(cells) >= len(names) and cells[len(names) :] in ((), ("",)):
+            # Commas are the likeliest to stand inside values, as in a list of TRES.
+            shapes[separator, len(cells)] += 1 if separator == "," else 3
     if not shapes:
-        width = max((len(row.names) for row in possible_headers(text)), default=1)
         raise InputError(
-            f"{name}: `fields` names {len(names)} columns, but its first rows have {width}; "
-            "list them all, in order"
+            f"{name}: `fields` names {len(names)} columns, but its first rows have "
+            f"{max(len(cells) for _, cells in rows)}; list them all, in order"
         )
     separator, width = shapes.most_common(1)[0][0]
     return Header((*names, "")[:width], separator, 0, 0, text.startswith(b'"'))
@@ -110,12 +113,21 @@ def read_delimited(
     # The last byte of a no-break space is enough to look for, and one byte is found fastest.
     sheet.padding = "".join(space for space in PADDING if space.encode()[-1] in text)
     sheet.usual_decimal = usual_decimal
+    sheet.last_cells = _last_cells(text, header)
     if left_out[BAD_ROW]:
         sheet.refuse_row(rows.first_ragged(), left_out[BAD_ROW])
     for reason in (BAD_ROW, TOTALS):
         sheet.count_unparsed(reason, left_out[reason])
     _drop_filler(sheet)
     return sheet
+
+
+def _last_cells(text: bytes, header: Header) -> list[str]:
+    for line in reversed(text[-_TAIL_BYTES:].decode(errors="ignore").split("\n")):
+        cells = next(csv.reader([line], delimiter=header.separator))
+        if len(cells) == len(header.names) and _why_ragged(line, header):
+            return [cell.strip() for cell in cells]
+    return []
 
 
 def _why_ragged(line: str, header: Header) -> str | None:

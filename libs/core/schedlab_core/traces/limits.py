@@ -33,13 +33,9 @@ def check_size(name: str, size: int) -> None:
         )
 
 
-def most_unpacked(packed_size: int) -> int:
-    return min(MAX_BYTES, max(FREE_EXPANSION_BYTES, packed_size * MAX_EXPANSION))
-
-
 def check_unpacked(name: str, size: int, packed_size: int) -> None:
     check_size(name, size)
-    if size > most_unpacked(packed_size):
+    if size > max(FREE_EXPANSION_BYTES, packed_size * MAX_EXPANSION):
         raise InputError(
             f"{name}: expands to more than the limit of {MAX_EXPANSION} times its size; "
             "if it is a real trace, unpack it first"

@@ -82,8 +82,10 @@ class Columns:
         """Unchecked, so it may be `inf`."""
         sheet, key, first_part = self.sheet, self.key(ours), self._clock_unit(ours)
         if not first_part and ours in self and not pa.types.is_floating(sheet.columns[key].type):
-            doubtful = matches(sheet.text(key), r"^(\d*[1-9]\d*:[0-5]\d|0+:(0[1-9]|[1-5]\d))$")
-            if doubtful.any():
+            cells = sheet.text(key)
+            doubtful = matches(cells, r"^(\d*[1-9]\d*:[0-5]\d|0+:(0[1-9]|[1-5]\d))$")
+            # A length with days before it shows Slurm's notation, where two parts are MM:SS.
+            if doubtful.any() and not matches(cells, r"^\d+-\d+:\d\d:\d\d$").any():
                 self._refuse_doubt(
                     ours, int(doubtful.argmax()), "hours and minutes", "hh:mm", "mm:ss"
                 )

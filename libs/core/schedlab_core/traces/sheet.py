@@ -64,6 +64,8 @@ class Sheet:
         """Whether cells may start with the apostrophe that our CSV puts before a formula."""
         self.padding = PADDING
         """The kinds of space that its cells may have around them."""
+        self.last_cells: list[str] = []
+        """Of the last row, with those of the columns that are not read."""
         self._place = place
         self._source_rows = np.arange(table.num_rows)
 

@@ -9,7 +9,8 @@ from schedlab_core.errors import InputError
 from schedlab_core.traces.sheet import TOTALS, TOTALS_LABEL, Sheet
 from schedlab_core.traces.times import seconds
 
-_MAY_BE_A_LABEL = re.compile(r"((totale?s?|sum(me|a)?|gesamt|all)( \w+)?:?)?", re.I)
+_SPEAKS_OF_TOTALS = re.compile(r"\b((sub)?total[ei]?s?|summe|gesamt\w*)\b", re.I)
+_MAY_BE_A_LABEL = re.compile(r"((suma?|all)( \w+)?:?)?", re.I)
 
 
 def skip_totals(sheet: Sheet, name_key: str | None) -> None:
@@ -17,13 +18,21 @@ def skip_totals(sheet: Sheet, name_key: str | None) -> None:
     if len(sheet) < 2:
         return
     last = {key: _text(column[-1]) for key, column in sheet.columns.items()}
-    labels = [key for key, cell in last.items() if TOTALS_LABEL.fullmatch(cell)]
-    if not labels and not (name_key in last and _MAY_BE_A_LABEL.fullmatch(last[name_key])):
+    cells = sheet.last_cells or list(last.values())
+    name = last.get(name_key or "", cells[0])
+    is_named_so = bool(TOTALS_LABEL.fullmatch(name))
+    if not (
+        is_named_so or _MAY_BE_A_LABEL.fullmatch(name) or any(map(_SPEAKS_OF_TOTALS.search, cells))
+    ):
         return
-    filled = [key for key, cell in last.items() if cell and key not in (*labels, name_key)]
+    filled = [key for key, cell in last.items() if cell and key != name_key]
     sums = [found for key in filled if (found := _is_a_sum(sheet, key)) is not None]
-    # A task may well be called `all`, so more has to add up where the label is not plain.
-    if not filled or (any(sums) and (labels or 2 * sum(sums) >= len(sums))):
+    # A real row may have such a name too, and equal the sum of a column or two by chance.
+    if is_named_so:
+        is_totals = not filled or (any(sums) and 2 * sum(sums) >= len(sums))
+    else:
+        is_totals = len(sheet) > 2 and 2 * sum(sums) > len(sums)
+    if is_totals:
         sheet.skip(np.arange(len(sheet)) == len(sheet) - 1, TOTALS)
 
 

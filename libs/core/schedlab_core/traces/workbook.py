@@ -4,7 +4,7 @@ import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -24,16 +24,18 @@ def worksheets(data: bytes, name: str, only: str | None) -> dict[str, bytes]:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             limits.check_unpacked(name, sum(part.file_size for part in archive.filelist), len(data))
         with warnings.catch_warnings(action="ignore"):  # they are about styles and charts
-            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            book, formulas = (
+                load_workbook(io.BytesIO(data), read_only=True, data_only=values)
+                for values in (True, False)
+            )
             titles = [each.title for each in book.worksheets]
             if only is not None and only not in titles:
                 raise InputError(f"{name}: has no worksheet {only!r}; {suggest(only, titles)}")
-            texts = {}
-            for each in book.worksheets:
-                if each.title == only or (only is None and each.sheet_state == "visible"):
-                    each.reset_dimensions()  # some programs state a wrong size
-                    texts[each.title] = _as_csv(each.iter_rows(values_only=True), name, len(data))
-            return texts
+            return {
+                each.title: _as_csv(_rows(each, formulas[each.title]), name, len(data))
+                for each in book.worksheets
+                if each.title == only or (only is None and each.sheet_state == "visible")
+            }
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
@@ -43,10 +45,16 @@ def worksheets(data: bytes, name: str, only: str | None) -> dict[str, bytes]:
         ) from None
 
 
-def _as_csv(cells: Iterable[Iterable[Any]], name: str, packed_bytes: int) -> bytes:
+def _rows(values: Any, formulas: Any) -> Iterator[list[str]]:
+    for worksheet in (values, formulas):
+        worksheet.reset_dimensions()  # some programs state a wrong size
+    for cells, as_typed in zip(values.rows, formulas.values, strict=True):
+        yield list(map(_text, cells, as_typed))
+
+
+def _as_csv(cells: Iterable[list[str]], name: str, packed_bytes: int) -> bytes:
     rows, size = [], 0
-    for values in cells:
-        row = [_text(value) for value in values]
+    for row in cells:
         while row and not row[-1]:
             row.pop()
         rows.append(row)
@@ -63,8 +71,13 @@ def _as_csv(cells: Iterable[Iterable[Any]], name: str, packed_bytes: int) -> byt
     return text.getvalue().encode()
 
 
-def _text(value: object) -> str:
+def _text(cell: Any, as_typed: object) -> str:
+    value = cell.value
+    if value is None:  # a formula that was never computed is no blank
+        return str(as_typed) if as_typed is not None and cell.data_type == "n" else ""
+    if isinstance(value, int | float) and "%" in cell.number_format:
+        return f"{value * 100:g}%"
     if isinstance(value, timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return "" if value is None else str(value)
+    return str(value)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.model.tables import SHARED_GRES, node_table, task_table
@@ -167,7 +168,10 @@ def _task_times(columns: Columns) -> dict[str, Any]:
         so_far = time_so_far(start, submit, end)
         found["duration_us"] = micros(np.where(running & np.isnan(end), so_far, duration))
     else:
-        found["duration_us"] = _endless_micros(columns, "duration_s")
+        stated = _endless_micros(columns, "duration_s")
+        # With time on its clock a task did run, and only its wait is unknown.
+        is_unstarted = pc.and_(pc.equal(stated, 0), sheet.never_ran[NEVER_STARTED])
+        found["duration_us"] = pc.if_else(is_unstarted, None, stated)
     if "estimate_s" in columns:
         found["estimate_us"] = _endless_micros(columns, "estimate_s")
     if "transmit_s" in columns:

@@ -17,6 +17,7 @@ _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
 _LONGEST_CLOCK_CHANGE_S = 3600
 _FEWEST_WITNESSES = 3
 _BY_CHANCE = 1e-4
+_THINNING = 3
 
 
 class _Runs(NamedTuple):
@@ -162,9 +163,9 @@ def _complete_from(submit: Floats, end: Floats, ran: Mask) -> float | None:
     """When the dump's period began, if jobs that were submitted before it reach into it.
 
     sacct lists no job that ended before its period, so that began by the first end. But a cluster
-    that has just been set up has no ends at first, either. The two differ in the jobs that come and
-    go: a whole record has about as many of them in the stretch before the first end as in one of
-    that length after it, and a dump of a later period has them all after it.
+    that has just been set up has no ends at first, either. A dump of a later period differs in two
+    ways: its submissions thin out before the first end, and jobs that come and go, which witness
+    that it is whole, lie after that end more often than chance would have it.
     """
     if not (ran & ~np.isnan(end)).any():
         return None
@@ -174,7 +175,10 @@ def _complete_from(submit: Floats, end: Floats, ran: Mask) -> float | None:
     witnesses = np.count_nonzero(ran & (submit >= first_end) & (end <= first_end + after))
     if before <= 0 or witnesses < _FEWEST_WITNESSES:
         return None
-    if (after / (before + after)) ** witnesses > _BY_CHANCE:
+    early = np.count_nonzero(ran & (submit < first_end))
+    later = np.count_nonzero(ran & (submit >= first_end) & (submit <= first_end + after))
+    thins_out = later * before >= _THINNING * early * after
+    if not thins_out or (after / (before + after)) ** witnesses > _BY_CHANCE:
         return None
     # A little before the first end, so that the job which ends then is still in the replay.
     return max(float(submit[submit < first_end].max()), first_end - max(after // witnesses, 1))

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from schedlab_core.errors import InputError
 from schedlab_core.plurals import counted
-from schedlab_core.traces.formats.sinfo_widths import full_columns
+from schedlab_core.traces.formats.sinfo_widths import fills_memory_title, full_columns
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
@@ -39,7 +39,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
             raise InputError(f"{name}: lacks sinfo's column {title}; export it with `{_COMMAND}`")
     hosts: list[Host] = []
     by_name: dict[str, Host] = {}
-    rows = 0
+    rows = doubtful = 0
     for number, line in lines[first:]:
         cells = _cells(line, separator)
         if not any(cells) or line.startswith("#") or _is_header(line):
@@ -63,6 +63,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
                 f"{name}, line {number}, column Gres: {values['gres'][:60]!r} {cause}; "
                 f"export it with `{_COMMAND}`"
             )
+        doubtful += "realmemory" in full or (not separator and fills_memory_title(header, line))
         partitions = {values.get("partition", "").rstrip("*")} - {""}
         ranges = values.get("nodelist", values.get("hostnames", ""))
         for host_name in hosts_in(ranges, name, number, rows):
@@ -75,10 +76,10 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
                 hosts.append(by_name[host_name])
     sheet, nodes = decode(hosts, name, options)
     sheet.count_unparsed("listed again for another partition", rows - len(hosts))
-    if "avail_fe" in keys and (six := sum(len(host.values["realmemory"]) == 6 for host in hosts)):
+    if doubtful:
         sheet.notes.append(
-            "`sinfo --long` cuts MEMORY to six digits, so 1,000,000 MiB or more would read as a "
-            f"tenth ({counted(six, 'node')} with six)."
+            "sinfo cuts MEMORY to its column's width, so one that fills it may have lost digits "
+            f"({counted(doubtful, 'row')}); `{_COMMAND}` cuts nothing."
         )
     if "gres" not in keys:
         sheet.notes.append(f"It has no GRES column, so no node has GPUs; `{_COMMAND}` has one.")
@@ -99,7 +100,7 @@ def _bar(match: re.Match[str]) -> str:
 
 
 def _why_not_whole(gres: str, fills_its_column: bool) -> str | None:
-    if "gpu" in gres and not re.search(r"(:\d+[KMGTP]?|\))$", gres):
+    if re.search(r"(^|,)gpu:[^,]*$", gres) and not re.search(r"(:\d+|\))$", gres):
         return "is cut short, as it does not end with a count"
     if fills_its_column and gres != "(null)":
         return "fills its column, so it may be cut short"

@@ -29,3 +29,9 @@ def full_columns(header: str, line: str, separator: str | None) -> set[int]:
         for index, (title, cell) in enumerate(zip(titles, cells, strict=False))
         if cell != title and cell in ((title[0], edges[index]), (lefts[index], title[1]))
     }
+
+
+def fills_memory_title(header: str, line: str) -> bool:
+    """`sinfo --long` makes that column just as wide as its title, too narrow for a terabyte."""
+    title = re.search(r"\S MEMORY( \S|$)", header)
+    return bool(title and re.match(r" \d{6}( |$)", line[title.start() + 1 :]))
