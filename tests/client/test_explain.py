@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.command import SCHEDLAB, call, invoke
@@ -25,6 +27,13 @@ def results(tmp_path_factory):
     write_project(folder, "lrp")
     assert invoke("run", folder / "run.yaml", "--out", folder / "out", "--no-report").status == 0
     return folder / "out"
+
+
+def test_a_trial_whose_inputs_read_otherwise_now_is_not_replayed(results, tmp_path):
+    folder = shutil.copytree(results, tmp_path / "out")
+    (folder / "inputs/tasks.csv").write_text(TASKS.replace("first,0,10,1,1,2\n", ""))
+    ended = invoke("explain", folder, "--task", "free")
+    assert (ended.status, "give other tasks than they did then" in ended.err) == (1, True)
 
 
 def test_it_counts_the_wait_after_a_preemption(tmp_path):

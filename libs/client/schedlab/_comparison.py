@@ -23,6 +23,7 @@ _MOST_ROWS = 120
 _MOST_QUEUES = 12
 _GAP = 2
 _SHORT = "*"
+_SLOWDOWN = "mean_bounded_slowdown"
 _HEADINGS = {
     "completed_share": "completed",
     "work_share": "work",
@@ -52,7 +53,7 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
     yield _overall(study, shown, width)
     if any(study.work.is_short(cell) for cell in shown):
-        yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.")
+        yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.\n")
     if len(shown) < len(cells):
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
     if study.queue_measure and (len(study.queues) > 1 or study.has_recorded_waits):
@@ -65,10 +66,14 @@ def _overall(study: Study, cells: list[Cell], width: int) -> Table:
     measures = [study.measure, *study.key_measures]
     if not study.fills:
         measures = [*study.shares(cells), *measures, *study.utilisation]
-    values = [_values(study, cells, measure) for measure in dict.fromkeys(measures)]
-    table = _table(
-        labels, _fitting(labels, values, width, at_least=max(2, len(study.shares(cells)) + 1))
-    )
+    columns = {measure.key: _values(study, cells, measure) for measure in measures}
+    at_least = max(2, len(study.shares(cells)) + 1)
+    values = _fitting(labels, list(columns.values()), width, at_least)
+    if study.measure.key != _SLOWDOWN and columns.get(study.utilisation[0].key) not in values:
+        # On a narrow screen, how busy the cluster was says more than one more kind of latency.
+        others = [column for key, column in columns.items() if key != _SLOWDOWN]
+        values = _fitting(labels, others, width, at_least)
+    table = _table(labels, values)
     if len(study.contenders) > 1:
         for row, cell, following in zip(table.rows, cells, cells[1:], strict=False):
             row.end_section = study.point_of(cell) != study.point_of(following)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, SchedlabError, suggest
@@ -33,6 +34,12 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     inputs = folder.inputs(trial)
     if inputs.settings.model.decision_time_scale:
         raise InputError(f"trial {trial} used model.decision_time_scale, so it cannot be replayed")
+    submitted = np.sort(inputs.tasks["submit_us"]) / MICROS
+    if not np.array_equal(submitted, tasks["submit_s"]):
+        raise SchedlabError(
+            f"trial {trial}'s inputs give other tasks than they did then, so it cannot be "
+            f"replayed; `schedlab run {folder.path} --out OTHER` makes a run that can"
+        )
 
     end_s = folder.table("timeline", trial, ["time_s"])["time_s"][-1].as_py()
     found = Explanation()

@@ -131,6 +131,7 @@ def test_the_terminal_marks_less_work_and_shows_cpu_where_there_is_no_gpu(run, t
     printed = invoke("run", folder, "--out", tmp_path / "again", "--no-report").out
     assert "less 100% * 33.3%" in " ".join(printed.split())
     assert "* did less work than another" in printed
+    assert "CPU util" in printed
     printed = invoke("run", run(), "--out", tmp_path / "again", "--no-report").out
     assert ("CPU util" in printed, "GPU util" in printed) == (True, False)
 

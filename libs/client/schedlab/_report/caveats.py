@@ -37,8 +37,8 @@ def _different_work(study: Study) -> str | None:
         for cell in study.ranked(short, WORK)[::-1]
     ]
     return (
-        f"Not all did the same work: {listing(shares)}. Less work can look fast, so rankings put "
-        "those that did less after the rest."
+        f"Not all did the same work: {listing(shares)}. Less work can look fast, so rankings give "
+        "those that did less no place."
     )
 
 
