@@ -214,7 +214,8 @@ def test_no_victim_is_needless(preemption, limits):
                     assert named(case, winner) - beyond(queue.min, winner, beside)
                     before = [*beside, *(tasks[s.task] for s in evicted_with(victim, starts))]
                     borrowed = beyond(case.queues[loser.queue].min, loser, before)
-                    assert borrowed or not named(case, loser)
+                    unnamed = named(case, winner) - named(case, loser)
+                    assert borrowed or unnamed or not named(case, loser)
                 checked += 1
         return checked
 
@@ -305,17 +306,18 @@ def test_two_queues_that_each_overshoot_their_minimum_do_not_evict_each_other_fo
     assert run_engine(case).summary["preemptions"] <= len(tasks)
 
 
-def test_three_queues_that_each_borrow_what_the_next_is_guaranteed_do_not_take_turns_for_ever():
-    """Any two of the tasks clash in one resource, which one is guaranteed and the other borrows."""
+@pytest.mark.parametrize("name_it", [True, False])
+def test_three_queues_that_each_use_what_the_next_is_guaranteed_do_not_take_turns_for_ever(name_it):
+    """Any two of the tasks clash in one resource, which only one of them is guaranteed."""
     tasks = (
         Task("a", 0, SECOND, 3000, 0, gpu=3000, queue="a"),
         Task("b", 0, SECOND, 3000, 3072, queue="b"),
         Task("c", 0, SECOND, 0, 3072, gpu=3000, queue="c"),
     )
     queues = {
-        "a": Queue(min={"cpu": 4000, "gpu": 0}),
-        "b": Queue(min={"memory": 4096, "cpu": 0}),
-        "c": Queue(min={"gpu": 4000, "memory": 0}),
+        "a": Queue(min={"cpu": 4000} | ({"gpu": 0} if name_it else {})),
+        "b": Queue(min={"memory": 4096} | ({"cpu": 0} if name_it else {})),
+        "c": Queue(min={"gpu": 4000} | ({"memory": 0} if name_it else {})),
     }
     nodes = (Node("n", 4000, 4096, gpus=4, gpu_model="A100"),)
     case = Case(nodes, tasks, preemption="reclaim", queues=queues, max_time=1000)

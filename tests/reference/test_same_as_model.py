@@ -44,6 +44,7 @@ FAMILIES = {
             "taken as a last resort",
             "kept: it borrows nothing contested",
             "safe from a claim that borrows",
+            "a victim's minimum names nothing that is short",
         },
     ),
     "a minimum spread over nodes": (

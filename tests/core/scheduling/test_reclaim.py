@@ -85,6 +85,22 @@ def test_borrowed_cpu_does_not_void_a_minimum_of_gpus(backfill):
     assert (starts["a"], evicted) == (10, ["b1"])
 
 
+@BACKFILLS
+def test_nor_does_a_blocked_task_that_lacks_cpu_as_well(order, backfill):
+    tasks = [job("a-cpu", cpu=20), job("b1", cpu=30, gpus=8), job("b2", 5, 50, cpu=30, gpus=8)]
+    mins = {"a": {"gpus": 4, "cpu": 16}}
+    starts, evicted = reclaim([*tasks, job("a", 10, gpus=4)], mins, order=order, backfill=backfill)
+    assert (starts["a"], evicted) == (10, ["b1"])
+
+
+@BACKFILLS
+@pytest.mark.parametrize(("its_min", "start"), [({}, 10), ({"cpu": 64}, 1000)])
+def test_a_minimum_of_gpus_is_no_right_to_cpu_that_another_is_guaranteed(backfill, its_min, start):
+    tasks = [job("b", cpu=64, gpus=4), job("a", 10, cpu=2, gpus=4)]
+    mins = {"a": {"gpus": 4, "cpu": 16}, "b": {"gpus": 4, **its_min}}
+    assert reclaim(tasks, mins, backfill=backfill)[0]["a"] == start
+
+
 def test_nobody_is_evicted_for_what_a_task_would_borrow():
     tasks = [job("a-cpu", cpu=20), job("b", cpu=44, gpus=8), job("a", 10, gpus=4)]
     starts, evicted = reclaim(tasks, {"a": {"gpus": 4, "cpu": 16}})

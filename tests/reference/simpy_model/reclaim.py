@@ -19,9 +19,8 @@ class Reclaim:
         if borrowed and not enough_free(task, hosts, borrowed):
             self.sim.seen.add("no claim: it borrows what is short")
             return False
-        if (holder and borrowed & quotas.over_max(holder)) or (
-            first and not all(enough_free(first, hosts, [name]) for name in borrowed)
-        ):
+        contested = {n for n in quotas.named(task) if first and not enough_free(first, hosts, [n])}
+        if (holder and borrowed & quotas.over_max(holder)) or (contested and contested <= borrowed):
             self.sim.seen.add("no claim: it borrows what an earlier task waits for")
             return False
         others_borrow = any(
@@ -52,10 +51,32 @@ class Reclaim:
                 if self.room(task, taken) > self.room(task, useful):
                     useful = list(taken)
             taken = useful
+        return self.with_holders_of_the_unnamed(task, running, candidates)
+
+    def with_holders_of_the_unnamed(self, task, running, candidates):
+        """Last come tasks whose minimum names nothing that is short, where the claim's does."""
+        if not self.quotas.within_min(task):
+            return []
+        taken = []
+        for _ in self.take(task, candidates, taken):
+            pass
+        for attempt in running:
+            if attempt in taken or attempt.task.queue == task.queue:
+                continue
+            if attempt.guaranteed and attempt.evicted_others:  # or reclaiming might never end
+                continue
+            hosts = copy_without(self.sim.hosts, taken)
+            its = self.quotas.named(attempt.task)
+            ours = self.quotas.named(task) - set(self.quotas.queue(attempt.task).min)
+            shorts = [hosts[row].short_for(task) for row, _ in attempt.workers]
+            if any(short & ours and not short & its for short in shorts):
+                taken.append(attempt)
+                if self.room(task, taken) >= task.workers:
+                    self.sim.seen.add("a victim's minimum names nothing that is short")
+                    return taken
         return []
 
     def is_exposed(self, attempt, task):
-        """These two exemptions are why reclaiming ends."""
         if attempt.task.queue == task.queue:
             return False
         if attempt.guaranteed:

@@ -10,7 +10,7 @@ import numpy as np
 from schedlab_core.compiled import Struct, array, kernel, nested
 from schedlab_core.model.forest import Forest, after, first, insert, precedes, remove
 from schedlab_core.model.protocol import NONE, Ints
-from schedlab_core.scheduling.claims import Claims, has_claim, is_open, wanted_ahead
+from schedlab_core.scheduling.claims import Claims, has_claim, is_open
 from schedlab_core.scheduling.quotas import ALL, RESOURCES, asked, named, named_by, unused_min
 from schedlab_core.scheduling.waiting import Waiting
 
@@ -72,19 +72,23 @@ def first_claim(claimants: Claimants) -> int:
 
 @kernel
 def _trees_to_search(claimants: Claimants, queue: int, kind: int) -> int:
-    """A claim is within the minimum of some resource, and of all that are wanted ahead of it."""
+    """A claim is within the minimum of some resource: of all in which its queue is held at its
+    maximum, and of one that the blocked task lacks, if it asks for any."""
     trees, within = claimants.trees, 0
     for place in range(RESOURCES):
         root = trees.roots[_tree(queue, kind, place)]
         left = unused_min(claimants.claims.cluster, queue, 1 << place)
         if root != NONE and trees.links[root]["least"] <= left:
             within |= 1 << place
-    needed = kind & wanted_ahead(claimants.claims, queue)
+    needed: int = kind & claimants.claims.queues[queue]["over_max"]
     if needed & ~within:
         return 0
     while needed & (needed - 1):  # any one of these trees has every claim
         needed &= needed - 1
-    return needed if needed else within
+    if needed:
+        return needed
+    contested: int = kind & claimants.claims.short
+    return within & contested if contested else within
 
 
 @kernel

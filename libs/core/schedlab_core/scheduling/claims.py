@@ -10,7 +10,15 @@ from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import within_max
 from schedlab_core.model.protocol import NONE, UNLIMITED, Ints, Record, Records, record
-from schedlab_core.scheduling.quotas import RESOURCES, asked, borrowed, named, named_by, over_max
+from schedlab_core.scheduling.quotas import (
+    RESOURCE_NAMES,
+    RESOURCES,
+    asked,
+    borrowed,
+    named,
+    named_by,
+    over_max,
+)
 from schedlab_core.scheduling.shortage import enough_free, short_in_cluster
 from schedlab_core.units import MILLI
 
@@ -22,18 +30,22 @@ QUEUE_CLAIMS = record(
 
 
 class Claims(Struct):
-    """All but `borrowers` describes one walk, in which nothing has started yet."""
+    """All but `borrowers` and `unnamed` describes one walk, in which nothing has started yet."""
 
     cluster: Cluster = nested(Cluster)
     queues: Records = array(QUEUE_CLAIMS)
     borrowers: int = integer()  # of all queues
     blocked: int = integer()  # the queue of the first task that could not start, or NONE
     short: int = integer()  # what is short for that task, of what a claim could borrow
+    unnamed: int = integer()  # the resources that some queue's minimum leaves out
     most_free: Ints = array()  # by resource, on any one node; NONE until it is needed
 
     def __init__(self, cluster: Cluster) -> None:
+        least = np.stack([cluster.queues[f"min_{name}"] for name in RESOURCE_NAMES]) != NONE
+        left_out = (~least & least.any(axis=0)).any(axis=1)
         super().__init__(
             cluster=cluster,
+            unnamed=int(left_out @ (1 << np.arange(RESOURCES))),
             queues=np.zeros(len(cluster.queues), QUEUE_CLAIMS),
             most_free=np.empty(RESOURCES, np.int64),
         )
@@ -85,20 +97,16 @@ def is_open(claims: Claims, queue: int) -> bool:
 
 
 @kernel
-def wanted_ahead(claims: Claims, queue: int) -> int:
-    """What the tasks that hold this queue back are waiting for. No claim may borrow it."""
-    resources: int = claims.short | claims.queues[queue]["over_max"]
-    return resources
-
-
-@kernel
 def has_claim(claims: Claims, number: int) -> bool:
     """Of a request, at the point that the walk has reached."""
     cluster = claims.cluster
     request = cluster.requests[number]
     beyond, queue = borrowed(cluster, request, True), request["queue"]
-    if beyond == named(cluster, request) or beyond & wanted_ahead(claims, queue):
+    guaranteed = named(cluster, request) & ~beyond
+    if not guaranteed or beyond & claims.queues[queue]["over_max"]:
         return False
+    if beyond & claims.short and not guaranteed & claims.short:
+        return False  # all that it would take from the blocked task is borrowed
     if not is_open(claims, queue) or not within_max(cluster, request):
         return False
     return beyond == 0 or (

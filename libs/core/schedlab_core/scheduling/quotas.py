@@ -7,7 +7,8 @@ from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.protocol import NONE, Record
 
-RESOURCES = 4
+RESOURCE_NAMES = ("cpu", "memory", "disk", "gpu")
+RESOURCES = len(RESOURCE_NAMES)
 CPU, MEMORY, DISK, GPU = (1 << place for place in range(RESOURCES))
 ALL = CPU | MEMORY | DISK | GPU
 

@@ -1,17 +1,16 @@
 """Whom a claim may evict.
 
-Reclaiming ends. A task that starts within its minimum is never a victim, so it claims once. A task
-that evicts while it borrows something is a victim of such claims only, which are thus finite.
+Reclaiming ends. A task that evicts within its minimum is never a victim, so it does that once. A
+task that evicts while it borrows is a victim of such claims only, which are thus finite.
 """
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.forest import after, before, first, last
 from schedlab_core.model.protocol import NONE
 from schedlab_core.scheduling.claims import others_borrow
-from schedlab_core.scheduling.quotas import borrowed, named
+from schedlab_core.scheduling.quotas import borrowed, named, named_by
 from schedlab_core.scheduling.shortage import short_on_node
 from schedlab_core.scheduling.state import SchedulerState
-from schedlab_core.scheduling.tasks import GUARANTEED, RECLAIMED
 from schedlab_core.scheduling.victims import begin, put_back, suffice, take
 
 # How much of what a running task holds is within its queue's minimum, if it may be a victim at all.
@@ -22,17 +21,56 @@ EXEMPT, NOTHING, PART, EVERYTHING = 0, 1, 2, 4
 def take_borrowers(state: SchedulerState, number: int) -> bool:
     """For a request with a claim. Returns whether it began a search."""
     victims, request = state.victims, state.cluster.requests[number]
-    if not others_borrow(state.claims, request["queue"]):
+    beyond = borrowed(state.cluster, request, True)
+    may_displace = beyond == 0 and named(state.cluster, request) & state.claims.unnamed != 0
+    if not may_displace and not others_borrow(state.claims, request["queue"]):
         return False
-    begin(victims, number, borrowed(state.cluster, request, True))
-    left = _sweep(state, NOTHING)
-    if left & PART:
-        left = _sweep(state, PART)
+    begin(victims, number, beyond)
+    left = _sweep_borrowers(state)
     if left and victims.count and not suffice(victims):
         # What the queues can give up may have been spent on too many nodes to free any one.
         put_back(victims, 0)
         _take_node_by_node(state)
+    if may_displace and not suffice(victims):
+        put_back(victims, 0)
+        _sweep_borrowers(state)
+        _take_holders_of_the_unnamed(state)
     return True
+
+
+@kernel
+def _sweep_borrowers(state: SchedulerState) -> int:
+    left = _sweep(state, NOTHING)
+    return _sweep(state, PART) if left & PART else left
+
+
+@kernel
+def _take_holders_of_the_unnamed(state: SchedulerState) -> None:
+    """A minimum of GPUs is no right to the CPU that another queue is guaranteed."""
+    for level in range(len(state.by_start.roots)):
+        task = last(state.by_start, level)
+        while task != NONE and not suffice(state.victims):
+            if _holds_the_unnamed(state, task):
+                take(state.victims, task)
+            task = before(state.by_start, task)
+
+
+@kernel
+def _holds_the_unnamed(state: SchedulerState, number: int) -> bool:
+    """Whether, on one of its nodes, only the claim's minimum names anything that is short."""
+    cluster, task = state.cluster, state.tasks.rows[number]
+    request, claimant = cluster.requests[task["request"]], cluster.requests[state.victims.request]
+    if state.victims.taken[number] or request["queue"] == claimant["queue"]:
+        return False
+    if task["guaranteed"] and task["evicted"]:
+        return False
+    its = named(cluster, request)
+    ours_alone = named(cluster, claimant) & ~named_by(cluster.queues[request["queue"]])
+    for row in range(task["workers"], task["workers"] + request["workers"]):
+        short = short_on_node(cluster, state.tasks.workers[row]["node"], claimant)
+        if short & ours_alone and not short & its:
+            return True
+    return False
 
 
 @kernel
@@ -56,12 +94,12 @@ def _sweep(state: SchedulerState, wanted: int) -> int:
 @kernel
 def _standing(state: SchedulerState, number: int) -> int:
     cluster, victims, task = state.cluster, state.victims, state.tasks.rows[number]
-    if task["protection"] == GUARANTEED or victims.taken[number]:
+    if task["guaranteed"] or victims.taken[number]:
         return EXEMPT
     request = cluster.requests[task["request"]]
     if request["queue"] == cluster.requests[victims.request]["queue"]:
         return EXEMPT
-    if task["protection"] == RECLAIMED and victims.borrowed:
+    if task["evicted"] and victims.borrowed:
         return EXEMPT
     beyond = borrowed(cluster, request, False)
     if beyond == named(cluster, request):

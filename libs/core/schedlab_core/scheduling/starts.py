@@ -12,7 +12,7 @@ from schedlab_core.scheduling.placer import choose_node, note_freed, occupy
 from schedlab_core.scheduling.quotas import borrowed, named, weighted_share
 from schedlab_core.scheduling.reservation import add_running, drop_running
 from schedlab_core.scheduling.state import EASY, FAIR, NO_PREEMPTION, RECLAIM, SchedulerState
-from schedlab_core.scheduling.tasks import AWAY, GUARANTEED, RECLAIMED, RUNNING, UNPROTECTED
+from schedlab_core.scheduling.tasks import AWAY, RUNNING
 from schedlab_core.scheduling.waiting import leave
 
 
@@ -103,10 +103,9 @@ def start(state: SchedulerState, number: int, evicted: bool) -> None:
 @kernel
 def _protect(state: SchedulerState, task: Record, evicted: bool) -> None:
     request = state.cluster.requests[task["request"]]
-    if named(state.cluster, request) and not borrowed(state.cluster, request, True):
-        task["protection"] = GUARANTEED
-    else:
-        task["protection"] = RECLAIMED if evicted else UNPROTECTED
+    within = named(state.cluster, request) != 0 and borrowed(state.cluster, request, True) == 0
+    task["guaranteed"], task["evicted"] = within, evicted
+    if not within:
         count_borrower(state.claims, request["queue"], 1)
 
 
@@ -140,7 +139,7 @@ def forget(state: SchedulerState, number: int) -> None:
         remove(state.by_start, state.levels[task["request"]], number)
         if state.evicts_at_max:
             remove(state.by_queue, request["queue"], number)
-        if state.preemption == RECLAIM and task["protection"] != GUARANTEED:
+        if state.preemption == RECLAIM and not task["guaranteed"]:
             count_borrower(state.claims, request["queue"], -1)
     _rank_queue(state, request["queue"])
     task["state"] = AWAY

@@ -19,6 +19,7 @@ from schedlab_core.policies.base import Choice, Scorer
 from schedlab_core.scheduling.claimants import Claimants
 from schedlab_core.scheduling.claims import Claims
 from schedlab_core.scheduling.placer import Placer
+from schedlab_core.scheduling.quotas import RESOURCE_NAMES
 from schedlab_core.scheduling.reservation import Future
 from schedlab_core.scheduling.tasks import Tasks
 from schedlab_core.scheduling.victims import Victims
@@ -133,7 +134,7 @@ class SchedulerState(Struct):
 
 
 def _has_max(queues: Records) -> bool:
-    limits = (queues[f"max_{name}"] for name in ("cpu", "memory", "disk", "gpu"))
+    limits = (queues[f"max_{name}"] for name in RESOURCE_NAMES)
     return any((each < UNLIMITED).any() for each in limits)
 
 

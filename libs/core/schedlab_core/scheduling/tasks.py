@@ -6,14 +6,13 @@ from schedlab_core.compiled import Struct, array, integer
 from schedlab_core.model.protocol import Records, record
 
 UNSEEN, WAITING, RUNNING, AWAY = range(4)
-# It started within its queue's minimum; or by a claim that evicted and also borrowed; or neither.
-GUARANTEED, RECLAIMED, UNPROTECTED = range(3)
 
 TASK = record(
     "state request submit setup estimate bound"
     " workers"  # its first row among the workers
     " window"  # in which it was last submitted
-    " protection"  # against `reclaim`, as of its latest start
+    " guaranteed"  # under `reclaim`: it last started within its queue's minimum
+    " evicted"  # and whether that start had victims
 )
 WORKER = record("node devices")
 
