@@ -169,3 +169,37 @@ def test_shortest_first_on_kth_is_praised_with_its_price(run, test_data):
     assert text.startswith("shortest-first cuts 95th-percentile wait by 38%.")
     assert "is worse than today for tasks of 65 to 100 cores and the longest wait." in text
     assert "The longest wait rises from 72.8 h to 189 h." in text
+
+
+def test_the_price_is_told_when_the_baseline_is_the_one_that_wins(run, test_data):
+    scenarios = {"shortest-first": {"scheduling.order": "sjf"}, "fifo": {}}
+    text = said(run(KTH, test_data / "swf/KTH-SP2.swf.gz", scenarios=scenarios))
+    assert "shortest-first is worse than fifo for tasks of 65 to 100 cores" in text
+    assert "The longest wait rises from 72.8 h to 189 h." in text
+
+
+def jobs(*rows):
+    keys = ("submit_s", "duration_s", "cpu", "queue")
+    return [{"task": "t", "memory_mib": 1, **dict(zip(keys, row, strict=True))} for row in rows]
+
+
+FOUR_CORES = {"cluster": {"pools": [{"count": 1, "cpu": 4}]}, "policies": ["lrp"]}
+
+
+@pytest.mark.parametrize("change", [{"queues.x.max.cpu": 2}, {"workload.max_duration_s": 100}])
+def test_a_task_that_none_can_run_excuses_no_further_shortfall(run, change):
+    tasks = jobs(
+        (0, 1, 99, "y"), (0, 110, 4, "x"), *((1 + 100 * n, 100, 4, "y") for n in range(200))
+    )
+    folder = run(
+        FOUR_CORES, tasks, queues={"x": {}, "y": {}}, scenarios={"all": {}, "less": change}
+    )
+    assert said(folder).startswith("less does less work than all")
+
+
+def test_a_task_that_starves_has_the_longest_wait(run):
+    tasks = jobs((0, 20, 1, "y"), (1, 10, 4, "x"), *((2 + 10 * n, 20, 1, "y") for n in range(400)))
+    scenarios = {"strict": {"scheduling.backfill": "none"}, "greedy": {}}
+    text = said(run(FOUR_CORES, tasks, model={"max_time_s": 3000}, scenarios=scenarios))
+    assert "greedy is worse than strict for the queue x" in text
+    assert "with tasks that had not ended, rises from" in text

@@ -1,16 +1,21 @@
 """Who pays for a gain. An average hides a small queue, a rare size and the longest wait."""
 
+from contextlib import suppress
 from typing import NamedTuple
+
+import pyarrow.compute as pc
 
 from schedlab._report.leads import behind
 from schedlab._report.measures import COMPLETED, MAX_WAIT, MEAN_WAIT
 from schedlab._report.sizes import SizeClass, by_size
-from schedlab._report.statistics import estimate, same
-from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab._report.statistics import estimate, paired_difference, same
+from schedlab._report.study import POLICY, SCENARIO, Cell, Row, Study, visible
 from schedlab._report.wording import Finding, Pair, listing
+from schedlab_core.errors import InputError
 
 _MAX_WINNERS = 4
 _MAX_QUEUES = 200
+_MAX_TABLES_READ = 20
 _SLIGHT = 0.01
 
 
@@ -26,11 +31,11 @@ def losers(study: Study) -> list[Finding]:
     for number, (cell, other) in enumerate(_gains(study)[:_MAX_WINNERS]):
         ours, theirs = study.label(cell), study.label(other)
         sizes = by_size(study, cell, other)
-        longest, course = Pair(study, cell, other, MAX_WAIT), _longest_wait(study, cell, other)
+        rises, course = _longest_wait(study, cell, other)
         losses = [*_queue(study, cell, other), *_size(study, sizes)]
         support = " ".join(filter(None, [*(loss.support for loss in losses), course]))
         whom = [loss.who for loss in losses]
-        whom += ["the longest wait"] * (longest.is_loss and not longest.is_slight)
+        whom += ["the longest wait"] * rises
         seen = ["queue"] * (len(study.queues) > 1) + ["size of task"] * bool(sizes)
         if whom:
             found.append(Finding(f"{ours} is worse than {theirs} for {listing(whom)}.", support))
@@ -50,6 +55,8 @@ def _gains(study: Study) -> list[tuple[Cell, Cell]]:
         pairs = [(cell, study.reference(cell)) for cell in cells]
         if study.work.tier(study.reference(best), measure) > study.work.tier(best, measure):
             pairs = [(best, peer) for peer in study.work.peers(cells, measure)[1:2]]
+        elif best == study.reference(best):
+            pairs = [(best, cell) for cell in cells[1:2]]
     elif best == study.reference(best):
         pairs = []
     if POLICY in study.compared or study.compares_sweep:
@@ -60,25 +67,47 @@ def _gains(study: Study) -> list[tuple[Cell, Cell]]:
     return [cells for cells, pair in compared.items() if pair.is_better and not pair.less_work]
 
 
-def _longest_wait(study: Study, cell: Cell, other: Cell) -> str:
+def _longest_wait(study: Study, cell: Cell, other: Cell) -> tuple[bool, str]:
+    """Whether it clearly rises, and its course in words."""
     seeds = sorted(study.cells[cell].keys() & study.cells[other].keys())
-    waits = (study.by_seed(each, MAX_WAIT) for each in (cell, other))
-    now, before = (estimate(each[seed] for seed in seeds) for each in waits)
-    if not now or not before or not (now.mean or before.mean):
-        return ""
+    sides = [study.cells[each] for each in (cell, other)]
+    if unfinished := any(_is_unfinished(side[seed]) for side in sides for seed in seeds):
+        seeds = seeds[:_MAX_TABLES_READ]
+    waits = [{seed: _longest_in(study, side[seed]) for seed in seeds} for side in sides]
+    now, before = (estimate(each.values()) for each in waits)
+    gap = paired_difference(*waits)
+    if not now or not before or not gap or not (now.mean or before.mean):
+        return False, ""
     wait = MAX_WAIT.in_one_unit([now.mean, before.mean])
+    subject = "The longest wait" + ", with tasks that had not ended," * unfinished
     if same(now.mean, before.mean):
-        return f"The longest wait stays at {wait.text(now.mean)}."
+        return False, f"{subject} stays at {wait.text(now.mean)}."
+    is_clear = gap.half_width is None or gap.excludes_zero
     verb = "falls" if now.mean < before.mean else "rises"
-    doubt = ", which is within chance" * Pair(study, cell, other, MAX_WAIT).in_doubt
-    return f"The longest wait {verb} from {wait.text(before.mean)} to {wait.text(now.mean)}{doubt}."
+    doubt = ", which is within chance" * (not is_clear)
+    course = f"{subject} {verb} from {wait.text(before.mean)} to {wait.text(now.mean)}{doubt}."
+    return is_clear and gap.mean > _SLIGHT * before.mean, course
+
+
+def _is_unfinished(row: Row) -> bool:
+    return bool(row["pending"] or row["running"])
+
+
+def _longest_in(study: Study, row: Row) -> float | None:
+    """The summary's is of completed tasks alone, and so would miss one that starves."""
+    longest: float | None = row[MAX_WAIT.key]
+    if _is_unfinished(row):
+        with suppress(InputError):  # the summary outlives tables that were deleted
+            tasks = study.folder.table("tasks", row["trial"], ["measured", "wait_s"])
+            longest = pc.max(tasks["wait_s"].filter(tasks["measured"])).as_py()
+    return longest
 
 
 def _queue(study: Study, cell: Cell, other: Cell) -> list[_Loss]:
     if len(study.queues) < 2 or study.queue_measure is None:
         return []
-    # A percentile may be blind to a loss that the mean shows.
-    for measure in dict.fromkeys([study.queue_measure, MEAN_WAIT]):
+    # To be turned away is worst, and a percentile may be blind to a loss that the mean shows.
+    for measure in dict.fromkeys([COMPLETED, study.queue_measure, MEAN_WAIT]):
         names = list(study.queues)[:_MAX_QUEUES]
         pairs = {visible(queue): Pair(study, cell, other, measure, queue) for queue in names}
         gaps = {

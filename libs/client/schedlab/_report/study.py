@@ -70,7 +70,7 @@ class Study:
         for cells in self.points.values():
             add_shares(self.cells[cell] for cell in cells)
         for cells in () if self.fills else self.points.values():
-            self.work.weigh(cells, self._has_window(cells))
+            self._weigh_work(cells)
         self._units: dict[tuple[Measure, str | None], Measure] = {}
         self.focus = self._choose_point(at)
         self.contenders = self.points[self.focus]
@@ -295,9 +295,12 @@ class Study:
                 cells[cell][spec.seed] = rows[spec.number]
         return cells
 
-    def _has_window(self, cells: Sequence[Cell]) -> bool:
-        specs = (self.folder.plan[self.trials(cell)[0]["trial"]] for cell in cells)
-        return any(s.experiment.measure.from_s or s.experiment.measure.to_s for s in specs)
+    def _weigh_work(self, cells: Sequence[Cell]) -> None:
+        plan = self.folder.plan
+        setups = {cell: plan[self.trials(cell)[0]["trial"]].experiment for cell in cells}
+        windowed = any(each.measure.from_s or each.measure.to_s for each in setups.values())
+        queueing = [cell for cell, each in setups.items() if each.scheduling.when_full == "wait"]
+        self.work.weigh(cells, windowed, queueing)
 
     def _find(self, place: int, text: str) -> str | None:
         """The value that a user means."""

@@ -22,7 +22,7 @@ _TASKS_DONE = "tasks_done"
 _GIVEN = "work_given"
 _ROUNDING = 1e-9
 _SLIGHT = 0.01
-"""Where neither of two did all that it was given, a smaller gap than this does not part them."""
+"""Where chance bears on how much gets done, a smaller gap than this does not part two."""
 
 
 class Work:
@@ -33,17 +33,19 @@ class Work:
         self._by_done: dict[_Cell, int] = {}
         self._by_given: dict[_Cell, int] = {}
 
-    def weigh(self, rivals: Sequence[_Cell], windowed: bool) -> None:
-        """Sort these into tiers. Cells that are never weighed are all level."""
+    def weigh(self, rivals: Sequence[_Cell], windowed: bool, queueing: Collection[_Cell]) -> None:
+        """Sort these into tiers. Cells that are never weighed are all level.
+
+        Those in `queueing` let tasks wait, and so reject only what they could never hold.
+        """
         trials = {cell: self._cells[cell].values() for cell in rivals}
-        done = {
-            cell: fmean(min(row[WORK.key], row[_TASKS_DONE]) for row in rows)
-            for cell, rows in trials.items()
-        }
+        parts = [_against_the_best(trials, key) for key in (WORK.key, _TASKS_DONE)]
+        done = {cell: min(part[cell] for part in parts) for cell in rivals}
         given = {cell: fmean(row[_GIVEN] for row in rows) for cell, rows in trials.items()}
         whole = {cell for cell, rows in trials.items() if all(map(_did_all, rows))}
-        self._by_done |= _tiers(done, whole, windowed)
-        self._by_given |= _tiers(given, trials, windowed)
+        drained = {cell for cell in queueing if all(map(_left_nothing, trials[cell]))}
+        self._by_done |= _tiers(done, whole, () if windowed else whole | drained)
+        self._by_given |= _tiers(given, trials, () if windowed else trials)
 
     def is_short(self, cell: _Cell) -> bool:
         """Whether a rival did more work."""
@@ -115,24 +117,35 @@ def _add_shares(rivals: Sequence[_Row]) -> None:
         row[_GIVEN] = min([row["tasks"] / tasks if tasks else 1.0, *shares(row, "offered")])
 
 
-def _tiers(
-    shares: Mapping[_Cell, float], whole: Collection[_Cell], windowed: bool
-) -> dict[_Cell, int]:
-    """`whole` did all that they were given, and any shortfall from one of them counts.
+def _against_the_best(trials: Mapping[_Cell, Iterable[_Row]], key: str) -> dict[_Cell, float]:
+    """So that what none of them did hides no gap between them."""
+    means = {cell: fmean(row[key] for row in rows) for cell, rows in trials.items()}
+    best = max(means.values()) or 1
+    return {cell: mean / best for cell, mean in means.items()}
 
-    But where a window is measured, a change of pace moves a few tasks across its edges. So a
-    slight gap between two that are whole is then none.
+
+def _tiers(
+    shares: Mapping[_Cell, float], whole: Collection[_Cell], exact: Collection[_Cell]
+) -> dict[_Cell, int]:
+    """`whole` did all that they were given. Any shortfall from one in `exact` counts.
+
+    From the others a slight one does not: a change of pace moves a few tasks past the trial's end,
+    or across the edges of a window.
     """
     tiers, tier = {}, 0
     ordered = sorted(shares, key=lambda cell: (-shares[cell], cell not in whole))
     first = ordered[0]
     for cell in ordered:
-        margin = _ROUNDING if first in whole and not windowed else _SLIGHT
+        margin = _ROUNDING if first in exact else _SLIGHT
         unserved = first in whole and cell not in whole
         if unserved or shares[cell] < shares[first] * (1 - margin):
             first, tier = cell, tier + 1
         tiers[cell] = tier
     return tiers
+
+
+def _left_nothing(row: _Row) -> bool:
+    return bool(row["completed"] + row["rejected"] == row["tasks"])
 
 
 def _did_all(row: _Row) -> bool:
