@@ -75,6 +75,11 @@ def test_results_that_a_run_reproduces_are_replaced(project, change):
     assert folders() == ["small"]
 
 
+def test_a_profile_is_a_result_too(project):
+    run("--profile")
+    assert Path(run().split()[-1], "profile.csv").exists()
+
+
 def test_each_of_many_earlier_runs_is_kept(project):
     names = ["lrp", "bra", "best-fit", "random"]
     for name in names:

@@ -49,6 +49,11 @@ def notes(tmp_path):
             "every task is in the same queue",
             [RICH, MIN],
         ),
+        (
+            ["scheduling.preemption=reclaim", RICH, MIN.replace("1", "0")],
+            "no queue has a min",
+            [MIN],
+        ),
         ([RICH, MIN], "min has no effect", ["scheduling.preemption=reclaim"]),
         ([RICH, "queues={x: {weight: 2}, y: {}}"], "weight has no", ["scheduling.order=fair"]),
         (["queues={default: {}, x: {max: {cpu: 1}}, y: {}}"], "x has no effect: no task", [RICH]),

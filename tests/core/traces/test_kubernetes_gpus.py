@@ -74,6 +74,13 @@ REPLICATED = [
     ({GPU: 80}, A100 | {REPLICAS: 1}, 8, "A100", "than the node states"),
     ({VOLCANO: 80, "volcano.sh/vgpu-memory": 9}, A100, 8, "A100", "than the node states"),
     ({"gpu.intel.com/i915": 20}, {"gpu.intel.com/device.count": 2}, 2, "INTEL-I915", "replicas"),
+    (
+        {"gpu.intel.com/i915": 9},
+        {"gpu.intel.com/device-id.0300-56a0.count": 1},
+        1,
+        "INTEL-I915",
+        "replicas",
+    ),
 ]
 UNSETTLED = [
     ({VOLCANO: 80}, {}, 0, "", f"{VOLCANO} offers replicas of an unknown number"),

@@ -70,7 +70,7 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
 def _against_settings(experiment: Experiment) -> _Remarks:
     scheduling, queues = experiment.scheduling, experiment.queues.values()
     reclaims = scheduling.preemption == "reclaim"
-    has_min = any(queue.min != Resources() for queue in queues)
+    has_min = any(any(queue.min.model_dump().values()) for queue in queues)
     if reclaims:
         why = "no queue has a min; give one under queues"
         yield "scheduling.preemption: reclaim", _no_effect(why, unless=has_min)
@@ -113,9 +113,10 @@ def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Rema
     for name, queue in experiment.queues.items():
         if queue.min != Resources() or queue.max != Resources() or queue.weight != 1:
             yield f"queues.{name}", _no_effect("no task is in it", unless=name in tasks().queues)
-        if queue.max.gpus is not None:
-            why = "no task asks for a GPU"
-            yield f"queues.{name}.max.gpus", _no_effect(why, unless=tasks().ask_for_gpus)
+        for key, limit in (("min", queue.min), ("max", queue.max)):
+            if limit.gpus is not None:
+                why = "no task asks for a GPU"
+                yield f"queues.{name}.{key}.gpus", _no_effect(why, unless=tasks().ask_for_gpus)
     if model.gpu_shortfall != "forbid":
         why = "no task asks for a GPU"
         yield "model.gpu_shortfall", _no_effect(why, unless=tasks().ask_for_gpus)

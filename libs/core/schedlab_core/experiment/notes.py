@@ -79,6 +79,10 @@ def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
         if counts:
             trial = max(counts, key=counts.__getitem__)
             tasks = fates(trial)
+            if state == "pending" and (
+                queued[trial]["preemptions"] or queued[trial]["interruptions"]
+            ):
+                fate = "were left waiting"  # they may have had a node, and lost it
             reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
             why = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
             others = (

@@ -20,6 +20,8 @@ def has_results(folder: Path) -> bool:
 
 def reproduces(later: Path, earlier: Path) -> bool:
     """Whether each earlier trial is among the later ones, with its labels, digest and measures."""
+    if (earlier / "profile.csv").exists() and not (later / "profile.csv").exists():
+        return False
     try:
         return all(
             _contains(_read(later / name), _read(earlier / name))

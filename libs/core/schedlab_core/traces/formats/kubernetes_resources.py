@@ -33,6 +33,7 @@ _PROFILE = r"(?:\dc\.)?\dg\.\d+gb[\w.+-]*?"
 _MIG = re.compile(rf"(nvidia\.com/mig-({_PROFILE}))(?:\.shared)?")
 _AMD = re.compile(r"amd\.com/(gpu|[sdtqc]px_nps\d)")
 _INTEL = re.compile(r"gpu\.intel\.com/(i915|xe)")
+_INTEL_COUNT = re.compile(r"gpu\.intel\.com/device-id\.[\w-]+\.count")
 # Accelerators that are no GPUs, with the labels of their models. The group is the model otherwise.
 _ACCELERATORS = {
     re.compile(r"habana\.ai/(gaudi)"): (),
@@ -106,8 +107,7 @@ def offers(node: Node) -> Iterator[Offer]:
     for key, count in units.items():
         if found := _INTEL.fullmatch(key):
             model = node.label("gpu.intel.com/product") or f"Intel-{found[1]}"
-            installed = _number(node, "gpu.intel.com/device.count")
-            yield Offer((key,), model, count, installed=installed, usual_most=1)
+            yield Offer((key,), model, count, installed=_intel_cards(node), usual_most=1)
 
 
 def is_gpu_resource(name: str) -> bool:
@@ -217,6 +217,11 @@ def _amd(node: Node, resource: re.Match[str], units: int) -> Offer:
     register = _register(node, "hami.io/node-amd-register")
     installed = register.devices or _number(node, *_CLOUD_COUNTS)
     return Offer((resource[0],), model, units, register.replicas, installed)
+
+
+def _intel_cards(node: Node) -> int:
+    by_device = sum(_number(node, key) for key in node.labels if _INTEL_COUNT.fullmatch(key))
+    return _number(node, "gpu.intel.com/device.count") or by_device
 
 
 def _register(node: Node, *keys: str) -> _Register:
