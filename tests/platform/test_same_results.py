@@ -13,6 +13,8 @@ from schedlab_core.experiment.plan import read_plan
 from schedlab_core.policies.registry import BASELINES, BUILT_IN
 from schedlab_core.trial import run_trial
 from tests.support.platform import Platform, local_digests, small_experiment
+from tests.support.programs import ROOT
+from tests.support.traces import xlsx, zstd
 
 WORKER = {"cpu": 4, "memory_mib": 4096, "gpus": 2, "duration_s": {"exponential": 100}}
 TEAMS = small_experiment(
@@ -79,6 +81,21 @@ def test_all_9000_reference_placements_match(platform, test_data):
 
 def test_every_built_in_policy_gives_its_digest(platform):
     assert platform.digests(platform.submit(EVERY_POLICY)) == local_digests(EVERY_POLICY)
+
+
+def test_a_packed_dump_with_shards_and_a_workbook_of_nodes_give_their_digest(platform, tmp_path):
+    dump = (ROOT / "tests/client/traces/cases/early-submission/jobs.txt").read_text()
+    files = {name: tmp_path / name for name in ("jobs.txt.zst", "nodes.xlsx")}
+    files["jobs.txt.zst"].write_bytes(zstd(dump.replace("gpu=4", "shard=4").encode()))
+    nodes = [["node", "cpu", "memory_mib", "gpus", "gres_shard"], ["n", 8, 65536, 1, 8]]
+    files["nodes.xlsx"].write_bytes(xlsx(nodes=nodes))
+    text = "cluster: {file: nodes.xlsx}\nworkload: {file: jobs.txt.zst}\npolicies: [lrp]\n"
+    (spec,) = read_plan(text)
+    local = run_trial(InputBuilder(files).build(spec), spec.number).summary
+    run_id = platform.submit(text, files)
+    platform.digests(run_id)
+    assert [trial.summary.digest for trial in platform.trials(run_id)] == [local["digest"]]
+    assert local["gpu_util"] == pytest.approx(0.45, abs=0.005)
 
 
 def test_gangs_queues_preemption_and_faults_give_the_same_measures_and_tables(platform):
