@@ -125,14 +125,18 @@ def read_delimited(
 def _last_cells(text: bytes, header: Header) -> list[str]:
     for line in reversed(text[-_TAIL_BYTES:].decode(errors="ignore").split("\n")):
         cells = next(csv.reader([line], delimiter=header.separator))
-        if len(cells) == len(header.names) and _why_ragged(line, header):
+        if len(cells) == len(header.names) and not _is_filler(line):
             return [cell.strip() for cell in cells]
     return []
 
 
+def _is_filler(line: str) -> bool:
+    return not line.strip(SEPARATORS + ' "\x1a\xa0') or line.lstrip().startswith("#")
+
+
 def _why_ragged(line: str, header: Header) -> str | None:
     """Why a line of another width than the header is left out; None if it is mere filler."""
-    if not line.strip(SEPARATORS + ' "\x1a\xa0') or line.lstrip().startswith("#"):
+    if _is_filler(line):
         return None
     first, *others = line.split(header.separator)
     is_short = 1 + len(others) < len(header.names)
@@ -183,10 +187,10 @@ class _Rows:
     ) -> tuple[pa.Table, Counter[str | None]]:
         header = self._header
         chosen = {str(index): key for index, key in enumerate(header.keys) if key in wanted}
-        ragged: list[str | None] = []
+        ragged: Counter[str | None] = Counter()
 
         def leave_out(row: arrow_csv.InvalidRow) -> str:
-            ragged.append(_why_ragged(row.text, header))
+            ragged[_why_ragged(row.text, header)] += 1
             return "skip"
 
         table = arrow_csv.read_csv(
@@ -212,7 +216,7 @@ class _Rows:
                 check_utf8=False,
             ),
         )
-        return table.rename_columns([header.names[int(index)] for index in chosen]), Counter(ragged)
+        return table.rename_columns([header.names[int(index)] for index in chosen]), ragged
 
     def place(self, row: int) -> str:
         width = len(self._header.names)

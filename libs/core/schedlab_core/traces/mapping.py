@@ -1,5 +1,6 @@
 """Reading our own columns from wherever, and in whatever unit, `columns` puts them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ class Columns:
             self.sheet, self.key(ours), self.seconds(ours), blank=blank, most=MAX_SECONDS
         )
 
-    @property
+    @cached_property
     def is_dated(self) -> bool:
         if "%" in (self.source("submit_s").unit or ""):
             return not self._clock_unit("submit_s")
@@ -104,17 +105,16 @@ class Columns:
 
     def moments(self) -> dict[str, Floats]:
         """The submission, and the start and the end if they are mapped. NaN where there is none."""
-        sheet, is_dated = self.sheet, self.is_dated
         found = {
             ours: self.calendar.read(self.key(ours), self.source(ours).unit)
-            if is_dated
+            if self.is_dated
             else self.seconds(ours)
             for ours in MOMENTS
             if ours == "submit_s" or ours in self.keys
         }
         self._check_plain_numbers(found)
         return {
-            ours: checked(sheet, self.key(ours), values, blank=np.nan, most=MAX_SECONDS)
+            ours: checked(self.sheet, self.key(ours), values, blank=np.nan, most=MAX_SECONDS)
             for ours, values in found.items()
         }
 
