@@ -70,6 +70,17 @@ def test_shares_count_toward_the_demand_that_fills_a_cluster(enter):
     assert column(run(**{"workload.arrivals": "fill", "workload.demand": 2}), "gpus") == [0.5] * 4
 
 
+def test_the_guess_at_a_gpu_s_shards_that_is_noted_is_the_one_that_is_run(enter):
+    enter("sacct-shard")
+    waiting = (
+        "7|ann|lab|gpu|PENDING|2025-03-01T10:00:00||Unknown|Unknown|0|120|10|cpu=1,gres/shard=9|"
+    )
+    Path("jobs.txt").write_text(f"{Path('jobs.txt').read_text()}{waiting}\n")
+    results = run(cluster={"pools": [{"count": 1, "cpu": 32, "gpus": 2}]})
+    assert column(results, "gpus") == [1] * 6
+    assert any("so that is taken to be 4 " in note for note in results.notes)
+
+
 def test_a_pool_can_state_its_shards(enter):
     enter("sacct-shard")
     results = run(cluster={"pools": [{"count": 1, "cpu": 32, "gpus": 2, "gres_shard": 32}]})

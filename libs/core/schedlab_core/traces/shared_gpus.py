@@ -62,7 +62,9 @@ def _kinds(gres: str, nodes: pa.Table) -> list[_Kind]:
 
 def _parts_per_gpu(gres: str, tasks: pa.Table, kinds: list[_Kind], notes: list[str]) -> Floats:
     if not kinds:
-        guess = max(pc.max(tasks[gres]).as_py(), _FEWEST_PARTS[gres])
+        # Slurm lets a job that asks for more than any GPU has wait for ever, so that tells nothing.
+        ran = tasks[gres].filter(tasks["duration_us"].is_valid())
+        guess = max(pc.max(ran if len(ran) else tasks[gres]).as_py(), _FEWEST_PARTS[gres])
         notes.append(
             f"No node says how much {slurm_name(gres)} a GPU has, so that is taken to be {guess:,} "
             f"({counted(len(tasks), 'task')}). Give Slurm's node list, or a pool's {gres}."
