@@ -11,6 +11,7 @@ from schedlab._report.swept import spell_values
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.schema import SUMMARY
 
@@ -33,7 +34,7 @@ def results(tmp_path):
 
     def make(outcome, **experiment):
         plan = read_plan(EXPERIMENT | experiment)
-        with FolderWriter(tmp_path / "out", plan, InputBuilder({})) as writer:
+        with FolderWriter(Destination(tmp_path / "out"), plan, InputBuilder({})) as writer:
             for spec in plan:
                 if (measures := outcome(spec.columns)) is None:
                     writer.fail(spec.number, "it broke")

@@ -11,6 +11,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.results import schema
+from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.trial import run_trial
@@ -35,7 +36,7 @@ def write(tmp_path):
     plan, builder = read_plan(EXPERIMENT), InputBuilder(files)
 
     def write(out, before_publishing=lambda writer: None):
-        with FolderWriter(out, plan, builder) as writer:
+        with FolderWriter(Destination(out), plan, builder) as writer:
             for spec in reversed(list(plan)):
                 result = run_trial(builder.build(spec), spec.number)
                 writer.write_tables(spec.number, result.tables)

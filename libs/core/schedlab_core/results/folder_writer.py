@@ -45,8 +45,7 @@ def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> No
 class FolderWriter:
     """A context manager. Unless `publish` is called, it leaves everything as it was."""
 
-    def __init__(self, out: Destination | Path, plan: Plan, builder: InputBuilder) -> None:
-        destination = out if isinstance(out, Destination) else Destination(out)
+    def __init__(self, destination: Destination, plan: Plan, builder: InputBuilder) -> None:
         self._out = destination.path
         self._publisher = Publisher(destination)
         self._plan = plan
