@@ -148,7 +148,7 @@ class Server(abc.ABC):
         # PostgreSQL's children each lead a process group. Paused, the parent forks no more of them.
         parent = psutil.Process(self.pid)
         parent.suspend()
-        family = [*parent.children(), parent]
+        family = [*parent.children(recursive=True), parent]
         for process in family:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
