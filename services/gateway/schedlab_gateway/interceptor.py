@@ -15,7 +15,7 @@ from schedlab_common.logs import describe_error
 from schedlab_common.streams import API_CALLS, announce
 from schedlab_common.wire.platform_pb2 import ApiCall
 from schedlab_gateway.access import Tokens, caller
-from schedlab_gateway.refusal import status_of
+from schedlab_gateway.refusal import Refusal, status_of
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Interceptor(grpc.aio.ServerInterceptor):
     ) -> Any:
         handler = await continuation(handler_call_details)
         if handler is None:
-            return None
+            return grpc.stream_stream_rpc_method_handler(self._refuse_unknown_method)
         sides = (handler.request_streaming, handler.response_streaming)
         kind = "_".join("stream" if streams else "unary" for streams in sides)
         method = getattr(handler, kind)
@@ -55,6 +55,14 @@ class Interceptor(grpc.aio.ServerInterceptor):
             handler.request_deserializer,
             handler.response_serializer,
         )
+
+    async def _refuse_unknown_method(self, _: Any, context: Any) -> None:
+        """Checks the token first, so that a stranger cannot tell which methods exist."""
+        try:
+            self._tokens.identify(dict(context.invocation_metadata()).get("authorization"))
+        except Refusal as refusal:
+            await context.abort(*status_of(refusal))
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "the gateway has no such method")
 
     @asynccontextmanager
     async def _call(self, details: grpc.HandlerCallDetails, context: Any) -> AsyncIterator[None]:
