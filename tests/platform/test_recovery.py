@@ -132,7 +132,7 @@ async def test_malformed_messages_and_scheduler_answers_crash_no_service(platfor
     async with await nats.connect(platform.nats.url) as nc:
         await nc.subscribe(open_subject("bra"), cb=accept)
         await nc.subscribe("schedlab.events.broken", cb=babble)
-        for subject in (ORDERS.subject, REPORTS.subject, LEASES, API_CALLS, RUN_CHANGED):
+        for subject in (ORDERS, REPORTS.subject, LEASES, API_CALLS, RUN_CHANGED):
             for payload in (noise, b""):
                 await nc.publish(subject, payload)
         await nc.flush()

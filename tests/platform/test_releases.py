@@ -47,7 +47,7 @@ def test_its_results_are_read_and_its_queued_work_is_finished(name, request, tmp
     (tmp_path / "nodes.csv").write_bytes(NODES)
     expected = local_digests(described["experimentYaml"], {"nodes.csv": tmp_path / "nodes.csv"})
     assert platform.digests(runs["ordered"]) == expected
-    # The queued messages did it, and not the reconciler.
+    # None had to start over.
     assert platform.sql("SELECT attempt FROM trials") == [(1,)] * 3
     for run_id in (runs["ended"], runs["reported"]):
         (table,) = platform.table(run_id, "tasks").values()

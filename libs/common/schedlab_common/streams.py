@@ -20,6 +20,10 @@ log = logging.getLogger(__name__)
 PART_BYTES = 512 * 1024
 """The most that we put in one message. NATS carries 1 MiB by default, and gRPC 4 MiB."""
 
+ORDERS = "schedlab.platform.v1.next"
+"""OrderRequest, answered by any gateway."""
+TRIALS_WAIT = "schedlab.platform.v1.waiting"
+"""An empty message, so that simulators ask for orders. It is repeated while any trial waits."""
 LEASES = "schedlab.platform.v1.leases"
 """LeaseRequest, answered by any gateway."""
 RUN_CHANGED = "schedlab.platform.v1.changed"
@@ -49,8 +53,9 @@ class WorkQueue:
     consumer: str
 
 
-ORDERS = WorkQueue("SCHEDLAB_ORDERS", "schedlab.platform.v1.orders", "simulators")
 REPORTS = WorkQueue("SCHEDLAB_REPORTS", "schedlab.platform.v1.reports", "metrics")
+_ORDERS_OF_0_1 = "SCHEDLAB_ORDERS"
+"""Release 0.1.0 queued trials here. Migration 0002 puts them back in line in the database."""
 
 
 async def open_streams(nc: Client) -> JetStreamContext:
@@ -63,18 +68,19 @@ async def open_streams(nc: Client) -> JetStreamContext:
 async def ensure_streams(js: JetStreamContext) -> None:
     """Leaves what exists as it is, so that an operator may set limits or replicas on it."""
     await _ensure(js, BLOBS, f"{BLOB_PREFIX}.>", allow_direct=True)
-    for queue in (ORDERS, REPORTS):
-        await _ensure(js, queue.stream, queue.subject, retention=api.RetentionPolicy.WORK_QUEUE)
-        try:
-            await js.consumer_info(queue.stream, queue.consumer)
-        except NotFoundError:
-            # No max_deliver: attempts are counted in SQL.
-            await js.add_consumer(
-                queue.stream,
-                durable_name=queue.consumer,
-                ack_policy=api.AckPolicy.EXPLICIT,
-                ack_wait=REDELIVERY_S,
-            )
+    await _ensure(js, REPORTS.stream, REPORTS.subject, retention=api.RetentionPolicy.WORK_QUEUE)
+    try:
+        await js.consumer_info(REPORTS.stream, REPORTS.consumer)
+    except NotFoundError:
+        # No max_deliver: attempts are counted in SQL.
+        await js.add_consumer(
+            REPORTS.stream,
+            durable_name=REPORTS.consumer,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=REDELIVERY_S,
+        )
+    with suppress(NotFoundError):
+        await js.delete_stream(_ORDERS_OF_0_1)
 
 
 async def _ensure(js: JetStreamContext, name: str, subject: str, **options: Any) -> None:

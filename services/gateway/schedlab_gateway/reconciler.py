@@ -12,10 +12,9 @@ from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import micros, now_us
 from schedlab_common.logs import describe_error
 from schedlab_common.protocol.replicas import live_replicas
-from schedlab_common.store import attempts
+from schedlab_common.store import attempts, turns
 from schedlab_common.store.database import Database
-from schedlab_common.streams import ORDERS, REPORTS, RUN_CHANGED, announce, ensure_streams
-from schedlab_gateway.dispatcher import Dispatcher
+from schedlab_common.streams import REPORTS, RUN_CHANGED, TRIALS_WAIT, announce, ensure_streams
 from schedlab_gateway.settings import GatewaySettings
 from schedlab_gateway.watermark import Watermark
 
@@ -31,14 +30,12 @@ class Reconciler:
     """
 
     def __init__(
-        self, settings: GatewaySettings, nc: Client, database: Database, dispatcher: Dispatcher
+        self, settings: GatewaySettings, nc: Client, database: Database, rules: attempts.Rules
     ) -> None:
         self._nc, self._js = nc, nc.jetstream()
-        self._database, self._dispatcher = database, dispatcher
-        self._rules = dispatcher.rules
+        self._database, self._rules = database, rules
         self._pause_s = min(0.5, settings.lease_s / 6)
         self._replica_wait_s = settings.replica_wait_s
-        self._orders = Watermark(self._js, ORDERS)
         self.reports = Watermark(self._js, REPORTS)
         self._listening_since_us = self._last_round_us = now_us()
         self._reconnects = nc.stats["reconnects"]
@@ -58,7 +55,6 @@ class Reconciler:
 
     async def _round(self) -> None:
         try:
-            await self._orders.advance()
             await self.reports.advance()
         except NotFoundError:
             log.warning("NATS has lost a stream or a consumer; making it again")
@@ -70,15 +66,15 @@ class Reconciler:
             live = {policy.name for replica in replicas for policy in replica.policies}
         for run_id in await self._database.write(partial(self._mend, live=live)):
             await announce(self._nc, RUN_CHANGED, run_id.encode())
-        self._dispatcher.send(await self._database.write(attempts.enqueue_all, self._rules))
+        if await self._database.read(turns.any_waits, self._rules):
+            await announce(self._nc, TRIALS_WAIT, b"")
 
     def _mend(self, db: Connection, live: set[str] | None) -> set[str]:
         """Reads the clock under the write lock, so that a long wait for it counts as an outage."""
         now, heard_us = now_us(), self._listened_us()
         changed: set[str] = set()
         if heard_us > self._rules.lease_us:
-            orders_until_us = 0 if self._dispatcher.is_behind else self._orders.until_us
-            for run_id, trial in attempts.take_back(db, orders_until_us, self.reports.until_us):
+            for run_id, trial in attempts.take_back(db, now, self.reports.until_us):
                 log.warning("lease ran out", extra={"run": run_id, "trial": trial})
                 changed.add(run_id)
         if live is not None:

@@ -13,7 +13,7 @@ from schedlab_common.clock import micros
 from schedlab_common.service import Service
 from schedlab_common.store.attempts import Rules
 from schedlab_common.store.pairing import open_stores
-from schedlab_common.streams import LEASES, RUN_CHANGED
+from schedlab_common.streams import RUN_CHANGED
 from schedlab_common.wire.gateway_pb2_grpc import add_GatewayServicer_to_server
 from schedlab_core.errors import InputError, SchedlabError
 from schedlab_gateway.access import Tokens
@@ -47,7 +47,7 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
 
     dispatcher = Dispatcher(nc, database, Rules(micros(settings.lease_s), settings.max_attempts))
     watchers = Watchers(database, service.stopping)
-    reconciler = Reconciler(settings, nc, database, dispatcher)
+    reconciler = Reconciler(settings, nc, database, dispatcher.rules)
     sweeper = Sweeper(database, nc, reconciler.reports, settings.abandoned_s)
 
     server = grpc.aio.server(interceptors=[Interceptor(tokens, nc)], options=_OPTIONS)
@@ -69,21 +69,13 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
             await asyncio.sleep(1)
 
     await nc.subscribe(RUN_CHANGED, cb=watchers.on_change)
-    await nc.subscribe(LEASES, queue="gateways", cb=dispatcher.on_lease_request)
+    await dispatcher.listen()
     await report_health([])
     await server.start()
-    # Outlives the others, to send the orders of the calls that finish while we stop.
-    publishing = asyncio.create_task(dispatcher.publish_orders())
     try:
-        await service.run_until_stopped(
-            _follow(publishing), reconciler.run(), sweeper.run(), follow_health()
-        )
+        await service.run_until_stopped(reconciler.run(), sweeper.run(), follow_health())
     finally:
         await server.stop(_STOP_GRACE_S)
-
-
-async def _follow(task: asyncio.Task[None]) -> None:
-    await asyncio.shield(task)
 
 
 def _listen(

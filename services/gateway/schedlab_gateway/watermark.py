@@ -15,8 +15,8 @@ _ROUNDS_STUCK = 3
 class Watermark:
     """Tells a message that is lost from one that only waits its turn.
 
-    A trial's order may wait for hours behind others, and its report for as long as the metrics
-    service is down. Neither is a reason to start the trial over.
+    A trial's report waits for as long as the metrics service is down. That is no reason to start
+    the trial over.
     """
 
     def __init__(self, js: JetStreamContext, queue: WorkQueue) -> None:

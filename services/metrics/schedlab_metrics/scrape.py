@@ -15,7 +15,7 @@ from schedlab_common.clock import micros, now_us
 from schedlab_common.protocol.replicas import live_replicas
 from schedlab_common.store.database import Database
 from schedlab_common.store.observations import Observations, observe
-from schedlab_common.store.schema import UNFINISHED
+from schedlab_common.store.schema import State
 from schedlab_common.streams import BLOBS, SIMULATORS
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_metrics.api_calls import ApiCalls
@@ -97,7 +97,9 @@ class Scraper:
 
 
 def _stored_families(seen: Observations) -> Iterator[Metric]:
-    backlog = {str(state): seen.backlog.get(state, 0) for state in UNFINISHED}
+    running = seen.backlog.get(State.RUNNING, 0)
+    in_line = sum(seen.backlog.values()) - running - seen.parked
+    backlog = {"waiting": seen.parked, "queued": in_line, "running": running}
     yield _gauges("backlog_trials", "Unfinished trials.", "state", backlog)
     yield _gauge("parked_trials", "Trials whose policy has no scheduler replica.", seen.parked)
     yield _gauge("backlog_runs", "Unfinished runs.", seen.unfinished_runs)

@@ -3,7 +3,7 @@
 import asyncio
 
 from schedlab_common.service import Service, run_service
-from schedlab_common.streams import RUN_STOPPED, SIMULATORS, open_streams
+from schedlab_common.streams import RUN_STOPPED, SIMULATORS, TRIALS_WAIT
 from schedlab_simulator.settings import SimulatorSettings
 
 
@@ -15,9 +15,9 @@ async def serve(settings: SimulatorSettings, service: Service) -> None:
     input_files.remove_stale_folders()
     await asyncio.to_thread(compile_kernels, [])
     nc = await service.connect()
-    await open_streams(nc)
     worker = Worker(settings, nc, service.replica)
     await nc.subscribe(RUN_STOPPED, cb=worker.on_run_stopped)
+    await nc.subscribe(TRIALS_WAIT, cb=worker.on_trials_wait)
     await nc.subscribe(SIMULATORS, cb=worker.on_roll_call)
     try:
         await service.run_until_stopped(worker.take_orders(), worker.sources.forget_idle())

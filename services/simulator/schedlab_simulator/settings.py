@@ -4,10 +4,14 @@ from schedlab_common.settings import Count, Duration, ServiceSettings
 
 
 class SimulatorSettings(ServiceSettings):
-    """Takes trials from the work queue, simulates them, and stores their tables."""
+    """Asks a gateway for trials, simulates them, and stores their tables."""
 
     slots: Count = 4
-    """Trials in flight at once, so that one runs while others wait for their schedulers."""
+    """Trials of one run in flight at once, so that one computes while others wait."""
+    held_trials: Count | None = None
+    """The most trials in flight over all runs, by default 8 times --slots. A user gets half."""
+    large_trials: Count = 2
+    """The most large trials in flight. A user gets one."""
     policy_timeout_s: Duration = 60
     """A trial fails when its policy makes no progress for this long."""
     scheduler_timeout_s: Duration = 10
@@ -16,3 +20,7 @@ class SimulatorSettings(ServiceSettings):
     """How long trials may go on after SIGTERM, before they are handed back."""
     max_instants: Count | None = None
     """The most instants in a window. It changes speed, and never a result."""
+
+    @property
+    def most_trials(self) -> int:
+        return self.held_trials or 8 * self.slots

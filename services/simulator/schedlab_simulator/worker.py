@@ -1,10 +1,8 @@
-"""Takes orders while it has a free slot, and holds each one's lease until it has reported."""
+"""Asks for trials while it has room, and holds each one's lease until it has reported."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 from nats.aio.client import Client
@@ -16,17 +14,20 @@ from schedlab_common.clock import now_us
 from schedlab_common.logs import log_context
 from schedlab_common.retry import keep_trying
 from schedlab_common.service import cancel_all
-from schedlab_common.streams import ORDERS, REDELIVERY_S, REPORTS, QueueReader, acknowledge
+from schedlab_common.streams import ORDERS, REPORTS
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_common.wire.results_pb2 import TrialTimes
 from schedlab_simulator.attempt import Runner
 from schedlab_simulator.lease import Lease
+from schedlab_simulator.room import order_request
 from schedlab_simulator.settings import SimulatorSettings
 from schedlab_simulator.sources import Sources
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
+_SLOT_S = 0.25
+"""A trial that lasts longer, be it waiting for a scheduler or computing, gives up its slot."""
+_ORDER_TIMEOUTS_S = 2, 20
 _HAND_BACK_S = 2
 
 
@@ -35,35 +36,26 @@ class Worker:
         self._settings, self._nc, self._js, self._replica = settings, nc, nc.jetstream(), replica
         self.sources = Sources(Blobs(nc))
         self._runner = Runner(settings, nc, self.sources)
-        self._orders = QueueReader(self._js, ORDERS)
-        self._held: dict[asyncio.Task[None], tuple[wire.Attempt, Lease]] = {}
+        self._held: dict[asyncio.Task[None], tuple[wire.TrialOrder, Lease]] = {}
+        self._in_slots: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        """Set when there may be room, or a trial, that there was not."""
+        self._order_timeout_s: float = _ORDER_TIMEOUTS_S[0]
 
     async def take_orders(self) -> None:
         while True:
-            await self._until_fewer_than(self._settings.slots)
-            message = await self._orders.next()
-            try:
-                order = wire.TrialOrder.FromString(message.data)
-            except DecodeError:
-                log.warning("dropped an order that cannot be read")
-                await acknowledge(message)
-                continue
-            if any(attempt == order.attempt for attempt, _ in self._held.values()):
-                await acknowledge(message)  # It was delivered twice.
-                continue
-            if order.alone:
-                await _holding(message, self._until_fewer_than(1))
-            lease = Lease(self._nc, order.attempt, self._replica)
-            with log_context(run=order.attempt.run_id, trial=order.attempt.trial):
-                task = asyncio.create_task(self._work(message, order, lease))
-            self._held[task] = (order.attempt, lease)
-            task.add_done_callback(self._held.pop)
-            if order.alone:
-                await self._until_fewer_than(1)
+            self._changed.clear()
+            if order := await self._ask_for_order():
+                await self._take(order)
+            else:
+                await self._changed.wait()
+
+    async def on_trials_wait(self, message: Msg) -> None:
+        self._changed.set()
 
     async def on_run_stopped(self, message: Msg) -> None:
-        for attempt, lease in self._held.values():
-            if attempt.run_id.encode() == message.data:
+        for order, lease in self._held.values():
+            if order.attempt.run_id.encode() == message.data:
                 lease.doubt()
 
     async def on_roll_call(self, message: Msg) -> None:
@@ -71,25 +63,55 @@ class Worker:
 
     async def stop(self) -> None:
         """Lets trials finish for a while, and hands back the rest."""
-        await self._orders.close()
         if self._held:
             await asyncio.wait(self._held, timeout=self._settings.stop_grace_s)
         await cancel_all(list(self._held))
         self.sources.forget(keep=0)
 
-    async def _until_fewer_than(self, count: int) -> None:
-        while len(self._held) >= count:
-            await asyncio.wait(self._held, return_when=asyncio.FIRST_COMPLETED)
+    async def _ask_for_order(self) -> wire.TrialOrder | None:
+        settings = self._settings
+        full = len(self._in_slots) >= settings.slots or len(self._held) >= settings.most_trials
+        if full or not self._nc.is_connected:
+            return None
+        request = order_request([order for order, _ in self._held.values()], settings)
+        request.simulator = self._replica
+        shortest_s, longest_s = _ORDER_TIMEOUTS_S
+        try:
+            payload = request.SerializeToString()
+            answer = await self._nc.request(ORDERS, payload, self._order_timeout_s)
+            response = wire.OrderResponse.FromString(answer.data)
+        except (DecodeError, *BUS_ERRORS):
+            # Asking again withdraws the order, so a slow database must get the time that it needs.
+            self._order_timeout_s = min(1.5 * self._order_timeout_s, longest_s)
+            return None
+        self._order_timeout_s = max(self._order_timeout_s / 1.5, shortest_s)
+        return response.order if response.HasField("order") else None
 
-    async def _work(self, message: Msg, order: wire.TrialOrder, lease: Lease) -> None:
+    async def _take(self, order: wire.TrialOrder) -> None:
+        """Returns once the gateway knows that the order came."""
+        lease = Lease(self._nc, order.attempt, self._replica)
+        asking = asyncio.create_task(lease.ask())
+        with log_context(run=order.attempt.run_id, trial=order.attempt.trial):
+            task = asyncio.create_task(self._work(order, lease, asking))
+        self._held[task] = (order, lease)
+        self._in_slots.add(task)
+        task.add_done_callback(self._held.pop)
+        task.add_done_callback(self._free_slot)
+        await asyncio.wait([asking])
+        asyncio.get_running_loop().call_later(_SLOT_S, self._free_slot, task)
+
+    def _free_slot(self, task: asyncio.Task[None]) -> None:
+        self._in_slots.discard(task)
+        self._changed.set()
+
+    async def _work(
+        self, order: wire.TrialOrder, lease: Lease, granted: asyncio.Task[bool]
+    ) -> None:
         times = TrialTimes(enqueued_us=order.enqueued_us, taken_us=now_us())
         report = wire.TrialReport(attempt=order.attempt, simulator=self._replica, times=times)
         tasks: list[asyncio.Task[None]] = []
         try:
-            granted = await _holding(message, lease.ask())
-            # From here on the lease stands for the trial, and the message is not needed.
-            await acknowledge(message)
-            if not granted:
+            if not await granted:
                 return
             log.debug("trial taken", extra={"attempt": order.attempt.number})
             running = asyncio.create_task(self._run(order, report))
@@ -124,18 +146,3 @@ class Worker:
 
     async def _publish(self, report: wire.TrialReport) -> None:
         await self._js.publish(REPORTS.subject, report.SerializeToString())
-
-
-async def _holding(message: Msg, waiting: Awaitable[T]) -> T:
-    """Keeps the message from going to another simulator meanwhile, unless we are stopped."""
-    task = asyncio.ensure_future(waiting)
-    try:
-        while not (await asyncio.wait([task], timeout=REDELIVERY_S / 3))[0]:
-            with suppress(*BUS_ERRORS):
-                await message.in_progress()
-        return task.result()
-    except asyncio.CancelledError:
-        task.cancel()
-        with suppress(*BUS_ERRORS):
-            await message.nak()
-        raise

@@ -2,7 +2,7 @@
 
 import pytest
 
-from schedlab_common.store import attempts, outcomes, queries, runs
+from schedlab_common.store import attempts, outcomes, queries, runs, turns
 from schedlab_common.store.migrate import migrate
 from schedlab_common.wire import gateway_pb2 as api
 from schedlab_common.wire import platform_pb2 as wire
@@ -18,16 +18,31 @@ def db(database):
         yield db
 
 
-def add(db, policies=("lrp",), run_id="run", backlog=100):
-    texts = dict.fromkeys(("name", "user_name", "request_hash", "schedlab_version"), "a\0b")
-    run = {"run_id": run_id, "request_id": None, "experiment": "", **texts}
-    fixed = {"scenario": "", "seed": 1, "sweep": {}, "large": False, "telemetry": False}
+def add(db, policies=("lrp",), run_id="run", backlog=100, user="a\0b", large=()):
+    texts = dict.fromkeys(("name", "request_hash", "schedlab_version"), "a\0b")
+    run = {"run_id": run_id, "user_name": user, "request_id": None, "experiment": "", **texts}
+    fixed = {"scenario": "", "seed": 1, "sweep": {}, "telemetry": False}
     trials = [
-        {"trial": number, "policy": policy, "label": policy, **fixed}
+        {"trial": number, "policy": policy, "label": policy, "large": number in large, **fixed}
         for number, policy in enumerate(policies)
     ]
-    runs.add_run(db, runs.NewRun(run, trials, {}), backlog)
-    return attempts.enqueue(db, run_id, RULES)
+    return runs.add_run(db, runs.NewRun(run, trials, {}), backlog)
+
+
+def ask(db, simulator="one", rules=RULES, **room):
+    request = wire.OrderRequest(simulator=simulator, **({"takes_suspect": True} | room))
+    return turns.next_order(db, request, rules)
+
+
+def take(db, simulator="one", **options):
+    """The next order, with its lease."""
+    order = ask(db, simulator, **options)
+    assert order is None or lease(db, order, simulator).granted
+    return order
+
+
+def takes(db, count, **room):
+    return [take(db, **room).attempt.run_id for _ in range(count)]
 
 
 def lease(db, order, simulator="one"):
@@ -47,38 +62,71 @@ def report(db, order, outcome="SUCCEEDED", simulator="one"):
     return outcomes.record_report(db, message)
 
 
-def expire(db):
+def expire(db, rules=RULES):
     attempts.take_back(db, 0, LATER)
-    attempts.give_up(db, RULES)
-    return attempts.enqueue_all(db, RULES)
+    attempts.give_up(db, rules)
 
 
 def trials(db):
     return queries.list_trials(db, "run", 100, None, None).trials
 
 
-def test_a_run_keeps_two_trials_on_the_queue(db):
-    first, second = add(db, ["lrp"] * 5)
-    assert attempts.enqueue_all(db, RULES) == []
-    assert [order.attempt.trial for order in lease(db, first).orders] == [2]
-    assert lease(db, first).orders == []
-    assert second.attempt.trial == 1
+def test_turns_go_by_user_and_then_by_run(db):
+    for run_id in ("a1", "a2", "a3"):
+        add(db, ["lrp"] * 3, run_id, user="ann")
+    assert takes(db, 1) == ["a1"]
+    add(db, ["lrp"] * 3, "b", user="bo")
+    assert takes(db, 8) == ["b", "a2", "b", "a3", "b", "a1", "a2", "a3"]
 
 
-def test_an_order_delivered_twice_is_leased_once(db):
-    (order,) = add(db)
-    assert [lease(db, order, name).granted for name in ("one", "two", "one")] == [True, False, True]
-    report(db, order, "HANDED_BACK", simulator="two")
+def test_a_user_of_many_short_runs_gets_no_more_turns(db):
+    add(db, ["lrp"] * 3, "long", user="bo")
+    for number in range(5):
+        add(db, run_id=f"short-{number}", user="ann")
+    users = []
+    for _ in range(6):
+        report(db, order := take(db))
+        users.append(order.user)
+    assert users in (["ann", "bo"] * 3, ["bo", "ann"] * 3)
+
+
+def test_a_simulator_is_given_only_what_it_has_room_for(db):
+    add(db, ["lrp"] * 9, "a1", user="ann", large=range(8))
+    add(db, ["lrp"] * 9, "b1", user="bo")
+    add(db, ["lrp"] * 9, "b2", user="bo")
+    assert takes(db, 3, full_users=["ann"], full_runs=["b1"]) == ["b2"] * 3
+    assert take(db, full_users=["bo"]).attempt.trial == 8
+    assert take(db, full_users=["bo"]) is None
+    assert take(db, full_users=["bo"], takes_large=True, full_large_users=["ann"]) is None
+    assert take(db, full_users=["bo"], takes_large=True, full_large_users=["bo"]).large
+
+
+def test_a_trial_that_has_lost_two_workers_is_a_suspect(db):
+    add(db)
+    patient = attempts.Rules(lease_us=1, max_attempts=5)
+    for _ in range(turns.SUSPECT_LOSSES):
+        assert not take(db, rules=patient, takes_suspect=False).suspect
+        expire(db, patient)
+    assert take(db, rules=patient, takes_suspect=False) is None
+    assert take(db, rules=patient).suspect
+
+
+def test_an_order_that_did_not_arrive_is_given_again_at_no_cost(db):
+    add(db)
+    lost, again = ask(db), ask(db)
+    assert ask(db, "two") is None
+    assert not lease(db, lost).granted
+    assert [lease(db, again, name).granted for name in ("two", "one", "one")] == [False, True, True]
+    report(db, again, "HANDED_BACK", simulator="two")
     assert (trials(db)[0].state, trials(db)[0].attempts) == (api.TRIAL_STATE_RUNNING, 1)
 
 
 def test_the_first_result_wins_whichever_attempt_gave_it(db):
-    (first,) = add(db)
-    lease(db, first)
-    (second,) = expire(db)
-    assert second.alone and not first.alone
+    add(db)
+    first = take(db)
+    expire(db)
+    second = take(db, "two")
     assert not lease(db, first).granted
-    assert lease(db, second, "two").granted
     assert report(db, first) is None
     stored = trials(db)
     assert report(db, second, simulator="two") == "two"
@@ -88,38 +136,36 @@ def test_the_first_result_wins_whichever_attempt_gave_it(db):
 
 
 def test_a_late_failure_does_not_end_a_later_attempt(db):
-    (first,) = add(db)
-    lease(db, first)
-    (second,) = expire(db)
-    lease(db, second)
+    add(db)
+    first = take(db)
+    expire(db)
+    take(db)
     report(db, first, "FAILED")
     assert trials(db)[0].state == api.TRIAL_STATE_RUNNING
 
 
 def test_only_lost_workers_use_up_attempts(db):
-    (order,) = add(db)
+    add(db)
     for _ in range(RULES.max_attempts + 1):
-        lease(db, order)
-        report(db, order, "HANDED_BACK")
-        attempts.enqueue_all(db, RULES)
+        report(db, take(db), "HANDED_BACK")
+        report(db, ask(db, "two"), "HANDED_BACK", simulator="two")
+        assert ask(db, "three")
         attempts.take_back(db, LATER, 0)  # and that order is lost
-        (order,) = expire(db)
-    lease(db, order)
-    report(db, order, "WORKER_LOST")
-    (order,) = expire(db)
-    lease(db, order)
-    assert expire(db) == []
+    report(db, take(db), "WORKER_LOST")
+    take(db)
+    expire(db)
+    assert not turns.any_waits(db, RULES)
     assert "lost 2 times" in queries.get_run(db, "run").error
     assert runs.retry_run(db, "run", 100) == 1
-    assert len(attempts.enqueue_all(db, RULES)) == 1
+    assert turns.any_waits(db, RULES)
+    assert take(db)
 
 
 def test_a_policy_with_no_replica_waits_aside_and_then_fails(db):
-    absent, present = add(db, ["bra", "lrp", "bra", "bra"])
-    (next_absent,) = lease(db, absent).orders
-    for order in (absent, next_absent):
-        report(db, order, "NO_REPLICA")
-    assert attempts.enqueue_all(db, RULES) == []
+    add(db, ["bra", "lrp", "bra", "bra"])
+    absent, present, _ = take(db), take(db), take(db)
+    report(db, absent, "NO_REPLICA")
+    assert take(db) is None
     assert attempts.unpark(db, {"lrp"}, since_us=0, wait_s=60) == set()
     assert attempts.unpark(db, {"lrp"}, since_us=LATER, wait_s=60) == {"run"}
     assert [trial.trial for trial in trials(db) if "'bra' for 60 s" in trial.error] == [0, 3]
@@ -127,8 +173,8 @@ def test_a_policy_with_no_replica_waits_aside_and_then_fails(db):
 
 
 def test_a_cancelled_run_takes_no_lease_and_no_result(db):
-    running, queued = add(db, ["lrp"] * 3)
-    lease(db, running)
+    add(db, ["lrp"] * 3)
+    running, queued = take(db), ask(db)
     runs.cancel_run(db, "run")
     assert not lease(db, running).granted and not lease(db, queued).granted
     report(db, running)
@@ -137,8 +183,8 @@ def test_a_cancelled_run_takes_no_lease_and_no_result(db):
 
 
 def test_a_result_for_a_deleted_run_is_unwanted(db):
-    (order,) = add(db)
-    lease(db, order)
+    add(db)
+    order = take(db)
     runs.delete_run(db, "run")
     assert report(db, order) == "one"
     assert db.exec_driver_sql("SELECT count(*) FROM trials").scalar() == 0

@@ -18,7 +18,7 @@ import nats
 import psycopg
 from google.protobuf.json_format import MessageToDict
 
-from schedlab_common.streams import BLOBS, ORDERS, REPORTS, ensure_streams
+from schedlab_common.streams import BLOBS, REPORTS, ensure_streams
 from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.platform import Platform, small_experiment
 from tests.support.servers import PostgresServer, wait_until
@@ -47,6 +47,11 @@ def restore(folder, platform):
     async def publish():
         async with await nats.connect(platform.nats.url) as nc:
             await ensure_streams(nc.jetstream())
+            await nc.jetstream().add_stream(
+                name="SCHEDLAB_ORDERS",  # of 0.1.0
+                subjects=["schedlab.platform.v1.orders"],
+                retention="workqueue",
+            )
             for subject, data in json.loads((folder / "messages.json").read_text()):
                 await nc.jetstream().publish(subject, base64.b64decode(data))
 
@@ -73,27 +78,24 @@ def _dump(url, postgres):
 
 
 def _write(folder, database_url, postgres):
-    """One run that has ended, one whose report is queued, and one whose order is."""
+    """One run that has ended, one whose report is queued, and one that waits for a simulator."""
 
     # A second upload would leave a gap in the sequence numbers, which `restore` cannot make.
     inputs = {"nodes.csv": hashlib.sha256(NODES).hexdigest()}
     again = wire.SubmitRunRequest(experiment_yaml=json.dumps(EXPERIMENT), inputs=inputs)
 
-    def submit_until_queued(queue):
-        run_id = platform.stub.SubmitRun(again).run.run_id
-        wait_until(lambda: asyncio.run(_messages(platform.nats.url, queue.stream)), queue.stream)
-        return run_id
-
     with Platform(database_url=database_url, schedulers=[{"policy": "lrp"}]) as platform:
         ended = platform.submit(EXPERIMENT, {"nodes.csv": NODES}, user="team-a", request_id="first")
         platform.digests(ended)
         platform.metrics.stop()
-        runs = {"ended": ended, "reported": submit_until_queued(REPORTS)}
+        runs = {"ended": ended, "reported": platform.stub.SubmitRun(again).run.run_id}
+        wait_until(lambda: asyncio.run(_messages(platform.nats.url, REPORTS.stream)), "the report")
         platform.simulators[0].stop()
-        runs |= {"ordered": submit_until_queued(ORDERS), "answers": answers(platform, ended)}
+        runs["ordered"] = platform.stub.SubmitRun(again).run.run_id
+        runs["answers"] = answers(platform, ended)
         platform.gateway.stop()
         script = _dump(platform.database_url, postgres)
-        messages = asyncio.run(_messages(platform.nats.url, BLOBS, ORDERS.stream, REPORTS.stream))
+        messages = asyncio.run(_messages(platform.nats.url, BLOBS, REPORTS.stream))
 
     # Replicas are named after their machine. The same length keeps messages valid.
     host = f"-{socket.gethostname()}-"

@@ -3,7 +3,7 @@ import pytest
 from schedlab_common import bus
 from schedlab_common.clock import now_us
 from schedlab_common.settings import ServiceSettings
-from schedlab_common.streams import ORDERS, QueueReader, open_streams
+from schedlab_common.streams import REPORTS, QueueReader, open_streams
 from schedlab_gateway.watermark import Watermark
 
 
@@ -11,17 +11,17 @@ from schedlab_gateway.watermark import Watermark
 async def js(nats_server):
     nc = await bus.connect(ServiceSettings(nats_url=nats_server.url), "test")
     yield await open_streams(nc)
-    await nc.jetstream().delete_stream(ORDERS.stream)
+    await nc.jetstream().delete_stream(REPORTS.stream)
     await nc.close()
 
 
 async def test_it_passes_a_message_only_once_that_is_acknowledged(js):
-    watermark, reader = Watermark(js, ORDERS), QueueReader(js, ORDERS)
-    await js.publish(ORDERS.subject, b"first")
+    watermark, reader = Watermark(js, REPORTS), QueueReader(js, REPORTS)
+    await js.publish(REPORTS.subject, b"first")
     published_us = now_us()
     await watermark.advance()
     message = await reader.next()
-    await js.publish(ORDERS.subject, b"second, so that the queue is never empty")
+    await js.publish(REPORTS.subject, b"second, so that the queue is never empty")
     second_us = now_us()
     for _ in range(5):
         await watermark.advance()
@@ -36,15 +36,15 @@ async def test_it_passes_a_message_only_once_that_is_acknowledged(js):
 
 
 async def test_a_consumer_that_skipped_a_message_is_renewed(js):
-    await js.publish(ORDERS.subject, b"skipped")
-    await js.publish(ORDERS.subject, b"taken")
+    await js.publish(REPORTS.subject, b"skipped")
+    await js.publish(REPORTS.subject, b"taken")
     # Stands for what a killed server can leave: a consumer with nothing to do, and a message.
-    await js.delete_consumer(ORDERS.stream, ORDERS.consumer)
+    await js.delete_consumer(REPORTS.stream, REPORTS.consumer)
     await js.update_stream(
-        name=ORDERS.stream, subjects=[ORDERS.subject, "x"], retention="workqueue"
+        name=REPORTS.stream, subjects=[REPORTS.subject, "x"], retention="workqueue"
     )
-    await js.add_consumer(ORDERS.stream, durable_name=ORDERS.consumer, filter_subject="x")
-    watermark = Watermark(js, ORDERS)
+    await js.add_consumer(REPORTS.stream, durable_name=REPORTS.consumer, filter_subject="x")
+    watermark = Watermark(js, REPORTS)
     for _ in range(5):
         await watermark.advance()
-    assert (await js.consumer_info(ORDERS.stream, ORDERS.consumer)).num_pending == 2
+    assert (await js.consumer_info(REPORTS.stream, REPORTS.consumer)).num_pending == 2

@@ -24,7 +24,7 @@ class Observations:
     trials: Sequence[AnyRow]
     """Those that ended lately: names, then T1 to T8, then when the outcome was stored."""
     backlog: dict[str, int]
-    """Unfinished trials by state."""
+    """Unfinished trials by their state in the database."""
     parked: int
     unfinished_runs: int
     oldest_run_us: int | None

@@ -8,6 +8,7 @@ from schedlab_common.clock import now_us
 from schedlab_common.measures import row_of
 from schedlab_common.store.schema import (
     ATTEMPT_TIMES,
+    UNDER_WAY,
     UNFINISHED,
     AnyRow,
     State,
@@ -64,7 +65,7 @@ def settle_run(db: Connection, run_id: str) -> None:
 
 def start_over(db: Connection, run_id: str, trial: int, cause: str, **values: Any) -> None:
     back = update(trials).where(is_trial(run_id, trial))
-    db.execute(back.values(state=State.WAITING, due_us=None, **values))
+    db.execute(back.values(state=State.WAITING, due_us=now_us(), **values))
     count(db, f"retries.{cause}")
 
 
@@ -73,8 +74,8 @@ def record_report(db: Connection, report: wire.TrialReport) -> str | None:
     attempt = report.attempt
     trial = db.execute(select(trials).where(is_trial(attempt.run_id, attempt.trial))).first()
     if report.outcome != wire.ATTEMPT_OUTCOME_SUCCEEDED:
-        held = (State.RUNNING, attempt.number, report.simulator)
-        if trial and (trial.state, trial.attempt, trial.simulator) == held:
+        held = (attempt.number, report.simulator)
+        if trial and trial.state in UNDER_WAY and (trial.attempt, trial.simulator) == held:
             _record_setback(db, trial, report)
     elif trial and trial.state in UNFINISHED:
         # Trials are deterministic, so the first result will do, whichever attempt gave it.

@@ -24,7 +24,7 @@ class UnknownRun(SchedlabError):
 
 
 def _public(state: str) -> str:
-    """Users need not know whether a trial that waits is on the work queue yet."""
+    """Users need not know whether a trial that waits has been ordered yet."""
     return State.QUEUED if state == State.WAITING else state
 
 

@@ -99,7 +99,8 @@ def retry_run(db: Connection, run_id: str, max_backlog: int) -> int:
     if number:
         check_backlog(db, number, max_backlog)
         blank = dict.fromkeys((*ATTEMPT_TIMES, "stored_us", "error", "scheduler"))
-        db.execute(update(trials).where(*which).values(state=State.WAITING, losses=0, **blank))
+        again = update(trials).where(*which)
+        db.execute(again.values(state=State.WAITING, losses=0, due_us=now_us(), **blank))
         ended = update(runs).where(runs.c.run_id == run_id, runs.c.state.not_in(UNFINISHED))
         db.execute(ended.values(state=State.QUEUED, error=None, last_trial_us=None, ended_us=None))
         count(db, "retries.requested", number)

@@ -24,15 +24,16 @@ AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 
 class State(StrEnum):
-    WAITING = "waiting"  # a trial that is not on the work queue yet
-    QUEUED = "queued"
+    WAITING = "waiting"  # a trial that waits for its turn
+    QUEUED = "queued"  # a run that has not begun, or a trial whose order is on its way
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (State.WAITING, State.QUEUED, State.RUNNING)
+UNDER_WAY = (State.QUEUED, State.RUNNING)
+UNFINISHED = (State.WAITING, *UNDER_WAY)
 
 
 class _Text(TypeDecorator[str]):
@@ -90,7 +91,15 @@ runs = Table(
     Column("state", _Text, nullable=False, index=True),
     Column("error", _Text),
     *(Column(name, BigInteger, index=name == "ended_us") for name in RUN_TIMES),
+    # The number of its latest turn, counted over all runs.
+    Column("turn", BigInteger, nullable=False, server_default="0", index=True),
     UniqueConstraint("user_name", "request_id"),
+)
+Index(
+    "ix_runs_in_line",
+    *runs.c["user_name", "turn", "number"],
+    sqlite_where=runs.c.ended_us.is_(None),
+    postgresql_where=runs.c.ended_us.is_(None),
 )
 
 trials = Table(
@@ -106,10 +115,11 @@ trials = Table(
     Column("large", Boolean, nullable=False),
     Column("telemetry", Boolean, nullable=False),
     Column("state", _Text, nullable=False),
-    Column("attempt", Integer, nullable=False, default=0),  # times put on the work queue
+    Column("attempt", Integer, nullable=False, default=0),  # times ordered
     Column("starts", Integer, nullable=False, default=0),  # times taken by a simulator
     Column("losses", Integer, nullable=False, default=0),  # workers lost since the last retry
-    Column("due_us", BigInteger),  # queued: when its order was surely sent; running: lease's end
+    # Waiting: since when, if it has started over. Queued or running: when its simulator is overdue.
+    Column("due_us", BigInteger),
     Column("parked_us", BigInteger, index=True),  # since when its policy has had no replica
     Column("simulator", _Text),
     Column("scheduler", _Text),
@@ -121,7 +131,7 @@ trials = Table(
     *(Column(name, BigInteger) for name in ATTEMPT_TIMES),
     Column("stored_us", BigInteger, index=True),
     Index(None, "state", "run_id", "trial"),
-    Index(None, "run_id", "state"),
+    Index(None, "run_id", "state", "large"),
     Index(None, "telemetry", "state", "stored_us"),
 )
 

@@ -58,8 +58,8 @@ Global___AttemptOutcome: _TypeAlias = AttemptOutcome  # noqa: Y015
 
 @_typing.final
 class Blob(_message.Message):
-    """What the gateway, the simulators and the metrics service say to each other over NATS. Orders
-    and reports outlive an upgrade on their streams, so fields are only ever added.
+    """What the gateway, the simulators and the metrics service say to each other over NATS. Reports
+    outlive an upgrade on their stream, so fields are only ever added.
 
     Where some bytes lie in the stream of stored files.
     """
@@ -108,7 +108,7 @@ class Attempt(_message.Message):
     trial: _builtins.int
     """The trial's number in the run, from 0."""
     number: _builtins.int
-    """Rises each time that the trial goes on the work queue, from 1."""
+    """Rises each time that the trial is given to a simulator, from 1."""
     def __init__(
         self,
         *,
@@ -125,8 +125,80 @@ class Attempt(_message.Message):
 Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
 
 @_typing.final
+class OrderRequest(_message.Message):
+    """A simulator asks for the trial whose turn it is, among those that it has room for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIMULATOR_FIELD_NUMBER: _builtins.int
+    FULL_RUNS_FIELD_NUMBER: _builtins.int
+    FULL_USERS_FIELD_NUMBER: _builtins.int
+    TAKES_LARGE_FIELD_NUMBER: _builtins.int
+    FULL_LARGE_USERS_FIELD_NUMBER: _builtins.int
+    TAKES_SUSPECT_FIELD_NUMBER: _builtins.int
+    simulator: _builtins.str
+    """The simulator replica. An order that it has not asked a lease for never reached it."""
+    takes_large: _builtins.bool
+    """Whether it has room for a large trial."""
+    takes_suspect: _builtins.bool
+    """Whether it has room for a suspect."""
+    @_builtins.property
+    def full_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """It has no room for trials of these runs."""
+
+    @_builtins.property
+    def full_users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """It has no room for trials of these users."""
+
+    @_builtins.property
+    def full_large_users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """It has no room for large trials of these users."""
+
+    def __init__(
+        self,
+        *,
+        simulator: _builtins.str = ...,
+        full_runs: _abc.Iterable[_builtins.str] | None = ...,
+        full_users: _abc.Iterable[_builtins.str] | None = ...,
+        takes_large: _builtins.bool = ...,
+        full_large_users: _abc.Iterable[_builtins.str] | None = ...,
+        takes_suspect: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["full_large_users", b"full_large_users", "full_runs", b"full_runs", "full_users", b"full_users", "simulator", b"simulator", "takes_large", b"takes_large", "takes_suspect", b"takes_suspect"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OrderRequest: _TypeAlias = OrderRequest  # noqa: Y015
+
+@_typing.final
+class OrderResponse(_message.Message):
+    """The gateway's answer to an OrderRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORDER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def order(self) -> Global___TrialOrder:
+        """Unset if no such trial waits."""
+
+    def __init__(
+        self,
+        *,
+        order: Global___TrialOrder | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OrderResponse: _TypeAlias = OrderResponse  # noqa: Y015
+
+@_typing.final
 class TrialOrder(_message.Message):
-    """A trial on the work queue."""
+    """A trial for a simulator to run."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -155,13 +227,19 @@ class TrialOrder(_message.Message):
     EXPERIMENT_YAML_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     ENQUEUED_US_FIELD_NUMBER: _builtins.int
-    ALONE_FIELD_NUMBER: _builtins.int
+    LARGE_FIELD_NUMBER: _builtins.int
+    SUSPECT_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     experiment_yaml: _builtins.str
     """The run's resolved experiment, as YAML."""
     enqueued_us: _builtins.int
-    """When it went on the work queue, in microseconds since 1970 UTC."""
-    alone: _builtins.bool
-    """Whether the simulator must run nothing beside it: it is large, or has lost a worker before."""
+    """When it began to wait for a simulator, in microseconds since 1970 UTC."""
+    large: _builtins.bool
+    """Whether it needs much memory."""
+    suspect: _builtins.bool
+    """Whether it has lost so many workers that it may be what kills them."""
+    user: _builtins.str
+    """The run's user."""
     @_builtins.property
     def attempt(self) -> Global___Attempt:
         """The attempt that it asks for."""
@@ -177,11 +255,13 @@ class TrialOrder(_message.Message):
         experiment_yaml: _builtins.str = ...,
         inputs: _abc.Mapping[_builtins.str, Global___Blob] | None = ...,
         enqueued_us: _builtins.int = ...,
-        alone: _builtins.bool = ...,
+        large: _builtins.bool = ...,
+        suspect: _builtins.bool = ...,
+        user: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alone", b"alone", "attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs", "large", b"large", "suspect", b"suspect", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

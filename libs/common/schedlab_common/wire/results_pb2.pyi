@@ -624,7 +624,7 @@ class TrialTimes(_message.Message):
     committed_us: _builtins.int
     """T2: the run was committed to the database."""
     enqueued_us: _builtins.int
-    """T3: the trial went on the work queue."""
+    """T3: the trial began to wait for a simulator."""
     taken_us: _builtins.int
     """T4: a simulator took it."""
     asked_us: _builtins.int

@@ -1,0 +1,26 @@
+"""Turns by user and by run, in place of a work queue."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("runs", sa.Column("turn", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_index("ix_runs_turn", "runs", ["turn"])
+    unfinished = sa.text("ended_us IS NULL")
+    op.create_index(
+        "ix_runs_in_line",
+        "runs",
+        ["user_name", "turn", "number"],
+        sqlite_where=unfinished,
+        postgresql_where=unfinished,
+    )
+    op.drop_index("ix_trials_run_id_state", "trials")
+    op.create_index("ix_trials_run_id_state_large", "trials", ["run_id", "state", "large"])
+    op.execute(
+        "UPDATE trials SET state = 'waiting', due_us = NULL, attempt = attempt - 1 "
+        "WHERE state = 'queued'"
+    )
