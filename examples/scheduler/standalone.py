@@ -3,11 +3,13 @@
 python -m grpc_tools.protoc -I protos/schedlab/v1 --python_out examples/scheduler scheduler.proto
 python examples/scheduler/standalone.py [NATS_URL]
 
+It reads SCHEDLAB_NATS_URL and NATS's credentials from the variables that the services read.
 It takes one instant a window, and knows only the default scheduling. See docs/protocol.md.
 """
 
 import asyncio
 import contextlib
+import os
 import sys
 import uuid
 
@@ -123,8 +125,14 @@ async def serve_trial(subscription):
     await subscription.unsubscribe()
 
 
-async def main(url="nats://127.0.0.1:4222"):
-    nc = await nats.connect(url, max_reconnect_attempts=-1)
+async def main(url=None):
+    nc = await nats.connect(
+        (url or os.environ.get("SCHEDLAB_NATS_URL") or "nats://127.0.0.1:4222").split(","),
+        token=os.environ.get("SCHEDLAB_NATS_TOKEN") or None,
+        user=os.environ.get("SCHEDLAB_NATS_USER") or None,
+        password=os.environ.get("SCHEDLAB_NATS_PASSWORD") or None,
+        max_reconnect_attempts=-1,
+    )
 
     async def describe(message):
         status = pb.ReplicaStatus(replica=REPLICA, policies=[pb.HostedPolicy(name=POLICY)])

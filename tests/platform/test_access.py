@@ -63,6 +63,7 @@ def platform(keys, trust, postgres_server):
             database_url=postgres_server.create_database().replace("@", f":{DATABASE_PASSWORD}@"),
             common=common,
             gateway={"tokens_file": keys / "tokens", "tls_cert": cert, "tls_key": key},
+            metrics={"tokens_file": keys / "tokens"},
             schedulers=[{"policy": "lrp"}],
         ) as platform,
     ):

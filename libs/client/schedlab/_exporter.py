@@ -6,17 +6,25 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from schedlab_common.tokens import TokensFile
 from schedlab_core.errors import InputError
 from schedlab_core.telemetry.replay import CONTENT_TYPE, Replay
 
 
-def exporter(replay: Replay, host: str, port: int) -> ThreadingHTTPServer:
+def exporter(
+    replay: Replay, host: str, port: int, tokens: TokensFile | None
+) -> ThreadingHTTPServer:
     """Bound, and not yet serving."""
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 60
 
         def do_GET(self) -> None:
+            if tokens and not tokens.holder(self.headers["Authorization"]):
+                self.send_response(HTTPStatus.UNAUTHORIZED)
+                self.send_header("WWW-Authenticate", "Bearer")
+                self.end_headers()
+                return
             if self.path.partition("?")[0] not in ("/", "/metrics", "/telemetry"):
                 self.send_error(HTTPStatus.NOT_FOUND, "The series are at /metrics")
                 return

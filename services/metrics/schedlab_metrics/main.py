@@ -2,12 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, FilePath
 
 from schedlab_common.service import Service, run_service
 from schedlab_common.settings import Port, StoreSettings
 from schedlab_common.streams import API_CALLS
+from schedlab_common.tokens import ACCESS
 from schedlab_common.web import serve_http
+from schedlab_metrics.access import Access
 
 
 class MetricsSettings(StoreSettings):
@@ -15,6 +17,8 @@ class MetricsSettings(StoreSettings):
 
     port: Port = 8231
     """The port of /metrics, /telemetry and /ready."""
+    tokens_file: FilePath | None = None
+    """The gateways' tokens file. Without it, nobody may read the metrics if they have one."""
     telemetry_speed: Annotated[float, Field(gt=0, le=1e6)] = 60
     """Simulated seconds a second in the replay at /telemetry."""
 
@@ -26,13 +30,16 @@ async def serve(settings: MetricsSettings, service: Service) -> None:
     from schedlab_metrics.scrape import Scraper
     from schedlab_metrics.telemetry import LatestReplay
 
+    access = Access(settings.tokens_file)
     database, nc = await open_stores(settings, service)
+    await nc.subscribe(ACCESS, cb=access.on_gateway)
     scraper = Scraper(nc, database)
     await nc.subscribe(API_CALLS, cb=scraper.api_calls.on_call)
     replay = LatestReplay(database, Blobs(nc), settings.telemetry_speed)
     recorder = Recorder(nc, database)
     routes = {"/metrics": scraper.scrape, "/telemetry": replay.scrape, "/ready": service.readiness}
-    with serve_http(settings.host, settings.port, routes):
+    guard = access.refusal if settings.tokens_file else None
+    with serve_http(settings.host, settings.port, routes, guard):
         await service.run_until_stopped(recorder.run())
         await recorder.reports.close()
 

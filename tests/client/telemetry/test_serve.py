@@ -1,6 +1,7 @@
 """`schedlab telemetry serve`, scraped by a real Prometheus that has our alert rules."""
 
 import contextlib
+import http.client
 import socket
 
 import pytest
@@ -110,6 +111,16 @@ def test_a_healthy_trial_fires_no_alert(replays):
 def test_another_path_says_where_the_series_are(replays):
     status, text = http_get(replays["healthy"][2].rpartition(":")[2], "/series")
     assert (status, "/metrics" in text) == (404, True)
+
+
+def test_with_a_tokens_file_it_needs_a_token(replays, tmp_path):
+    (tokens := tmp_path / "tokens").write_text("ann secret-of-ann-0123456789\n")
+    with serving(replays["healthy"][0], "--tokens-file", tokens) as address:
+        for token, status in ("", 401), ("wrong", 401), ("secret-of-ann-0123456789", 200):
+            with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+                connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+                response = connection.getresponse()
+                assert (response.status, b"DCGM" in response.read()) == (status, status == 200)
 
 
 def test_a_port_in_use_and_a_start_past_the_end_are_refused(replays):

@@ -133,15 +133,25 @@ def serve(
     loop: Annotated[bool, typer.Option(help="Start over at the end, or stay there.")] = True,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 9400,
+    tokens_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            envvar="SCHEDLAB_TOKENS_FILE",
+            help="Ask scrapers for a bearer token from this file, as a platform does.",
+        ),
+    ] = None,
 ) -> None:
     """Replay a trial's modelled telemetry for Prometheus to scrape, until Ctrl-C."""
     from schedlab._exporter import exporter
+    from schedlab_common.tokens import TokensFile
     from schedlab_core.telemetry.replay import Replay
 
     from_s = _seconds("--from", from_)
+    tokens = TokensFile(tokens_file) if tokens_file else None
     replay = Replay(*_read_trial(folder, trial), speed=speed, from_s=from_s, loop=loop)
     with (
-        exporter(replay, host, port) as server,
+        exporter(replay, host, port, tokens) as server,
         suppress(KeyboardInterrupt),
         terminated_as_interrupted(),
     ):

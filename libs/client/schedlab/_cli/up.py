@@ -28,6 +28,14 @@ def up(
         int, typer.Option(min=0, max=256, help="Scheduler replicas. Each hosts every policy.")
     ] = 1,
     plugin: Plugins = None,
+    tokens_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Who may use it: a line a user, NAME TOKEN or NAME TOKEN admin. "
+            "By default SCHEDLAB_TOKENS_FILE, or else anyone on this machine.",
+        ),
+    ] = None,
 ) -> None:
     """Run the platform as local processes, until Ctrl-C."""
     from platformdirs import user_data_path
@@ -35,5 +43,7 @@ def up(
     from schedlab._platform.local_platform import Layout, LocalPlatform
 
     data = data or user_data_path("schedlab") / "platform"
-    layout = Layout(data, port, metrics_port, nats_port, simulators, schedulers, plugin or [])
+    layout = Layout(
+        data, port, metrics_port, nats_port, simulators, schedulers, plugin or [], tokens_file
+    )
     LocalPlatform(layout, typer.echo).run()

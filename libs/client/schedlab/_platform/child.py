@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from schedlab._platform.data_folder import private
+
 _PR_SET_PDEATHSIG = 1
 _LOG_LIMIT_BYTES = 10_000_000
 
@@ -37,7 +39,7 @@ class Child:
         if self.log.exists() and self.log.stat().st_size > _LOG_LIMIT_BYTES:
             self.log.replace(self.log.with_suffix(".log.old"))
         self.ready, self.last_line = False, ""
-        with self.log.open("ab") as log:
+        with open(self.log, "ab", opener=private) as log:
             self._read_to = log.tell()
             self._process = subprocess.Popen(
                 self._command,

@@ -1,6 +1,7 @@
 """The platform as local processes: started together, restarted when they die, stopped in order."""
 
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -12,14 +13,18 @@ from pathlib import Path
 
 from schedlab._platform import local_nats
 from schedlab._platform.child import Child
+from schedlab._platform.data_folder import DataFolder
+from schedlab_common.tokens import TokensFile
 from schedlab_core.errors import InputError, SchedlabError
 
 _USUAL_NATS_PORT = 4222
 _MAX_FAILED_STARTS = 3
 _STOP_GRACE_S = 2
 _KILL_AFTER_S = 6
-# These describe some other deployment. The rest, such as SCHEDLAB_TOKENS_FILE, pass through.
-_NOT_INHERITED = "POLICY PLUGIN HEALTH_PORT LOG_LEVEL NATS_CA NATS_CERT NATS_KEY DATABASE_PASSWORD"
+# These describe some other deployment. The rest, such as SCHEDLAB_TLS_CERT, pass through.
+_NOT_INHERITED = (
+    "POLICY PLUGIN HEALTH_PORT LOG_LEVEL NATS_CA NATS_CERT NATS_KEY NATS_REPLICAS DATABASE_PASSWORD"
+)
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,25 @@ class Layout:
     simulators: int
     schedulers: int
     plugins: Sequence[Path]
+    tokens_file: Path | None
 
 
 class LocalPlatform:
     def __init__(self, layout: Layout, say: Callable[[str], None]) -> None:
         self._layout = layout
         self._say = say
-        self._data = layout.data.expanduser().resolve()
-        self._logs = self._data / "logs"
+        self._data = DataFolder(layout.data)
         self._signals = 0
         self._children: list[Child] = []
-        self._host = os.environ.get("SCHEDLAB_HOST") or "127.0.0.1"
-        self._environment = dict(os.environ)
+        # Services read their variables in any case, so we must see what they would.
+        self._environment = {
+            name.upper() if name.upper().startswith("SCHEDLAB_") else name: value
+            for name, value in os.environ.items()
+        }
+        if layout.tokens_file:
+            self._environment["SCHEDLAB_TOKENS_FILE"] = str(layout.tokens_file)
+        self._tokens_file = self._environment.get("SCHEDLAB_TOKENS_FILE")
+        self._host = self._environment.get("SCHEDLAB_HOST") or "127.0.0.1"
         for name in _NOT_INHERITED.split():
             self._environment.pop(f"SCHEDLAB_{name}", None)
 
@@ -51,27 +63,34 @@ class LocalPlatform:
         server = local_nats.find_nats_server()
         self._check_plugins()
         self._check_ports()
-        with self._locked_data(), self._counting_signals():
+        if self._tokens_file:
+            TokensFile(Path(self._tokens_file))  # refuses a bad one before anything starts
+        credentials = local_nats.given_credentials(self._environment)
+        with self._counting_signals(), self._data.in_use():
             try:
-                self._start(server)
+                self._start(server, credentials)
                 while not self._signals:
                     self._tend(restart=True)
                     time.sleep(0.2)
             finally:
                 self._stop()
 
-    def _start(self, server: str) -> None:
+    def _start(self, server: str, given: dict[str, str]) -> None:
         layout = self._layout
         nats_port = layout.nats_port or self._spare_nats_port()
         nats_url = f"nats://127.0.0.1:{nats_port}"
-        config = local_nats.write_config(self._data, nats_port, self._environment)
+        credentials = given
+        if self._tokens_file and not given:
+            credentials = {"token": local_nats.kept_token(self._data)}
+            self._environment["SCHEDLAB_NATS_TOKEN"] = credentials["token"]
+        local_nats.write_config(self._data, nats_port, credentials)
         self._environment["SCHEDLAB_NATS_URL"] = nats_url
-        self._environment["SCHEDLAB_DATABASE_URL"] = f"sqlite:///{self._data / 'schedlab.db'}"
+        self._environment["SCHEDLAB_DATABASE_URL"] = f"sqlite:///{self._data.database}"
         self._environment.setdefault("SCHEDLAB_STOP_GRACE_S", str(_STOP_GRACE_S))
         # With spare threads, nats-server spends a third of its time on waking them.
         self._environment.setdefault("GOMAXPROCS", str((layout.simulators + 1) // 2 or 1))
 
-        self._add("nats", [server, "--config", str(config)], local_nats.READY_MARK)
+        self._add("nats", [server, "--config", str(self._data.nats_config)], local_nats.READY_MARK)
         self._add_service("gateway", "gateway", "--port", str(layout.port))
         self._add_service("metrics", "metrics", "--port", str(layout.metrics_port))
         self._compile()
@@ -88,13 +107,27 @@ class LocalPlatform:
             time.sleep(0.05)
             self._tend(restart=False)
 
+        self._say("\n".join(self._greeting(nats_url, given)))
+
+    def _greeting(self, nats_url: str, given: dict[str, str]) -> Iterator[str]:
+        layout = self._layout
         host = "127.0.0.1" if self._host == "0.0.0.0" else self._host
-        self._say(
+        yield (
             f"schedlab is ready: gateway {host}:{layout.port}, "
-            f"metrics http://{host}:{layout.metrics_port}/metrics, NATS {nats_url}\n"
-            f"Data and logs are in {self._data}. Ctrl-C stops it.\n"
-            f"Try: schedlab run quickstart --gateway {host}:{layout.port}"
+            f"metrics http://{host}:{layout.metrics_port}/metrics, NATS {nats_url}"
         )
+        yield f"Data and logs are in {self._data.path}. Ctrl-C stops it."
+        if self._tokens_file:
+            yield f"Clients (SCHEDLAB_TOKEN) and Prometheus need a token from {self._tokens_file}."
+        if given:
+            variables = " and ".join(f"SCHEDLAB_NATS_{key.upper()}" for key in given)
+            yield f"A scheduler of your own needs the same {variables}, and:"
+            yield f"  export SCHEDLAB_NATS_URL={nats_url}"
+        elif self._tokens_file:
+            token = f'"$(cat {shlex.quote(str(self._data.nats_token))})"'
+            yield "A scheduler of your own joins after:"
+            yield f"  export SCHEDLAB_NATS_URL={nats_url} SCHEDLAB_NATS_TOKEN={token}"
+        yield f"Try: schedlab run quickstart --gateway {host}:{layout.port}"
 
     def _compile(self) -> None:
         """In a process that ends, so that no replica keeps the compiler in its memory."""
@@ -105,7 +138,7 @@ class LocalPlatform:
             return
         self._say("Compiling the simulation kernels. This happens once.")
         command = [sys.executable, "-P", "-m", "schedlab_core.warm_up"]
-        compiler = Child("compile", command, self._environment, self._logs)
+        compiler = Child("compile", command, self._environment, self._data.logs)
         compiler.start()
         try:
             while compiler.status is None and not self._signals:
@@ -118,7 +151,7 @@ class LocalPlatform:
         self._add(name, [sys.executable, "-P", "-m", f"schedlab_{service}.main", *flags])
 
     def _add(self, name: str, command: list[str], *ready_mark: str) -> None:
-        child = Child(name, command, self._environment, self._logs, *ready_mark)
+        child = Child(name, command, self._environment, self._data.logs, *ready_mark)
         self._children.append(child)
         child.start()
 
@@ -176,28 +209,6 @@ class LocalPlatform:
         """The usual one if we can, since a scheduler then joins with no flag."""
         ours = (self._layout.port, self._layout.metrics_port)
         return (_USUAL_NATS_PORT not in ours and _bind(_USUAL_NATS_PORT)) or _bind(0)
-
-    @contextmanager
-    def _locked_data(self) -> Iterator[None]:
-        """Two servers on one JetStream store would ruin it."""
-        if sys.platform == "win32":
-            raise SchedlabError("`schedlab up` needs Linux or macOS; use WSL or Docker Compose")
-        import fcntl
-
-        try:
-            self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._logs.mkdir(exist_ok=True)
-            lock = (self._data / "up.lock").open("w")
-        except OSError as error:
-            raise InputError(f"--data: cannot write in {self._data}: {error.strerror}") from None
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"another `schedlab up` is using {self._data}; stop it, or give --data DIR"
-                ) from None
-            yield
 
     @contextmanager
     def _counting_signals(self) -> Iterator[None]:

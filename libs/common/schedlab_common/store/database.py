@@ -6,6 +6,7 @@ function of the store has a race to think about.
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,7 +19,10 @@ from sqlalchemy import Connection, Engine, exc
 
 from schedlab_common.logs import describe_error
 from schedlab_common.settings import StoreSettings
+from schedlab_common.store.sqlite_files import create_private, fold_log
 from schedlab_core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +42,7 @@ class Database:
         self.engine = _engine(settings)
         self._writer = ThreadPoolExecutor(1, "sql-write")
         self._readers = ThreadPoolExecutor(_READERS, "sql-read")
+        self._last_problem = ""
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -50,7 +55,15 @@ class Database:
         return await self._run(self._writer, True, lambda db: change(db, *args, **kwargs))
 
     async def check(self) -> None:
-        await self.read(lambda db: db.exec_driver_sql("SELECT 1 FROM alembic_version").all())
+        """Readiness takes no token, so the cause, which names hosts and users, goes to the log."""
+        try:
+            await self.read(lambda db: db.exec_driver_sql("SELECT 1 FROM alembic_version").all())
+        except (DatabaseUnavailable, exc.SQLAlchemyError) as error:
+            if (problem := describe_error(error)) != self._last_problem:
+                log.warning("the database: %s", problem)
+            self._last_problem = problem
+            raise DatabaseUnavailable("not available") from None
+        self._last_problem = ""
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
@@ -68,9 +81,13 @@ class Database:
             raise
 
     def close(self) -> None:
+        """Waits for SQLite's running statements, since an open connection would keep its log."""
+        is_sqlite = self.engine.dialect.name == "sqlite"
         for pool in (self._writer, self._readers):
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(wait=is_sqlite, cancel_futures=True)
         self.engine.dispose()
+        if is_sqlite:
+            fold_log(Path(str(self.engine.url.database)))
 
     async def _run(
         self, pool: ThreadPoolExecutor, write: bool, work: Callable[[Connection], T]
@@ -116,6 +133,10 @@ def _sqlite_engine(url: sqlalchemy.URL) -> Engine:
     path = Path(str(url.database))
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"--database-url: {path} is not a file in a folder that exists")
+    try:
+        create_private(path)
+    except OSError as error:
+        raise InputError(f"--database-url: cannot create {path}: {error.strerror}") from None
     # With no isolation level the driver begins no transaction; `transaction` does.
     options = {"timeout": _TIMEOUT_S / 2, "isolation_level": None}
     engine = sqlalchemy.create_engine(url, connect_args=options, hide_parameters=True)
