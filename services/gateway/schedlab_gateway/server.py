@@ -73,7 +73,9 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     await report_health([])
     await server.start()
     try:
-        await service.run_until_stopped(reconciler.run(), sweeper.run(), follow_health())
+        await service.run_until_stopped(
+            reconciler.run(), sweeper.run(), follow_health(), tokens.announce(nc)
+        )
     finally:
         await server.stop(_STOP_GRACE_S)
 
