@@ -1,10 +1,20 @@
-"""The short fault suite. `python -m tests.support.faults` runs the long one."""
+"""The short fault suites. `python -m tests.support.faults` runs the long one."""
 
-from tests.support.faults import PARTS, run_suite
+import pytest
+
+from tests.support.faults import PARTS, kinds_of_fault, run_suite
 
 
-def test_killing_and_freezing_every_part_loses_nothing():
-    verdict = run_suite(2 * len(PARTS), seed=1, longest_freeze_s=5, say=print)
+@pytest.mark.parametrize(
+    ("clustered", "parts"),
+    [
+        pytest.param(False, PARTS, id="lone"),
+        pytest.param(True, ("nats", "simulator"), id="cluster", marks=pytest.mark.long),
+    ],
+)
+def test_each_kind_of_fault_loses_nothing(clustered, parts):
+    kinds = kinds_of_fault(parts, clustered)
+    verdict = run_suite(len(kinds), seed=1, clustered=clustered, parts=parts, longest_freeze_s=5)
     assert verdict.problems == []
-    assert set(verdict.faults) == {(part, s) for part in PARTS for s in ("SIGKILL", "SIGSTOP")}
+    assert set(verdict.faults) == set(kinds)
     assert verdict.runs >= 2

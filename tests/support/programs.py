@@ -1,10 +1,14 @@
 """Finds the outside programs and data that tests need."""
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from schedlab_common.replication import OLDEST_SERVER
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
@@ -34,3 +38,18 @@ def program(name):
     if found is None:
         unavailable(f"{name} is not installed; docs/development.md says how to get it")
     return Path(found)
+
+
+def nats_version(executable):
+    said = subprocess.run([executable, "--version"], capture_output=True, text=True, check=True)
+    return tuple(map(int, re.findall(r"\d+", said.stdout)[:3]))
+
+
+def nats_for_clusters():
+    """Return the path of a nats-server that is new enough to keep several copies."""
+    for executable in program("nats-server"), TOOLS / "trixie/usr/sbin/nats-server":
+        if executable.exists() and nats_version(executable) >= OLDEST_SERVER:
+            return executable
+    return unavailable(
+        "nats-server is too old for a cluster; docs/development.md says which is not"
+    )

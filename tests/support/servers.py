@@ -16,13 +16,16 @@ import socket
 import subprocess
 import tempfile
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import psutil
 
-from tests.support.programs import UNPACKED, program
+from schedlab_common.streams import BLOBS
+from tests.support.programs import UNPACKED, nats_for_clusters, nats_version, program
 
 # Starting a server as another user forks, and gRPC's fork handlers can crash the child.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -32,6 +35,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 _FIRST_PORT, _BLOCKS, _BLOCK_SIZE = 12_000, 40, 500
 _reservation = socket.socket()
 _ports = None
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def free_port():
@@ -183,8 +187,8 @@ def _has_ended(process):
 class NatsServer(Server):
     """nats-server with JetStream. `flags` and `config` (a config file's text) add to its set-up."""
 
-    def __init__(self, *flags, config=""):
-        super().__init__(program("nats-server"))
+    def __init__(self, *flags, config="", executable=None):
+        super().__init__(executable or program("nats-server"))
         self.flags = flags
         self.url = f"nats://127.0.0.1:{self.port}"
         (self.folder / "nats.conf").write_text(f"listen: 127.0.0.1:{self.port}\n{config}\n")
@@ -195,6 +199,94 @@ class NatsServer(Server):
     def answers(self):
         with socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
             return connection.recv(4) == b"INFO"
+
+    def lose_disk(self):
+        """Kill the server and delete its store, so that `start` brings back an empty one."""
+        self.kill()
+        shutil.rmtree(self.folder / "jetstream")
+
+
+class NatsMember(NatsServer):
+    """One server of a cluster, set up as docs/operations.md says."""
+
+    def __init__(self, name, route_port, route_ports, executable, config):
+        self.name, self.http_port = name, free_port()
+        routes = ", ".join(f"nats://127.0.0.1:{port}" for port in route_ports)
+        too_old = nats_version(executable) < (2, 10, 10)
+        pings = "" if too_old else "ping_interval: 1s, ping_max: 3"
+        config = f"""
+            server_name: {name}
+            http: 127.0.0.1:{self.http_port}
+            cluster {{
+                name: schedlab, listen: 127.0.0.1:{route_port}, routes: [{routes}]
+                {pings}
+            }}
+            {config}
+        """
+        super().__init__(config=config, executable=executable)
+
+    def ask(self, path):
+        """Return the JSON of a monitoring page, or None while it is away or gives an error."""
+        try:
+            with _DIRECT.open(f"http://127.0.0.1:{self.http_port}{path}", timeout=5) as response:
+                return json.load(response)
+        except urllib.error.HTTPError as error:
+            return error.close()
+        except OSError:
+            return None
+
+    def streams(self):
+        """What this server itself holds and believes, by stream."""
+        accounts = (self.ask("/jsz?consumers=true&config=true") or {}).get("account_details", [])
+        return {each["name"]: each for one in accounts for each in one.get("stream_detail", [])}
+
+
+class NatsCluster(contextlib.AbstractContextManager):
+    """`servers` that form one JetStream. `url` names them all."""
+
+    def __init__(self, size=3, executable=None, config=""):
+        executable = executable or nats_for_clusters()
+        ports = [free_port() for _ in range(size)]
+        self.servers = [
+            NatsMember(f"nats-{number}", port, ports, executable, config)
+            for number, port in enumerate(ports, 1)
+        ]
+        self.url = ",".join(server.url for server in self.servers)
+
+    def __enter__(self):
+        with contextlib.ExitStack() as stack:
+            for server in self.servers:
+                stack.enter_context(server)
+            self.wait_until_caught_up()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def leader(self, stream):
+        def find():
+            for server in self.servers:
+                cluster = server.streams().get(stream, {}).get("cluster", {})
+                if cluster.get("leader") == server.name:
+                    return server
+            return None
+
+        return wait_until(find, f"{stream} to have a leader")
+
+    def wait_until_caught_up(self):
+        """By the sign that docs/operations.md gives operators."""
+        goal = max(map(_last_sequence, self.servers))
+
+        def is_current(server):
+            return server.ask("/healthz") and _last_sequence(server) >= goal
+
+        for server in self.servers:
+            wait_until(partial(is_current, server), f"{server.name} to catch up", 120, 0.1)
+
+
+def _last_sequence(server):
+    return server.streams().get(BLOBS, {}).get("state", {}).get("last_seq", 0)
 
 
 class PostgresServer(Server):

@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 from nats.aio.client import Client
 from nats.js import JetStreamContext, api
-from nats.js.errors import NotFoundError
+from nats.js.errors import NotFoundError, ServiceUnavailableError
 
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import now_us
+from schedlab_common.replication import leader_of, settled_info
 from schedlab_common.streams import BLOB_PREFIX, BLOBS, PART_BYTES
 from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_core.errors import SchedlabError
@@ -27,6 +28,8 @@ UPLOADS = "uploads"
 """The owner of input files. A table's owner is its run's id."""
 SHARDS = "0123456789abcdef"
 """Subjects are listed a shard at a time, since JetStream lists at most 100,000 at once."""
+_NO_SUCH_MESSAGE = 10037
+_DELETE = f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{BLOBS}"
 
 
 class MissingBlob(SchedlabError):
@@ -109,14 +112,17 @@ class Blobs:
     async def get(self, blob: Blob, what: str) -> bytes:
         return b"".join([chunk async for chunk in self.chunks(blob, what)])
 
+    async def chunk_counts(self, pattern: str) -> dict[str, int]:
+        """By subject, for a subject or a wildcard. No acknowledged chunk is left out."""
+        return (await settled_info(self._js, BLOBS, pattern)).state.subjects or {}
+
     async def is_whole(self, blob: Blob) -> bool:
         """For a blob with a subject of its own."""
-        info = await self._js.stream_info(BLOBS, subjects_filter=blob.subject)
-        return (info.state.subjects or {}).get(blob.subject, 0) == -(-blob.size_bytes // PART_BYTES)
+        counts = await self.chunk_counts(blob.subject)
+        return counts.get(blob.subject, 0) == -(-blob.size_bytes // PART_BYTES)
 
     async def subjects(self, shard: str) -> list[str]:
-        info = await self._js.stream_info(BLOBS, subjects_filter=f"{BLOB_PREFIX}.*.{shard}.*.*")
-        return list(info.state.subjects or ())
+        return list(await self.chunk_counts(f"{BLOB_PREFIX}.*.{shard}.*.*"))
 
     async def remove(self, subject: str) -> None:
         """A chunk at a time: nats-server 2.9.10 counts what was purged by subject as still in
@@ -124,7 +130,10 @@ class Blobs:
         sequence = 1
         while found := await self._next(subject, sequence):
             request = json.dumps({"seq": found.sequence, "no_erase": True}).encode()
-            await self._nc.request(f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{BLOBS}", request, 5)
+            answer = await self._nc.request(_DELETE, request, timeout=5)
+            # Any other refusal means that someone else has removed it.
+            if (error := json.loads(answer.data).get("error")) and error["code"] == 503:
+                raise ServiceUnavailableError(**error)
             sequence = found.sequence + 1
 
     async def discard(self, *subjects: str) -> None:
@@ -134,10 +143,21 @@ class Blobs:
                 await self.remove(subject)
 
     async def _next(self, subject: str, sequence: int) -> _Chunk | None:
+        """None only if it is gone. While the stream or its leader is away, this raises."""
         assert subject, "an empty filter would match every file"
+        found = await self._ask_leader(subject, sequence)
+        if found is None and leader_of(await settled_info(self._js, BLOBS)):
+            # That answer may have come from a leader that was deposed, or only just elected.
+            return await self._ask_leader(subject, sequence)
+        return found
+
+    async def _ask_leader(self, subject: str, sequence: int) -> _Chunk | None:
+        """Not by Direct Get, which any server may answer, or swallow if it is frozen."""
         try:
-            found = await self._js.get_msg(BLOBS, sequence, subject, direct=True, next=True)
-        except NotFoundError:
-            return None
+            found = await self._js.get_msg(BLOBS, sequence, subject, next=True)
+        except NotFoundError as error:
+            if error.err_code == _NO_SUCH_MESSAGE:
+                return None
+            raise
         assert found.seq and found.data
         return _Chunk(found.seq, found.data)

@@ -17,14 +17,24 @@ BUS_ERRORS = (nats.errors.Error, TimeoutError, ConnectionError)
 """What a call raises while NATS is away or slow."""
 
 
+class _Client(Client):
+    async def _attempt_reconnect(self) -> None:
+        # nats-py first waits until the old server has taken what is still unsent, which one that is
+        # frozen or unplugged never does.
+        if writer := getattr(self._transport, "_io_writer", None):
+            writer.transport.abort()
+        await super()._attempt_reconnect()
+
+
 async def connect(
     settings: ServiceSettings, name: str, on_close: Callable[[], Awaitable[None]] | None = None
 ) -> Client:
     """Waits until NATS accepts us. The connection then mends itself, however long that takes.
 
+    It leaves a server that is silent for about 4 s, which is well within a lease.
     It closes only when the server throws us out, say because our password was withdrawn.
     """
-    connection = Client()
+    connection = _Client()
     servers = [url.strip() for url in settings.nats_url.split(",")]
     tls = _tls_context(settings, any(url.startswith("tls://") for url in servers))
     last_error = ""
@@ -51,7 +61,7 @@ async def connect(
             tls=tls,
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.2,  # type: ignore[arg-type]
-            ping_interval=3,
+            ping_interval=1,
             max_outstanding_pings=3,
             error_cb=on_error,
             reconnected_cb=on_reconnect,

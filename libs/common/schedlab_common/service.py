@@ -35,6 +35,8 @@ class Service:
         """Set on SIGTERM or SIGINT."""
         self.checks: dict[str, Callable[[], Awaitable[object]]] = {}
         """Dependencies by name. It is ready while no check raises."""
+        self.closers: list[Callable[[], None]] = []
+        """Called in a thread as it ends, however it ends."""
         self.started = False
         self.awaited = ""
         """The dependency that start-up is waiting for."""
@@ -99,6 +101,9 @@ class Service:
         if self._connection:
             with suppress(Exception):
                 await asyncio.wait_for(self._connection.close(), _CHECK_TIMEOUT_S)
+        for close in self.closers:
+            with suppress(Exception):
+                await asyncio.wait_for(asyncio.to_thread(close), _CHECK_TIMEOUT_S)
 
 
 async def cancel_all(tasks: Sequence[asyncio.Task[Any]]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -19,6 +19,12 @@ def _split_commas(value: object) -> object:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return value
+
+
+def _has_a_majority(replicas: int) -> int:
+    if replicas not in (1, 3, 5):
+        raise ValueError("must be 1, 3 or 5, since a write needs more than half of the copies")
+    return replicas
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -65,6 +71,8 @@ class StoreSettings(ServiceSettings):
     """sqlite:///PATH or postgresql://USER@HOST:PORT/NAME."""
     database_password: SecretStr | None = None
     """The database user's password."""
+    nats_replicas: Annotated[int, AfterValidator(_has_a_majority)] | None = None
+    """Copies of each file in NATS: 1, 3 or 5. By default 3 on a cluster, and 1 on a lone server."""
 
 
 S = TypeVar("S", bound=ServiceSettings)

@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.logs import describe_error
+from schedlab_common.replication import choose_replicas
 from schedlab_common.retry import keep_trying
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ DATABASE_ID = f"{BLOB_PREFIX}.database"
 
 REDELIVERY_S = 5
 """How long a message stays with a consumer that says nothing about it."""
+_NO_PEERS = 10005
 
 
 @dataclass(frozen=True)
@@ -58,37 +60,86 @@ _ORDERS_OF_0_1 = "SCHEDLAB_ORDERS"
 """Release 0.1.0 queued trials here. Migration 0002 puts them back in line in the database."""
 
 
-async def open_streams(nc: Client) -> JetStreamContext:
-    """Waits for JetStream, and makes whatever is missing."""
+class TooFewServers(ConnectionError):
+    """The others may yet start, so it is waited out like an outage."""
+
+
+async def open_streams(
+    nc: Client, replicas: int | None = None, say: Callable[[str], None] = lambda awaited: None
+) -> JetStreamContext:
+    """Waits for JetStream, and makes whatever is missing. `say` is told what it waits for."""
     js = nc.jetstream()
-    await keep_trying("reach JetStream (is it on? nats-server -js)", lambda: ensure_streams(js))
+
+    async def attempt() -> None:
+        try:
+            await ensure_streams(js, await choose_replicas(nc, replicas))
+        except TooFewServers as error:
+            say(f"JetStream: {error}")
+            raise
+        except BUS_ERRORS as error:
+            say("JetStream")
+            hint = "is it on (nats-server -js), and are most servers of a cluster up?"
+            raise ConnectionError(f"{describe_error(error)}; {hint}") from None
+
+    await keep_trying("use JetStream", attempt)
     return js
 
 
-async def ensure_streams(js: JetStreamContext) -> None:
-    """Leaves what exists as it is, so that an operator may set limits or replicas on it."""
-    await _ensure(js, BLOBS, f"{BLOB_PREFIX}.>", allow_direct=True)
-    await _ensure(js, REPORTS.stream, REPORTS.subject, retention=api.RetentionPolicy.WORK_QUEUE)
-    try:
-        await js.consumer_info(REPORTS.stream, REPORTS.consumer)
-    except NotFoundError:
-        # No max_deliver: attempts are counted in SQL.
-        await js.add_consumer(
-            REPORTS.stream,
-            durable_name=REPORTS.consumer,
-            ack_policy=api.AckPolicy.EXPLICIT,
-            ack_wait=REDELIVERY_S,
-        )
+async def ensure_streams(js: JetStreamContext, replicas: int = 1) -> None:
+    """Raises a stream's copies to `replicas`, but never lowers them. It leaves the rest of what
+    exists as it is, so that an operator may set limits."""
+    await _ensure(js, BLOBS, f"{BLOB_PREFIX}.>", replicas)
+    await _ensure(js, REPORTS.stream, REPORTS.subject, replicas, api.RetentionPolicy.WORK_QUEUE)
+    await ensure_consumer(js, REPORTS)
     with suppress(NotFoundError):
         await js.delete_stream(_ORDERS_OF_0_1)
 
 
-async def _ensure(js: JetStreamContext, name: str, subject: str, **options: Any) -> None:
+async def ensure_consumer(js: JetStreamContext, queue: WorkQueue) -> None:
+    """It has as many copies as its stream, also after those are raised."""
     try:
-        await js.stream_info(name)
+        await js.consumer_info(queue.stream, queue.consumer)
     except NotFoundError:
-        # At a limit, refuse what is new: the default would drop stored results in silence.
-        await js.add_stream(name=name, subjects=[subject], discard=api.DiscardPolicy.NEW, **options)
+        # No max_deliver: attempts are counted in SQL.
+        await js.add_consumer(
+            queue.stream,
+            durable_name=queue.consumer,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=REDELIVERY_S,
+        )
+
+
+async def _ensure(
+    js: JetStreamContext,
+    name: str,
+    subject: str,
+    replicas: int,
+    retention: api.RetentionPolicy = api.RetentionPolicy.LIMITS,
+) -> None:
+    try:
+        config = (await js.stream_info(name)).config
+    except NotFoundError:
+        config = None
+    try:
+        if config is None:
+            await js.add_stream(
+                name=name,
+                subjects=[subject],
+                retention=retention,
+                num_replicas=replicas,
+                # At a limit, refuse what is new: the default would drop stored results in silence.
+                discard=api.DiscardPolicy.NEW,
+            )
+        elif (config.num_replicas or 1) < replicas:
+            await js.update_stream(config, num_replicas=replicas)
+            log.info("raised %s from %s to %s copies", name, config.num_replicas, replicas)
+    except APIError as error:
+        if error.err_code == _NO_PEERS:
+            raise TooFewServers(
+                f"{replicas} copies need {replicas} NATS servers that are up and have room; "
+                "start more, or lower --nats-replicas"
+            ) from None
+        raise
 
 
 async def announce(nc: Client, subject: str, payload: bytes) -> None:

@@ -12,9 +12,11 @@ from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import micros, now_us
 from schedlab_common.logs import describe_error
 from schedlab_common.protocol.replicas import live_replicas
+from schedlab_common.replication import choose_replicas
 from schedlab_common.store import attempts, turns
 from schedlab_common.store.database import Database
 from schedlab_common.streams import REPORTS, RUN_CHANGED, TRIALS_WAIT, announce, ensure_streams
+from schedlab_gateway.copies import Copies
 from schedlab_gateway.settings import GatewaySettings
 from schedlab_gateway.watermark import Watermark
 
@@ -25,8 +27,8 @@ class Reconciler:
     """Every gateway runs one.
 
     Silence is held against a simulator or a policy only for time in which it could have been
-    heard: this gateway was awake, and NATS and the database answered. So an outage, however long,
-    uses up no trial's attempts.
+    heard: this gateway was awake, NATS and the database answered, and no NATS server had just
+    gone silent. So an outage, however long, uses up no trial's attempts.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Reconciler:
         self._database, self._rules = database, rules
         self._pause_s = min(0.5, settings.lease_s / 6)
         self._replica_wait_s = settings.replica_wait_s
+        self._replicas, self._copies = settings.nats_replicas, Copies(self._js)
         self.reports = Watermark(self._js, REPORTS)
         self._listening_since_us = self._last_round_us = now_us()
         self._reconnects = nc.stats["reconnects"]
@@ -56,9 +59,10 @@ class Reconciler:
     async def _round(self) -> None:
         try:
             await self.reports.advance()
+            await self._copies.look()
         except NotFoundError:
             log.warning("NATS has lost a stream or a consumer; making it again")
-            await ensure_streams(self._js)
+            await ensure_streams(self._js, await choose_replicas(self._nc, self._replicas))
             raise
         live = None
         if await self._database.read(attempts.has_parked):
@@ -86,7 +90,8 @@ class Reconciler:
     def _listened_us(self) -> int:
         now, reconnects = now_us(), self._nc.stats["reconnects"]
         longest_round_us = micros(self._pause_s) + max(self._rules.lease_us // 2, micros(1))
-        if now - self._last_round_us > longest_round_us or reconnects != self._reconnects:
+        was_away = now - self._last_round_us > longest_round_us or reconnects != self._reconnects
+        if was_away or self._copies.failing_over:
             self._listening_since_us = now
         self._last_round_us, self._reconnects = now, reconnects
         return now - self._listening_since_us

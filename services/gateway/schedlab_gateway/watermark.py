@@ -5,7 +5,8 @@ import logging
 from nats.js import JetStreamContext, api
 
 from schedlab_common.clock import now_us
-from schedlab_common.streams import WorkQueue, ensure_streams
+from schedlab_common.replication import leader_info, leader_of
+from schedlab_common.streams import WorkQueue, ensure_consumer
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +26,15 @@ class Watermark:
         self._js, self._queue = js, queue
         self._mark_us = self._mark_sequence = 0
         self._first_sequence = self._rounds_stuck = 0
+        self._leader: str | None = None
 
     async def advance(self) -> None:
         now = now_us()
-        state = (await self._js.stream_info(self._queue.stream)).state
+        last_leader, self._leader = self._leader, None
+        info = await leader_info(self._js, self._queue.stream)
+        self._leader, state = leader_of(info), info.state
+        if self._leader != last_leader:
+            return  # One that was just elected, or deposed and thawed, may lack the latest.
         # The sequence also falls outside when the stream has been made again.
         if not state.messages or not state.first_seq <= self._mark_sequence <= state.last_seq:
             self.until_us = self._mark_us if state.messages else now
@@ -50,4 +56,4 @@ class Watermark:
             log.warning("%s holds messages that its consumer passed; renewing it", queue.stream)
             self._rounds_stuck = 0
             await self._js.delete_consumer(queue.stream, queue.consumer)
-            await ensure_streams(self._js)
+            await ensure_consumer(self._js, queue)

@@ -4,11 +4,14 @@ A service that was given another database, such as the default one on a further 
 know none of the runs: it would refuse their leases, drop their reports and sweep their tables.
 """
 
+from functools import partial
+
 from nats.aio.client import Client
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 from sqlalchemy import select
 
+from schedlab_common.replication import leader_info
 from schedlab_common.retry import keep_trying
 from schedlab_common.service import Service
 from schedlab_common.settings import StoreSettings
@@ -23,8 +26,9 @@ async def open_stores(settings: StoreSettings, service: Service) -> tuple[Databa
     """Waits for the database and for NATS, and makes in each whatever is missing."""
     database = await open_database(settings, service)
     nc = await service.connect()
-    js = await open_streams(nc)
+    js = await open_streams(nc, settings.nats_replicas, partial(setattr, service, "awaited"))
     await keep_trying("pair the database with NATS", lambda: check_pair(database, js))
+    service.checks["jetstream"] = partial(leader_info, js, BLOBS)
     return database, nc
 
 
@@ -34,7 +38,7 @@ async def check_pair(database: Database, js: JetStreamContext) -> None:
     try:
         theirs = (await js.get_last_msg(BLOBS, DATABASE_ID)).data
     except NotFoundError:
-        # Of two claims at once, one raises, and its caller tries again.
+        # The leader refuses this if there is a claim after all, and the caller tries again.
         only_first = {api.Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: "0"}
         await js.publish(DATABASE_ID, ours, headers=only_first)
         return
