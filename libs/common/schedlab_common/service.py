@@ -130,7 +130,7 @@ def run_service(
     try:
         settings = read_settings(kind, f"schedlab-{name}", arguments)
         configure_logs(name, settings.log_level)
-        asyncio.Runner(loop_factory=_new_loop).run(_supervise(name, settings, serve))
+        asyncio.Runner(loop_factory=new_loop).run(_supervise(name, settings, serve))
     except SchedlabError as error:
         print(f"schedlab-{name}: {redact(str(error))}", file=sys.stderr)
         status = 2 if isinstance(error, InputError) else 1
@@ -172,7 +172,7 @@ async def _supervise(
             await service.close()
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
+def new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
         return asyncio.new_event_loop()
     import uvloop

@@ -1,15 +1,17 @@
 """Where a trial's decisions are worked out."""
 
 import asyncio
+import threading
 import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from schedlab_common.wire import scheduler_pb2 as wire
+from schedlab_core.compiled.stopping import Stopped, stop_when
 from schedlab_scheduler.decider import Decider
 
-_QUICK_S = 0.005
-_SMALL_TRIAL = 50_000_000
-"""Workers × nodes. Even if one window placed them all, the loop would stall a second or so."""
+_QUICK_S = 0.001
 
 
 class Host(Protocol):
@@ -17,41 +19,54 @@ class Host(Protocol):
     def steps(self) -> int:
         """Changes while an answer is making progress."""
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether the next window will be answered without a wait."""
-
     async def answer(self, request: wire.TrialRequest) -> wire.TrialResponse: ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stops the work that is under way."""
 
 
 class BuiltInHost:
-    """In this process: on the event loop while windows are quick, and else in a thread.
-
-    Kernels release the GIL, but the hop to a thread costs more than a short window does.
-    """
+    """In a thread of the trial's own. Nothing tells ahead that a window will be quick, so none is
+    decided on the event loop."""
 
     def __init__(self) -> None:
-        self._decider = Decider()
-        self._small = False
-        self.is_quick = False
+        self._loop = asyncio.get_running_loop()
+        self._requests: SimpleQueue[wire.TrialRequest | None] = SimpleQueue()
+        self._answers: SimpleQueue[wire.TrialResponse] = SimpleQueue()
+        self._answered: asyncio.Event | None = None
+        """While the loop has stopped waiting for the thread."""
+        self._was_quick = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._work, daemon=True).start()
 
     @property
     def steps(self) -> int:
         return time.monotonic_ns()  # built-in kernels always end
 
     async def answer(self, request: wire.TrialRequest) -> wire.TrialResponse:
-        if request.HasField("opening"):
-            opening = request.opening
-            self._small = opening.worker_count * len(opening.nodes.cpu) <= _SMALL_TRIAL
-            return await asyncio.to_thread(self._decider.answer, request)
-        if self.is_quick:
-            response = self._decider.answer(request)
-        else:
-            response = await asyncio.to_thread(self._decider.answer, request)
-        self.is_quick = self._small and response.reply.elapsed_ns < _QUICK_S * 1e9
+        self._requests.put(request)
+        try:
+            # A short wait here costs less than a turn of the loop.
+            response = self._answers.get(timeout=_QUICK_S * self._was_quick)
+        except Empty:
+            self._answered = asyncio.Event()
+            if self._answers.empty():
+                await self._answered.wait()
+            self._answered = None
+            response = self._answers.get()
+        self._was_quick = response.reply.elapsed_ns < _QUICK_S * 1e9 / 2
         return response
 
     def close(self) -> None:
-        """Nothing outlives the last reference."""
+        self._closed.set()
+        self._requests.put(None)
+
+    def _work(self) -> None:
+        stop_when(self._closed)
+        decider = Decider()
+        with suppress(Stopped):
+            while (request := self._requests.get()) is not None:
+                response = decider.answer(request)
+                self._answers.put(response)
+                if answered := self._answered:
+                    self._loop.call_soon_threadsafe(answered.set)

@@ -70,8 +70,6 @@ class ProcessPool:
 class PluginHost:
     """One trial in one child."""
 
-    is_quick = False
-
     def __init__(self, pool: ProcessPool, policy: str) -> None:
         self.steps = 0
         self._pool = pool

@@ -131,14 +131,24 @@ class Replica:
             raise InputError(f"it does not host policy {request.policy[:100]!r}")
         registry.check_order(request.order)
         is_plugin = request.policy not in registry.BUILT_IN or request.order in self._plugin_orders
-        full = len(self._sessions) >= self._limits.trials
-        if self._stopping or full or (is_plugin and self._plugin_is_full(request.policy)):
+        if (
+            self._stopping
+            or self._is_full(request)
+            or (is_plugin and self._plugin_is_full(request.policy))
+        ):
             return wire.OpenResponse(busy=True)
         host = PluginHost(self._processes, request.policy) if is_plugin else BuiltInHost()
         subject = f"{self._prefix}.{next(self._numbers)}"
         self._sessions[subject] = session = Session(self._nc, request, host)
         log.debug("took a trial", extra=session.log_fields)
         return wire.OpenResponse(subject=subject)
+
+    def _is_full(self, request: wire.OpenRequest) -> bool:
+        """The last quarter of its room is kept for runs that have no trial here."""
+        room = self._limits.trials
+        if any(_run_of(each.opened) == _run_of(request) for each in self._sessions.values()):
+            room -= room // 4
+        return len(self._sessions) >= room
 
     def _plugin_is_full(self, policy: str) -> bool:
         running = sum(
@@ -168,3 +178,7 @@ class Replica:
         session = self._sessions.pop(subject)
         session.close()
         return session
+
+
+def _run_of(request: wire.OpenRequest) -> str:
+    return request.trial.rpartition("/")[0]

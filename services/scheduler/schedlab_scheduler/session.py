@@ -42,10 +42,7 @@ class Session:
             await self._nc.publish(reply_to, self._answer or sign_of_life.SerializeToString())
         elif request.sequence == self.sequence + 1 and (self._answer or not self.sequence):
             self.sequence, self._reply_to, self._answer = request.sequence, reply_to, None
-            if self.host.is_quick and request.HasField("window"):
-                await self._work_out(request)
-            else:
-                self._work = asyncio.create_task(self._work_out(request))
+            self._work = asyncio.create_task(self._work_out(request))
         elif request.sequence > self.sequence:
             response = failure(MalformedMessage(f"request {request.sequence} came out of turn"))
             response.sequence = request.sequence

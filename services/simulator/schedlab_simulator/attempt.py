@@ -30,14 +30,15 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _NO_REPLICA_S = 2
-"""Short, to free the slot. The gateway does the waiting."""
+"""Short, to free its room. The gateway does the waiting."""
 _MAX_ERROR = 4000
 _TIME_POINTS = {5: "asked_us", 6: "accepted_us", 7: "first_event_us"}
 
 
 class Runner:
-    def __init__(self, settings: SimulatorSettings, nc: Client, sources: Sources) -> None:
-        self._nc, self._sources, self._blobs = nc, sources, Blobs(nc)
+    def __init__(self, settings: SimulatorSettings, nc: Client) -> None:
+        self._nc, self._blobs = nc, Blobs(nc)
+        self._sources = Sources(self._blobs)
         self._max_instants = settings.max_instants
         # Only one, since allocators keep each thread's peak for it.
         self._thread = ThreadPoolExecutor(1, "compute")
@@ -47,8 +48,9 @@ class Runner:
             hung_s=settings.policy_timeout_s,
         )
 
-    async def run(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
-        """Fills in the report, whatever the outcome."""
+    async def run(self, order: wire.TrialOrder) -> wire.TrialReport:
+        """The outcome, whatever it is, with the time points from T5 on."""
+        report = wire.TrialReport(attempt=order.attempt)
         try:
             await self._simulate(order, report)
             report.outcome = wire.ATTEMPT_OUTCOME_SUCCEEDED
@@ -56,14 +58,14 @@ class Runner:
             report.outcome, cause = _outcome_of(error)
             report.error = cause[:_MAX_ERROR].encode(errors="replace").decode()
             report.times.finished_us = report.times.finished_us or now_us()
+        return report
 
     async def _simulate(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
         run_id, number = order.attempt.run_id, order.attempt.trial
-        spec = (await self._sources.plan(order.experiment_yaml))[number]
-        async with self._sources.builder(order.inputs) as builder:
-            trial = await self._compute(
-                lambda: Trial(builder.build(spec), max_instants=self._max_instants)
-            )
+        plan, builder = await self._sources.load(order)
+        trial = await self._compute(
+            lambda: Trial(builder.build(plan[number]), max_instants=self._max_instants)
+        )
         replica = await drive_trial(
             self._nc,
             trial,
@@ -72,7 +74,7 @@ class Runner:
             deadlines=self._deadlines,
         )
         report.times.finished_us, report.scheduler = now_us(), replica
-        results, files = await self._compute(lambda: _encode(trial, number))
+        results, files = await self._compute(lambda: encode(trial, number))
         await keep_trying("store the tables", lambda: self._store(report, results, files))
 
     async def _compute(self, work: Callable[[], T]) -> T:
@@ -96,7 +98,7 @@ class Runner:
             raise
 
 
-def _encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, bytes]]:
+def encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, bytes]]:
     result = trial.result(number)
     queues = [QueueSummary(**row) for row in result.queues]
     files = {}

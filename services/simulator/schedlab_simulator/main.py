@@ -1,7 +1,5 @@
 """schedlab-simulator."""
 
-import asyncio
-
 from schedlab_common.service import Service, run_service
 from schedlab_common.streams import RUN_STOPPED, SIMULATORS, TRIALS_WAIT
 from schedlab_simulator.settings import SimulatorSettings
@@ -9,20 +7,22 @@ from schedlab_simulator.settings import SimulatorSettings
 
 async def serve(settings: SimulatorSettings, service: Service) -> None:
     from schedlab_common import input_files
-    from schedlab_core.warm_up import compile_kernels
+    from schedlab_simulator.processes import Processes
     from schedlab_simulator.worker import Worker
 
     input_files.remove_stale_folders()
-    await asyncio.to_thread(compile_kernels, [])
+    processes = Processes(settings, service.replica)
+    await processes.start()
     nc = await service.connect()
-    worker = Worker(settings, nc, service.replica)
+    worker = Worker(settings, nc, service.replica, processes)
     await nc.subscribe(RUN_STOPPED, cb=worker.on_run_stopped)
     await nc.subscribe(TRIALS_WAIT, cb=worker.on_trials_wait)
     await nc.subscribe(SIMULATORS, cb=worker.on_roll_call)
     try:
-        await service.run_until_stopped(worker.take_orders(), worker.sources.forget_idle())
+        await service.run_until_stopped(worker.take_orders(), processes.tend())
     finally:
         await worker.stop()
+        await processes.close()
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ from google.protobuf.message import DecodeError
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from schedlab_common.blobs import Blobs
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import now_us
 from schedlab_common.logs import log_context
@@ -17,11 +16,10 @@ from schedlab_common.service import cancel_all
 from schedlab_common.streams import ORDERS, REPORTS
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_common.wire.results_pb2 import TrialTimes
-from schedlab_simulator.attempt import Runner
 from schedlab_simulator.lease import Lease
+from schedlab_simulator.processes import Processes
 from schedlab_simulator.room import order_request
 from schedlab_simulator.settings import SimulatorSettings
-from schedlab_simulator.sources import Sources
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +30,11 @@ _HAND_BACK_S = 2
 
 
 class Worker:
-    def __init__(self, settings: SimulatorSettings, nc: Client, replica: str) -> None:
+    def __init__(
+        self, settings: SimulatorSettings, nc: Client, replica: str, processes: Processes
+    ) -> None:
         self._settings, self._nc, self._js, self._replica = settings, nc, nc.jetstream(), replica
-        self.sources = Sources(Blobs(nc))
-        self._runner = Runner(settings, nc, self.sources)
+        self._processes = processes
         self._held: dict[asyncio.Task[None], tuple[wire.TrialOrder, Lease]] = {}
         self._in_slots: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -66,7 +65,6 @@ class Worker:
         if self._held:
             await asyncio.wait(self._held, timeout=self._settings.stop_grace_s)
         await cancel_all(list(self._held))
-        self.sources.forget(keep=0)
 
     async def _ask_for_order(self) -> wire.TrialOrder | None:
         settings = self._settings
@@ -126,11 +124,21 @@ class Worker:
             await cancel_all(tasks)
 
     async def _run(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
-        await self._runner.run(order, report)
+        report.MergeFrom(await self._attempt(order))
+        report.times.finished_us = report.times.finished_us or now_us()
         await keep_trying("report", lambda: self._publish(report))
         outcome = wire.AttemptOutcome.Name(report.outcome).removeprefix("ATTEMPT_OUTCOME_").lower()
         fields = {"attempt": order.attempt.number, "outcome": outcome}
         log.info("trial ended", extra=fields | ({"error": report.error} if report.error else {}))
+
+    async def _attempt(self, order: wire.TrialOrder) -> wire.TrialReport:
+        timeout_s = self._settings.trial_timeout_s
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await self._processes.run(order)
+        except TimeoutError:
+            error = f"it ran for {timeout_s:g} s, the simulator's limit (--trial-timeout-s)"
+            return wire.TrialReport(outcome=wire.ATTEMPT_OUTCOME_FAILED, error=error)
 
     async def _hand_back(self, order: wire.TrialOrder, tasks: list[asyncio.Task[None]]) -> None:
         """If this does not get through, the lease runs out."""

@@ -115,6 +115,9 @@ def _record_setback(db: Connection, trial: AnyRow, report: wire.TrialReport) -> 
         case wire.ATTEMPT_OUTCOME_WORKER_LOST:
             losses = trials.c.losses + 1
             start_over(db, run_id, number, "scheduler_lost", losses=losses, error=report.error)
+        case wire.ATTEMPT_OUTCOME_PROCESS_DIED:
+            losses = trials.c.losses + 1
+            start_over(db, run_id, number, "simulator_lost", losses=losses, error=report.error)
         case wire.ATTEMPT_OUTCOME_NO_REPLICA:
             start_over(db, run_id, number, "no_replica")
             # The policy's other trials would only hold up simulators to learn the same.

@@ -38,6 +38,8 @@ class _AttemptOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Attemp
     """Its worker died, which the trial may have caused."""
     ATTEMPT_OUTCOME_NO_REPLICA: _AttemptOutcome.ValueType  # 5
     """No scheduler replica answers for its policy."""
+    ATTEMPT_OUTCOME_PROCESS_DIED: _AttemptOutcome.ValueType  # 6
+    """Its process on the simulator died, which the trial may have caused."""
 
 class AttemptOutcome(_AttemptOutcome, metaclass=_AttemptOutcomeEnumTypeWrapper):
     """How an attempt ended."""
@@ -54,6 +56,8 @@ ATTEMPT_OUTCOME_WORKER_LOST: AttemptOutcome.ValueType  # 4
 """Its worker died, which the trial may have caused."""
 ATTEMPT_OUTCOME_NO_REPLICA: AttemptOutcome.ValueType  # 5
 """No scheduler replica answers for its policy."""
+ATTEMPT_OUTCOME_PROCESS_DIED: AttemptOutcome.ValueType  # 6
+"""Its process on the simulator died, which the trial may have caused."""
 Global___AttemptOutcome: _TypeAlias = AttemptOutcome  # noqa: Y015
 
 @_typing.final

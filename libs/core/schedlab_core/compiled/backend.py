@@ -15,8 +15,17 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.np.arrayobj import populate_array
 
-from schedlab_core.compiled.calls import FAILED, Hook, fire
-from schedlab_core.compiled.struct import STRUCTS, ArrayField, Field, NestedField, Struct
+from schedlab_core.compiled.calls import Hook, fire
+from schedlab_core.compiled.stopping import CHECK_IN, FAILED, TICK
+from schedlab_core.compiled.struct import (
+    CLOCK,
+    SEEN_TICK,
+    STRUCTS,
+    ArrayField,
+    Field,
+    NestedField,
+    Struct,
+)
 
 _WORD = ir.IntType(64)
 
@@ -94,6 +103,19 @@ def _fire(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.call(function, [state])
 
 
+def _check_in_if_due(context: Any, builder: Any, block: Any) -> None:
+    """See `stopping`."""
+    clock = _fixed_word(builder, block, CLOCK, _WORD.as_pointer())
+    tick = builder.load_atomic(_word(builder, clock, TICK), "monotonic", 8)
+    seen = _word(builder, block, SEEN_TICK)
+    with builder.if_then(builder.icmp_signed("!=", tick, builder.load(seen)), likely=False):
+        builder.store(tick, seen)
+        pointer = ir.FunctionType(_WORD, []).as_pointer()
+        outcome = builder.call(builder.load(_word(builder, clock, CHECK_IN, pointer)), [])
+        with builder.if_then(builder.icmp_signed("!=", outcome, _WORD(0)), likely=False):
+            context.call_conv.return_exc(builder)
+
+
 def _index_as_unsigned(operation: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, *value = signature.args
@@ -155,6 +177,8 @@ def register_kernel(function: Callable[..., Any], inline: bool) -> None:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = compiled_for(signature.args)
         context.add_linking_libs([result.library])
+        if not inline and signature.args and isinstance(signature.args[0], StructType):
+            _check_in_if_due(context, builder, arguments[0])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
     infer_global(function, types.Function(Call))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
 
+from schedlab_core.compiled.stopping import FAILED, callback, run_entry
 from schedlab_core.compiled.struct import Struct, integer
 
 if TYPE_CHECKING:
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from schedlab_core.compiled.machine import ObjectCode
 
 JIT = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
-FAILED = -1
-"""What a hook returns when its function raised."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State", bound=Struct)
@@ -31,14 +30,16 @@ _unregistered: list[tuple[Callable[..., Any], bool]] = []
 def kernel(function: Function) -> Function:
     """Let compiled code call this function. It may allocate nothing and raise nothing.
 
-    Numba cannot type `:=` in a condition.
+    If its first argument is a struct, a call to it is a place where the entry can be stopped.
+    Every loop that could take a second must make such a call. Numba cannot type `:=` in a
+    condition.
     """
     _unregistered.append((function, False))
     return function
 
 
 def inline_kernel(function: Function) -> Function:
-    """A kernel that is small and called for every node."""
+    """A kernel that is small and called for every node. No entry stops at it."""
     _unregistered.append((function, True))
     return function
 
@@ -60,17 +61,10 @@ class Hook(Struct):
     @classmethod
     def of_python(cls, function: Callable[[], int], errors: list[BaseException]) -> "Hook":
         """A hook back into Python. What it raises joins `errors`, traceback and all."""
-
-        def guarded(_: object = None) -> int:
-            try:
-                return function()
-            except BaseException as error:  # nothing can unwind through compiled frames
-                errors.append(error)
-                return FAILED
-
-        callback = _C_FUNCTION(guarded)
-        hook = cls(guarded, ctypes.cast(callback, ctypes.c_void_p).value or 0)
-        hook._keep_alive = callback
+        calls = callback(function, errors)
+        pointer = _C_FUNCTION(calls.send)
+        hook = cls(calls.__next__, ctypes.cast(pointer, ctypes.c_void_p).value or 0)
+        hook._keep_alive = pointer
         return hook
 
     @classmethod
@@ -136,7 +130,8 @@ class Entry(Generic[State]):
         if not JIT:
             return Hook(partial(self._function, state))
         self.compile()
-        return Hook(partial(_C_FUNCTION(self._address), state.address), self._address, state)
+        run = partial(run_entry, _C_FUNCTION(self._address), state.address)
+        return Hook(run, self._address, state)
 
     def __call__(self, state: State) -> int:
         return self.bind(state).run()

@@ -10,7 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from schedlab_core.compiled.stopping import CLOCK_ADDRESS
+
 STRUCTS: dict[str, type["Struct"]] = {}
+SEEN_TICK, CLOCK, _FIRST_FIELD = range(3)
+"""The words that every block begins with. See `stopping`."""
 
 
 class Field:
@@ -104,7 +108,7 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         cls.fields = {name: field for name, field in vars(cls).items() if isinstance(field, Field)}
-        cls._words = 0
+        cls._words = _FIRST_FIELD
         for name, field in cls.fields.items():
             field.name, field.offset = name, cls._words
             cls._words += field.words
@@ -113,6 +117,7 @@ class Struct:
 
     def __init__(self, **values: Any) -> None:
         block = np.zeros(self._words, np.int64)
+        block[CLOCK] = CLOCK_ADDRESS
         self.address: int = block.ctypes.data
         self._ints: Any = block.data
         self._reals: Any = block.view(np.float64).data

@@ -1,0 +1,127 @@
+"""A simulator's end of a process that runs trials of one run.
+
+Only a process can be stopped in the middle of anything, and can crash or run out of memory alone.
+"""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from schedlab_common import input_files
+from schedlab_common.wire import platform_pb2 as wire
+from schedlab_simulator.settings import SimulatorSettings
+
+STOP = b""
+"""Sent in place of an order."""
+STOP_S = 0.3
+"""The time that a process has to tell its schedulers, before it ends."""
+
+
+@cache
+def _context() -> Any:
+    """Processes are forked from a server that has loaded the engine, which takes milliseconds."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # or the server would import from the current folder
+    context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+    context.set_forkserver_preload(["schedlab_simulator.preload"])
+    return context
+
+
+def _serve(*arguments: Any) -> None:
+    from schedlab_simulator.child import serve  # here, to keep the engine out of the parent
+
+    serve(*arguments)
+
+
+class RunProcess:
+    def __init__(self, settings: SimulatorSettings, replica: str) -> None:
+        self.idle_since = time.monotonic()
+        self._replica, self._loop = replica, asyncio.get_running_loop()
+        self._pipe, far_end = _context().Pipe()
+        self._process = _context().Process(target=_serve, args=(far_end, settings, replica))
+        self._reports: dict[bytes, asyncio.Future[wire.TrialReport]] = {}
+        """Of the trials under way, by attempt."""
+        self._stopping = False
+        self._sender = ThreadPoolExecutor(1, "send")
+        self.started = self._loop.run_in_executor(self._sender, self._start, far_end)
+        """Gives what kept it from starting, if anything did."""
+        self.ended: asyncio.Future[None] = self._loop.create_future()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._reports
+
+    @property
+    def takes_trials(self) -> bool:
+        return not (self._stopping or self.ended.done())
+
+    async def run(self, order: wire.TrialOrder) -> wire.TrialReport:
+        """Cancelling it stops the process, which hands back its other trials."""
+        report: asyncio.Future[wire.TrialReport] = self._loop.create_future()
+        self._reports[order.attempt.SerializeToString()] = report
+        self._sender.submit(self._send, order.SerializeToString())
+        try:
+            return await report
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        if self.takes_trials:
+            self._stopping = True
+            self._sender.submit(self._send, STOP)
+            self.started.add_done_callback(lambda _: self._loop.call_later(2 * STOP_S, self._kill))
+
+    def _kill(self) -> None:
+        if not self.ended.done() and not self.started.result():
+            self._process.kill()
+
+    def _start(self, far_end: Any) -> Exception | None:
+        try:
+            with far_end:
+                self._process.start()
+        except (OSError, EOFError) as error:
+            self._stopping = True  # no trial is to blame
+            self._loop.call_soon_threadsafe(self._on_end, "")
+            return error
+        threading.Thread(target=self._receive, daemon=True).start()
+        return None
+
+    def _send(self, data: bytes) -> None:
+        with suppress(OSError):  # `_receive` learns of its end
+            self._pipe.send_bytes(data)
+
+    def _receive(self) -> None:
+        with suppress(OSError, EOFError):
+            while True:
+                report = wire.TrialReport.FromString(self._pipe.recv_bytes())
+                self._loop.call_soon_threadsafe(self._on_report, report)
+        self._process.join()
+        input_files.remove_stale_folders()
+        how = f"exited with status {(status := self._process.exitcode)}"
+        if status < 0:
+            how = f"died of signal {-status} ({signal.strsignal(-status)})"
+        self._loop.call_soon_threadsafe(self._on_end, how)
+
+    def _on_report(self, report: wire.TrialReport) -> None:
+        self.idle_since = time.monotonic()
+        if not (awaited := self._reports.pop(report.attempt.SerializeToString())).done():
+            awaited.set_result(report)
+
+    def _on_end(self, how: str) -> None:
+        report = wire.TrialReport(outcome=wire.ATTEMPT_OUTCOME_HANDED_BACK)
+        if not self._stopping:
+            report.outcome = wire.ATTEMPT_OUTCOME_PROCESS_DIED
+            report.error = f"its process on the simulator {self._replica} {how}"
+        for awaited in self._reports.values():
+            if not awaited.done():
+                awaited.set_result(report)
+        self._sender.submit(self._pipe.close)
+        self._sender.shutdown(wait=False)
+        self.ended.set_result(None)

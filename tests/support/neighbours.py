@@ -1,0 +1,65 @@
+"""Runs that would hurt their neighbours, for tests and for the benchmark."""
+
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.support.servers import wait_until
+
+SLEEPY_PLUGIN = Path(__file__).with_name("sleepy_policy.py")
+
+
+def one_long_pass(waiting=30_000):
+    """An experiment and its tasks. After some quick windows, one pass seeks victims for all."""
+    rows = ["task,submit_s,duration_s,cpu,memory_mib,priority"]
+    rows += [f"early-{row},{10 * row},1,1,1,0" for row in range(50)]
+    rows += [f"low-{row},1000,100000,1,1,0" for row in range(100 * 63)]
+    rows += [f"held-{row},999,100000,1,1,9" for row in range(100)]
+    rows += [f"whole-{row},2000,10,64,{1 + row},5" for row in range(waiting)]
+    experiment = {
+        "cluster": {"pools": [{"count": 100, "cpu": 64, "memory_mib": 65536}]},
+        "workload": {"file": "tasks.csv"},
+        "scheduling": {"order": "priority", "preemption": "priority", "backfill": "greedy"},
+        "model": {"max_time_s": 3000},
+        "policies": ["lrp"],
+    }
+    return experiment, "\n".join([*rows, ""])
+
+
+def huge_gangs(seeds=4):
+    """kcss scores every node for each worker, so that one window takes many minutes."""
+    gang = {"cpu": 1, "workers": 400_000, "duration_s": 100}
+    return {
+        "cluster": {"pools": [{"count": 60_000, "cpu": 64, "memory_mib": 65536}]},
+        "workload": {"arrivals": "poisson", "offered_load": 0.5, "tasks": 2, "mix": [gang]},
+        "policies": ["kcss"],
+        "seeds": seeds,
+    }
+
+
+def cpu_seconds(pid):
+    """Of a process and all below it."""
+    top, total = psutil.Process(pid), 0
+    for process in (top, *top.children(recursive=True)):
+        try:
+            total += sum(process.cpu_times()[:4])
+        except psutil.NoSuchProcess:
+            continue
+    return total
+
+
+def wait_until_computing(pid, cpu_s=1.5):
+    before = cpu_seconds(pid)
+    wait_until(lambda: cpu_seconds(pid) > before + cpu_s, "it to compute", 120)
+
+
+def wait_until_at_rest(pid):
+    """Left alone, the work would go on for minutes."""
+
+    def rests():
+        before = cpu_seconds(pid)
+        time.sleep(1)
+        return cpu_seconds(pid) - before < 0.05
+
+    wait_until(rests, "it to stop computing", 15)
