@@ -44,6 +44,7 @@ def migrate(database: Database) -> None:
 async def open_database(settings: StoreSettings, service: Service) -> Database:
     """Waits for the database, migrates it, and makes readiness depend on it."""
     database = Database(settings)
+    service.closers.append(database.close)
     service.awaited = "the database"
     await keep_trying("reach the database", lambda: asyncio.to_thread(migrate, database))
     service.checks["database"] = database.check
