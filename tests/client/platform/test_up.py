@@ -75,6 +75,18 @@ def test_even_a_sigkill_leaves_nothing_behind():
         wait_until(lambda: not survivors(processes), "the services to end")
 
 
+def test_a_store_that_is_removed_under_nats_is_made_again_and_a_lost_folder_ends_it():
+    with Up("--simulators", 0, "--schedulers", 0) as up:
+        (up.data / "jetstream").rename(up.folder / "gone")
+        wait_until(lambda: "NATS's store was removed" in up.log(), "it to notice")
+        wait_until(lambda: list(up.data.glob("jetstream/*/streams/SCHEDLAB_BLOBS")), "a new store")
+        assert (up.data / "jetstream").stat().st_mode & 0o077 == 0
+
+        up.data.rename(up.folder / "elsewhere")
+        assert up.process.wait(60) == 1
+        assert f"the data folder {up.data} was removed" in up.log()
+
+
 def test_it_takes_tokens_and_tls_from_the_environment_and_so_do_clients(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     openssl = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"

@@ -22,6 +22,7 @@ class DataFolder:
         self.path = path.expanduser().resolve()
         self.logs = self.path / "logs"
         self.database = self.path / "schedlab.db"
+        self.nats_store = self.path / "jetstream"
         self.nats_config = self.path / "nats.conf"
         self.nats_token = self.path / "nats.token"
 
@@ -33,7 +34,7 @@ class DataFolder:
         import fcntl
 
         try:
-            for folder in (self.path, self.logs, self.path / "jetstream"):
+            for folder in (self.path, self.logs, self.nats_store):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = open(self.path / "up.lock", "w", opener=private)  # noqa: SIM115
         except OSError as error:

@@ -70,8 +70,7 @@ class LocalPlatform:
             try:
                 self._start(server, credentials)
                 while not self._signals:
-                    self._tend(restart=True)
-                    time.sleep(0.2)
+                    self._tend_until_the_store_is_gone()
             finally:
                 self._stop()
 
@@ -155,6 +154,25 @@ class LocalPlatform:
         self._children.append(child)
         child.start()
 
+    def _tend_until_the_store_is_gone(self) -> None:
+        """A nats-server whose store was removed or replaced fails every call until it restarts."""
+        store = self._data.nats_store
+        store.mkdir(mode=0o700, exist_ok=True)
+        held = os.open(store, os.O_RDONLY)  # While it is open, no new folder can get its inode.
+        try:
+            os.fchmod(held, 0o700)  # NATS may have made it.
+            while not self._signals and _is_at(held, store):
+                self._tend(restart=True)
+                time.sleep(0.2)
+        finally:
+            os.close(held)
+        if self._signals:
+            return
+        self._children[0].kill()  # so that it writes nothing into a store that was just put back
+        if not (self._data.logs.exists() and self._data.nats_config.exists()):
+            raise SchedlabError(f"the data folder {self._data.path} was removed")
+        self._say("NATS's store was removed or replaced; `schedlab runs list` shows what is lost")
+
     def _tend(self, *, restart: bool) -> None:
         for child in self._children:
             status = child.status
@@ -224,6 +242,13 @@ class LocalPlatform:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def _bind(port: int) -> int:
