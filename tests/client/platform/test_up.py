@@ -27,6 +27,11 @@ def survivors(processes):
     return list(filter(lives, processes))
 
 
+def services(up):
+    """Without the processes that they start for their trials."""
+    return psutil.Process(up.pid).children()
+
+
 @pytest.fixture
 def idle():
     """Not started."""
@@ -45,7 +50,7 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
         second = schedlab("up", *_other_ports(), "--data", up.data, status=2)
         assert f"another `schedlab up` is using {up.data}" in second.err
 
-        next(each for each in up.processes() if "simulator" in each.cmdline()[-1]).kill()
+        next(each for each in services(up) if "simulator" in each.cmdline()[-1]).kill()
         run_id = client.wait(client.submit(experiment)).id
         assert "simulator-1 ended with signal 9; starting it again" in up.log()
 
@@ -54,7 +59,7 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
                 up.start()
             assert client.summary(run_id)["digest"].to_pylist() == local_digests(experiment)
             processes = up.processes()
-            assert len(processes) == 6
+            assert len(services(up)) == 6
             up.process.send_signal(number)
             assert up.process.wait(60) == 0
             assert survivors(processes) == []
