@@ -80,6 +80,7 @@ def test_even_a_sigkill_leaves_nothing_behind():
         wait_until(lambda: not survivors(processes), "the services to end")
 
 
+@pytest.mark.long
 def test_a_store_that_is_removed_under_nats_is_made_again_and_a_lost_folder_ends_it():
     with Up("--simulators", 0, "--schedulers", 0) as up:
         (up.data / "jetstream").rename(up.folder / "gone")

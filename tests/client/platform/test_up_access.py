@@ -159,6 +159,7 @@ def test_every_port_refuses_a_client_without_a_token_but_for_readiness(up, run_i
                 assert run_id in ask_http(address, TOKEN, "/metrics")[1]
 
 
+@pytest.mark.long
 def test_prometheus_sends_a_token(up, run_id, tmp_path):
     (tmp_path / "token").write_text(f"{TOKEN}\n")
     bearer = {"authorization": {"credentials_file": str(tmp_path / "token")}}
@@ -192,6 +193,7 @@ def test_no_secret_shows_and_no_file_is_open_to_others(up, run_id, as_told):
     assert [path for path in paths if mode(path) & 0o077] == []
 
 
+@pytest.mark.long
 def test_a_stop_leaves_one_whole_file_and_a_start_keeps_the_token(up, client, run_id, tmp_path):
     up.stop()
     assert [path.name for path in up.data.glob("schedlab.db*")] == ["schedlab.db"]
