@@ -28,6 +28,7 @@ BENCHMARKS = {
     "backlog": ("scaling:backlog", "10× the tasks on an overloaded cluster"),
     "million": ("million:run", "1,000,000 tasks on 10,000 nodes, beside SimPy"),
     "parallel": ("parallel:run", "2 workers, and 2 replicas of a slow plugin"),
+    "memory": ("memory:run", "what admission counts, beside what trials take"),
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),

@@ -38,7 +38,7 @@ def run(
         nodes: An Arrow, pandas or Polars table, or a file, in place of `cluster.file`.
         tasks: The same, in place of `workload.file`.
         out: The results folder. By default a temporary one, which lasts as long as the result.
-        jobs: Trials at a time; by default one a core.
+        jobs: Trials at a time; by default one a core, as far as memory allows.
         plugins: Python files of policies. Those decorated in this process need none.
         report: Whether to write the report; by default, when `out` is given.
         check: Whether a failed trial raises. If not, see `Results.failures`.

@@ -1,13 +1,16 @@
-"""Finding bad input before any trial runs, or any kernel is compiled."""
+"""Finding bad input before any trial runs."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from schedlab_core.admission.check import Footprint, Limits, admit
 from schedlab_core.engine.fault_stream import fault_stream
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError
-from schedlab_core.experiment.inputs import InputBuilder, Size
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
+from schedlab_core.memory import local_limit
+from schedlab_core.model import unit_costs
 from schedlab_core.policies.registry import load_plugins
 
 _MUST_AGREE = {
@@ -20,10 +23,22 @@ _MUST_AGREE = {
 """The keys that can be right alone, and wrong for the nodes and tasks that are drawn."""
 
 
-def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Size:
+def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Footprint:
+    """Returns the most that any trial has of each thing."""
     load_plugins(plugins)
     plan.check_policies()
-    size = builder.check(plan)
+    limit = local_limit()
+    footprints = admit(plan, builder, Limits(limit))
+    rows = sum(
+        len(point.experiment.policies) * len(point.experiment.seeds) * (1 + footprint.queues)
+        for point, footprint in zip(plan.points, footprints, strict=True)
+    )
+    limit.check(
+        plan.memory + rows * unit_costs.SUMMARY_ROW,
+        f"{plan.points[0].draft.place(('seeds',))}: the {rows:,} rows that sum up "
+        f"{len(plan):,} trials and their queues",
+        "split the run",
+    )
     distinct: dict[tuple[str, str], TrialSpec] = {}
     for spec in plan.first_trials:
         keys = spec.experiment.model_dump_json(include=_MUST_AGREE)  # type: ignore[arg-type]
@@ -31,7 +46,7 @@ def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Siz
     # The first goes last, so that its draw is still there when it runs.
     for spec in reversed(distinct.values()):
         _check_opening(spec, builder)
-    return size
+    return Footprint(*map(max, zip(*footprints, strict=True)))
 
 
 def _check_opening(spec: TrialSpec, builder: InputBuilder) -> None:

@@ -10,17 +10,21 @@ from typing import Self
 
 from schedlab._job import Job, Outcome
 from schedlab._worker import Worker
+from schedlab_core.memory import MIB, available_memory
 
 _PATIENCE_S = 1
 """A fresh interpreter takes longer than this to start, so a shorter run does without one."""
+_IDLE_WORKER = 150 * MIB
+_SHARE_OF_MEMORY = 0.8
+"""The rest is for what restarts and faults add, and for other programs."""
 
 
 class Pool:
     """A context manager. Enter it before starting any thread, such as a progress bar's."""
 
-    def __init__(self, job: Job, jobs: int | None) -> None:
+    def __init__(self, job: Job, jobs: int) -> None:
         self._job = job
-        self._jobs = min(jobs or _usable_cores(), len(job.plan))
+        self._jobs = min(jobs, len(job.plan))
         self._waiting = deque(range(len(job.plan)))
         self._unfinished = len(job.plan)
         self._workers: list[Worker] = []
@@ -118,6 +122,12 @@ class Pool:
             self._record(outcome)
             self._unfinished -= 1
             self._changed.notify()
+
+
+def default_jobs(trial_bytes: int) -> int:
+    """One a core, or as many as there is memory for."""
+    room = available_memory() * _SHARE_OF_MEMORY / (trial_bytes + _IDLE_WORKER)
+    return max(int(min(_usable_cores(), room)), 1)
 
 
 def _usable_cores() -> int:

@@ -8,12 +8,13 @@ from typing import Any
 from schedlab._check import check_run
 from schedlab._finish import finish
 from schedlab._job import Job, Outcome
-from schedlab._pool import Pool
+from schedlab._pool import Pool, default_jobs
 from schedlab._source import Source
 from schedlab._terminal import progress_bar, say
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.memory import local_limit
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
@@ -29,9 +30,9 @@ def run_locally(
     report: bool = True,
     profile: bool = False,
 ) -> ResultsFolder:
-    plan, builder = source.plan, InputBuilder(source.files)
+    plan, builder = source.plan, InputBuilder(source.files, local_limit())
     writer = FolderWriter(out, plan, builder)
-    check_run(plan, builder, plugins)
+    largest = check_run(plan, builder, plugins)
     loaded = [{"file": path.name, "sha256": _sha256(path)} for path in plugins]
     profiles: dict[int, dict[str, Any] | None] = {}
     bad_inputs: list[str | None] = []
@@ -50,6 +51,7 @@ def run_locally(
         writer.keep_inputs()
         job = Job(plan, builder, writer.staging, plugins, profile)
         _compile(plan)
+        jobs = jobs or default_jobs(largest.memory + builder.held + plan.memory)
         with Pool(job, jobs) as pool, progress_bar(len(plan)) as show_done:
             pool.run(record)
             pool.close()

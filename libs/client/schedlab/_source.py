@@ -10,6 +10,7 @@ from schedlab_core.experiment.builtin import example_names, example_text
 from schedlab_core.experiment.document import MAX_CHARACTERS
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Draft, Plan, Point, pin, read_draft
+from schedlab_core.memory import local_limit
 from schedlab_core.results.folder import MANIFEST, ResultsFolder
 from schedlab_core.traces import datasets
 
@@ -40,7 +41,7 @@ def open_experiment(
             name = f"{section}-{path.name}" if elsewhere else path.name
             known[name] = path
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
-    plan = Plan(draft)
+    plan = Plan(draft, limit=local_limit())
     files: dict[str, Path] = {}
     for point in plan.points:
         for section, key in _FILE_KEYS:

@@ -12,6 +12,10 @@ class InputError(SchedlabError):
     """Bad input. The message names the file, the line or key, the cause and the mend."""
 
 
+class TooLarge(InputError):
+    """The input is valid, but past a limit on its size."""
+
+
 class TrialError(SchedlabError):
     """A trial failed, and would fail again: a bad decision, or a policy that raised."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 
 from schedlab_core.engine.engine import Engine
+from schedlab_core.engine.history import History
 from schedlab_core.engine.setup import Setup, set_up
 from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.model.protocol import Opening, Record, Records, Reply
@@ -20,7 +21,8 @@ class Trial:
     def __init__(self, inputs: TrialInputs, *, max_instants: int | None = None) -> None:
         self._inputs = inputs
         self._setup: Setup = set_up(inputs)
-        self._engine = Engine(self._setup, inputs, max_instants)
+        self._history = History(self._setup, inputs)
+        self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
 
     def windows(self) -> Generator[Records, Reply, None]:
@@ -38,7 +40,7 @@ class Trial:
 
     def result(self, trial: int = 0) -> TrialResult:
         """The measures and tables; `trial` fills the tables' first column."""
-        return measure(self._inputs, self._setup, self._engine.outcome(), trial)
+        return measure(self._inputs, self._setup, self._engine.outcome(), trial, self._history)
 
 
 def simulate(trial: Trial, scheduler: Scheduler) -> None:

@@ -1,14 +1,11 @@
 """Which policies exist: the built-in ones, and those that live scheduler replicas host."""
 
-import asyncio
 from collections import Counter
 
 from nats.aio.client import Client
 
 from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.wire.gateway_pb2 import PolicyStatus
-from schedlab_core.errors import InputError
-from schedlab_core.experiment.plan import Plan
 from schedlab_core.policies.registry import BUILT_IN, describe
 
 _WAITS_S = (0.25, 1)
@@ -35,23 +32,16 @@ async def list_policies(nc: Client) -> list[PolicyStatus]:
     ]
 
 
-async def check_policies(nc: Client, plan: Plan) -> None:
-    """A built-in policy needs no replica yet. Any other name must be hosted right now, or a
-    misspelling would wait for a replica; its parameters are the replica's to check."""
-    plugins: set[str] = set()
+async def hosted_plugins(nc: Client, wanted: set[str]) -> set[str]:
+    """The plugins' policies and queue orders that replicas host, if any is wanted.
+
+    A built-in policy needs no replica yet. Any other must be hosted right now, or a misspelling
+    would wait for a replica.
+    """
+    hosted: set[str] = set()
     for wait_s in _WAITS_S:
-        try:
-            return await asyncio.to_thread(plan.check_policies, plugins)
-        except InputError:
+        if not wanted <= hosted:
             for replica in await _replicas(nc, wait_s):
-                plugins |= {policy.name for policy in replica.policies} - set(BUILT_IN)
-                plugins |= set(replica.orders)
-    try:
-        await asyncio.to_thread(plan.check_policies, plugins)
-    except InputError as error:
-        if not set(plan.policy_names) - plugins - set(BUILT_IN):
-            raise
-        hosted = f"these are: {', '.join(sorted(plugins))}" if plugins else "none is"
-        raise InputError(
-            f"{error} (a plugin's policy must be served by a scheduler replica; {hosted})"
-        ) from None
+                hosted |= {policy.name for policy in replica.policies} - set(BUILT_IN)
+                hosted |= set(replica.orders)
+    return hosted

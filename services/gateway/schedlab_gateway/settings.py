@@ -40,8 +40,14 @@ class GatewaySettings(StoreSettings):
     """The most tasks in a trial."""
     max_nodes: Count = 200_000
     """The most nodes in a trial."""
+    max_queues: Count = 20_000
+    """The most queues in a trial."""
+    max_trial_mib: Count = 10_240
+    """The most memory that a trial may need, in its simulator and its scheduler together."""
+    max_check_s: Duration = 300
+    """The longest that reading and checking a submission may take."""
     max_backlog: Count = 100_000
-    """The most unfinished trials, over all runs."""
+    """The most unfinished trials, over all runs. A user who has few may pass it."""
 
     @model_validator(mode="after")
     def _safe_to_listen(self) -> Self:

@@ -5,10 +5,10 @@ import hashlib
 import json
 import logging
 import secrets
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-import pyarrow as pa
 from grpc import StatusCode
 from nats.aio.client import Client
 
@@ -17,27 +17,21 @@ from schedlab_common.blobs import Blobs, MissingBlob
 from schedlab_common.clock import now_us
 from schedlab_common.store import inputs, runs
 from schedlab_common.store.database import Database
-from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire.gateway_pb2 import SubmitRunRequest
-from schedlab_core.errors import InputError
-from schedlab_core.experiment.builtin import example_text
-from schedlab_core.experiment.inputs import InputBuilder
-from schedlab_core.experiment.plan import Plan, TooManyTrials, read_plan
+from schedlab_core.errors import InputError, TooLarge
+from schedlab_gateway.checker import Checker, Outline, Submitted
+from schedlab_gateway.checks import Check, Checks
 from schedlab_gateway.dispatcher import Dispatcher
-from schedlab_gateway.policies import check_policies
+from schedlab_gateway.policies import hosted_plugins
 from schedlab_gateway.refusal import Refusal
 from schedlab_gateway.settings import GatewaySettings
 
 log = logging.getLogger(__name__)
 
-_MAX_EXPERIMENT_BYTES = PART_BYTES
 _MAX_FILES = 500
 """With the experiment, their names and places travel in every order."""
 _MAX_NAME = 128
 _MAX_FILE_NAME = 512
-_LARGE_ROWS = 200_000
-"""A trial with more nodes and tasks than this has its simulator's memory to itself."""
-_PARALLEL_READS = 2
 
 
 class Submissions:
@@ -47,7 +41,7 @@ class Submissions:
         self._settings, self._nc = settings, nc
         self._database, self._dispatcher = database, dispatcher
         self._blobs = Blobs(nc)
-        self._reading = asyncio.Semaphore(_PARALLEL_READS)
+        self._checks = Checks(settings)
         self._version = version("schedlab")
 
     async def submit(self, request: SubmitRunRequest, user: str) -> str:
@@ -61,19 +55,22 @@ class Submissions:
             key = (user, request.request_id, request_hash)
             if earlier := await self._database.read(runs.earlier_run, *key):
                 return earlier
-        plan = await asyncio.to_thread(self._parse, request)
-        run["parsed_us"] = now_us()
-        await check_policies(self._nc, plan)
-        hashes = _name_inputs(plan, request)
-        trials = await self._check_inputs(plan, hashes)
+        if not (request.example or request.experiment_yaml):
+            raise InputError("give experiment_yaml, or the name of an example")
+        try:
+            outline, hashes, trials = await self._checks.run(
+                user, partial(self._check, request, run)
+            )
+        except TooLarge as error:
+            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, str(error)) from None
         run |= {
             "validated_us": now_us(),
             "run_id": f"run-{secrets.token_hex(6)}",
-            "name": plan.name[:_MAX_NAME],
+            "name": outline.name[:_MAX_NAME],
             "user_name": user,
             "request_id": request.request_id or None,
             "request_hash": request_hash,
-            "experiment": plan.text,
+            "experiment": outline.text,
             "schedlab_version": self._version,
         }
         # A client that hangs up now must not leave orders that are marked but never sent.
@@ -86,66 +83,36 @@ class Submissions:
         await self._dispatcher.start(run_id)
         return run_id
 
-    def _parse(self, request: SubmitRunRequest) -> Plan:
-        if not (request.example or request.experiment_yaml):
-            raise InputError("give experiment_yaml, or the name of an example")
-        text = request.experiment_yaml or example_text(request.example)
-        _check_length("".join((text, *request.overrides)))
-        try:
-            plan = read_plan(
-                text,
-                list(request.overrides),
-                origin=request.example or "experiment",
-                max_trials=self._settings.max_trials,
-            )
-        except TooManyTrials as error:
-            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, f"{error} (--max-trials)") from None
-        _check_length(plan.text)
-        return plan
-
-    async def _check_inputs(self, plan: Plan, hashes: dict[str, str]) -> list[dict[str, Any]]:
-        """Reads the files as a simulator will. Returns the trials' rows."""
-        if not hashes:
-            return await asyncio.to_thread(self._size_up, plan, InputBuilder({}))
+    async def _check(
+        self, request: SubmitRunRequest, run: dict[str, Any], check: Check
+    ) -> tuple[Outline, dict[str, str], list[dict[str, Any]]]:
+        """Returns the experiment's outline, its files' hashes by name, and its trials' rows."""
+        submitted = Submitted(
+            request.experiment_yaml,
+            request.example,
+            [*request.overrides],
+            self._settings.max_trials,
+        )
+        outline = await check.call(Checker.outline, submitted)
+        run["parsed_us"] = now_us()
+        await check.call(Checker.check_policies, await hosted_plugins(self._nc, outline.plugins))
+        if not (hashes := _name_inputs(outline.files, request)):
+            return outline, hashes, await check.call(Checker.rows, {})
         held = await self._database.read(inputs.find_inputs, list(hashes.values()))
         for name, sha256 in hashes.items():
             if sha256 not in held:
                 raise runs.NotUploaded(name)
         blobs = {name: held[sha256] for name, sha256 in hashes.items()}
-        async with self._reading:
-            with input_files.new_folder() as folder:
-                try:
-                    files = await input_files.download(self._blobs, blobs, folder)
-                except MissingBlob as error:
-                    message = f"{error}; upload it again"
-                    raise Refusal(StatusCode.FAILED_PRECONDITION, message) from None
-                try:
-                    return await asyncio.to_thread(lambda: self._size_up(plan, InputBuilder(files)))
-                finally:
-                    pa.default_memory_pool().release_unused()
-
-    def _size_up(self, plan: Plan, builder: InputBuilder) -> list[dict[str, Any]]:
-        large: dict[int, bool] = {}
-        for spec in plan:
-            if id(spec.point) not in large:
-                size = builder.size(spec)
-                _check_limit(size.nodes, "nodes", self._settings.max_nodes)
-                _check_limit(size.tasks, "tasks", self._settings.max_tasks)
-                large[id(spec.point)] = size.nodes + size.tasks > _LARGE_ROWS
-        builder.check(plan)
-        return [
-            {
-                "trial": spec.number,
-                "policy": spec.policy.name,
-                "label": spec.policy.label,
-                "scenario": spec.point.scenario,
-                "seed": spec.seed,
-                "sweep": spec.point.values,
-                "large": large[id(spec.point)],
-                "telemetry": spec.experiment.telemetry is not None,
-            }
-            for spec in plan
-        ]
+        size = sum(blob.size_bytes for blob in blobs.values())
+        self._checks.limits.memory.check(size, "the experiment's files", "split the run")
+        if size > check.room / 2:  # so that no quick check waits for a long download
+            raise MemoryError
+        with input_files.new_folder() as folder:
+            try:
+                files = await input_files.download(self._blobs, blobs, folder)
+            except MissingBlob as error:
+                raise Refusal(StatusCode.FAILED_PRECONDITION, f"{error}; upload it again") from None
+            return outline, hashes, await check.call(Checker.rows, files)
 
 
 def _content_hash(request: SubmitRunRequest) -> str:
@@ -153,12 +120,12 @@ def _content_hash(request: SubmitRunRequest) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _name_inputs(plan: Plan, request: SubmitRunRequest) -> dict[str, str]:
+def _name_inputs(files: list[str], request: SubmitRunRequest) -> dict[str, str]:
     """A file's name is only ever a key of `inputs`: never a path to open, nor a URL."""
-    if len(plan.files) > _MAX_FILES:
-        message = f"the experiment names {len(plan.files):,} files; the limit is {_MAX_FILES}"
+    if len(files) > _MAX_FILES:
+        message = f"the experiment names {len(files):,} files; the limit is {_MAX_FILES}"
         raise Refusal(StatusCode.RESOURCE_EXHAUSTED, message)
-    for name in plan.files:
+    for name in files:
         if len(name.encode(errors="replace")) > _MAX_FILE_NAME or not name.isprintable():
             raise InputError(f"a file's name must be at most {_MAX_FILE_NAME} printable bytes")
         if name not in request.inputs:
@@ -166,21 +133,4 @@ def _name_inputs(plan: Plan, request: SubmitRunRequest) -> dict[str, str]:
                 f"the experiment names the file {name!r}, which is not among the request's inputs. "
                 "The gateway opens no path or URL: send it with UploadInput, and give its hash"
             )
-    return {name: request.inputs[name].lower() for name in plan.files}
-
-
-def _check_length(text: str) -> None:
-    if len(text.encode(errors="replace")) > _MAX_EXPERIMENT_BYTES:
-        raise Refusal(
-            StatusCode.RESOURCE_EXHAUSTED,
-            f"the experiment is over {_MAX_EXPERIMENT_BYTES // 1024} KiB; "
-            "put its nodes and tasks in files",
-        )
-
-
-def _check_limit(number: int, what: str, limit: int) -> None:
-    if number > limit:
-        raise Refusal(
-            StatusCode.RESOURCE_EXHAUSTED,
-            f"a trial has {number:,} {what}; this gateway's limit is {limit:,} (--max-{what})",
-        )
+    return {name: request.inputs[name].lower() for name in files}

@@ -62,7 +62,7 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
             assert len(services(up)) == 6
             up.process.send_signal(number)
             assert up.process.wait(60) == 0
-            assert survivors(processes) == []
+            wait_until(lambda left=processes: not survivors(left), "the fork servers to end")
 
 
 def _other_ports():
@@ -75,7 +75,7 @@ def _other_ports():
 def test_even_a_sigkill_leaves_nothing_behind():
     with Up("--simulators", 0, "--schedulers", 0) as up:
         processes = up.processes()
-        assert len(processes) == 3
+        assert len(services(up)) == 3
         up.process.kill()
         wait_until(lambda: not survivors(processes), "the services to end")
 

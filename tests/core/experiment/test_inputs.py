@@ -236,7 +236,10 @@ def test_fill_stops_at_its_demand_and_repeats_rows_only_when_they_run_out(build,
 
 def test_size_is_known_without_drawing(builder):
     workload = {"file": "shapes.csv", "arrivals": "fill", "demand": 2}
-    assert builder.check(plan_of(workload=workload, sweep={"cluster.sample": [4, 50]})) == (50, 200)
+    assert builder.size(plan_of(workload=workload, sweep={"cluster.sample": [4, 50]})[1]) == (
+        50,
+        200,
+    )
     huge = {"mix": [ONE_MINUTE], "arrivals": "burst", "tasks": 20_000_000}
     assert builder.size(plan_of({"edge": 2_000_000}, huge)[0]) == (2_000_000, 20_000_000)
 

@@ -32,7 +32,13 @@ def run(
     overrides: Overrides = None,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", "-j", metavar="N", min=1, help="Trials at a time; one a core."),
+        typer.Option(
+            "--jobs",
+            "-j",
+            metavar="N",
+            min=1,
+            help="Trials at a time; one a core, as far as memory allows.",
+        ),
     ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.")] = False,
     plugins: Plugins = None,

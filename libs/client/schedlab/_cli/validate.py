@@ -18,9 +18,10 @@ def validate(
     from schedlab_core.experiment.idle_settings import idle_settings
     from schedlab_core.experiment.inputs import InputBuilder
     from schedlab_core.experiment.notes import input_notes
+    from schedlab_core.memory import local_limit
 
     plan, files = open_experiment(experiment, overrides or ())
-    builder = InputBuilder(files)
+    builder = InputBuilder(files, local_limit())
     size = check_run(plan, builder, plugins or ())
     for note in (*input_notes(builder.reports(plan)), *idle_settings(plan, builder)):
         typer.echo(f"Note: {printable(note)}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from schedlab_core.engine.decisions import ACCEPTED, COMPLAINTS, OVERRAN
 from schedlab_core.engine.finishes import Finishes
+from schedlab_core.engine.history import History
 from schedlab_core.engine.outages import FaultRecord, Outages
 from schedlab_core.engine.setup import Setup
 from schedlab_core.engine.state import (
@@ -44,9 +45,11 @@ class Outcome:
 
 
 class Engine:
-    def __init__(self, setup: Setup, inputs: TrialInputs, max_instants: int | None) -> None:
+    def __init__(
+        self, setup: Setup, inputs: TrialInputs, max_instants: int | None, history: History
+    ) -> None:
         settings, opening = inputs.settings, setup.opening
-        self._setup = setup
+        self._setup, self._history = setup, history
         self._time_scale = settings.model.decision_time_scale
         max_time_s = settings.model.max_time_s
         self._limit = NEVER if max_time_s is None else to_micros(max_time_s) + 1
@@ -115,6 +118,7 @@ class Engine:
         state.stop, state.now = now + 1, now
         ordinary = self._apply_instant()
         changes = outages.apply(now)
+        self._history.check(state.placed, len(outages.records))
         returns = self._apply_instant()
         finishes = int((ordinary["kind"] == protocol.TASK_FINISHED).sum())
         count = 0
@@ -148,6 +152,8 @@ class Engine:
                 state.measured_delay = round(max(elapsed_ns, 0) / 1000 * self._time_scale / decided)
         if (verdict := self._settle()) != ACCEPTED:
             raise TrialError(self._complaint(verdict))
+        if count:
+            self._history.check(state.placed, len(self._outages.records) if self._outages else 0)
 
     def _complaint(self, verdict: int) -> str:
         state, opening = self._state, self._setup.opening

@@ -40,7 +40,7 @@ def count_tasks(experiment: Experiment, rows: pa.Table | None, gpus: int) -> int
     """Exact, but for `fill`, where it is the expected count on a cluster of that many GPUs."""
     workload = experiment.workload
     if workload.arrivals == "fill":
-        return _expected_to_fill(experiment, _shapes(workload, rows), gpus)
+        return _expected_to_fill(experiment, shapes_of(workload, rows), gpus)
     if workload.arrivals == "replay" and rows is not None:
         return int(min(rows.num_rows, workload.tasks or rows.num_rows))
     return workload.tasks or 0
@@ -54,10 +54,10 @@ def draw_tasks(
     if workload.arrivals == "replay":
         tasks = _replay(workload, rows, random)
     elif workload.arrivals == "fill":
-        tasks = _fill(experiment, _shapes(workload, rows), nodes, random)
+        tasks = _fill(experiment, shapes_of(workload, rows), nodes, random)
     else:
         if workload.file or workload.mix:
-            shapes = _shapes(workload, rows)
+            shapes = shapes_of(workload, rows)
             picks = shapes.pick(count, random)
         else:
             shapes, picks = Shapes(edge_tasks(count, random)), np.arange(count)
@@ -75,14 +75,19 @@ def draw_tasks(
     return tasks
 
 
-def _shapes(workload: Workload, rows: pa.Table | None) -> Shapes:
+def shapes_of(workload: Workload, rows: pa.Table | None) -> Shapes:
     return mix_shapes(workload.mix) if workload.mix else Shapes(rows)
 
 
+def first_tasks(tasks: pa.Table, count: int | None) -> pa.Table:
+    """The earliest to be submitted, in the table's order."""
+    if not count or count >= tasks.num_rows:
+        return tasks
+    return tasks.take(np.sort(np.argsort(integers(tasks, "submit_us"), kind="stable")[:count]))
+
+
 def _replay(workload: Workload, tasks: pa.Table, random: np.random.Generator) -> pa.Table:
-    if workload.tasks and workload.tasks < tasks.num_rows:
-        earliest = np.argsort(integers(tasks, "submit_us"), kind="stable")[: workload.tasks]
-        tasks = tasks.take(np.sort(earliest))
+    tasks = first_tasks(tasks, workload.tasks)
     if workload.load == 1 and not workload.jitter_s:
         return tasks
     submit = integers(tasks, "submit_us")

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.arrivals import count_tasks, draw_tasks, usable_rows
 from schedlab_core.experiment.experiment import Experiment
-from schedlab_core.experiment.nodes import count_nodes, draw_nodes
+from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.memory import NO_LIMIT, MemoryLimit
 from schedlab_core.model.inputs import TrialInputs, random_stream
 from schedlab_core.model.settings import Settings
+from schedlab_core.traces.limits import metered
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import read_trace
@@ -33,6 +34,19 @@ class Size(NamedTuple):
     tasks: int
 
 
+class Tables(NamedTuple):
+    """What a trial takes from its files. Trials that read a file alike get the same object."""
+
+    nodes: pa.Table | None
+    tasks: pa.Table | None
+    """The rows that its arrivals can use."""
+    profile: pa.Table | None
+    reading: int
+    """The bytes that reading them takes, at the peak."""
+    kept: dict[str, int]
+    """The bytes that stay, by the key that names the file."""
+
+
 class _Draw(NamedTuple):
     nodes: pa.Table
     tasks: pa.Table
@@ -40,10 +54,16 @@ class _Draw(NamedTuple):
 
 
 class InputBuilder:
-    """Opens only the paths in `files`, each once. Threads may share one."""
+    """Opens only the paths in `files`, each once. Threads may share one.
 
-    def __init__(self, files: Mapping[str, Path]) -> None:
-        self.files = files
+    Raises TooLarge for a file that would take it past `limit`, with those that it holds.
+    """
+
+    def __init__(self, files: Mapping[str, Path], limit: MemoryLimit = NO_LIMIT) -> None:
+        self.files, self._limit = files, limit
+        self.held = 0
+        """The bytes of the tables that it keeps of the files."""
+        self._sizes: dict[str, tuple[int, int]] = {}  # by file: while it is read, and after
         self._lock = threading.RLock()
         self._traces: dict[tuple[object, ...], Trace] = {}
         self._rows: dict[tuple[int, str], pa.Table] = {}
@@ -51,34 +71,60 @@ class InputBuilder:
 
     def build(self, spec: TrialSpec) -> TrialInputs:
         experiment = spec.experiment
-        cluster = experiment.cluster
         key = (spec.seed, experiment.model_dump_json(include={"cluster", "workload", "model"}))
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
                     del self._draws[next(iter(self._draws))]
                 self._draws[key] = self._draw(experiment, spec.seed)
-            drawn = self._draws[key]
-        return TrialInputs(
-            nodes=drawn.nodes,
-            tasks=drawn.tasks,
-            policy=spec.policy,
-            seed=spec.seed,
-            settings=Settings.model_construct(
-                **{name: getattr(experiment, name) for name in Settings.model_fields}
-            ),
-            reserved=cluster.reserved,
-            links=tuple(cluster.links),
-            profile=drawn.profile,
-        )
+            return _inputs(spec, self._draws[key])
+
+    def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
+        """These tasks, on nodes that have room for whatever the nodes of any seed have."""
+        experiment, cluster = spec.experiment, spec.experiment.cluster
+        with self._working_on(spec.point):
+            listed = self._listed(experiment)
+            nodes = self._nodes(experiment, spec.seed)
+            if len(experiment.seeds) > 1 and (cluster.sample or cluster.edge):
+                # Each seed draws its own: all that there are to draw from, and two draws beside.
+                others = self._all_nodes(experiment), self._nodes(experiment, experiment.seeds[-1])
+                nodes = pa.concat_tables([nodes, *others])
+            matched = match(nodes, self._with_shares(experiment, tasks), listed and listed.table)
+        return _inputs(spec, _Draw(matched.nodes, matched.tasks, None))
 
     def size(self, spec: TrialSpec) -> Size:
-        return self._size(spec.point)
+        """Reads the trial's files, and checks that they suit their use."""
+        experiment = spec.experiment
+        with self._working_on(spec.point):
+            listed = self._listed(experiment)
+            nodes = count_nodes(experiment.cluster, listed and listed.table)
+            self._profile(experiment)
+            rows, gpus = self._rows_of(experiment), 0
+            if experiment.workload.arrivals == "fill":
+                random = random_stream(experiment.seeds[0], "cluster")
+                gpus = count_gpus(experiment.cluster, listed and listed.table, random)
+                rows = self._usable_rows(experiment)
+            return Size(nodes, count_tasks(experiment, rows, gpus))
 
-    def check(self, plan: Plan) -> Size:
-        """Read every file, check that it suits its use, and return the largest trial's size."""
-        sizes = [self._size(point) for point in plan.points]
-        return Size(max(size.nodes for size in sizes), max(size.tasks for size in sizes))
+    def tables(self, spec: TrialSpec) -> Tables:
+        experiment, workload = spec.experiment, spec.experiment.workload
+        with self._working_on(spec.point):
+            listed = self._listed(experiment)
+            profile = self._profile(experiment) or self._trace(experiment)
+            rows = self._rows_of(experiment)
+        keys = {
+            workload.profile: "workload.profile",
+            workload.file: "workload.file",
+            experiment.cluster.file: "cluster.file",
+        }
+        sizes = {key: self._sizes[name] for name, key in keys.items() if name}
+        return Tables(
+            nodes=listed and listed.table,
+            tasks=rows,
+            profile=profile and profile.table,
+            reading=sum(reading for reading, _ in sizes.values()),
+            kept={key: kept for key, (_, kept) in sizes.items()},
+        )
 
     def reports(self, plan: Plan) -> dict[str, dict[str, Any]]:
         """By file: the rows read, those left out and why, and what the reader has to add."""
@@ -107,17 +153,6 @@ class InputBuilder:
                 yield
             except KeyProblem as problem:
                 raise point.draft.error(tuple(problem.key.split(".")), str(problem)) from None
-
-    def _size(self, point: Point) -> Size:
-        experiment = point.experiment
-        with self._working_on(point):
-            listed = self._listed(experiment)
-            nodes = count_nodes(experiment.cluster, listed and listed.table)
-            gpus = 0
-            if experiment.workload.arrivals == "fill":
-                gpus = pc.sum(self._nodes(experiment, experiment.seeds[0])["gpus"]).as_py()
-            self._profile(experiment)
-            return Size(nodes, count_tasks(experiment, self._usable_rows(experiment), gpus))
 
     def _draw(self, experiment: Experiment, seed: int) -> _Draw:
         nodes = self._nodes(experiment, seed)
@@ -157,12 +192,17 @@ class InputBuilder:
         )
 
     def _usable_rows(self, experiment: Experiment) -> pa.Table | None:
+        rows = self._rows_of(experiment)
+        return None if rows is None else self._with_shares(experiment, rows)
+
+    def _rows_of(self, experiment: Experiment) -> pa.Table | None:
         if not (trace := self._trace(experiment)):
             return None
         key = (id(trace), experiment.workload.arrivals)
         if key not in self._rows:
             self._rows[key] = usable_rows(experiment.workload, trace.table)
-        return self._with_shares(experiment, self._rows[key])
+            self._hold(trace.name, self._rows[key], trace.table)
+        return self._rows[key]
 
     def _listed(self, experiment: Experiment) -> Trace | None:
         return self._read(experiment.cluster.file, "nodes", experiment.cluster)
@@ -174,6 +214,7 @@ class InputBuilder:
             return trace
         if (key := ("replayed", id(trace))) not in self._traces:
             self._traces[key] = replayed(trace)
+            self._hold(trace.name, self._traces[key].table, trace.table)
         return self._traces[key]
 
     def _profile(self, experiment: Experiment) -> Trace | None:
@@ -194,10 +235,34 @@ class InputBuilder:
         if key not in self._traces:
             if name not in self.files:
                 raise InputError(f"{name}: the experiment names this file, but it was not given")
-            whole = self._read(name, kind, options) if window else None
-            self._traces[key] = (
-                cut(whole, window)
-                if whole and window
-                else read_trace(self.files[name], options, name, kind)
-            )
+            if window and (whole := self._read(name, kind, options)):
+                self._traces[key] = cut(whole, window)
+            else:
+                with metered(self._limit, self.held) as meter:
+                    self._traces[key] = read_trace(self.files[name], options, name, kind)
+                size = meter.needed, self._traces[key].table.get_total_buffer_size()
+                self._sizes[name] = max(size, self._sizes.get(name, size))
+            self._hold(name, self._traces[key].table)
         return self._traces[key]
+
+    def _hold(self, name: str, table: pa.Table, source: pa.Table | None = None) -> None:
+        if table is not source:
+            self.held += table.get_total_buffer_size()
+            subject = f"{name}: with it, the files and windows that the run reads"
+            self._limit.check(self.held, subject, "split the run")
+
+
+def _inputs(spec: TrialSpec, drawn: _Draw) -> TrialInputs:
+    experiment = spec.experiment
+    return TrialInputs(
+        nodes=drawn.nodes,
+        tasks=drawn.tasks,
+        policy=spec.policy,
+        seed=spec.seed,
+        settings=Settings.model_construct(
+            **{name: getattr(experiment, name) for name in Settings.model_fields}
+        ),
+        reserved=experiment.cluster.reserved,
+        links=tuple(experiment.cluster.links),
+        profile=drawn.profile,
+    )

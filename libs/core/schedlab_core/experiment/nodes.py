@@ -10,6 +10,7 @@ from schedlab_core.experiment.cluster import Cluster, Pool
 from schedlab_core.experiment.edge import edge_nodes
 from schedlab_core.experiment.names import joined, numbered
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.model.protocol import Ints
 from schedlab_core.model.tables import canonical_gpu_model, node_table
 from schedlab_core.units import MILLI
 
@@ -22,6 +23,18 @@ def count_nodes(cluster: Cluster, listed: pa.Table | None) -> int:
             f"{cluster.file} has only {rows:,} nodes; lower it, or use sample to repeat nodes",
         )
     return (cluster.sample or cluster.first or rows) + cluster.generated
+
+
+def count_gpus(cluster: Cluster, listed: pa.Table | None, random: np.random.Generator) -> int:
+    """Of the nodes that `draw_nodes` would give. Their names, which may be long, are not made."""
+    gpus = sum(pool.count * pool.gpus for pool in cluster.pools)
+    if listed is not None:
+        listed = listed.slice(0, cluster.first)
+        each = np.asarray(listed["gpus"])
+        gpus += (each[_picks(len(each), cluster.sample, random)] if cluster.sample else each).sum()
+    if cluster.edge:
+        gpus += pc.sum(edge_nodes(cluster.edge, random)["gpus"]).as_py()
+    return int(gpus)
 
 
 def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Generator) -> pa.Table:
@@ -41,11 +54,18 @@ def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Gene
     return nodes.take(random.permutation(count)) if cluster.shuffle else nodes
 
 
+def _picks(rows: int, count: int, random: np.random.Generator) -> Ints:
+    if count <= rows:
+        return np.sort(random.choice(rows, count, replace=False))
+    return np.concatenate([np.arange(rows), random.integers(rows, size=count - rows)])
+
+
 def _sample(listed: pa.Table, count: int, random: np.random.Generator) -> pa.Table:
     rows = listed.num_rows
+    picks = _picks(rows, count, random)
     if count <= rows:
-        return listed.take(np.sort(random.choice(rows, count, replace=False)))
-    copies = listed.take(random.integers(rows, size=count - rows))
+        return listed.take(picks)
+    copies = listed.take(picks[rows:])
     names = numbered(copies["node"], copies.num_rows, separator="-copy")
     return pa.concat_tables([listed, copies.set_column(0, "node", names)])
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from schedlab_core.errors import InputError
+from schedlab_core.errors import InputError, TooLarge
 from schedlab_core.experiment.document import (
     Document,
     KeyPath,
@@ -22,6 +22,8 @@ from schedlab_core.experiment.document import (
 from schedlab_core.experiment.experiment import Experiment, Variations
 from schedlab_core.experiment.overrides import Override, apply_override, parse_override
 from schedlab_core.experiment.problems import dotted, first_problem
+from schedlab_core.experiment.weights import Weigher, weigh_rows
+from schedlab_core.memory import NO_LIMIT, MemoryLimit
 from schedlab_core.model.settings import Policy
 from schedlab_core.traces.source import decode_text
 
@@ -34,7 +36,7 @@ _FIXED_KEYS = ("name", "description", "sweep", "scenarios")
 _COLUMNS_ALREADY = ("policies", "seeds")
 
 
-class TooManyTrials(InputError):
+class TooManyTrials(TooLarge):
     """The experiment is valid, but larger than its limit."""
 
 
@@ -100,13 +102,19 @@ class TrialSpec:
 class Plan:
     """Trials are numbered from 0 by scenario, then sweep point, then seed, then policy."""
 
-    def __init__(self, draft: Draft, max_trials: int = MAX_TRIALS) -> None:
+    def __init__(
+        self, draft: Draft, max_trials: int = MAX_TRIALS, limit: MemoryLimit = NO_LIMIT
+    ) -> None:
         variations = draft.validate(Variations, Variations.model_fields)
         self.document = draft.data
         self.swept = [_column(key) for key in variations.sweep]
         self.points: list[Point] = []
         self._starts = [0]
         count = math.prod(map(len, variations.sweep.values())) * (len(variations.scenarios) or 1)
+        weigher = Weigher()
+        lightest = weigher.weigh(draft.data)
+        self.memory = 0
+        """The bytes that the points take, and a row for each trial."""
         for point in _points(draft, variations):
             trials = len(point.experiment.policies) * len(point.experiment.seeds)
             at_least = self._starts[-1] + trials + count - len(self._starts)
@@ -115,6 +123,16 @@ class Plan:
                     f"{draft.document.origin}: expands to more than {max_trials:,} trials; "
                     "sweep fewer values, seeds or policies, or split it"
                 )
+            weight = weigher.weigh(point.draft.data)
+            self.memory += weight + weigh_rows(point.experiment, point.scenario, point.values)
+            # The points to come are taken to be as light as any so far, or as the file's own keys.
+            lightest = min(lightest, weight)
+            limit.check(
+                self.memory + lightest * (count - len(self._starts)),
+                f"{draft.place(('sweep',))}: a copy of the experiment for each of its {count:,} "
+                "variations, and its trials' labels,",
+                "sweep fewer values, or move long lists into files",
+            )
             self.points.append(point)
             self._starts.append(self._starts[-1] + trials)
         _refuse_idle_overrides(draft, self.points)
@@ -179,12 +197,13 @@ def read_plan(
     *,
     origin: str = "experiment",
     max_trials: int = MAX_TRIALS,
+    limit: MemoryLimit = NO_LIMIT,
 ) -> Plan:
     """Opens no file. `overrides` are `KEY=VALUE`, and `origin` is what messages call the source."""
     draft = read_draft(source, origin)
     for text in overrides:
         draft = pin(draft, parse_override(text))
-    return Plan(draft, max_trials)
+    return Plan(draft, max_trials, limit)
 
 
 def read_draft(source: str | bytes | Mapping[str, Any], origin: str) -> Draft:

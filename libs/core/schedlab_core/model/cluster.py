@@ -15,6 +15,7 @@ from schedlab_core.model.protocol import (
     LINK_REPAIRED,
     NODE_FAILED,
     NODE_REPAIRED,
+    NONE,
     QUEUE,
     REQUEST,
     UNLIMITED,
@@ -66,7 +67,9 @@ class Cluster(Struct):
         nodes = _idle_nodes(opening.nodes)
         width = max(1, int(nodes["gpus"].max()))
         most_asked = int(opening.requests["gpus"].max(initial=0))
-        latency = np.zeros((len(opening.zones),) * 2, np.int64)
+        # Only data travels between zones, and a cluster may have a zone for every node.
+        travels = len(opening.routes) or (opening.requests["data_zone"] != NONE).any()
+        latency = np.zeros((len(opening.zones) if travels else 0,) * 2, np.int64)
         route_mbps = np.full(latency.shape, np.inf)
         ends = opening.routes["source"], opening.routes["target"]
         latency[ends] = opening.routes["latency"]
@@ -93,14 +96,14 @@ class Cluster(Struct):
 
 def accepted_models(opening: Opening) -> NDArray[np.bool_]:
     models: list[Any] = [None, *opening.gpu_models]
-    accepts = [not wanted or model in wanted for wanted in opening.model_sets for model in models]
-    return np.array(accepts, np.bool_).reshape(-1, len(models))
+    accepts = (not wanted or model in wanted for wanted in opening.model_sets for model in models)
+    return np.fromiter(accepts, np.bool_).reshape(-1, len(models))
 
 
 def _carried_labels(opening: Opening) -> NDArray[np.bool_]:
     offered = [set(labels) for labels in opening.node_label_sets]
-    carries = [has.issuperset(wanted) for wanted in opening.task_label_sets for has in offered]
-    return np.array(carries, np.bool_).reshape(-1, len(offered))
+    carries = (has.issuperset(wanted) for wanted in opening.task_label_sets for has in offered)
+    return np.fromiter(carries, np.bool_).reshape(-1, len(offered))
 
 
 def _idle_nodes(specs: Records) -> Records:

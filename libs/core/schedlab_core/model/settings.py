@@ -33,6 +33,8 @@ class Model(Section):
     """Adds the policy's measured wall time, times this, to every start. Not reproducible."""
     max_time_s: PositiveSeconds | None = None
     """The simulated time at which a trial ends at the latest."""
+    max_history_mib: Annotated[Mib, Field(ge=1)] = 2048
+    """The memory that the record of restarts and faults may take. Past it, the trial fails."""
     power: NodePower = NodePower()
     gpus: dict[str, GpuOverride] = Field(default_factory=dict)
     """Figures of GPU models, over the built-in ones."""

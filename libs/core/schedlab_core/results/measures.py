@@ -7,6 +7,7 @@ import numpy as np
 
 from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
+from schedlab_core.engine.history import History
 from schedlab_core.engine.setup import Setup
 from schedlab_core.model.inputs import TrialInputs
 from schedlab_core.model.protocol import Floats, Ints
@@ -21,9 +22,11 @@ HOUR = 3600 * MICROS
 SHORTEST_SLOWDOWN_BASE = 10 * MICROS
 
 
-def measure(inputs: TrialInputs, setup: Setup, outcome: Outcome, trial: int) -> TrialResult:
+def measure(
+    inputs: TrialInputs, setup: Setup, outcome: Outcome, trial: int, history: History
+) -> TrialResult:
     ledger = Ledger(inputs, setup, outcome)
-    timeline = make_timeline(ledger, trial)
+    timeline = make_timeline(ledger, trial, history)
     measured = np.flatnonzero(ledger.measured)
     of_tasks = _task_measures(ledger, measured)
     decisions = int(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.engine import state
+from schedlab_core.engine.history import History
 from schedlab_core.errors import InputError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fragmentation import Demand, common_classes
@@ -27,10 +28,12 @@ class Timeline(NamedTuple):
     load_cv: float | None
 
 
-def make_timeline(ledger: Ledger, trial: int) -> Timeline:
+def make_timeline(ledger: Ledger, trial: int, history: History) -> Timeline:
     origin, span = ledger.start, ledger.end - ledger.start
     step = _step(ledger.inputs.settings.measure.interval_s, span)
     count = max(-(-span // step), 1)
+    if count > MOST_POINTS:
+        history.check(len(ledger.outcome.placements), len(ledger.outcome.faults), count)
     ends = np.minimum(origin + step * np.arange(1, count + 1), ledger.end)
     lengths = np.maximum(np.diff(ends, prepend=origin), 1)
 

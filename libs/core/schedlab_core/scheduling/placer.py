@@ -14,7 +14,7 @@ from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 
 BLOCK_BITS = 6
 """Cached scores are searched in blocks of 64 nodes."""
-CACHED_SCORES = 8_000_000
+CACHED_SCORES, CACHED_REQUESTS = 8_000_000, 4096
 SHORTEST_LOG = 16
 
 ROOM = record("most seen")  # at most this many workers fit, as of this entry in the freed log
@@ -47,7 +47,9 @@ class Placer(Struct):
         cluster = choice.cluster
         nodes, requests = len(cluster.nodes), len(cluster.requests)
         ring = max(1 << nodes.bit_length(), SHORTEST_LOG)
-        slots = min(requests, max(CACHED_SCORES // nodes, 1), 4096) if scorer.local else 0
+        slots = (
+            min(requests, max(CACHED_SCORES // nodes, 1), CACHED_REQUESTS) if scorer.local else 0
+        )
         blocks = ((nodes - 1) >> BLOCK_BITS) + 1
         rooms = np.zeros(requests, ROOM)
         rooms["most"] = cluster.requests["workers"]

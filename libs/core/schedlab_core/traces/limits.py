@@ -1,8 +1,13 @@
 """How large an input may be. docs/traces.md states each limit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
 
 from schedlab_core.errors import InputError
+from schedlab_core.memory import MemoryLimit
 
 MAX_BYTES = 4 << 30
 """Of a file, once decompressed."""
@@ -24,6 +29,45 @@ MAX_ARRAY_TASKS = 10_000_000
 """That the ranges of one sacct dump's job arrays may expand to."""
 _CHUNK_BYTES = 1 << 18
 
+# The bytes that reading takes, at its peak.
+_PER_BYTE, _PER_ROW = 3, 200
+
+
+class Meter:
+    """The memory that one file's reading will take, as far as its reader has found out."""
+
+    def __init__(self, limit: MemoryLimit, held: int) -> None:
+        self._limit, self._held = limit, held
+        self._parts: dict[str, int] = {}
+
+    @property
+    def needed(self) -> int:
+        return sum(self._parts.values())
+
+    def expect(self, name: str, part: str, size: int) -> None:
+        self._parts[part] = max(size, self._parts.get(part, 0))
+        subject = f"{name}: reading it{', beside the files before it,' * bool(self._held)}"
+        self._limit.check(self._held + self.needed, subject, "export less of it")
+
+
+_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+@contextmanager
+def metered(limit: MemoryLimit, held: int) -> Iterator[Meter]:
+    """Within it, a reader raises TooLarge before it takes more than `limit` less `held`."""
+    token = _meter.set(meter := Meter(limit, held))
+    try:
+        yield meter
+    finally:
+        _meter.reset(token)
+
+
+def expect(name: str, size: int, part: str = "format") -> None:
+    """Call before a step that takes `size` bytes, beyond those for the file's size and rows."""
+    if meter := _meter.get():
+        meter.expect(name, part, size)
+
 
 def check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
@@ -31,6 +75,7 @@ def check_size(name: str, size: int) -> None:
             f"{name}: holds more than the limit of {MAX_BYTES / 2**30:g} GiB; "
             "export a shorter period or fewer columns"
         )
+    expect(name, size * _PER_BYTE, "size")
 
 
 def check_unpacked(name: str, size: int, packed_size: int) -> None:
@@ -47,6 +92,7 @@ def check_rows(name: str, rows: int) -> None:
         raise InputError(
             f"{name}: has more than the limit of {MAX_ROWS:,} rows; export a shorter period"
         )
+    expect(name, rows * _PER_ROW, "rows")
 
 
 def check_lines(name: str, text: bytes) -> None:
@@ -60,8 +106,7 @@ def check_lines(name: str, text: bytes) -> None:
                 "check that this is the right file"
             )
         start = end + 1
-    if len(text) > MAX_ROWS:
-        check_rows(name, count_line_ends(text) - 1)
+    check_rows(name, count_line_ends(text) - 1)
 
 
 def count_line_ends(text: bytes) -> int:

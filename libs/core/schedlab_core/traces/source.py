@@ -70,6 +70,7 @@ def decode_text(data: bytes, name: str) -> str:
 def to_utf8(data: bytes, name: str) -> bytes:
     # Arrow reads ASCII as it is, and a round trip would add half to a large trace's loading time.
     if not data.isascii() or b"\0" in data:
+        limits.expect(name, 2 * len(data), "decoding")
         data = _composed(decode_text(data, name)).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 

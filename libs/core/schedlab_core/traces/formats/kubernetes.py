@@ -23,6 +23,8 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet
 from schedlab_core.units import MILLI
 
+_JSON_GROWTH, _YAML_GROWTH = 16, 60
+"""The bytes of Python objects that a byte of each becomes."""
 _COMMAND = "kubectl get nodes -o json"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # every scalar stays text
 _HEADERS = ("name", "cpu", "memory", "ephemeral-storage", "gpu")
@@ -70,8 +72,10 @@ def _parse(text: bytes, name: str) -> list[Any]:
             "for JSON and YAML; export fewer nodes"
         )
     too_deep = f"{name}: nested deeper than the limit of {limits.MAX_DEPTH}; use `{_COMMAND}`"
+    is_json = text.lstrip().startswith((b"{", b"["))
+    limits.expect(name, len(text) * (_JSON_GROWTH if is_json else _YAML_GROWTH))
     try:
-        if text.lstrip().startswith((b"{", b"[")):
+        if is_json:
             return [json.loads(text, parse_int=str, parse_float=str, parse_constant=str)]
         depth = 0
         for event in yaml.parse(text, _LOADER):

@@ -12,10 +12,13 @@ from schedlab_core.traces import limits
 from schedlab_core.traces.sheet import Sheet, as_mask
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
+# The bytes that decoding a row takes, and that a row which a range names takes beside its text.
+_PER_ROW, _PER_ARRAY_TASK = 350, 600
 
 
 def expand_arrays(sheet: Sheet, id_key: str) -> None:
     """Gives each such task a row of its own."""
+    limits.expect(sheet.name, len(sheet) * _PER_ROW)
     ids = sheet.text(id_key)
     is_range = as_mask(pc.match_substring(ids, "_[")) & sheet.keep
     if not is_range.any():
@@ -28,6 +31,9 @@ def expand_arrays(sheet: Sheet, id_key: str) -> None:
             f"{sheet.name}: the ranges of its job arrays name more than the limit of "
             f"{limits.MAX_ARRAY_TASKS:,} tasks; export a shorter period"
         )
+    texts_of_row = (pc.binary_length(sheet.text(key).take(rows)) for key in sheet.columns)
+    copied = sum(np.asarray(lengths, np.int64) for lengths in texts_of_row) + _PER_ARRAY_TASK
+    limits.expect(sheet.name, int((sizes * copied).sum()), "arrays")
     if cut := sum(not text.endswith("]") or "..." in text for text in texts):
         sheet.notes.append(
             f"Array tasks that never started are missing where their list is cut short "

@@ -22,6 +22,8 @@ from schedlab_core.traces.sheet import Floats, Sheet
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.units import MILLI
 
+_PER_HOST = 1200
+"""The bytes that a host takes while it is read."""
 _HEADERS = (
     *("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "AllocMem", "Gres", "State"),
     *("CoreSpecCount", "CpuSpecList", "Boards", "Sockets", "CoresPerSocket", "ThreadsPerCore"),
@@ -50,6 +52,7 @@ def hosts_in(ranges: str, name: str, line: int, so_far: int = 0) -> list[str]:
         raise InputError(f"{name}, line {line}: {ranges[:60]!r} {error}") from None
     if so_far + len(hosts) > limits.MAX_NODES:
         raise InputError(f"{name}: names more than the limit of {limits.MAX_NODES:,} nodes")
+    limits.expect(name, (so_far + len(hosts)) * _PER_HOST)
     return hosts
 
 

@@ -23,6 +23,8 @@ FIELDS = (
 )
 _CANCELLED, _PARTS_OF_A_JOB = 5, (2, 3, 4)
 _HEAD_BYTES = 1 << 16
+_PER_LINE = 550
+"""The bytes that a line's fields take, as text and as numbers."""
 
 
 def looks_like(head: str) -> bool:
@@ -92,6 +94,7 @@ def _stated(text: bytes, label: str) -> int | None:
 
 
 def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
+    limits.expect(name, _PER_LINE * limits.count_line_ends(text))
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     lines = pc.ascii_trim(lines, " \t\x1a")
     is_row = ~as_mask(pc.or_(pc.starts_with(lines, ";"), pc.equal(lines, "")))

@@ -1,0 +1,1 @@
+"""Counting what a run will take, and refusing it before it does."""

@@ -1,0 +1,39 @@
+"""The gangs that could never start. They hold no workers, so they cost next to nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.engine.opening import describe_trial
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import TrialSpec
+from schedlab_core.experiment.shapes import integers
+from schedlab_core.model.cluster import Cluster
+from schedlab_core.model.fit import FITS
+from schedlab_core.model.protocol import Ints
+from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.traces.read import with_column
+
+_MOST_VISITS = 100_000_000
+"""Of a request to a node: about a second. The smaller gangs that are left count as fitting."""
+
+
+def never_fitting(spec: TrialSpec, builder: InputBuilder, kinds: pa.Table) -> Ints:
+    """The rows of `kinds` that are gangs, and that no seed's idle cluster could hold."""
+    rows = np.flatnonzero(integers(kinds, "workers") > 1)
+    if not len(rows):
+        return rows
+    gangs = kinds.take(rows)
+    for name in ("data_zone", "image"):  # they have no bearing on fit
+        gangs = with_column(gangs, name, pa.repeat("", len(rows)))
+    inputs = builder.at_best(spec, gangs)
+    try:
+        opening, requests = describe_trial(replace(inputs, links=()), inputs.tasks)
+    except InputError:  # which the trial's own set-up reports
+        return rows[:0]
+    weights = np.bincount(requests) * opening.requests["workers"]
+    judged = np.argsort(-weights)[: _MOST_VISITS // len(opening.nodes)]
+    misfits = judged[reasons_against(Cluster(opening), judged) != FITS]
+    return rows[np.isin(requests, misfits)]

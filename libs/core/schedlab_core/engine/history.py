@@ -1,0 +1,45 @@
+"""The memory that a trial takes as it goes, which no count beforehand can know."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.engine.setup import Setup
+from schedlab_core.errors import TrialError
+from schedlab_core.memory import MIB, shown
+from schedlab_core.model import unit_costs as unit
+from schedlab_core.model.inputs import TrialInputs
+
+
+class History:
+    """Counts placements beyond one a worker, faults, and the timeline's intervals.
+
+    The count depends on the trial alone, so a trial that fails does so wherever it runs.
+    """
+
+    def __init__(self, setup: Setup, inputs: TrialInputs) -> None:
+        self._setup, self._nodes = setup, inputs.nodes
+        self._limit = inputs.settings.model.max_history_mib * MIB
+        self._workers = setup.opening.worker_count
+        self._text = self._per_placement = 0
+
+    def check(self, placements: int, faults: int, intervals: int = 0) -> None:
+        if placements <= self._workers and not faults and not intervals:
+            return
+        if not self._per_placement:
+            self._text = unit.TEXT * _longest(self._nodes["node"])
+            gpus = int(self._setup.opening.nodes["gpus"].max())
+            gpus = min(gpus, int(self._setup.opening.requests["gpus"].max(initial=0)))
+            text = self._text + unit.TEXT * _longest(self._setup.table["task"])
+            self._per_placement = unit.WORKER + unit.WORKER_GPU * gpus + text
+        size = max(placements - self._workers, 0) * self._per_placement
+        size += faults * (unit.FAULT + self._text) + intervals * unit.INTERVAL
+        if size > self._limit:
+            raise TrialError(
+                "the record of the trial's restarts, faults and timeline outgrew "
+                f"{shown(self._limit)} (model.max_history_mib); raise that, or lower "
+                "faults.max_retries or the rate of faults, or set model.max_time_s"
+            )
+
+
+def _longest(names: pa.ChunkedArray) -> int:
+    return int(pc.max(pc.binary_length(names)).as_py() or 0)

@@ -1,0 +1,34 @@
+"""The bytes that each unit of a trial takes at its peak, in the simulator and scheduler together.
+
+`python -m benchmarks.memory` compares the count that these give with what trials really take.
+"""
+
+TASK = 700
+TASK_ROW = 170
+"""The part of that which is its row of the input."""
+WORKER = 400
+"""A placement: one for each worker of each attempt."""
+WORKER_GPU = 18
+NODE = 1100
+NODE_GPU = 20
+"""For as many GPUs as the widest node has, and as the widest request asks for."""
+REQUEST = 150
+"""A distinct one."""
+QUEUE = 6000
+SUMMARY_ROW = 4000
+"""A trial's or a queue's, which a run in process keeps until it ends."""
+TEXT = 3
+"""A byte of a name or a label, in each row that repeats it."""
+NODE_TEXT = 6
+SCORE = 8
+"""A node's score for a request, which the scheduler keeps."""
+NODE_IMAGE = 24
+ZONE_PAIR = 48
+ROUTE = 300
+SET_PAIR = 4
+"""A set of labels that tasks ask for, with one that nodes have. Likewise of GPU models."""
+DEMAND_CELL = 32
+"""Of the tables that fragmentation is read from."""
+FAULT = 1200
+INTERVAL = 250
+"""Of the timeline."""

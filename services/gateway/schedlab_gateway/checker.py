@@ -1,0 +1,179 @@
+"""The process that checks one submission. It may be killed, or run out of memory, at any time."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing import parent_process
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from schedlab_common.streams import PART_BYTES
+from schedlab_core.admission.check import SMALL_TRIAL, Limits, admit
+from schedlab_core.errors import InputError, TooLarge
+from schedlab_core.experiment.builtin import example_text
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import Plan, TooManyTrials, read_plan
+from schedlab_core.memory import MIB, MemoryLimit, proc_bytes, shown
+from schedlab_core.policies.registry import BUILT_IN, BUILT_IN_ORDERS
+
+_MAX_EXPERIMENT_BYTES = PART_BYTES
+_UNCOUNTED = 512 * MIB
+"""For what no count covers: threads' stacks, libraries, and the compiler."""
+
+
+class Allowance(NamedTuple):
+    room: int
+    """Bytes of memory."""
+    seconds: float
+    cpu_seconds: int | None = None
+
+
+class Submitted(NamedTuple):
+    """The first request, which is answered with an Outline."""
+
+    experiment_yaml: str
+    example: str
+    overrides: list[str]
+    max_trials: int
+
+
+class Outline(NamedTuple):
+    name: str
+    text: str
+    files: list[str]
+    plugins: set[str]
+    """The policies and queue orders that it names, and that are not built in."""
+
+
+class Checker:
+    """The gateway calls `outline`, `check_policies` and `rows`, in that order."""
+
+    def __init__(self, limits: Limits, room: int) -> None:
+        self._limits, self._room = limits, room
+        self._plan: Plan
+
+    def outline(self, submitted: Submitted) -> Outline:
+        text = submitted.experiment_yaml or example_text(submitted.example)
+        _check_length("".join((text, *submitted.overrides)))
+        # Simulators and the metrics service hold the plans of several runs.
+        most = self._limits.memory.most / 8
+        source = f"this gateway's limit is {shown(most)} (an eighth of --max-trial-mib)"
+        try:
+            self._plan = plan = read_plan(
+                text,
+                submitted.overrides,
+                origin=submitted.example or "experiment",
+                max_trials=submitted.max_trials,
+                limit=_WithinRoom(most, source, self._room),
+            )
+        except TooManyTrials as error:
+            raise TooLarge(f"{error} (--max-trials)") from None
+        _check_length(plan.text)
+        orders = {point.experiment.scheduling.order for point in plan.points}
+        plugins = (set(plan.policy_names) - set(BUILT_IN)) | (orders - set(BUILT_IN_ORDERS))
+        return Outline(plan.name, plan.text, plan.files, plugins)
+
+    def check_policies(self, hosted: set[str]) -> None:
+        """The parameters of a hosted plugin are its replica's to check."""
+        try:
+            self._plan.check_policies(hosted)
+        except InputError as error:
+            if not set(self._plan.policy_names) - hosted - set(BUILT_IN):
+                raise
+            known = f"these are: {', '.join(sorted(hosted))}" if hosted else "none is"
+            raise InputError(
+                f"{error} (a plugin's policy must be served by a scheduler replica; {known})"
+            ) from None
+
+    def rows(self, files: dict[str, Path]) -> list[dict[str, Any]]:
+        """Reads the files as a simulator will, and returns the trials' rows."""
+        plan, memory = self._plan, self._limits.memory
+        builder = InputBuilder(files, _WithinRoom(memory.most, memory.source, self._room))
+        footprints = dict(
+            zip(map(id, plan.points), admit(plan, builder, self._limits), strict=True)
+        )
+        keeps_much = builder.held > SMALL_TRIAL  # a simulator keeps the files of the whole run
+        return [
+            {
+                "trial": spec.number,
+                "policy": spec.policy.name,
+                "label": spec.policy.label,
+                "scenario": spec.point.scenario,
+                "seed": spec.seed,
+                "sweep": spec.point.values,
+                "large": footprints[id(spec.point)].is_large or keeps_much,
+                "telemetry": spec.experiment.telemetry is not None,
+            }
+            for spec in plan
+        ]
+
+
+@dataclass(frozen=True)
+class _WithinRoom(MemoryLimit):
+    """Also raises MemoryError for what is allowed, but more than this process has room for."""
+
+    room: int
+
+    def check(self, needed: float, subject: str, mend: str) -> None:
+        super().check(needed, subject, mend)
+        if needed > self.room:
+            raise MemoryError
+
+
+def _check_length(text: str) -> None:
+    if len(text.encode(errors="replace")) > _MAX_EXPERIMENT_BYTES:
+        raise TooLarge(
+            f"the experiment is over {_MAX_EXPERIMENT_BYTES // 1024} KiB; "
+            "put its nodes and tasks in files"
+        )
+
+
+def serve(pipe: Connection, limits: Limits, allowance: Allowance) -> None:
+    """Answers each method of Checker and its argument with the result, or with the error."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the gateway stops its checks
+    threading.Thread(target=_end_with_the_gateway, daemon=True).start()
+    _confine(allowance)
+    checker = Checker(limits, allowance.room)
+    with suppress(EOFError, ConnectionError, MemoryError):
+        while True:
+            pipe.send(_answer(checker, *pipe.recv()))
+
+
+def _answer(checker: Checker, method: Callable[[Checker, Any], object], argument: Any) -> object:
+    try:
+        return method(checker, argument)
+    except Exception as error:
+        # A reader takes any error of its library for a damaged file.
+        if isinstance(error, MemoryError) or isinstance(error.__context__, MemoryError):
+            return MemoryError()
+        return error if isinstance(error, InputError) else RuntimeError(traceback.format_exc())
+
+
+def _confine(allowance: Allowance) -> None:
+    pa.set_cpu_count(min(pa.cpu_count(), 4))  # each thread's stack counts
+    if sys.platform == "linux" and (present := proc_bytes("self/status", "VmData")):
+        import resource
+
+        for kind, most in (
+            (resource.RLIMIT_DATA, present + allowance.room + _UNCOUNTED),
+            (resource.RLIMIT_CPU, allowance.cpu_seconds),
+        ):
+            if most:
+                with suppress(ValueError):  # the operator has set a lower one
+                    resource.setrlimit(kind, (most, most))
+        with suppress(OSError):  # if memory runs out all the same, this goes before the gateway
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _end_with_the_gateway() -> None:
+    if gateway := parent_process():
+        gateway.join()
+        os._exit(0)
