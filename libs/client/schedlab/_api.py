@@ -12,7 +12,7 @@ from typing import Any
 from schedlab._results import Results
 from schedlab._source import open_experiment
 from schedlab._tables import as_file
-from schedlab_core.errors import InputError, TrialError
+from schedlab_core.errors import InputError, SchedlabError, TrialError
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 
@@ -68,6 +68,11 @@ def run(
     )
 
 
+def check_whole(folder: ResultsFolder) -> None:
+    if folder.missing:
+        raise SchedlabError(f"{folder.path}: {folder.how_to_complete()}")
+
+
 def run_with(
     runner: Callable[..., ResultsFolder],
     experiment: str | os.PathLike[str] | Mapping[str, Any],
@@ -92,6 +97,8 @@ def run_with(
         )
         folder = runner(source, destination, report=out is not None if report is None else report)
         results = Results(folder.path)
+        if check:
+            check_whole(folder)
         if check and (failures := results.failures):
             trial, error = next(iter(failures.items()))
             raise TrialError(

@@ -2,15 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
-from schedlab._api import run_with
-from schedlab._platform import remote_results
+from schedlab._api import check_whole, run_with
+from schedlab._platform import lost_inputs, remote_results
 from schedlab._platform.gateway import Gateway
 from schedlab._platform.run_status import Run
 from schedlab._results import Results
@@ -109,9 +109,31 @@ class Client:
         """Stop its unfinished trials."""
         return self._gateway.cancel(run_id)
 
-    def retry(self, run_id: str) -> Run:
-        """Run its failed and cancelled trials again."""
-        return self._gateway.retry(run_id)[0]
+    def retry(
+        self,
+        run_id: str,
+        *,
+        inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+        nodes: object = None,
+        tasks: object = None,
+    ) -> Run:
+        """Run its failed and cancelled trials again, and those whose tables are lost.
+
+        Args:
+            run_id: The run.
+            inputs: Where to find input files that the platform has lost: such files, folders of
+                them, results folders or experiment files. They are matched by content.
+            nodes: The table that the run was given as `nodes`, in case that is lost.
+            tasks: The same, for `tasks`.
+        """
+        places = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
+            tables = (
+                as_file(nodes, Path(scratch, "nodes.parquet")),
+                as_file(tasks, Path(scratch, "tasks.parquet")),
+            )
+            paths = [*map(Path, places), *filter(None, tables)]
+            return lost_inputs.retry(self._gateway, run_id, paths).run
 
     def delete(self, run_id: str) -> None:
         """Stop it, and remove it with its tables and the inputs that no other run uses."""
@@ -129,9 +151,17 @@ class Client:
         """`tasks`, `placements`, `timeline`, `nodes` or `faults`, of one trial or all."""
         return remote_results.read_table(self._gateway, run_id, name, trial)
 
-    def export(self, run_id: str, out: str | os.PathLike[str], *, report: bool = True) -> Results:
-        """Write an ended run's results folder."""
+    def export(
+        self, run_id: str, out: str | os.PathLike[str], *, report: bool = True, check: bool = True
+    ) -> Results:
+        """Write an ended run's results folder.
+
+        If the platform has lost some of its files, this writes the rest and then raises
+        SchedlabError. With `check=False` it returns instead, and `Results.missing` names them.
+        """
         folder = remote_results.export(self._gateway, run_id, Destination(Path(out)), report=report)
+        if check:
+            check_whole(folder)
         return Results(folder.path)
 
     def policies(self) -> dict[str, int]:

@@ -15,7 +15,8 @@ from schedlab_core.results.schema import TABLES
 def finish(writer: FolderWriter, report: bool, **more_manifest: Any) -> ResultsFolder:
     staged = writer.seal(**more_manifest)
     for trial, faults in zip(staged.trials, staged.summary["faults"].to_pylist(), strict=True):
-        if faults and not staged.table_path("fatal", trial).exists():  # a platform sends none
+        path = staged.table_path("fatal", trial)
+        if faults and not path.exists() and not staged.lacks(path):  # a platform sends none
             tables = {name: staged.table(name, trial) for name in TABLES}
             writer.write_tables(trial, fatal_of(tables, staged.spec(trial)))
     if report:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.plurals import counted
 from schedlab_core.results.folder import TRIAL_TABLES, ResultsFolder
 from schedlab_core.results.schema import TABLES
 from schedlab_core.telemetry.fatal import FATAL
@@ -37,6 +38,11 @@ class Results:
         return {each["trial"]: each["error"] for each in self._folder.manifest["failures"]}
 
     @property
+    def missing(self) -> list[str]:
+        """The files that a partial export lacks, as paths within the folder."""
+        return sorted(self._folder.missing)
+
+    @property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
         return self._folder.notes
@@ -56,4 +62,6 @@ class Results:
 
     def __repr__(self) -> str:
         counts = f"{self.summary.num_rows} trials succeeded, {len(self.failures)} failed"
+        if self.missing:
+            counts += f", {counted(len(self.missing), 'file')} missing"
         return f"<Results of {self._folder.plan.name!r} in {self.path}: {counts}>"

@@ -29,7 +29,8 @@ def open_experiment(
     tasks: Path | None = None,
 ) -> Source:
     """`nodes` and `tasks` are files to use in place of the experiment's own."""
-    draft, base, known = _read(experiment)
+    draft, base, folder = _read(experiment)
+    known = folder.files if folder else {}
     for override in _overrides(overrides):
         draft = pin(draft, override)
     for section, path in (("cluster", nodes), ("workload", tasks)):
@@ -47,6 +48,8 @@ def open_experiment(
         for section, key in _FILE_KEYS:
             name = getattr(getattr(point.experiment, section), key)
             if name and name not in files:
+                if folder and known.get(name) and known[name] == folder.files.get(name):
+                    folder.check_input(name)
                 files[name] = known.get(name) or _locate(name, base, point, (section, key))
     return Source(plan, files)
 
@@ -60,20 +63,20 @@ def _overrides(given: Sequence[str] | Mapping[str, Any]) -> list[Override]:
 
 def _read(
     experiment: str | os.PathLike[str] | Mapping[str, Any],
-) -> tuple[Draft, Path, dict[str, Path]]:
-    """The experiment, the folder that its paths start from, and the files that came with it."""
+) -> tuple[Draft, Path, ResultsFolder | None]:
+    """The experiment, the folder that its paths start from, and the results that it came with."""
     if isinstance(experiment, Mapping):
-        return read_draft(experiment, "experiment"), Path(), {}
+        return read_draft(experiment, "experiment"), Path(), None
     name = os.fspath(experiment)
     path = Path(name)
     # A folder of results called `capacity` must not hide the example of that name.
     if name in example_names() and not path.is_file():
-        return read_draft(example_text(name), name), Path(), {}
+        return read_draft(example_text(name), name), Path(), None
     try:
         if path.is_dir():
             folder = ResultsFolder(path)
             draft = read_draft(folder.manifest["experiment"], str(path / MANIFEST))
-            return draft, Path(), folder.files
+            return draft, Path(), folder
         with path.open("rb") as file:
             content = file.read(4 * MAX_CHARACTERS + 4)
     except FileNotFoundError:
@@ -85,7 +88,7 @@ def _read(
     draft = read_draft(content, name)
     if draft.data.get("name") is None and path.stem.strip():
         draft = Draft(draft.document, draft.data | {"name": path.stem})
-    return draft, path.parent, {}
+    return draft, path.parent, None
 
 
 def _locate(name: str, base: Path, point: Point, key: tuple[str, str]) -> Path:

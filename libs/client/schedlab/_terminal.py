@@ -71,6 +71,8 @@ def show_results(folder: "ResultsFolder") -> None:
     for note in folder.manifest["notes"]:
         print(f"Note: {printable(note)}")
     _show_failures(folder)
+    if folder.missing:
+        say(f"error: {folder.how_to_complete()}")
     print(f"Results: {folder.path}")
     if (folder.path / "report.html").exists():
         print(f"Report:  {folder.path / 'report.html'}")

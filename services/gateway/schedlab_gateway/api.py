@@ -13,6 +13,7 @@ from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.gateway_pb2_grpc import GatewayServicer
 from schedlab_core.errors import InputError
 from schedlab_gateway.access import caller
+from schedlab_gateway.auditor import Auditor
 from schedlab_gateway.dispatcher import Dispatcher
 from schedlab_gateway.files import Files
 from schedlab_gateway.policies import list_policies
@@ -33,10 +34,11 @@ class Gateway(GatewayServicer):
         database: Database,
         dispatcher: Dispatcher,
         watchers: Watchers,
+        auditor: Auditor,
     ) -> None:
         self._settings, self._nc, self._database = settings, nc, database
-        self._dispatcher, self._watchers = dispatcher, watchers
-        self._files = Files(database, Blobs(nc), settings.max_upload_mib)
+        self._dispatcher, self._watchers, self._auditor = dispatcher, watchers, auditor
+        self._files = Files(database, Blobs(nc), auditor, settings.max_upload_mib)
         self._submissions = Submissions(settings, nc, database, dispatcher)
 
     async def UploadInput(
@@ -53,17 +55,20 @@ class Gateway(GatewayServicer):
         return wire.SubmitRunResponse(run=await self._run(run_id))
 
     async def GetRun(self, request: wire.GetRunRequest, context: object) -> wire.GetRunResponse:
+        await self._auditor.catch_up()
         return await self._database.read(queries.describe_run, request.run_id)
 
     async def ListRuns(
         self, request: wire.ListRunsRequest, context: object
     ) -> wire.ListRunsResponse:
         state = _state(request.state, dict(wire.RunState.items()))
+        await self._auditor.catch_up()
         return await self._database.read(queries.list_runs, *_page(request), request.user, state)
 
     async def WatchRun(
         self, request: wire.WatchRunRequest, context: object
     ) -> AsyncIterator[wire.WatchRunResponse]:
+        await self._auditor.catch_up()
         async for run in self._watchers.watch(request.run_id):
             yield wire.WatchRunResponse(run=run)
 
@@ -89,6 +94,9 @@ class Gateway(GatewayServicer):
     ) -> wire.RetryRunResponse:
         run_id = request.run_id
         await self._authorize("retry", run_id)
+        await self._auditor.check_inputs(run_id)
+        await self._database.read(runs.check_inputs_kept, run_id)
+        await self._auditor.check_tables(run_id)
         retried = await self._database.write(runs.retry_run, run_id, self._settings.max_backlog)
         await self._dispatcher.start(run_id)
         return wire.RetryRunResponse(run=await self._run(run_id), retried=retried)
@@ -98,13 +106,15 @@ class Gateway(GatewayServicer):
     ) -> wire.ListTrialsResponse:
         state = _state(request.state, dict(wire.TrialState.items()))
         size, start = _page(request)
+        await self._auditor.catch_up()
         return await self._database.read(queries.list_trials, request.run_id, size, start, state)
 
     async def ReadTable(
         self, request: wire.ReadTableRequest, context: object
     ) -> AsyncIterator[wire.ReadTableResponse]:
-        async for trial, data in self._files.read_table(request):
-            yield wire.ReadTableResponse(trial=trial, data=data)
+        await self._auditor.catch_up()
+        async for part in self._files.read_table(request):
+            yield part
 
     async def ReadInput(
         self, request: wire.ReadInputRequest, context: object

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from grpc import StatusCode
 
-from schedlab_common.blobs import UPLOADS, Blobs, new_subject, subjects_of
+from schedlab_common.blobs import UPLOADS, Blobs, MissingBlob, new_subject, subjects_of
 from schedlab_common.store import inputs, queries
 from schedlab_common.store.database import Database
+from schedlab_common.store.schema import Loss
 from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.platform_pb2 import Blob
@@ -17,6 +18,7 @@ from schedlab_core.errors import InputError, suggest
 from schedlab_core.results.csv_text import csv_bytes
 from schedlab_core.results.schema import TABLES
 from schedlab_core.results.upgrade import added_columns
+from schedlab_gateway.auditor import Auditor
 from schedlab_gateway.refusal import Refusal
 
 _CSV_ROWS = 16_384
@@ -24,8 +26,11 @@ _FREE_WAIT_S = 5
 
 
 class Files:
-    def __init__(self, database: Database, blobs: Blobs, max_upload_mib: int) -> None:
+    def __init__(
+        self, database: Database, blobs: Blobs, auditor: Auditor, max_upload_mib: int
+    ) -> None:
         self._database, self._blobs, self._max_upload_mib = database, blobs, max_upload_mib
+        self._auditor = auditor
         self._freeing: set[asyncio.Task[None]] = set()
 
     async def upload(self, parts: AsyncIterable[wire.UploadInputRequest]) -> Blob:
@@ -46,7 +51,8 @@ class Files:
             raise
         kept = await self._database.write(inputs.record_upload, blob)
         if kept.subject != subject:
-            if await self._blobs.is_whole(kept):
+            if await self._auditor.is_intact(kept):
+                await self._database.write(inputs.record_intact, kept)
                 await self._blobs.discard(subject)
             else:
                 await self._database.write(inputs.record_upload, blob, replace=True)
@@ -65,31 +71,52 @@ class Files:
         if name not in blobs:
             message = f"the run has no input {name[:200]!r}; {suggest(name, blobs)}"
             raise Refusal(StatusCode.NOT_FOUND, message)
-        async for chunk in self._blobs.chunks(blobs[name], f"the input file {name!r}"):
-            yield chunk
+        try:
+            async for chunk in self._blobs.chunks(blobs[name], f"the input file {name!r}"):
+                yield chunk
+        except MissingBlob as error:
+            await self._auditor.record_damage(blobs[name].subject)
+            raise MissingBlob(f"{error}; upload it again") from None
 
-    async def read_table(self, request: wire.ReadTableRequest) -> AsyncIterator[tuple[int, bytes]]:
+    async def read_table(
+        self, request: wire.ReadTableRequest
+    ) -> AsyncIterator[wire.ReadTableResponse]:
         name = request.table
         if name not in TABLES:
             raise InputError(f"there is no table {name[:64]!r}; {suggest(name, TABLES)}")
         if request.format not in wire.TableFormat.values():
             raise InputError(f"there is no table format {request.format}")
-        blobs = await self._database.read(
+        tables = await self._database.read(
             queries.find_tables, request.run_id, name, list(request.trials)
         )
-        if missing := set(request.trials) - blobs.keys():
+        if missing := set(request.trials) - tables.keys():
             message = f"trial {min(missing)} has no tables: there is none, or it has not succeeded"
             raise Refusal(StatusCode.FAILED_PRECONDITION, message)
-        for index, (trial, blob) in enumerate(blobs.items()):
-            what = f"trial {trial}'s {name} table"
-            if request.format == wire.TABLE_FORMAT_CSV:
-                file = pq.ParquetFile(pa.BufferReader(await self._blobs.get(blob, what)))
-                added = await self._added_columns(request.run_id, trial, name, file)
-                parts = _as_csv(file, added, header=index == 0)
-            else:
-                parts = self._blobs.chunks(blob, what)
-            async for part in parts:
-                yield trial, part
+        is_first = True
+        for trial, (blob, loss) in tables.items():
+            if request.skip_lost and loss == Loss.GONE:
+                yield wire.ReadTableResponse(trial=trial, lost=True)
+                continue
+            try:
+                async for part in await self._parts(request, trial, blob, header=is_first):
+                    yield wire.ReadTableResponse(trial=trial, data=part)
+                is_first = False
+            except MissingBlob as error:
+                if not loss:
+                    await self._auditor.record_damage(blob.subject, (request.run_id, trial))
+                if not request.skip_lost:
+                    raise MissingBlob(f"{error}; retry the run to make it again") from None
+                yield wire.ReadTableResponse(trial=trial, lost=True)
+
+    async def _parts(
+        self, request: wire.ReadTableRequest, trial: int, blob: Blob, header: bool
+    ) -> AsyncIterator[bytes]:
+        what = f"trial {trial}'s {request.table} table"
+        if request.format != wire.TABLE_FORMAT_CSV:
+            return self._blobs.chunks(blob, what)
+        file = pq.ParquetFile(pa.BufferReader(await self._blobs.get(blob, what)))
+        added = await self._added_columns(request.run_id, trial, request.table, file)
+        return _as_csv(file, added, header)
 
     async def _added_columns(
         self, run_id: str, trial: int, name: str, file: pq.ParquetFile
@@ -98,8 +125,8 @@ class Files:
         loop = asyncio.get_running_loop()
 
         async def fetch(table: str) -> bytes:
-            blobs = await self._database.read(queries.find_tables, run_id, table, [trial])
-            return await self._blobs.get(blobs[trial], f"trial {trial}'s {table} table")
+            found = await self._database.read(queries.find_tables, run_id, table, [trial])
+            return await self._blobs.get(found[trial].blob, f"trial {trial}'s {table} table")
 
         def read(table: str, columns: Sequence[str]) -> pa.Table:
             if table == name:

@@ -6,7 +6,7 @@ from schedlab_common.blobs import MissingBlob
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.store.database import DatabaseUnavailable
 from schedlab_common.store.queries import UnknownRun
-from schedlab_common.store.runs import BacklogFull, NotUploaded, RequestReused
+from schedlab_common.store.runs import BacklogFull, InputsLost, NotUploaded, RequestReused
 from schedlab_core.errors import InputError, SchedlabError
 
 _DETAIL_BYTES = 2000
@@ -23,6 +23,7 @@ _CODES = {
     UnknownRun: StatusCode.NOT_FOUND,
     BacklogFull: StatusCode.RESOURCE_EXHAUSTED,
     NotUploaded: StatusCode.FAILED_PRECONDITION,
+    InputsLost: StatusCode.FAILED_PRECONDITION,
     RequestReused: StatusCode.ALREADY_EXISTS,
     MissingBlob: StatusCode.DATA_LOSS,
     InputError: StatusCode.INVALID_ARGUMENT,
@@ -41,6 +42,8 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
     if isinstance(error, DatabaseUnavailable):
         return StatusCode.UNAVAILABLE, "the gateway cannot reach its database; try again"
     if getattr(error, "err_code", None) in _OUT_OF_SPACE:
+        if "no such file" in str(error):
+            return StatusCode.DATA_LOSS, "NATS's store was removed under it; restart nats-server"
         return StatusCode.RESOURCE_EXHAUSTED, "NATS has no room for more; delete some runs"
     if isinstance(error, BUS_ERRORS):
         return StatusCode.UNAVAILABLE, "the gateway cannot reach NATS; try again"

@@ -18,6 +18,7 @@ from schedlab_common.wire.gateway_pb2_grpc import add_GatewayServicer_to_server
 from schedlab_core.errors import InputError, SchedlabError
 from schedlab_gateway.access import Tokens
 from schedlab_gateway.api import Gateway
+from schedlab_gateway.auditor import Auditor
 from schedlab_gateway.dispatcher import Dispatcher
 from schedlab_gateway.interceptor import Interceptor
 from schedlab_gateway.reconciler import Reconciler
@@ -49,9 +50,11 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     watchers = Watchers(database, service.stopping)
     reconciler = Reconciler(settings, nc, database, dispatcher.rules)
     sweeper = Sweeper(database, nc, reconciler.reports, settings.abandoned_s)
+    auditor = Auditor(database, nc)
 
     server = grpc.aio.server(interceptors=[Interceptor(tokens, nc)], options=_OPTIONS)
-    add_GatewayServicer_to_server(Gateway(settings, nc, database, dispatcher, watchers), server)
+    api = Gateway(settings, nc, database, dispatcher, watchers, auditor)
+    add_GatewayServicer_to_server(api, server)
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     names = (_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
@@ -74,7 +77,12 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     await server.start()
     try:
         await service.run_until_stopped(
-            reconciler.run(), sweeper.run(), follow_health(), tokens.announce(nc)
+            reconciler.run(),
+            sweeper.run(),
+            auditor.audit_forever(),
+            auditor.scrub_forever(),
+            follow_health(),
+            tokens.announce(nc),
         )
     finally:
         await server.stop(_STOP_GRACE_S)

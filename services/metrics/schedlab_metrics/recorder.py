@@ -10,9 +10,10 @@ from schedlab_common.blobs import Blobs, MissingBlob
 from schedlab_common.logs import describe_error, log_context
 from schedlab_common.retry import keep_trying
 from schedlab_common.store.database import Database
+from schedlab_common.store.losses import chunks_in
 from schedlab_common.store.outcomes import record_report
 from schedlab_common.streams import REPORTS, RUN_CHANGED, QueueReader, acknowledge, announce
-from schedlab_common.wire.platform_pb2 import TrialReport
+from schedlab_common.wire.platform_pb2 import ATTEMPT_OUTCOME_HANDED_BACK, TrialReport
 
 log = logging.getLogger(__name__)
 
@@ -44,4 +45,14 @@ class Recorder:
         if report.HasField("stored_results"):
             encoded = await self._blobs.get(report.stored_results, "the trial's results")
             report.results.MergeFromString(encoded)
+        if not await self._has_its_tables(report):
+            log.warning("a report's tables are no longer in NATS")
+            report.outcome = ATTEMPT_OUTCOME_HANDED_BACK
         return await self._database.write(record_report, report)
+
+    async def _has_its_tables(self, report: TrialReport) -> bool:
+        """NATS may have lost them since they were stored, and after a gateway last looked."""
+        if not (tables := list(report.results.tables.values())):
+            return True
+        held = await self._blobs.chunk_counts(tables[0].subject)
+        return sum(held.values()) >= sum(chunks_in(blob.size_bytes) for blob in tables)

@@ -102,6 +102,8 @@ def _stored_families(seen: Observations) -> Iterator[Metric]:
     backlog = {"waiting": seen.parked, "queued": in_line, "running": running}
     yield _gauges("backlog_trials", "Unfinished trials.", "state", backlog)
     yield _gauge("parked_trials", "Trials whose policy has no scheduler replica.", seen.parked)
+    yield _gauge("lost_trials", "Trials whose tables NATS has lost.", seen.losses["lost_trials"])
+    yield _gauge("lost_inputs", "Runs' input files that NATS has lost.", seen.losses["lost_inputs"])
     yield _gauge("backlog_runs", "Unfinished runs.", seen.unfinished_runs)
     age_s = (now_us() - seen.oldest_run_us) / 1e6 if seen.oldest_run_us else 0
     yield _gauge("oldest_run_age_seconds", "The age of the oldest unfinished run.", age_s)

@@ -18,6 +18,7 @@ _LOOK_UP_S = 2
 _MAX_DEVICES = 10_000
 """GPUs and nodes. A replay must not run the service that stores all results out of memory."""
 _TOO_LARGE = b"# The latest trial is too large to replay here; use `schedlab telemetry serve`.\n"
+_LOST = b"# NATS has lost the latest trial's tables; `schedlab runs retry` makes them again.\n"
 
 
 class LatestReplay:
@@ -33,7 +34,9 @@ class LatestReplay:
         async with self._loading:
             try:
                 await self._follow_latest()
-            except (MissingBlob, *BUS_ERRORS) as error:
+            except MissingBlob:
+                self._subject, self._render = None, lambda: _LOST
+            except BUS_ERRORS as error:
                 log.warning("cannot load the latest trial: %s", describe_error(error))
         return 200, await asyncio.to_thread(self._render) if self._render else b""
 

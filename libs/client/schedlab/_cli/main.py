@@ -23,7 +23,7 @@ COMMANDS = (
     "up",
     "runs",
 )
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, PARTIAL = 1, 2, 3
 
 
 class Commands(TyperGroup):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedlab._cli.main import PARTIAL
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
 from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
@@ -98,6 +99,8 @@ def run(
     show_results(folder)
     if profile:
         typer.echo(f"Profile: {folder.path / 'profile.csv'}")
+    if folder.missing:
+        raise typer.Exit(PARTIAL)
     if folder.manifest["failures"]:
         raise typer.Exit(1)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from schedlab._cli.main import PARTIAL
 from schedlab._platform.options import CaFile, Gateway, Tls, TokenFile, connect
 from schedlab_core.results.destination import Destination
 
@@ -90,20 +91,30 @@ def cancel(
 @app.command()
 def retry(
     run: RunId,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--input",
+            metavar="PATH",
+            help="Where to find input files that the platform has lost: such a file, a folder of "
+            "them, a results folder or an experiment file. Matched by content; repeatable.",
+        ),
+    ] = None,
     as_json: Json = False,
     gateway: Gateway = None,
     token_file: TokenFile = None,
     tls: Tls = False,
     ca_file: CaFile = None,
 ) -> None:
-    """Run a run's failed and cancelled trials again."""
-    from schedlab._platform import display
+    """Run a run's failed and cancelled trials again, and those whose tables are lost."""
+    from schedlab._platform import display, lost_inputs
 
     with connect(gateway, token_file, tls, ca_file) as remote:
-        now, retried = remote.retry(run)
+        now, retried, uploaded = lost_inputs.retry(remote, run, inputs or ())
     if not as_json:
+        display.show_uploads(uploaded)
         typer.echo(f"Trials to run again: {retried}")
-    display.show_status(now, as_json, retried=retried)
+    display.show_status(now, as_json, retried=retried, uploaded=uploaded)
 
 
 @app.command()
@@ -117,7 +128,10 @@ def export(
     tls: Tls = False,
     ca_file: CaFile = None,
 ) -> None:
-    """Write an ended run's results folder, the same as a local run writes."""
+    """Write an ended run's results folder, the same as a local run writes.
+
+    If the platform has lost some of its files, writes the rest and exits with 3.
+    """
     named = Destination(out) if out else None
     from schedlab._platform import display, remote_results
 
@@ -125,12 +139,16 @@ def export(
         found = remote.get(run or remote.latest())
         destination = named or Destination(Path("results", Path(found.id).name), is_default=True)
         folder = remote_results.export(remote, found.id, destination, report=not no_report)
+        if folder.missing:
+            found = remote.get(found.id)  # reading may have brought a loss to light
     if as_json:
-        display.show_status(found, as_json, path=str(folder.path))
+        display.show_status(found, as_json, path=str(folder.path), missing=sorted(folder.missing))
     else:
         from schedlab._terminal import show_results
 
         show_results(folder)
+    if folder.missing:
+        raise typer.Exit(PARTIAL)
 
 
 @app.command()

@@ -9,10 +9,11 @@ from typing import Any
 from rich.table import Table
 
 from schedlab._platform.gateway import Gateway
-from schedlab._platform.run_status import STATES, Run, trial_state, trials_done
+from schedlab._platform.run_status import STATES, Run, has_ended, trial_state, trials_done
 from schedlab._terminal import console, progress_bar, show_comparison
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_core.plurals import counted, ranges
 
 _MOST_CAUSES = 5
 
@@ -36,7 +37,7 @@ def show_runs(runs: list[Run], as_json: bool) -> None:
     for run in runs:
         names = (_plain(run.name)[:40], _plain(run.user)[:20])
         counts = f"{run.succeeded}/{run.trials}"
-        table.add_row(run.id, *names, run.state, counts, _local(run.submitted), _took(run))
+        table.add_row(run.id, *names, _state(run), counts, _local(run.submitted), _took(run))
     screen = console()
     screen.width = max(screen.width, 200)  # an id that is cut short is of no use
     screen.print(table)
@@ -49,7 +50,12 @@ def show_status(run: Run, as_json: bool, **more: object) -> None:
     counts = ", ".join(
         f"{getattr(run, state):,} {state}" for state in STATES if getattr(run, state)
     )
-    print(f"Run {run.id} ({_plain(run.name)}): {run.state}. Trials: {counts}.")
+    print(f"Run {run.id} ({_plain(run.name)}): {_state(run)}. Trials: {counts}.")
+
+
+def show_uploads(names: list[str]) -> None:
+    for name in names:
+        print(f"Uploaded again: {_plain(name)}")
 
 
 def show_run(gateway: Gateway, run_id: str, as_json: bool) -> None:
@@ -68,9 +74,10 @@ def show_run(gateway: Gateway, run_id: str, as_json: bool) -> None:
     show_status(run, as_json)
     took = f"; took {_took(run)}" if run.ended else ""
     print(f"Submitted {_local(run.submitted)} by {_plain(run.user) or 'an unnamed user'}{took}.")
-    if run.succeeded:
+    if run.succeeded or run.lost:
         _show_comparison(described, trials)
     _show_failures(trials)
+    _show_losses(run, trials)
 
 
 def watch_run(gateway: Gateway, run_id: str, as_json: bool) -> Run:
@@ -96,20 +103,38 @@ def _show_comparison(described: wire.GetRunResponse, trials: list[wire.Trial]) -
 def _show_failures(trials: list[wire.Trial]) -> None:
     by_cause = defaultdict(list)
     for trial in trials:
-        if trial.state == wire.TRIAL_STATE_FAILED:
-            by_cause[trial.policy, trial.error].append(trial.trial)
-    for (policy, error), (first, *others) in list(by_cause.items())[:_MOST_CAUSES]:
+        if trial.error:
+            by_cause[trial.policy, trial.lost, trial.error].append(trial.trial)
+    for (policy, lost, error), (first, *others) in list(by_cause.items())[:_MOST_CAUSES]:
         more = f" and {len(others):,} more" if others else ""
+        fate = "was not made again" if lost else "failed"
         lines = "\n".join(map(_plain, error.splitlines()))
-        print(f"Trial {first}{more} ({_plain(policy)}) failed: {lines}")
+        print(f"Trial {first}{more} ({_plain(policy)}) {fate}: {lines}")
     if len(by_cause) > _MOST_CAUSES:
         print("Other trials failed for other reasons; --json lists them all.")
+
+
+def _show_losses(run: Run, trials: list[wire.Trial]) -> None:
+    if lost := [trial.trial for trial in trials if trial.lost]:
+        print(f"Lost: tables of {counted(len(lost), 'trial')} ({ranges(lost)}). Summaries stay.")
+    for name in run.lost_inputs:
+        print(f"Lost: the input {_plain(name)}")
+    if run.lost_inputs:
+        print(f"To mend it: schedlab runs retry {run.id} --input FILE")
+    elif has_ended(run) and any(trial.lost and not trial.error for trial in trials):
+        print(f"To mend it: schedlab runs retry {run.id}")
+
+
+def _state(run: Run) -> str:
+    lost = ["tables"] * bool(run.lost) + ["inputs"] * bool(run.lost_inputs)
+    return f"{run.state} ({' and '.join(lost)} lost)" if lost else run.state
 
 
 def _trial_json(trial: wire.Trial) -> dict[str, object]:
     names = ("trial", "policy", "scenario", "seed", "error", "attempts", "simulator", "scheduler")
     return {name: getattr(trial, name) for name in names} | {
         "state": trial_state(trial),
+        "lost": trial.lost,
         "sweep": {key: json.loads(value) for key, value in sorted(trial.sweep.items())},
         "summary": row_of(trial.summary) if trial.HasField("summary") else None,
         "queues": [row_of(queue) for queue in trial.queues],

@@ -21,6 +21,8 @@ _TRIALS_A_STREAM = 200
 """What a gateway that restarts makes us read again."""
 _SUBMIT_TIMEOUT_S = 600
 """The gateway reads every input file before it answers."""
+_RETRY_TIMEOUT_S = 3600
+"""The gateway reads every input file and table before it answers."""
 
 
 class Gateway:
@@ -52,7 +54,7 @@ class Gateway:
         """Uploads the files only if the gateway lacks one."""
         request = wire.SubmitRunRequest(
             experiment_yaml=text,
-            inputs={name: _sha256(path) for name, path in files.items()},
+            inputs={name: sha256_of(path) for name, path in files.items()},
             request_id=request_id or uuid.uuid4().hex,
             user=self._user,
         )
@@ -60,11 +62,16 @@ class Gateway:
             response = self._call(self._stub.SubmitRun, request, _SUBMIT_TIMEOUT_S)
         except NotReady:
             for name, path in files.items():
-                stored = self.connection.upload(self._stub.UploadInput, partial(_parts, path))
-                if stored.sha256 != request.inputs[name]:
-                    raise InputError(f"{path}: changed while it was sent; try again") from None
+                self.upload(path, request.inputs[name])
             response = self._call(self._stub.SubmitRun, request, _SUBMIT_TIMEOUT_S)
+        # A request that is repeated gets its earlier run, whose files may have been lost since.
+        for name in response.run.lost_inputs:
+            self.upload(files[name], request.inputs[name])
         return Run._from_wire(response.run)
+
+    def upload(self, path: Path, sha256: str) -> None:
+        if self.connection.upload(self._stub.UploadInput, partial(_parts, path)).sha256 != sha256:
+            raise InputError(f"{path}: changed while it was sent; try again") from None
 
     def describe(self, run_id: str) -> wire.GetRunResponse:
         return self._call(self._stub.GetRun, wire.GetRunRequest(run_id=run_id))
@@ -112,7 +119,8 @@ class Gateway:
             self.connection.patience_s = PATIENCE_S
 
     def retry(self, run_id: str) -> tuple[Run, int]:
-        response = self._call(self._stub.RetryRun, wire.RetryRunRequest(run_id=run_id))
+        request = wire.RetryRunRequest(run_id=run_id)
+        response = self._call(self._stub.RetryRun, request, _RETRY_TIMEOUT_S)
         return Run._from_wire(response.run), response.retried
 
     def delete(self, run_id: str) -> None:
@@ -132,34 +140,50 @@ class Gateway:
 
     def download_table(
         self, run_id: str, table: str, trials: Sequence[int], path_of: Callable[[int], Path]
-    ) -> None:
-        """A Parquet file a trial."""
+    ) -> list[int]:
+        """Writes a Parquet file a trial. Returns the trials whose table is lost."""
 
-        def read(request: wire.ReadTableRequest) -> None:
-            current = None
+        def read(request: wire.ReadTableRequest) -> list[int]:
+            current, lost = None, []
             with ExitStack() as open_file:
                 for part in self.connection.stream(self._stub.ReadTable, request):
+                    if part.lost:
+                        open_file.close()
+                        path_of(part.trial).unlink(missing_ok=True)
+                        lost.append(part.trial)
+                        continue
                     if part.trial != current:
                         open_file.close()
                         current = part.trial
                         file = open_file.enter_context(path_of(current).open("wb"))
                     file.write(part.data)
+            return lost
 
+        lost = []
         for first in range(0, len(trials), _TRIALS_A_STREAM):
             batch = trials[first : first + _TRIALS_A_STREAM]
             request = wire.ReadTableRequest(run_id=run_id, table=table, trials=batch)
-            self.connection.attempt(partial(read, request))
+            request.skip_lost = True
+            lost += self.connection.attempt(partial(read, request))
+        return lost
 
-    def download_input(self, run_id: str, source: wire.Input, path: Path) -> None:
-        def read() -> None:
+    def download_input(self, run_id: str, source: wire.Input, path: Path) -> bool:
+        """Returns False if it is lost."""
+        import grpc  # only after `connection` has silenced it
+
+        def read() -> bool:
             request = wire.ReadInputRequest(run_id=run_id, name=source.name)
-            with path.open("wb") as file:
-                for part in self.connection.stream(self._stub.ReadInput, request):
-                    file.write(part.data)
+            try:
+                with path.open("wb") as file:
+                    for part in self.connection.stream(self._stub.ReadInput, request):
+                        file.write(part.data)
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.DATA_LOSS:
+                    raise
+                return False
+            return True
 
-        self.connection.attempt(read)
-        if _sha256(path) != source.sha256:
-            raise SchedlabError(f"the gateway's copy of {source.name} is damaged")
+        return self.connection.attempt(read) and sha256_of(path) == source.sha256
 
 
 def _login_name() -> str:
@@ -169,7 +193,7 @@ def _login_name() -> str:
         return ""
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

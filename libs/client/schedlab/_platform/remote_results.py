@@ -14,9 +14,10 @@ from schedlab._platform.run_status import Run, has_ended, trial_state, trials_do
 from schedlab._source import Source
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
-from schedlab_core.errors import InputError, suggest
+from schedlab_core.errors import InputError, SchedlabError, suggest
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, read_plan
+from schedlab_core.plurals import counted, ranges
 from schedlab_core.results import schema
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder, read_trial_table
@@ -56,7 +57,8 @@ def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> 
         files = {each.name: Path(scratch, str(n)) for n, each in enumerate(described.inputs)}
         with FolderWriter(out, _plan_of(described), InputBuilder(files)) as writer:
             for each in described.inputs:
-                gateway.download_input(run.id, each, files[each.name])
+                if not gateway.download_input(run.id, each, files[each.name]):
+                    writer.lose_input(each.name, each.sha256, each.size_bytes)
             return _collect(gateway, described, writer, report)
 
 
@@ -85,13 +87,20 @@ def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> p
         def path_of(table: str, number: int) -> Path:
             return Path(scratch, f"{table}-{number}")
 
+        def download(table: str, numbers: list[int]) -> None:
+            if lost := gateway.download_table(run_id, table, numbers, partial(path_of, table)):
+                raise SchedlabError(
+                    f"the platform has lost the {table} table of {counted(len(lost), 'trial')} "
+                    f"({ranges(lost)}); retry run {run_id} to make lost tables again"
+                )
+
         def fetched(number: int, table: str) -> Path:
             """A column that an earlier release did not store may be made from other tables."""
             if not path_of(table, number).exists():
-                gateway.download_table(run_id, table, [number], partial(path_of, table))
+                download(table, [number])
             return path_of(table, number)
 
-        gateway.download_table(run_id, name, trials, partial(path_of, name))
+        download(name, trials)
         tables = [read_trial_table(partial(fetched, number), name) for number in trials]
     return pa.concat_tables(tables) if tables else schema.TABLES[name].empty_table()
 
@@ -101,14 +110,20 @@ def _collect(
 ) -> ResultsFolder:
     run_id, trials = described.run.run_id, list(gateway.trials(described.run.run_id))
     succeeded = [trial.trial for trial in trials if _succeeded(trial)]
+    incomplete: set[int] = set()
     for name in schema.TABLES:
-        gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
+        lost = gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
+        writer.lose_tables(name, lost)
+        incomplete.update(lost)
     for trial in trials:
         if not _succeeded(trial):
             writer.fail(trial.trial, trial.error or trial_state(trial))
             continue
         summary, queues = _summary_of(trial), _queues_of(trial)
-        if lacks_measures(summary):
+        if trial.trial in incomplete:
+            # It is worked out from the other tables.
+            writer.lose_tables("fatal", [trial.trial] if summary["faults"] else [])
+        elif lacks_measures(summary):
             path_of = partial(writer.table_path, trial=trial.trial)
             measure_again(summary, queues, partial(read_trial_table, path_of))
         writer.add(trial.trial, summary, queues)
@@ -130,4 +145,5 @@ def _plan_of(described: wire.GetRunResponse) -> Plan:
 
 
 def _succeeded(trial: wire.Trial) -> bool:
-    return trial.state == wire.TRIAL_STATE_SUCCEEDED
+    """Also true of a trial that is being run again for its lost tables."""
+    return trial.HasField("summary")

@@ -18,9 +18,10 @@ class Run:
     name: str
     user: str
     state: str
-    """`queued`, `running`, `succeeded`, `failed` or `cancelled`."""
+    """`queued`, `running`, `succeeded`, `failed` or `cancelled`. It is not `succeeded` while
+    tables or inputs are lost."""
     error: str
-    """Why it failed."""
+    """Why it failed, and what is lost."""
     trials: int
     """How many it has. The next five count them by state."""
     queued: int
@@ -30,6 +31,10 @@ class Run:
     cancelled: int
     submitted: datetime
     ended: datetime | None
+    lost: int
+    """How many trials have tables that the platform has lost. Their summaries stay."""
+    lost_inputs: tuple[str, ...]
+    """The names of the input files that the platform has lost."""
 
     @classmethod
     def _from_wire(cls, run: wire.Run) -> Self:
@@ -43,6 +48,8 @@ class Run:
             **{state: getattr(run.trials, state) for state in STATES},
             submitted=_time(run.times.received_us),
             ended=_time(run.times.ended_us) if run.times.ended_us else None,
+            lost=run.trials.lost,
+            lost_inputs=tuple(run.lost_inputs),
         )
 
 

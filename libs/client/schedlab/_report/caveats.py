@@ -6,6 +6,7 @@ from schedlab._report.measures import COMPLETED, FIRST_WAITS, MEAN_WAIT, RECORDE
 from schedlab._report.study import Study, visible
 from schedlab._report.wording import listing
 from schedlab_core.plurals import counted
+from schedlab_core.results.folder import NotExported
 
 _MAX_TASKS_COMPARED = 5_000_000
 _MAX_NAMED = 4
@@ -70,7 +71,10 @@ def _completed_sets_differ(study: Study) -> bool:
         rows = [row for cell in study.contenders if (row := study.cells[cell].get(seed))]
         first = None
         for row in {row["digest"]: row for row in rows}.values():
-            tasks = study.folder.table("tasks", row["trial"], ["task", "state"])
+            try:
+                tasks = study.folder.table("tasks", row["trial"], ["task", "state"])
+            except NotExported:
+                continue
             done = tasks.filter(pc.equal(tasks["state"], "completed"))["task"].sort()
             first = done if first is None else first
             if not done.equals(first):

@@ -33,17 +33,23 @@ def record_upload(db: Connection, blob: Blob, *, replace: bool = False) -> Blob:
     """Returns the copy that is kept: an earlier one, unless it is to be replaced."""
     earlier = find_inputs(db, [blob.sha256]).get(blob.sha256)
     kept = blob if earlier is None or replace else earlier
-    values = {
+    values: dict[str, object] = {
         "subject": kept.subject,
         "first_sequence": kept.first_sequence,
         "size_bytes": kept.size_bytes,
         "uploaded_us": now_us(),
     }
+    if replace:
+        values["lost"] = None
     if earlier is None:
         db.execute(insert(inputs).values(sha256=blob.sha256, **values))
     else:
         db.execute(update(inputs).where(inputs.c.sha256 == blob.sha256).values(values))
     return kept
+
+
+def record_intact(db: Connection, blob: Blob) -> None:
+    db.execute(update(inputs).where(inputs.c.subject == blob.subject).values(lost=None))
 
 
 def forget_unused(db: Connection, before_us: int, among: list[str] | None = None) -> list[str]:

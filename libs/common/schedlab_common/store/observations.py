@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
+from schedlab_common.store.losses import count_losses
 from schedlab_common.store.schema import (
     ATTEMPT_TIMES,
     RUN_TIMES,
@@ -29,6 +30,7 @@ class Observations:
     unfinished_runs: int
     oldest_run_us: int | None
     totals: dict[str, int]
+    losses: dict[str, int]
 
 
 def observe(db: Connection, since_us: int, limit: int) -> Observations:
@@ -40,6 +42,8 @@ def observe(db: Connection, since_us: int, limit: int) -> Observations:
         *trials.c[(*ATTEMPT_TIMES, "stored_us")],
     )
     ended_trials = ended_trials.join_from(trials, runs).where(trials.c.stored_us >= since_us)
+    # A trial that runs again for its lost tables keeps its times.
+    ended_trials = ended_trials.where(trials.c.state.not_in(UNFINISHED))
     backlog = select(trials.c.state, func.count()).where(trials.c.state.in_(UNFINISHED))
     unfinished = select(func.count(), func.min(runs.c.committed_us))
     number, oldest_us = db.execute(unfinished.where(runs.c.state.in_(UNFINISHED))).one()
@@ -51,6 +55,7 @@ def observe(db: Connection, since_us: int, limit: int) -> Observations:
         unfinished_runs=number,
         oldest_run_us=oldest_us,
         totals=dict(db.execute(select(totals.c.name, totals.c.value)).all()),
+        losses=count_losses(db),
     )
 
 

@@ -30,10 +30,17 @@ def count(db: Connection, name: str, amount: int = 1) -> None:
 
 
 def end_trials(db: Connection, state: State, *which: ColumnElement[bool], **values: Any) -> None:
-    """Call `settle_run` afterwards."""
+    """Call `settle_run` afterwards.
+
+    A trial that ran again for its lost tables has succeeded and been counted once and for all. It
+    keeps what was stored, and takes only the error.
+    """
     ended = update(trials).where(trials.c.state.in_(UNFINISHED), *which)
-    ended = ended.values(state=state, stored_us=now_us(), due_us=None, parked_us=None, **values)
-    count(db, f"trials.{state}", db.execute(ended).rowcount)
+    ended = ended.values(due_us=None, parked_us=None)
+    rerun = ended.where(trials.c.tables_subject.is_not(None))
+    db.execute(rerun.values(state=State.SUCCEEDED, error=values.get("error")))
+    first = ended.values(state=state, stored_us=now_us(), **values)
+    count(db, f"trials.{state}", db.execute(first).rowcount)
 
 
 def settle_run(db: Connection, run_id: str) -> None:
@@ -59,8 +66,10 @@ def settle_run(db: Connection, run_id: str) -> None:
     last_trial = func.max(func.coalesce(trials.c.finished_us, trials.c.stored_us))
     last_trial_us = db.scalar(select(last_trial).where(of_run))
     ended = update(runs).where(runs.c.run_id == run_id, runs.c.state.in_(UNFINISHED))
-    ended = ended.values(state=state, error=error, last_trial_us=last_trial_us, ended_us=now_us())
-    count(db, f"runs.{state}", db.execute(ended).rowcount)
+    ended = ended.values(state=state, error=error, last_trial_us=last_trial_us)
+    remade = ended.where(runs.c.earlier_ended_us.is_not(None))
+    db.execute(remade.values(ended_us=runs.c.earlier_ended_us, earlier_ended_us=None))
+    count(db, f"runs.{state}", db.execute(ended.values(ended_us=now_us())).rowcount)
 
 
 def start_over(db: Connection, run_id: str, trial: int, cause: str, **values: Any) -> None:
@@ -70,20 +79,62 @@ def start_over(db: Connection, run_id: str, trial: int, cause: str, **values: An
 
 
 def record_report(db: Connection, report: wire.TrialReport) -> str | None:
-    """Returns the subject of its tables, if they came too late to be kept."""
+    """Returns the subject of tables that are not wanted: late ones, or those that it replaces."""
     attempt = report.attempt
     trial = db.execute(select(trials).where(is_trial(attempt.run_id, attempt.trial))).first()
     if report.outcome != wire.ATTEMPT_OUTCOME_SUCCEEDED:
-        held = (attempt.number, report.simulator)
-        if trial and trial.state in UNDER_WAY and (trial.attempt, trial.simulator) == held:
+        if trial and _is_current(trial, report):
             _record_setback(db, trial, report)
+    elif trial and trial.tables_subject:
+        return _record_repeat(db, trial, report)
     elif trial and trial.state in UNFINISHED:
         # Trials are deterministic, so the first result will do, whichever attempt gave it.
         _record_success(db, report)
-    elif not trial or (trial.state == State.SUCCEEDED and trial.tables_subject != _subject(report)):
+    elif not trial:
         # A cancelled trial's stay for now: after a retry, a repeat of this report would count.
         return _subject(report)
     return None
+
+
+def _is_current(trial: AnyRow, report: wire.TrialReport) -> bool:
+    held = (report.attempt.number, report.simulator)
+    return trial.state in UNDER_WAY and (trial.attempt, trial.simulator) == held
+
+
+def _record_repeat(db: Connection, trial: AnyRow, report: wire.TrialReport) -> str | None:
+    """A further result of a trial that has one. Its tables can only take the place of lost ones."""
+    if trial.tables_subject == _subject(report):
+        return None
+    is_wanted = trial.lost or trial.state in UNFINISHED
+    if is_wanted and report.results.summary.digest == trial.summary["digest"]:
+        same = update(trials).where(is_trial(trial.run_id, trial.trial))
+        db.execute(same.values(lost=None, error=None, **_tables(report)))
+        _end_attempt(db, report, State.SUCCEEDED, error=None)
+        return str(trial.tables_subject)
+    if _is_current(trial, report):
+        _end_attempt(db, report, State.FAILED, error=_differs(trial))
+    return _subject(report)
+
+
+def _differs(trial: AnyRow) -> str:
+    cause = (
+        "Its policy is not deterministic, or it or schedlab has changed since"
+        if trial.summary["reproducible"]
+        else "With model.decision_time_scale no two runs are alike"
+    )
+    return (
+        "its rerun gave another digest, so the new tables were dropped and the stored summary "
+        f"stays. {cause}. Put NATS's store back, or make a new run: `schedlab runs export "
+        f"{trial.run_id}`, then `schedlab run results/{trial.run_id} --gateway HOST:PORT --out DIR`"
+    )
+
+
+def _tables(report: wire.TrialReport) -> dict[str, Any]:
+    places = {
+        name: [blob.first_sequence, blob.size_bytes, blob.sha256]
+        for name, blob in report.results.tables.items()
+    }
+    return {"tables_subject": _subject(report), "tables": places}
 
 
 def _subject(report: wire.TrialReport) -> str:
@@ -99,11 +150,7 @@ def _record_success(db: Connection, report: wire.TrialReport) -> None:
         error=None,
         summary=row_of(results.summary),
         queues=[row_of(queue) for queue in results.queues],
-        tables_subject=_subject(report),
-        tables={
-            name: [blob.first_sequence, blob.size_bytes, blob.sha256]
-            for name, blob in results.tables.items()
-        },
+        **_tables(report),
     )
 
 

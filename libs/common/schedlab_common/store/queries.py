@@ -2,20 +2,41 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from schedlab_common.store.inputs import inputs_of
-from schedlab_common.store.schema import ATTEMPT_TIMES, RUN_TIMES, AnyRow, State, runs, trials
+from schedlab_common.store.losses import lost_inputs
+from schedlab_common.store.schema import (
+    ATTEMPT_TIMES,
+    RUN_TIMES,
+    AnyRow,
+    Loss,
+    State,
+    inputs,
+    run_inputs,
+    runs,
+    trials,
+)
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary, TrialTimes
 from schedlab_core.errors import SchedlabError
+from schedlab_core.plurals import counted
 from schedlab_core.results.schema import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import upgrade_row
 
 _PAGE_BYTES = 3 * 2**20
 """Under gRPC's 4 MiB a message."""
+_HAS_LOSS = exists().where(trials.c.run_id == runs.c.run_id, trials.c.lost.is_not(None)) | exists(
+    select(1)
+    .join_from(run_inputs, inputs)
+    .where(run_inputs.c.run_id == runs.c.run_id, inputs.c.lost.is_not(None))
+)
+_RUN_STATE = case(((runs.c.state == State.SUCCEEDED) & _HAS_LOSS, State.FAILED), else_=runs.c.state)
+"""A run with a loss shows as failed, a state that every client knows and none takes for whole.
+The stored state stays, so the run has succeeded again as soon as its files are back."""
 
 
 class UnknownRun(SchedlabError):
@@ -30,7 +51,8 @@ def _public(state: str) -> str:
 
 def _runs(db: Connection, *which: ColumnElement[bool], limit: int) -> list[tuple[int, wire.Run]]:
     columns = (column for column in runs.c if column is not runs.c.experiment)
-    query = select(*columns).where(*which).order_by(runs.c.number.desc()).limit(limit)
+    query = select(*columns, _RUN_STATE.label("shown")).where(*which)
+    query = query.order_by(runs.c.number.desc()).limit(limit)
     rows = db.execute(query).all()
     found = {
         row.run_id: wire.Run(
@@ -38,7 +60,7 @@ def _runs(db: Connection, *which: ColumnElement[bool], limit: int) -> list[tuple
             name=row.name,
             user=row.user_name,
             request_id=row.request_id,
-            state=wire.RunState.Value(f"RUN_STATE_{row.state.upper()}"),
+            state=wire.RunState.Value(f"RUN_STATE_{row.shown.upper()}"),
             error=row.error,
             times=wire.RunTimes(**{name: getattr(row, name) for name in RUN_TIMES}),
         )
@@ -49,7 +71,34 @@ def _runs(db: Connection, *which: ColumnElement[bool], limit: int) -> list[tuple
     for run_id, state, number in db.execute(counts):
         for field in ("total", _public(state)):
             setattr(found[run_id].trials, field, getattr(found[run_id].trials, field) + number)
+    _add_losses(db, found)
     return [(row.number, found[row.run_id]) for row in rows]
+
+
+def _add_losses(db: Connection, found: dict[str, wire.Run]) -> None:
+    for run_id, name in lost_inputs(db, found):
+        found[run_id].lost_inputs.append(name)
+    is_lost = trials.c.lost.is_not(None)
+    counts = select(trials.c.run_id, func.count()).where(trials.c.run_id.in_(found), is_lost)
+    for run_id, number in db.execute(counts.group_by(trials.c.run_id)):
+        found[run_id].trials.lost = number
+    for run in found.values():
+        if run.times.ended_us and (run.trials.lost or run.lost_inputs):
+            errors = select(func.min(trials.c.error)).where(trials.c.run_id == run.run_id, is_lost)
+            loss = _describe_loss(run, db.scalar(errors))
+            run.error = f"{run.error}; and {loss}" if run.error else loss
+
+
+def _describe_loss(run: wire.Run, rerun_error: str | None) -> str:
+    lost, mend = [], "retry the run"
+    if run.trials.lost:
+        lost.append(f"tables of {run.trials.lost:,} of {counted(run.trials.total, 'trial')}")
+    if rerun_error:
+        mend = f"a trial was not made again: {rerun_error}"
+    if names := run.lost_inputs:
+        lost.append(f"the input {names[0]!r}" + f" and {len(names) - 1} more" * (len(names) > 1))
+        mend = "upload the lost inputs again" + ", and retry the run" * bool(run.trials.lost)
+    return f"NATS's store has lost {' and '.join(lost)}; {mend}"
 
 
 def get_run(db: Connection, run_id: str) -> wire.Run:
@@ -85,7 +134,7 @@ def list_runs(
     if user:
         which.append(runs.c.user_name == user)
     if state:
-        which.append(runs.c.state == state)
+        which.append(_RUN_STATE.in_([state]))
     page, used = wire.ListRunsResponse(), 0
     for number, run in _runs(db, *which, limit=size + 1):
         used += run.ByteSize()
@@ -117,6 +166,7 @@ def list_trials(
 
 def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
     times = {name: getattr(row, name) for name in (*ATTEMPT_TIMES, "stored_us")}
+    has_error = row.state == State.FAILED or (row.state == State.SUCCEEDED and row.lost)
     return wire.Trial(
         trial=row.trial,
         policy=row.label,
@@ -124,13 +174,14 @@ def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
         seed=row.seed,
         sweep={key: json.dumps(value) for key, value in row.sweep.items()},
         state=wire.TrialState.Value(f"TRIAL_STATE_{_public(row.state).upper()}"),
-        error=row.error if row.state == State.FAILED else "",
+        error=row.error if has_error else "",
         attempts=row.starts,
         summary=Summary(**upgrade_row(row.summary, SUMMARY)) if row.summary else None,
         queues=[QueueSummary(**upgrade_row(queue, QUEUES)) for queue in row.queues or ()],
         times=TrialTimes(received_us=run.received_us, committed_us=run.committed_us, **times),
         simulator=row.simulator,
         scheduler=row.scheduler,
+        lost=row.lost is not None,
     )
 
 
@@ -141,13 +192,25 @@ def table_blobs(row: AnyRow) -> dict[str, Blob]:
     }
 
 
-def find_tables(db: Connection, run_id: str, name: str, numbers: Sequence[int]) -> dict[int, Blob]:
-    """One table of those of these trials that succeeded, or of all that did, in order."""
+class StoredTable(NamedTuple):
+    blob: Blob
+    loss: Loss | None
+    """Of any of its trial's tables."""
+
+
+def find_tables(
+    db: Connection, run_id: str, name: str, numbers: Sequence[int]
+) -> dict[int, StoredTable]:
+    """One table of those of these trials that have succeeded, or of all that have, in order."""
     _run_row(db, run_id, "run_id", "state")
-    query = select(*trials.c["trial", "tables_subject", "tables"])
-    query = query.where(trials.c.run_id == run_id, trials.c.state == State.SUCCEEDED)
+    query = select(*trials.c["trial", "tables_subject", "tables", "lost"])
+    query = query.where(trials.c.run_id == run_id, trials.c.tables_subject.is_not(None))
     wanted = set(numbers)
     if wanted:
         query = query.where(trials.c.trial.between(min(wanted), max(wanted)))
     rows = db.execute(query.order_by(trials.c.trial))
-    return {row.trial: table_blobs(row)[name] for row in rows if row.trial in wanted or not wanted}
+    return {
+        row.trial: StoredTable(table_blobs(row)[name], row.lost)
+        for row in rows
+        if row.trial in wanted or not wanted
+    }

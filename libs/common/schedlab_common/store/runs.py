@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, case, delete, func, insert, select, update
 
 from schedlab_common.clock import now_us
 from schedlab_common.store.inputs import find_inputs, forget_unused, inputs_of
+from schedlab_common.store.losses import lost_inputs
 from schedlab_common.store.outcomes import count, end_trials, settle_run
 from schedlab_common.store.schema import (
     ATTEMPT_TIMES,
@@ -29,6 +30,17 @@ class NotUploaded(SchedlabError):
 
     def __init__(self, name: str) -> None:
         super().__init__(f"the file {name!r} has not been uploaded; send it with UploadInput first")
+
+
+class InputsLost(SchedlabError):
+    """No trial of a run can be run again, for want of its files."""
+
+    def __init__(self, run_id: str, names: Sequence[str]) -> None:
+        # The mend comes first, since a status is cut short and a run may have 500 files.
+        super().__init__(
+            f"upload the lost inputs again (`schedlab runs retry {run_id} --input FILE`, or "
+            f"UploadInput); NATS's store has lost {', '.join(map(repr, names))}"
+        )
 
 
 class RequestReused(SchedlabError):
@@ -92,16 +104,28 @@ def cancel_run(db: Connection, run_id: str) -> None:
     settle_run(db, run_id)
 
 
+def check_inputs_kept(db: Connection, run_id: str) -> None:
+    if lost := lost_inputs(db, [run_id]):
+        raise InputsLost(run_id, [name for _, name in lost])
+
+
 def retry_run(db: Connection, run_id: str, max_backlog: int) -> int:
     """Returns the number of trials that will run again."""
-    which = (trials.c.run_id == run_id, trials.c.state.in_((State.FAILED, State.CANCELLED)))
-    number = db.scalar(select(func.count()).where(*which)) or 0
+    of_run = trials.c.run_id == run_id
+    undone = trials.c.state.in_((State.FAILED, State.CANCELLED))
+    lost = (trials.c.state == State.SUCCEEDED) & trials.c.lost.is_not(None)
+    number = db.scalar(select(func.count()).where(of_run, undone | lost)) or 0
     if number:
         check_backlog(db, number, max_backlog)
-        blank = dict.fromkeys((*ATTEMPT_TIMES, "stored_us", "error", "scheduler"))
-        again = update(trials).where(*which)
-        db.execute(again.values(state=State.WAITING, losses=0, due_us=now_us(), **blank))
+        again = update(trials).where(of_run)
+        again = again.values(state=State.WAITING, losses=0, due_us=now_us(), error=None)
+        blank = dict.fromkeys((*ATTEMPT_TIMES, "stored_us", "scheduler"))
+        db.execute(again.where(undone).values(blank))
+        db.execute(again.where(lost))
         ended = update(runs).where(runs.c.run_id == run_id, runs.c.state.not_in(UNFINISHED))
+        ended = ended.values(
+            earlier_ended_us=case((runs.c.state == State.SUCCEEDED, runs.c.ended_us))
+        )
         db.execute(ended.values(state=State.QUEUED, error=None, last_trial_us=None, ended_us=None))
         count(db, "retries.requested", number)
     return number

@@ -36,6 +36,13 @@ UNDER_WAY = (State.QUEUED, State.RUNNING)
 UNFINISHED = (State.WAITING, *UNDER_WAY)
 
 
+class Loss(StrEnum):
+    """How NATS has lost an input, or a trial's tables."""
+
+    GONE = "gone"  # no chunk is left
+    DAMAGED = "damaged"  # some chunk is missing or wrong, so only reading shows that it is back
+
+
 class _Text(TypeDecorator[str]):
     """Users' text, less the NULs and lone surrogates that PostgreSQL or UTF-8 would refuse."""
 
@@ -93,6 +100,8 @@ runs = Table(
     *(Column(name, BigInteger, index=name == "ended_us") for name in RUN_TIMES),
     # The number of its latest turn, counted over all runs.
     Column("turn", BigInteger, nullable=False, server_default="0", index=True),
+    # While it runs only to make lost tables again: when it had ended, which it keeps.
+    Column("earlier_ended_us", BigInteger),
     UniqueConstraint("user_name", "request_id"),
 )
 Index(
@@ -130,9 +139,16 @@ trials = Table(
     Column("tables", _Json),  # name: [first sequence, bytes, SHA-256]
     *(Column(name, BigInteger) for name in ATTEMPT_TIMES),
     Column("stored_us", BigInteger, index=True),
+    Column("lost", _Text),  # a Loss of its tables. It keeps its summary, also through a rerun
     Index(None, "state", "run_id", "trial"),
     Index(None, "run_id", "state", "large"),
     Index(None, "telemetry", "state", "stored_us"),
+)
+Index(
+    "ix_trials_lost",
+    trials.c.run_id,
+    sqlite_where=trials.c.lost.is_not(None),
+    postgresql_where=trials.c.lost.is_not(None),
 )
 
 inputs = Table(
@@ -143,6 +159,7 @@ inputs = Table(
     Column("subject", _Text, nullable=False),
     Column("first_sequence", BigInteger, nullable=False),
     Column("uploaded_us", BigInteger, nullable=False),  # the latest upload of this content
+    Column("lost", _Text),  # a Loss
 )
 
 run_inputs = Table(

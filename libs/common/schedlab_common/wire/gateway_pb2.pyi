@@ -33,9 +33,11 @@ class _RunStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunState.Val
     RUN_STATE_RUNNING: _RunState.ValueType  # 2
     """Some trial has started, and some has not ended."""
     RUN_STATE_SUCCEEDED: _RunState.ValueType  # 3
-    """Every trial succeeded."""
+    """Every trial succeeded, and nothing is lost."""
     RUN_STATE_FAILED: _RunState.ValueType  # 4
-    """Every trial ended, and some failed."""
+    """Every trial ended, and some failed, or tables or inputs are lost. A loss can come at any time,
+    and ends when the files are back.
+    """
     RUN_STATE_CANCELLED: _RunState.ValueType  # 5
     """Stopped by CancelRun."""
 
@@ -49,9 +51,11 @@ RUN_STATE_QUEUED: RunState.ValueType  # 1
 RUN_STATE_RUNNING: RunState.ValueType  # 2
 """Some trial has started, and some has not ended."""
 RUN_STATE_SUCCEEDED: RunState.ValueType  # 3
-"""Every trial succeeded."""
+"""Every trial succeeded, and nothing is lost."""
 RUN_STATE_FAILED: RunState.ValueType  # 4
-"""Every trial ended, and some failed."""
+"""Every trial ended, and some failed, or tables or inputs are lost. A loss can come at any time,
+and ends when the files are back.
+"""
 RUN_STATE_CANCELLED: RunState.ValueType  # 5
 """Stopped by CancelRun."""
 Global___RunState: _TypeAlias = RunState  # noqa: Y015
@@ -69,7 +73,7 @@ class _TrialStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TrialState
     TRIAL_STATE_RUNNING: _TrialState.ValueType  # 2
     """Held by a simulator."""
     TRIAL_STATE_SUCCEEDED: _TrialState.ValueType  # 3
-    """Its measures and tables are stored."""
+    """Its measures are stored, and its tables unless `lost` is set."""
     TRIAL_STATE_FAILED: _TrialState.ValueType  # 4
     """Its `error` says why."""
     TRIAL_STATE_CANCELLED: _TrialState.ValueType  # 5
@@ -85,7 +89,7 @@ TRIAL_STATE_QUEUED: TrialState.ValueType  # 1
 TRIAL_STATE_RUNNING: TrialState.ValueType  # 2
 """Held by a simulator."""
 TRIAL_STATE_SUCCEEDED: TrialState.ValueType  # 3
-"""Its measures and tables are stored."""
+"""Its measures are stored, and its tables unless `lost` is set."""
 TRIAL_STATE_FAILED: TrialState.ValueType  # 4
 """Its `error` says why."""
 TRIAL_STATE_CANCELLED: TrialState.ValueType  # 5
@@ -130,6 +134,7 @@ class Run(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
+    LOST_INPUTS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Given by the gateway."""
     name: _builtins.str
@@ -141,7 +146,7 @@ class Run(_message.Message):
     state: Global___RunState.ValueType
     """Where it stands."""
     error: _builtins.str
-    """When it failed: how many trials did, and the first one's reason."""
+    """How many trials failed and the first one's reason, and what is lost."""
     @_builtins.property
     def trials(self) -> Global___TrialCounts:
         """Its trials by state."""
@@ -149,6 +154,10 @@ class Run(_message.Message):
     @_builtins.property
     def times(self) -> Global___RunTimes:
         """When it passed each stage."""
+
+    @_builtins.property
+    def lost_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the input files that NATS no longer holds. UploadInput brings one back."""
 
     def __init__(
         self,
@@ -161,10 +170,11 @@ class Run(_message.Message):
         error: _builtins.str = ...,
         trials: Global___TrialCounts | None = ...,
         times: Global___RunTimes | None = ...,
+        lost_inputs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["times", b"times", "trials", b"trials"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "name", b"name", "request_id", b"request_id", "run_id", b"run_id", "state", b"state", "times", b"times", "trials", b"trials", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "lost_inputs", b"lost_inputs", "name", b"name", "request_id", b"request_id", "run_id", b"run_id", "state", b"state", "times", b"times", "trials", b"trials", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,6 +192,7 @@ class TrialCounts(_message.Message):
     SUCCEEDED_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
     CANCELLED_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
     total: _builtins.int
     """All of the run's trials."""
     queued: _builtins.int
@@ -194,6 +205,8 @@ class TrialCounts(_message.Message):
     """Ended with an error."""
     cancelled: _builtins.int
     """Stopped by CancelRun."""
+    lost: _builtins.int
+    """With tables that NATS no longer holds. Each is also counted in its state."""
     def __init__(
         self,
         *,
@@ -203,10 +216,11 @@ class TrialCounts(_message.Message):
         succeeded: _builtins.int = ...,
         failed: _builtins.int = ...,
         cancelled: _builtins.int = ...,
+        lost: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "failed", b"failed", "queued", b"queued", "running", b"running", "succeeded", b"succeeded", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "failed", b"failed", "lost", b"lost", "queued", b"queued", "running", b"running", "succeeded", b"succeeded", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -297,6 +311,7 @@ class Trial(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     SIMULATOR_FIELD_NUMBER: _builtins.int
     SCHEDULER_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
     trial: _builtins.int
     """Its number in the run, from 0."""
     policy: _builtins.str
@@ -308,13 +323,15 @@ class Trial(_message.Message):
     state: Global___TrialState.ValueType
     """Where it stands."""
     error: _builtins.str
-    """Why it failed."""
+    """Why it failed, or why a rerun did not bring its lost tables back."""
     attempts: _builtins.int
     """How often a simulator started it (a count)."""
     simulator: _builtins.str
     """The simulator replica of its latest attempt."""
     scheduler: _builtins.str
     """The scheduler replica of the attempt that succeeded."""
+    lost: _builtins.bool
+    """Whether NATS no longer holds all its tables. Its measures stay, also while it is run again."""
     @_builtins.property
     def sweep(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The value of each swept key, as JSON."""
@@ -347,10 +364,11 @@ class Trial(_message.Message):
         times: _results_pb2.TrialTimes | None = ...,
         simulator: _builtins.str = ...,
         scheduler: _builtins.str = ...,
+        lost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary", "times", b"times"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "error", b"error", "policy", b"policy", "queues", b"queues", "scenario", b"scenario", "scheduler", b"scheduler", "seed", b"seed", "simulator", b"simulator", "state", b"state", "summary", b"summary", "sweep", b"sweep", "times", b"times", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "error", b"error", "lost", b"lost", "policy", b"policy", "queues", b"queues", "scenario", b"scenario", "scheduler", b"scheduler", "seed", b"seed", "simulator", b"simulator", "state", b"state", "summary", b"summary", "sweep", b"sweep", "times", b"times", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -941,12 +959,15 @@ class ReadTableRequest(_message.Message):
     TABLE_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    SKIP_LOST_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run's id."""
     table: _builtins.str
     """`tasks`, `placements`, `timeline`, `nodes` or `faults`."""
     format: Global___TableFormat.ValueType
     """The encoding."""
+    skip_lost: _builtins.bool
+    """Whether to go on after a table that is lost, and not fail with DATA_LOSS."""
     @_builtins.property
     def trials(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Trial numbers, each of which must have succeeded. When empty, all that have."""
@@ -958,10 +979,11 @@ class ReadTableRequest(_message.Message):
         table: _builtins.str = ...,
         trials: _abc.Iterable[_builtins.int] | None = ...,
         format: Global___TableFormat.ValueType = ...,
+        skip_lost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_id", b"run_id", "table", b"table", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_id", b"run_id", "skip_lost", b"skip_lost", "table", b"table", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -975,19 +997,23 @@ class ReadTableResponse(_message.Message):
 
     TRIAL_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
     trial: _builtins.int
     """The trial that these bytes belong to."""
     data: _builtins.bytes
     """The next bytes; at most 512 KiB."""
+    lost: _builtins.bool
+    """With `skip_lost`: this trial's table is lost, so drop any parts of it that came before."""
     def __init__(
         self,
         *,
         trial: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        lost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "lost", b"lost", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -153,7 +153,8 @@ class GatewayServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RetryRun(self, request, context):
-        """Runs a run's failed and cancelled trials again.
+        """Runs a run's failed and cancelled trials again, and those whose tables are lost, which it finds
+        by reading them. It gets FAILED_PRECONDITION until every lost input has been uploaded again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -50,7 +50,9 @@ class GatewayStub:
     DeleteRun: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DeleteRunRequest, _gateway_pb2.DeleteRunResponse]
     """Stops a run, and removes it, its tables and the inputs that no other run uses."""
     RetryRun: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.RetryRunRequest, _gateway_pb2.RetryRunResponse]
-    """Runs a run's failed and cancelled trials again."""
+    """Runs a run's failed and cancelled trials again, and those whose tables are lost, which it finds
+    by reading them. It gets FAILED_PRECONDITION until every lost input has been uploaded again.
+    """
     ListTrials: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListTrialsRequest, _gateway_pb2.ListTrialsResponse]
     """A run's trials in order, with their measures and stage timings."""
     ReadTable: _grpc.UnaryStreamMultiCallable[_gateway_pb2.ReadTableRequest, _gateway_pb2.ReadTableResponse]
@@ -82,7 +84,9 @@ class GatewayAsyncStub(GatewayStub):
     DeleteRun: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DeleteRunRequest, _gateway_pb2.DeleteRunResponse]  # type: ignore[assignment]
     """Stops a run, and removes it, its tables and the inputs that no other run uses."""
     RetryRun: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RetryRunRequest, _gateway_pb2.RetryRunResponse]  # type: ignore[assignment]
-    """Runs a run's failed and cancelled trials again."""
+    """Runs a run's failed and cancelled trials again, and those whose tables are lost, which it finds
+    by reading them. It gets FAILED_PRECONDITION until every lost input has been uploaded again.
+    """
     ListTrials: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListTrialsRequest, _gateway_pb2.ListTrialsResponse]  # type: ignore[assignment]
     """A run's trials in order, with their measures and stage timings."""
     ReadTable: _aio.UnaryStreamMultiCallable[_gateway_pb2.ReadTableRequest, _gateway_pb2.ReadTableResponse]  # type: ignore[assignment]
@@ -159,7 +163,9 @@ class GatewayServicer(metaclass=_abc_1.ABCMeta):
         request: _gateway_pb2.RetryRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.RetryRunResponse, _abc.Awaitable[_gateway_pb2.RetryRunResponse]]:
-        """Runs a run's failed and cancelled trials again."""
+        """Runs a run's failed and cancelled trials again, and those whose tables are lost, which it finds
+        by reading them. It gets FAILED_PRECONDITION until every lost input has been uploaded again.
+        """
 
     @_abc_1.abstractmethod
     def ListTrials(

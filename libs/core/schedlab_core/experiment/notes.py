@@ -12,8 +12,8 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
 
 Summaries = Mapping[int, Mapping[str, Any]]
-Fates = Callable[[int], pa.Table]
-"""The state and reason of each measured task of a trial."""
+Fates = Callable[[int], pa.Table | None]
+"""The state and reason of each measured task of a trial, unless its table is lost."""
 
 NOBODY_WAITED = (
     "No task waited, so these results say nothing about queueing. To load the cluster, "
@@ -27,9 +27,12 @@ def notes_on(
     summaries: Summaries,
     reports: Mapping[str, Mapping[str, Any]],
     fates: Fates,
-    builder: InputBuilder,
+    builder: InputBuilder | None,
 ) -> list[str]:
-    """`summaries` are by trial, and `reports` are those of `builder.reports`."""
+    """`summaries` are by trial, and `reports` are those of `builder.reports`.
+
+    There is no builder when an input is lost.
+    """
     queued = {
         trial: summaries[trial]
         for trial in sorted(summaries)
@@ -37,7 +40,7 @@ def notes_on(
     }
     notes = [
         *input_notes(reports),
-        *idle_settings(plan, builder),
+        *(idle_settings(plan, builder) if builder else ()),
         *_unserved(queued, fates),
         *_waiting(queued),
         *_alike(plan, summaries),
@@ -78,17 +81,22 @@ def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
         counts = {trial: summary[state] for trial, summary in queued.items() if summary[state]}
         if counts:
             trial = max(counts, key=counts.__getitem__)
-            tasks = fates(trial)
             if state == "pending" and (
                 queued[trial]["preemptions"] or queued[trial]["interruptions"]
             ):
                 fate = "were left waiting"  # they may have had a node, and lost it
-            reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
-            why = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
+            why = _reasons(fates(trial), state)
             others = (
                 f" That is the most, of {len(counts):,} such trials." if len(counts) > 1 else ""
             )
-            yield f"In trial {trial}, {counts[trial]:,} of the tasks {fate} ({why}).{others}"
+            yield f"In trial {trial}, {counts[trial]:,} of the tasks {fate}{why}.{others}"
+
+
+def _reasons(tasks: pa.Table | None, state: str) -> str:
+    if tasks is None:
+        return ""
+    reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
+    return f" ({'; '.join(f'{reason}: {count:,}' for reason, count in reasons.most_common())})"
 
 
 def _waiting(queued: Summaries) -> Iterator[str]:

@@ -17,6 +17,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.plurals import counted
 from schedlab_core.results.schema import QUEUES, SUMMARY, TABLES
 from schedlab_core.results.upgrade import (
     Row,
@@ -35,6 +36,10 @@ _EARLIER_WAITS = (
     "An earlier release wrote this folder, so the waits in its summary.csv and queues.csv end at "
     "the first start. Those here also count the time in the queue after a preemption or a fault."
 )
+
+
+class NotExported(InputError):
+    """A file is not in the folder, because the platform had lost it."""
 
 
 def table_path(folder: Path, name: str, trial: int) -> Path:
@@ -75,9 +80,31 @@ class ResultsFolder:
 
     @property
     def files(self) -> dict[str, Path]:
-        """The copy of each input file, by the name that the experiment calls it."""
+        """The place of each input file's copy, by the name that the experiment calls it."""
         inputs = self.manifest["inputs"].items()
         return {name: self.path / "inputs" / Path(entry["path"]).name for name, entry in inputs}
+
+    @cached_property
+    def missing(self) -> frozenset[str]:
+        """The paths, within the folder, of the files that a partial export lacks."""
+        return frozenset(self.manifest.get("missing", ()))
+
+    def lacks(self, path: Path) -> bool:
+        """Whether the export left this file out, and nobody has put it there since."""
+        return path.relative_to(self.path).as_posix() in self.missing and not path.exists()
+
+    def how_to_complete(self) -> str:
+        return (
+            f"the export lacks {counted(len(self.missing), 'file')} that the platform has lost; "
+            f"run `schedlab runs retry {self.manifest['run_id']}`, and then export again"
+        )
+
+    def check_input(self, name: str) -> None:
+        if self.lacks(path := self.files[name]):
+            raise NotExported(
+                f"{path}: the platform had lost this input when the folder was exported; copy "
+                f"{name!r} there (SHA-256 {self.manifest['inputs'][name]['sha256']})"
+            )
 
     @cached_property
     def summary(self) -> pa.Table:
@@ -117,7 +144,7 @@ class ResultsFolder:
         for failure in self.manifest["failures"]:
             if failure["trial"] == trial:
                 raise InputError(f"trial {trial} failed, so it has no tables: {failure['error']}")
-        return read_trial_table(partial(table_path, self.path, trial=trial), name, columns)
+        return read_trial_table(partial(self._stored_table, trial=trial), name, columns)
 
     def spec(self, trial: int) -> TrialSpec:
         if not 0 <= trial < len(self.plan):
@@ -139,8 +166,19 @@ class ResultsFolder:
         self.manifest["files"] = sorted(names.union(self.manifest["files"]))
         write_manifest(self.path, self.manifest)
 
+    def _stored_table(self, name: str, trial: int) -> Path:
+        if self.lacks(path := self.table_path(name, trial)):
+            raise NotExported(
+                f"{path}: the platform had lost this table when the folder was exported; make it "
+                f"again with `schedlab runs retry {self.manifest['run_id']}` and export once more, "
+                f"or with `schedlab run {self.path} --out OTHER`"
+            )
+        return path
+
     @cached_property
     def _builder(self) -> InputBuilder:
+        for name in self.files:
+            self.check_input(name)
         return InputBuilder(self.files)
 
     @cached_property

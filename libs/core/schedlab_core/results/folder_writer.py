@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
@@ -19,6 +19,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import notes_on
 from schedlab_core.experiment.plan import Cell, Plan
+from schedlab_core.plurals import counted, ranges
 from schedlab_core.results.csv_text import write_csv
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import (
@@ -53,6 +54,8 @@ class FolderWriter:
         self._summaries: dict[int, dict[str, Any]] = {}
         self._queues: dict[int, list[dict[str, Any]]] = {}
         self._failures: dict[int, str] = {}
+        self._lost_tables: set[tuple[str, int]] = set()
+        self._lost_inputs: dict[str, dict[str, Any]] = {}
         self.staging = self._publisher.hidden_path("partial")
         self.notice = ""
         """After `publish`: where results went, if not where the user would look."""
@@ -95,6 +98,14 @@ class FolderWriter:
         for name in TRIAL_TABLES:
             table_path(self.staging, name, trial).unlink(missing_ok=True)
 
+    def lose_tables(self, name: str, trials: Iterable[int]) -> None:
+        """Record tables that the platform no longer has."""
+        self._lost_tables.update((name, trial) for trial in trials)
+
+    def lose_input(self, name: str, sha256: str, size: int) -> None:
+        """Record an input file that the platform no longer has."""
+        self._lost_inputs[name] = {"sha256": sha256, "bytes": size}
+
     def seal(self, **more: Any) -> ResultsFolder:
         """Write all that is left, with `more` in the manifest, and open the staged folder."""
         trials = sorted(self._summaries)
@@ -105,8 +116,16 @@ class FolderWriter:
             table = with_leading_columns(self._plan, rows, schema)
             write_csv(table, self.staging / f"{name}.csv")
             pq.write_table(table, self.staging / f"{name}.parquet")
-        reports = self._builder.reports(self._plan)
-        inputs = {name: entry | reports[name] for name, entry in self._inputs.items()}
+        # Files are read in pairs, so nothing is told of any while one is lost.
+        builder = None if self._lost_inputs else self._builder
+        reports = builder.reports(self._plan) if builder else {}
+        inputs = {name: entry | reports.get(name, {}) for name, entry in self._inputs.items()}
+        notes = notes_on(self._plan, self._summaries, reports, self._fates, builder)
+        lost_inputs = [inputs[name]["path"] for name in self._lost_inputs]
+        lost_tables = [table_path(Path(), *each).as_posix() for each in sorted(self._lost_tables)]
+        if missing := lost_inputs + lost_tables:
+            notes.insert(0, self._loss_note())
+        files = [name for name in files_in(self.staging) if not TRIAL_FILE.fullmatch(name)]
         manifest = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -119,10 +138,11 @@ class FolderWriter:
                 {"trial": trial, "error": error} for trial, error in sorted(self._failures.items())
             ],
             "inputs": inputs,
-            "notes": notes_on(self._plan, self._summaries, reports, self._fates, self._builder),
+            "notes": notes,
+            "missing": missing,
             "plugins": [],
             **more,
-            "files": [name for name in files_in(self.staging) if not TRIAL_FILE.fullmatch(name)],
+            "files": files + lost_inputs,
         }
         write_manifest(self.staging, manifest)
         return ResultsFolder(self.staging)
@@ -131,7 +151,19 @@ class FolderWriter:
         path, self.notice = self._publisher.publish(self.staging)
         return ResultsFolder(path)
 
-    def _fates(self, trial: int) -> pa.Table:
+    def _loss_note(self) -> str:
+        lost = [f"the input {name!r}" for name in self._lost_inputs]
+        if trials := sorted({trial for _, trial in self._lost_tables}):
+            lost.insert(0, f"tables of {counted(len(trials), 'trial')} ({ranges(trials)})")
+        return (
+            f"This export is partial. The platform had lost {' and '.join(lost)}; manifest.json "
+            "lists the files as `missing`. The summary is whole, but notes and figures that need "
+            "those files are left out."
+        )
+
+    def _fates(self, trial: int) -> pa.Table | None:
+        if ("tasks", trial) in self._lost_tables:
+            return None
         with pq.ParquetFile(table_path(self.staging, "tasks", trial)) as file:
             tasks = file.read(["state", "reason", "measured"])
         return tasks.filter(tasks["measured"])
@@ -150,6 +182,9 @@ class FolderWriter:
             taken.add(stored.lower())
             copy = self.staging / "inputs" / stored
             copy.parent.mkdir(exist_ok=True)
+            if name in self._lost_inputs:
+                yield name, {"path": f"inputs/{stored}", **self._lost_inputs[name]}
+                continue
             shutil.copyfile(self._builder.files[name], copy)
             with copy.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()

@@ -76,8 +76,11 @@ class Publisher:
         out, target = self._out, self._target
         if has_results(target):
             if not has_results(staged):
-                kept = self._keep_failures(staged, afterwards)
+                kept = self._keep_beside(staged, "failed", afterwards)
                 return Published(kept, f"No trial succeeded, so {out} is as it was.")
+            if _would_lose(staged, target):
+                kept = self._keep_beside(staged, "partial", afterwards)
+                return Published(kept, f"This export is partial, so {out} is as it was.")
             if self._destination.was_written_meanwhile():
                 # The other run has said that its results are there, and may be reading them.
                 problem = f"{out}: another run wrote its results there during this one"
@@ -93,11 +96,13 @@ class Publisher:
         self._replace(staged, target, afterwards)
         return Published(out)
 
-    def _keep_failures(self, staged: Path, afterwards: ExitStack) -> Path:
-        """Under one name, so that mending a plugin by trial and error leaves one folder."""
-        place = self._target.with_name(f"{self._target.name[:100]}@failed")
+    def _keep_beside(self, staged: Path, suffix: str, afterwards: ExitStack) -> Path:
+        """Under one name, so that trying again and again leaves one folder."""
+        place = self._target.with_name(f"{self._target.name[:100]}@{suffix}")
         is_ours = place.is_dir() and not place.is_symlink() and not _foreign_file(place)
-        if os.path.lexists(place) and (not is_ours or has_results(place)):
+        if os.path.lexists(place) and (
+            not is_ours or (has_results(place) and not _has_all_of(staged, place))
+        ):
             return self._move_aside(staged)
         self._replace(staged, place, afterwards)
         return self._shown(place)
@@ -121,6 +126,17 @@ class Publisher:
         """By way of the path that the user gave, unless that is a link."""
         near = self._out.parent / beside.name
         return near if near.resolve() == beside else beside
+
+
+def _would_lose(staged: Path, earlier: Path) -> bool:
+    """Whether a partial export lacks something that the earlier folder has."""
+    return bool(ResultsFolder(staged).missing) and not _has_all_of(staged, earlier)
+
+
+def _has_all_of(staged: Path, earlier: Path) -> bool:
+    """Whether it has the earlier folder's results, and lacks no file that is there."""
+    lacking = ResultsFolder(staged).missing
+    return reproduces(staged, earlier) and lacking.isdisjoint(files_in(earlier))
 
 
 def _swap(staged: Path, place: Path, earlier: Path) -> None:

@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from schedlab._report.figures import comparisons, over_time, sweeps, tasks
 from schedlab._report.figures.pdf_font import small_font, use_font
 from schedlab._report.figures.sheet import SETTINGS, Chart, used_part
 from schedlab._report.figures.view import View
+from schedlab_core.results.folder import NotExported
 
 FIGURES: dict[str, Callable[[View], Chart | None]] = {
     "ranking": comparisons.ranking,
@@ -51,9 +53,10 @@ def draw_figures(view: View) -> dict[str, Drawing]:
         matplotlib.rcParams.update(SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for name, draw in FIGURES.items():
-            if chart := draw(view):
-                matplotlib.rcParams["svg.hashsalt"] = name
-                drawings[name] = _render(chart, font)
+            with suppress(NotExported):  # the folder's first note says that it is left out
+                if chart := draw(view):
+                    matplotlib.rcParams["svg.hashsalt"] = name
+                    drawings[name] = _render(chart, font)
     return drawings
 
 

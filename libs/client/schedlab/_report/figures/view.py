@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from schedlab._report.figures.sheet import key
 from schedlab._report.study import POLICY, SCENARIO, Cell, Row, Study, visible
 from schedlab._report.style import Style, assign_styles, in_scenario
+from schedlab_core.results.schema import TABLES
 
 MAX_LINES = 14
 """All the built-in policies, and one's own."""
@@ -26,13 +27,18 @@ class View:
         if study.compares_sweep:
             self._styles = _shaded(study.values[self.by], self._styles)
         self.shown = self.best(MAX_LINES)
-        self.seed = max(
-            study.seeds, key=lambda seed: sum(seed in study.cells[c] for c in self.shown)
-        )
+        self.seed = max(study.seeds, key=self._coverage)
         self.trials: dict[Cell, Row] = {
             cell: row for cell in self.shown if (row := study.cells[cell].get(self.seed))
         }
         """One trial of each cell shown."""
+
+    def _coverage(self, seed: int) -> tuple[int, int]:
+        """How many of the cells shown have this seed's trial, and how many of its tables."""
+        folder = self.study.folder
+        rows = [row for cell in self.shown if (row := self.study.cells[cell].get(seed))]
+        paths = (folder.table_path(name, row["trial"]) for row in rows for name in TABLES)
+        return len(rows), -sum(map(folder.lacks, paths)) if folder.missing else 0
 
     def best(self, most: int) -> list[Cell]:
         """At most so many contenders, in the order written: the best, or a sweep evenly thinned."""

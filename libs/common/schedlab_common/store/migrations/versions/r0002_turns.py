@@ -1,4 +1,4 @@
-"""Turns by user and by run, in place of a work queue."""
+"""Turns by user and by run, in place of a work queue; and the record of lost files."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,13 @@ def upgrade() -> None:
     )
     op.drop_index("ix_trials_run_id_state", "trials")
     op.create_index("ix_trials_run_id_state_large", "trials", ["run_id", "state", "large"])
+    op.add_column("runs", sa.Column("earlier_ended_us", sa.BigInteger))
+    op.add_column("inputs", sa.Column("lost", sa.Text))
+    op.add_column("trials", sa.Column("lost", sa.Text))
+    lost = sa.text("lost IS NOT NULL")
+    op.create_index(
+        "ix_trials_lost", "trials", ["run_id"], sqlite_where=lost, postgresql_where=lost
+    )
     op.execute(
         "UPDATE trials SET state = 'waiting', due_us = NULL, attempt = attempt - 1 "
         "WHERE state = 'queued'"
