@@ -224,7 +224,8 @@ class Users(contextlib.AbstractContextManager):
         return list(self.uploads)
 
     def _work(self, name):
-        nodes = self._platform.folder / f"{name}.csv"
+        nodes = self._platform.folder / name / "nodes.csv"
+        nodes.parent.mkdir()
         try:
             with schedlab.Client(self._platform.gateway.address, user=name) as client:
                 while not self._enough.is_set():

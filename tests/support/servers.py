@@ -268,7 +268,8 @@ class NatsCluster(contextlib.AbstractContextManager):
         def find():
             for server in self.servers:
                 cluster = server.streams().get(stream, {}).get("cluster", {})
-                if cluster.get("leader") == server.name:
+                # One that has not rejoined yet names itself, and no followers.
+                if cluster.get("leader") == server.name and cluster.get("replicas"):
                     return server
             return None
 

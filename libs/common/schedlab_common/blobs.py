@@ -28,6 +28,9 @@ UPLOADS = "uploads"
 """The owner of input files. A table's owner is its run's id."""
 SHARDS = "0123456789abcdef"
 """Subjects are listed a shard at a time, since JetStream lists at most 100,000 at once."""
+_DIRECT_BYTES = 2 * PART_BYTES
+"""Larger files are read by Direct Get, which takes a third of the work, if there is only one copy.
+Of several, it may ask one that lags or is frozen, so then the leader is asked."""
 _NO_SUCH_MESSAGE = 10037
 _DELETE = f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{BLOBS}"
 
@@ -102,7 +105,10 @@ class Blobs:
     async def chunks(self, blob: Blob, what: str) -> AsyncIterator[bytes]:
         """Raises MissingBlob, which names `what`, if a chunk is gone or the hash differs."""
         sequence, size, content = blob.first_sequence, 0, hashlib.sha256()
-        while size < blob.size_bytes and (found := await self._next(blob.subject, sequence)):
+        direct = blob.size_bytes > _DIRECT_BYTES and await self._has_one_copy()
+        while size < blob.size_bytes and (
+            found := await self._next(blob.subject, sequence, direct)
+        ):
             sequence, size = found.sequence + 1, size + len(found.data)
             content.update(found.data)
             yield found.data
@@ -142,21 +148,24 @@ class Blobs:
             for subject in subjects:
                 await self.remove(subject)
 
-    async def _next(self, subject: str, sequence: int) -> _Chunk | None:
+    async def _has_one_copy(self) -> bool:
+        config = (await self._js.stream_info(BLOBS)).config
+        return config.num_replicas == 1 and bool(config.allow_direct)
+
+    async def _next(self, subject: str, sequence: int, direct: bool = False) -> _Chunk | None:
         """None only if it is gone. While the stream or its leader is away, this raises."""
         assert subject, "an empty filter would match every file"
-        found = await self._ask_leader(subject, sequence)
+        found = await self._ask(subject, sequence, direct)
         if found is None and leader_of(await settled_info(self._js, BLOBS)):
             # That answer may have come from a leader that was deposed, or only just elected.
-            return await self._ask_leader(subject, sequence)
+            return await self._ask(subject, sequence, direct=False)
         return found
 
-    async def _ask_leader(self, subject: str, sequence: int) -> _Chunk | None:
-        """Not by Direct Get, which any server may answer, or swallow if it is frozen."""
+    async def _ask(self, subject: str, sequence: int, direct: bool) -> _Chunk | None:
         try:
-            found = await self._js.get_msg(BLOBS, sequence, subject, next=True)
+            found = await self._js.get_msg(BLOBS, sequence, subject, direct=direct, next=True)
         except NotFoundError as error:
-            if error.err_code == _NO_SUCH_MESSAGE:
+            if direct or error.err_code == _NO_SUCH_MESSAGE:
                 return None
             raise
         assert found.seq and found.data

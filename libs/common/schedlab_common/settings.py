@@ -64,15 +64,20 @@ class ServiceSettings(BaseSettings):
     """The least level that is logged: debug, info, warning or error."""
 
 
-class StoreSettings(ServiceSettings):
+class StreamSettings(ServiceSettings):
+    """What the programs that make streams take as well."""
+
+    nats_replicas: Annotated[int, AfterValidator(_has_a_majority)] | None = None
+    """Copies of each file in NATS: 1, 3 or 5. By default 3 on a cluster, and 1 on a lone server."""
+
+
+class StoreSettings(StreamSettings):
     """What the services that use the database take as well."""
 
     database_url: str = "sqlite:///schedlab.db"
     """sqlite:///PATH or postgresql://USER@HOST:PORT/NAME."""
     database_password: SecretStr | None = None
     """The database user's password."""
-    nats_replicas: Annotated[int, AfterValidator(_has_a_majority)] | None = None
-    """Copies of each file in NATS: 1, 3 or 5. By default 3 on a cluster, and 1 on a lone server."""
 
 
 S = TypeVar("S", bound=ServiceSettings)
@@ -86,7 +91,7 @@ def read_settings(kind: type[S], program: str, arguments: Sequence[str] | None =
         flag = unknown[0].partition("=")[0] if unknown[0].startswith("-") else "argument"
         raise InputError(f"unknown {flag}; see {program} --help")
     given = vars(flags)
-    for name in ("nats_url", "database_url"):
+    for name in ("nats_url", "from_url", "database_url"):
         if _holds_secret(name, given.get(name, "")):
             raise InputError(
                 f"{_flag(name)} holds a secret, which the process list would show; "
@@ -106,7 +111,7 @@ def read_settings(kind: type[S], program: str, arguments: Sequence[str] | None =
 def _holds_secret(name: str, url: str) -> bool:
     user = url.split("://", 1)[-1].rpartition("@")[0]
     # NATS reads a lone user as a token.
-    return bool(user) if name == "nats_url" else ":" in user or "password=" in url
+    return ":" in user or "password=" in url if name == "database_url" else bool(user)
 
 
 def _parser(kind: type[ServiceSettings], program: str) -> argparse.ArgumentParser:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from nats.aio.client import Client
@@ -120,19 +120,27 @@ async def _ensure(
         config = (await js.stream_info(name)).config
     except NotFoundError:
         config = None
-    try:
+    with too_few_servers(replicas):
         if config is None:
             await js.add_stream(
                 name=name,
                 subjects=[subject],
                 retention=retention,
                 num_replicas=replicas,
+                allow_direct=name == BLOBS,
                 # At a limit, refuse what is new: the default would drop stored results in silence.
                 discard=api.DiscardPolicy.NEW,
             )
         elif (config.num_replicas or 1) < replicas:
             await js.update_stream(config, num_replicas=replicas)
             log.info("raised %s from %s to %s copies", name, config.num_replicas, replicas)
+
+
+@contextmanager
+def too_few_servers(replicas: int) -> Iterator[None]:
+    """Turns JetStream's "no suitable peers for placement" into TooFewServers."""
+    try:
+        yield
     except APIError as error:
         if error.err_code == _NO_PEERS:
             raise TooFewServers(

@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 _FAILOVER_S = (1.5, 10)
 """A server that is silent for this long has missed a heartbeat, and may still have clients."""
 _BEHIND_S = 3
-"""Any follower is behind for a moment after each write."""
+"""A follower is behind for a moment after each write, and counts as current for a moment before and
+after it catches up."""
 
 
 class Copies:
@@ -23,6 +24,7 @@ class Copies:
         self._js = js
         self._behind_since: dict[str, float] = {}
         self._reported: set[str] = set()
+        self._last_behind = 0.0
 
     async def look(self) -> None:
         """Logs when a copy falls behind, and when all have caught up."""
@@ -38,6 +40,8 @@ class Copies:
             if now - since > _BEHIND_S and name not in self._reported:
                 log.warning("NATS server %s is away or behind; stop no other", name)
                 self._reported.add(name)
-        if self._reported and not self._behind_since:
+        if self._reported & self._behind_since.keys():
+            self._last_behind = now
+        elif self._reported and now - self._last_behind > _BEHIND_S:
             log.info("every NATS server has caught up")
             self._reported.clear()
