@@ -62,7 +62,7 @@ def test_the_summaries_of_a_whole_run_are_counted(write, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("free_gib", "asked", "expected"), [(64, None, 16), (4, None, 3), (0.1, None, 1), (4, 8, 8)]
+    ("free_gib", "asked", "expected"), [(64, None, 16), (4, None, 2), (0.1, None, 1), (4, 8, 8)]
 )
 def test_by_default_no_more_trials_run_at_once_than_memory_holds(
     monkeypatch, free_gib, asked, expected
@@ -74,5 +74,5 @@ def test_by_default_no_more_trials_run_at_once_than_memory_holds(
     monkeypatch.setattr(_pool, "available_memory", lambda: free_gib * GIB)
     monkeypatch.setattr(_runner, "Pool", pool)
     with pytest.raises(SystemExit) as chosen:
-        schedlab.run(experiment(shape={"workers": 2000}, seeds=20), jobs=asked)  # 0.9 GiB each
+        schedlab.run(experiment(shape={"workers": 2000}, seeds=20), jobs=asked)  # 1 GiB each
     assert chosen.value.code == expected

@@ -71,12 +71,21 @@ def earlier_run(db: Connection, user: str, request_id: str | None, request_hash:
     return str(row.run_id) if row else None
 
 
-def check_backlog(db: Connection, more: int, limit: int) -> None:
-    backlog = db.scalar(select(func.count()).where(trials.c.state.in_(UNFINISHED))) or 0
-    if backlog + more > limit:
+def check_backlog(db: Connection, user: str, more: int, limit: int) -> None:
+    """So that no user can shut the others out, a full backlog still takes a hundredth from each.
+
+    That ends at twice the limit, since without tokens a caller may take any number of names.
+    """
+    unfinished = select(func.count()).where(trials.c.state.in_(UNFINISHED))
+    backlog = db.scalar(unfinished) or 0
+    if backlog + more <= limit:
+        return
+    own_runs = select(runs.c.run_id).where(runs.c.user_name == user)
+    own, share = db.scalar(unfinished.where(trials.c.run_id.in_(own_runs))) or 0, limit // 100
+    if own + more > share or backlog + more > 2 * limit:
         raise BacklogFull(
-            f"{backlog:,} trials are unfinished, and {more:,} more would pass the limit of "
-            f"{limit:,} (--max-backlog); try again later"
+            f"{backlog:,} trials are unfinished, {own:,} of them this user's, and {more:,} more "
+            f"would pass the limit of {limit:,} (--max-backlog); try again later"
         )
 
 
@@ -85,7 +94,7 @@ def add_run(db: Connection, new: NewRun, max_backlog: int) -> str:
     run = new.run
     if earlier := earlier_run(db, run["user_name"], run["request_id"], run["request_hash"]):
         return earlier
-    check_backlog(db, len(new.trials), max_backlog)
+    check_backlog(db, run["user_name"], len(new.trials), max_backlog)
     held = find_inputs(db, new.inputs.values()) if new.inputs else {}
     run_id = str(run["run_id"])
     db.execute(insert(runs), {**run, "state": State.QUEUED})
@@ -116,7 +125,8 @@ def retry_run(db: Connection, run_id: str, max_backlog: int) -> int:
     lost = (trials.c.state == State.SUCCEEDED) & trials.c.lost.is_not(None)
     number = db.scalar(select(func.count()).where(of_run, undone | lost)) or 0
     if number:
-        check_backlog(db, number, max_backlog)
+        owner = db.execute(select(runs.c.user_name).where(runs.c.run_id == run_id)).scalar_one()
+        check_backlog(db, owner, number, max_backlog)
         again = update(trials).where(of_run)
         again = again.values(state=State.WAITING, losses=0, due_us=now_us(), error=None)
         blank = dict.fromkeys((*ATTEMPT_TIMES, "stored_us", "scheduler"))
