@@ -29,6 +29,7 @@ BENCHMARKS = {
     "million": ("million:run", "1,000,000 tasks on 10,000 nodes, beside SimPy"),
     "parallel": ("parallel:run", "2 workers, and 2 replicas of a slow plugin"),
     "memory": ("memory:run", "what admission counts, beside what trials take"),
+    "neighbours": ("neighbours:run", "a tiny run beside heavy ones, and how soon those stop"),
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),

@@ -7,6 +7,7 @@ from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.neighbours import (
     SLEEPY_PLUGIN,
     huge_gangs,
+    many_requests,
     one_long_pass,
     wait_until_at_rest,
     wait_until_computing,
@@ -99,12 +100,8 @@ def is_alive(process):
 
 
 def test_what_a_simulator_computes_lets_others_pass_and_stops_with_its_run(platform):
-    """Each distinct request is tried on every node, before any scheduler is asked."""
-    (simulator,) = platform.simulators
-    rows = "".join(f"t{row},0,1,1,{70_000 + row}\n" for row in range(200_000))
-    experiment = huge_gangs(seeds=1) | {"workload": {"file": "tasks.csv"}}
-    files = {"tasks.csv": f"task,submit_s,duration_s,cpu,memory_mib\n{rows}".encode()}
-    run_id = platform.submit(experiment, files)
+    (simulator,), (experiment, tasks) = platform.simulators, many_requests()
+    run_id = platform.submit(experiment, {"tasks.csv": tasks.encode()})
     wait_until_computing(simulator.pid)
     assert_a_tiny_run_passes(platform, run_id)
     cancel(platform, run_id)
@@ -116,6 +113,12 @@ def test_trials_that_wait_for_a_slow_plugin_hold_no_slot(platform):
     platform.wait_for(slow, lambda run: run.trials.running == 4)
     assert_a_tiny_run_passes(platform, slow)
     delete(platform, slow)
+
+
+def test_they_hold_up_no_other_policy_of_their_own_run(platform, tmp_path):
+    run_id = platform.submit(small_experiment([gated(tmp_path / "never"), "lrp"], seeds=12))
+    platform.wait_for(run_id, lambda run: run.trials.succeeded == 12)
+    delete(platform, run_id)
 
 
 def test_a_user_whose_runs_all_wait_leaves_room_for_others(platform, tmp_path):

@@ -38,6 +38,20 @@ def huge_gangs(seeds=4):
     }
 
 
+def many_requests():
+    """An experiment and its tasks. A simulator tries each on every node, before it asks anyone."""
+    rows = "".join(f"t{row},0,1,1,{70_000 + row}\n" for row in range(200_000))
+    experiment = huge_gangs(seeds=1) | {"workload": {"file": "tasks.csv"}}
+    return experiment, f"task,submit_s,duration_s,cpu,memory_mib\n{rows}"
+
+
+def too_many_workers():
+    experiment = huge_gangs(seeds=1)
+    experiment["workload"]["tasks"] = 1000
+    experiment["workload"]["mix"][0]["workers"] = 500_000
+    return experiment
+
+
 def cpu_seconds(pid):
     """Of a process and all below it."""
     top, total = psutil.Process(pid), 0

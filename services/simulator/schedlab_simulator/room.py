@@ -3,23 +3,24 @@
 from collections import Counter
 from collections.abc import Collection
 
-from schedlab_common.wire.platform_pb2 import OrderRequest, TrialOrder
+from schedlab_common.wire.platform_pb2 import OrderRequest, RunPolicy, TrialOrder
 from schedlab_simulator.settings import SimulatorSettings
 
 
 def order_request(held: Collection[TrialOrder], settings: SimulatorSettings) -> OrderRequest:
-    """No run and no user can take all the room, however long their trials last."""
-    by_run = Counter(order.attempt.run_id for order in held)
+    """No policy, run or user can take all the room, however long their trials wait."""
+    by_policy = Counter((order.attempt.run_id, order.policy) for order in held)
     by_user = Counter(order.user for order in held)
     most_of_user = max(settings.most_trials // 2, 1)
     # Half of a user's room is kept for their runs that have no trial here.
-    full_runs = {
-        order.attempt.run_id
-        for order in held
-        if by_run[order.attempt.run_id] >= settings.slots or 2 * by_user[order.user] >= most_of_user
-    }
+    full_runs = {order.attempt.run_id for order in held if 2 * by_user[order.user] >= most_of_user}
     with_large = [order.user for order in held if order.large]
     return OrderRequest(
+        full_policies=[
+            RunPolicy(run_id=run_id, policy=policy)
+            for (run_id, policy), count in by_policy.items()
+            if count >= settings.slots
+        ],
         full_runs=sorted(full_runs),
         full_users=[user for user, count in by_user.items() if count >= most_of_user],
         takes_large=len(with_large) < settings.large_trials,

@@ -7,7 +7,7 @@ class SimulatorSettings(ServiceSettings):
     """Asks a gateway for trials, simulates them, and stores their tables."""
 
     slots: Count = 4
-    """Trials of one run in flight at once, so that one computes while others wait."""
+    """Trials in flight for each policy of a run, so that one computes while others wait."""
     held_trials: Count | None = None
     """The most trials in flight over all runs, by default 8 times --slots. A user gets half."""
     large_trials: Count = 2

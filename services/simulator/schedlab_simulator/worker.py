@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _SLOT_S = 0.25
 """A trial that lasts longer, be it waiting for a scheduler or computing, gives up its slot."""
-_ORDER_TIMEOUTS_S = 2, 20
+_ORDER_TIMEOUTS_S = 2, 5
 _HAND_BACK_S = 2
 
 
@@ -78,11 +78,14 @@ class Worker:
             payload = request.SerializeToString()
             answer = await self._nc.request(ORDERS, payload, self._order_timeout_s)
             response = wire.OrderResponse.FromString(answer.data)
-        except (DecodeError, *BUS_ERRORS):
+        except TimeoutError:
             # Asking again withdraws the order, so a slow database must get the time that it needs.
-            self._order_timeout_s = min(1.5 * self._order_timeout_s, longest_s)
+            self._order_timeout_s = min(1.25 * self._order_timeout_s, longest_s)
+            self._changed.set()
             return None
-        self._order_timeout_s = max(self._order_timeout_s / 1.5, shortest_s)
+        except (DecodeError, *BUS_ERRORS):
+            return None
+        self._order_timeout_s = max(self._order_timeout_s / 1.25, shortest_s)
         return response.order if response.HasField("order") else None
 
     async def _take(self, order: wire.TrialOrder) -> None:

@@ -22,13 +22,15 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
     withdraw_orders(db, trials.c.simulator == request.simulator)
     most_losses = rules.max_attempts
     waits = _waits(most_losses if request.takes_suspect else min(most_losses, SUSPECT_LOSSES))
+    for full in request.full_policies:
+        waits &= (trials.c.run_id != full.run_id) | (trials.c.policy != full.policy)
     latest = select(runs.c.user_name, runs.c.turn).order_by(runs.c.turn.desc()).limit(1)
     last_user, last_turn = db.execute(latest).first() or ("", 0)
     run = _next_run(db, request, waits, last_user)
     if run is None:
         return None
 
-    query = select(*trials.c["trial", "attempt", "large", "losses", "due_us"])
+    query = select(*trials.c["trial", "policy", "attempt", "large", "losses", "due_us"])
     query = query.where(trials.c.run_id == run.run_id, waits)
     if not request.takes_large or run.user_name in request.full_large_users:
         query = query.where(trials.c.large == false())
@@ -51,6 +53,7 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
         large=trial.large,
         suspect=trial.losses >= SUSPECT_LOSSES,
         user=run.user_name,
+        policy=trial.policy,
     )
 
 

@@ -140,6 +140,7 @@ class OrderRequest(_message.Message):
     TAKES_LARGE_FIELD_NUMBER: _builtins.int
     FULL_LARGE_USERS_FIELD_NUMBER: _builtins.int
     TAKES_SUSPECT_FIELD_NUMBER: _builtins.int
+    FULL_POLICIES_FIELD_NUMBER: _builtins.int
     simulator: _builtins.str
     """The simulator replica. An order that it has not asked a lease for never reached it."""
     takes_large: _builtins.bool
@@ -158,6 +159,10 @@ class OrderRequest(_message.Message):
     def full_large_users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """It has no room for large trials of these users."""
 
+    @_builtins.property
+    def full_policies(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunPolicy]:
+        """It has no room for trials of these policies in these runs."""
+
     def __init__(
         self,
         *,
@@ -167,14 +172,41 @@ class OrderRequest(_message.Message):
         takes_large: _builtins.bool = ...,
         full_large_users: _abc.Iterable[_builtins.str] | None = ...,
         takes_suspect: _builtins.bool = ...,
+        full_policies: _abc.Iterable[Global___RunPolicy] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["full_large_users", b"full_large_users", "full_runs", b"full_runs", "full_users", b"full_users", "simulator", b"simulator", "takes_large", b"takes_large", "takes_suspect", b"takes_suspect"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["full_large_users", b"full_large_users", "full_policies", b"full_policies", "full_runs", b"full_runs", "full_users", b"full_users", "simulator", b"simulator", "takes_large", b"takes_large", "takes_suspect", b"takes_suspect"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OrderRequest: _TypeAlias = OrderRequest  # noqa: Y015
+
+@_typing.final
+class RunPolicy(_message.Message):
+    """The trials of one policy in one run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run's id."""
+    policy: _builtins.str
+    """The policy's name."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        policy: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunPolicy: _TypeAlias = RunPolicy  # noqa: Y015
 
 @_typing.final
 class OrderResponse(_message.Message):
@@ -234,6 +266,7 @@ class TrialOrder(_message.Message):
     LARGE_FIELD_NUMBER: _builtins.int
     SUSPECT_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
     experiment_yaml: _builtins.str
     """The run's resolved experiment, as YAML."""
     enqueued_us: _builtins.int
@@ -244,6 +277,8 @@ class TrialOrder(_message.Message):
     """Whether it has lost so many workers that it may be what kills them."""
     user: _builtins.str
     """The run's user."""
+    policy: _builtins.str
+    """The name of the trial's policy."""
     @_builtins.property
     def attempt(self) -> Global___Attempt:
         """The attempt that it asks for."""
@@ -262,10 +297,11 @@ class TrialOrder(_message.Message):
         large: _builtins.bool = ...,
         suspect: _builtins.bool = ...,
         user: _builtins.str = ...,
+        policy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs", "large", b"large", "suspect", b"suspect", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs", "large", b"large", "policy", b"policy", "suspect", b"suspect", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
