@@ -75,7 +75,8 @@ def _tiny_s(client: Client, repeats: int, digests: list[str]) -> float:
 
 
 def _beside_refusals(gateway: str, tiny: Callable[[], float]) -> float:
-    done, accepted = threading.Event(), []
+    done = threading.Event()
+    accepted: list[str] = []
 
     def submit() -> None:
         with Client(gateway, user="another") as client:

@@ -21,9 +21,19 @@ except KeyboardInterrupt:
     small = {"seeds": 1, "policies": ["lrp"]}
     print("interrupted", len(schedlab.run("quickstart", overrides=small, report=False).summary))
 """
+ENDLESS = """
+import schedlab
+
+@schedlab.policy(compiled=True)
+def endless(node, task):
+    score = 0.0
+    while score >= 0:
+        score = (score + 1) % 7
+    return score
+"""
 
 
-def interrupted(tmp_path, number, *command):
+def interrupted(tmp_path, number, *command, cpu_s=4):
     (tmp_path / "gangs.json").write_text(json.dumps(huge_gangs(seeds=2)))
     with subprocess.Popen(
         [sys.executable, *command],
@@ -33,7 +43,7 @@ def interrupted(tmp_path, number, *command):
         text=True,
     ) as process:
         try:
-            wait_until_computing(process.pid, cpu_s=4)
+            wait_until_computing(process.pid, cpu_s)
             process.send_signal(number)
             out, error = process.communicate(timeout=30)
         finally:
@@ -52,6 +62,13 @@ def test_the_command_stops_and_leaves_no_folder(tmp_path):
 def test_python_gets_its_keyboard_interrupt_and_can_go_on(tmp_path):
     ended = interrupted(tmp_path, signal.SIGINT, "-c", IN_PYTHON, "gangs.json", "out")
     assert ended == (0, "interrupted 1\n")
+
+
+def test_a_compiled_plugin_that_never_returns_is_stopped(tmp_path):
+    (tmp_path / "endless.py").write_text(ENDLESS)
+    command = ("-m", "schedlab", "run", "gangs.json", "--plugin", "endless.py")
+    one_trial = ("--set", "policies=[endless]", "--set", "seeds=1")
+    assert interrupted(tmp_path, signal.SIGINT, *command, *one_trial, cpu_s=8)[0] == 130
 
 
 def test_a_ctrl_c_that_is_pending_when_a_kernel_calls_a_plugin_is_kept():

@@ -5,7 +5,15 @@ function that compiled code may call. An `Entry` is a kernel of one struct that 
 compiled code, calls through a `Hook`. With NUMBA_DISABLE_JIT=1 all of it runs as ordinary Python.
 """
 
-from schedlab_core.compiled.calls import Entry, Hook, entry, fire, inline_kernel, kernel
+from schedlab_core.compiled.calls import (
+    Entry,
+    Hook,
+    entry,
+    fire,
+    inline_kernel,
+    kernel,
+    users_kernel,
+)
 from schedlab_core.compiled.struct import Struct, array, integer, nested, real
 
 __all__ = [
@@ -20,4 +28,5 @@ __all__ = [
     "kernel",
     "nested",
     "real",
+    "users_kernel",
 ]

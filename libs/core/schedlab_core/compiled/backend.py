@@ -16,10 +16,9 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.np.arrayobj import populate_array
 
 from schedlab_core.compiled.calls import Hook, fire
-from schedlab_core.compiled.stopping import CHECK_IN, FAILED, TICK
+from schedlab_core.compiled.check_ins import CheckingCompiler, check_in_if_due
+from schedlab_core.compiled.stopping import FAILED
 from schedlab_core.compiled.struct import (
-    CLOCK,
-    SEEN_TICK,
     STRUCTS,
     ArrayField,
     Field,
@@ -103,19 +102,6 @@ def _fire(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.call(function, [state])
 
 
-def _check_in_if_due(context: Any, builder: Any, block: Any) -> None:
-    """See `stopping`."""
-    clock = _fixed_word(builder, block, CLOCK, _WORD.as_pointer())
-    tick = builder.load_atomic(_word(builder, clock, TICK), "monotonic", 8)
-    seen = _word(builder, block, SEEN_TICK)
-    with builder.if_then(builder.icmp_signed("!=", tick, builder.load(seen)), likely=False):
-        builder.store(tick, seen)
-        pointer = ir.FunctionType(_WORD, []).as_pointer()
-        outcome = builder.call(builder.load(_word(builder, clock, CHECK_IN, pointer)), [])
-        with builder.if_then(builder.icmp_signed("!=", outcome, _WORD(0)), likely=False):
-            context.call_conv.return_exc(builder)
-
-
 def _index_as_unsigned(operation: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, *value = signature.args
@@ -153,7 +139,9 @@ class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool) -> Any:
+def _compile(
+    function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool, checks: bool = False
+) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     # With no runtime there is no reference counting. NumPy's error model raises nothing on
@@ -161,12 +149,15 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: b
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unoptimised(target.codegen(), function.__name__)
-    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    pipeline = CheckingCompiler if checks else compiler.Compiler
+    return compiler.compile_extra(
+        typing, target, function, arguments, None, flags, {}, library, pipeline
+    )
 
 
 @cache
-def register_kernel(function: Callable[..., Any], inline: bool) -> None:
-    compiled_for = cache(partial(_compile, function, inline=inline))
+def register_kernel(function: Callable[..., Any], inline: bool, checks: bool) -> None:
+    compiled_for = cache(partial(_compile, function, inline=inline, checks=checks))
 
     class Call(AbstractTemplate):  # type: ignore[misc]
         key = function
@@ -178,7 +169,7 @@ def register_kernel(function: Callable[..., Any], inline: bool) -> None:
         result = compiled_for(signature.args)
         context.add_linking_libs([result.library])
         if not inline and signature.args and isinstance(signature.args[0], StructType):
-            _check_in_if_due(context, builder, arguments[0])
+            check_in_if_due(context, builder, arguments[0])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
     infer_global(function, types.Function(Call))

@@ -24,7 +24,7 @@ State = TypeVar("State", bound=Struct)
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _compiling = threading.Lock()
 _serial_numbers = itertools.count()
-_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_unregistered: list[tuple[Callable[..., Any], bool, bool]] = []
 
 
 def kernel(function: Function) -> Function:
@@ -34,13 +34,19 @@ def kernel(function: Function) -> Function:
     Every loop that could take a second must make such a call. Numba cannot type `:=` in a
     condition.
     """
-    _unregistered.append((function, False))
+    _unregistered.append((function, False, False))
     return function
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel that is small and called for every node. No entry stops at it."""
-    _unregistered.append((function, True))
+    _unregistered.append((function, True, False))
+    return function
+
+
+def users_kernel(function: Function) -> Function:
+    """A kernel whose loops may never end, so that each can be stopped. It cannot be cached."""
+    _unregistered.append((function, False, True))
     return function
 
 

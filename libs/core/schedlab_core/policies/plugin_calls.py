@@ -130,9 +130,9 @@ def _frozen(plugin: Plugin, name: str, value: Any) -> Any:
 
 @cache
 def _compiled(plugin: Plugin, values: tuple[Any, ...]) -> Entry[Choice]:
-    from schedlab_core.compiled import kernel
+    from schedlab_core.compiled import users_kernel
 
-    score_node = kernel(plugin.target)
+    score_node = users_kernel(plugin.target)
 
     def score_plugin(choice: Choice) -> int:
         request = choice.cluster.requests[choice.request]
