@@ -141,7 +141,7 @@ trials = Table(
     Column("stored_us", BigInteger, index=True),
     Column("lost", _Text),  # a Loss of its tables. It keeps its summary, also through a rerun
     Index(None, "state", "run_id", "trial"),
-    Index(None, "run_id", "state", "large"),
+    Index(None, "run_id", "state", "large", "policy"),
     Index(None, "telemetry", "state", "stored_us"),
 )
 Index(

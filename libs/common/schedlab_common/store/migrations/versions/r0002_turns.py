@@ -19,7 +19,9 @@ def upgrade() -> None:
         postgresql_where=unfinished,
     )
     op.drop_index("ix_trials_run_id_state", "trials")
-    op.create_index("ix_trials_run_id_state_large", "trials", ["run_id", "state", "large"])
+    op.create_index(
+        "ix_trials_run_id_state_large_policy", "trials", ["run_id", "state", "large", "policy"]
+    )
     op.add_column("runs", sa.Column("earlier_ended_us", sa.BigInteger))
     op.add_column("inputs", sa.Column("lost", sa.Text))
     op.add_column("trials", sa.Column("lost", sa.Text))
