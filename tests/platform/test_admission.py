@@ -8,7 +8,17 @@ import pytest
 
 import schedlab
 from schedlab_common.wire import gateway_pb2 as wire
-from tests.support.oversized import CASES, GANGS, LIMIT_MIB, experiment, from_file, with_column
+from tests.support.oversized import (
+    CASES,
+    GANGS,
+    LIMIT_MIB,
+    LONG,
+    SACCT,
+    experiment,
+    from_file,
+    lines,
+    with_column,
+)
 from tests.support.platform import Platform, local_digests, refused, small_experiment
 from tests.support.servers import wait_until
 
@@ -60,6 +70,7 @@ def is_alive(process):
     return False
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", CASES)
 def test_each_excess_is_refused_and_named(platform, case):
     make, parts = CASES[case]
@@ -112,7 +123,7 @@ def test_slow_checks_hold_up_nobody_else_and_end_with_their_callers(platform):
 
 
 @pytest.mark.long
-def test_a_check_is_refused_when_it_takes_too_long_or_too_much_memory(platform):
+def test_a_check_is_refused_when_it_takes_too_long_or_is_killed(platform):
     with platform.add("gateway", max_check_s=3) as gateway:
         stub = platform.connect(gateway)
         with refused("RESOURCE_EXHAUSTED", "limit of 3 s (--max-check-s)"):
@@ -126,3 +137,17 @@ def test_a_check_is_refused_when_it_takes_too_long_or_too_much_memory(platform):
         with refused("RESOURCE_EXHAUSTED", "more than the 1.0 GiB"):
             call.result()
         assert stub.SubmitRun(request(SMALL, "slow")).run.run_id
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not psutil.LINUX, reason="only there is a check's memory confined")
+def test_a_check_cannot_take_more_memory_than_it_is_given(platform):
+    """To size a fill of shards, the check makes the nodes before it has counted their names."""
+    day, tres = "2024-01-01T00:00", "cpu=1,gres/shard=1"
+    dump = lines(SACCT, [f"1|u|a|p|COMPLETED|{day}:00|{day}:00|{day}:10|10|{tres}|{tres}"])
+    content, _ = from_file(dump, 1_000_000, {"name": LONG, "gpus": 1}, arrivals="fill", demand=0.01)
+    hungry = request(content, "hungry", inputs={"input": platform.upload(dump)})
+    with platform.add("gateway", max_trial_mib=100) as gateway:
+        with refused("RESOURCE_EXHAUSTED", "more than the 100 MiB that this gateway has for it"):
+            platform.connect(gateway).SubmitRun(hungry, wait_for_ready=True)
+        assert gateway.readiness()[0] == 200
