@@ -17,6 +17,7 @@ x-health: &health
 
 x-settings: &settings
   SCHEDLAB_NATS_URL: nats://nats:4222
+  SCHEDLAB_NATS_TOKEN: ${NATS_TOKEN:-}
   SCHEDLAB_HEALTH_PORT: "8080"
 
 # The gateway and the metrics service listen beyond their containers, and use the database.
@@ -48,14 +49,18 @@ x-service: &service
 
 services:
   nats:
-    image: ${NATS_IMAGE:-nats:2.11-alpine}
-    command: [--jetstream, --store_dir, /data, --http_port, "8222"]
+    image: ${NATS_IMAGE:-nats:2.15-alpine}
+    entrypoint: [sh, /start-nats.sh]
+    command: [--jetstream, --store_dir, /data]
     restart: unless-stopped
     logging: *log-limit
-    volumes: ["nats:/data"]
+    environment:
+      NATS_TOKEN: ${NATS_TOKEN:-}
+    volumes: ["nats:/data", "./deploy/start-nats.sh:/start-nats.sh:ro"]
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:8222/healthz"]
+      # Docker hands its proxy to every container, and BusyBox's wget ignores no_proxy: so -Y off.
+      test: [CMD, wget, -Y, "off", -q, -O, "-", "http://127.0.0.1:8222/healthz"]
 
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:17-alpine}
@@ -117,9 +122,15 @@ services:
   scheduler-plugin:
     <<: *service
     profiles: [plugin]
+    user: root # until it has read the file
+    entrypoint: [sh, /read-private.sh]
     command: [schedlab-scheduler, --plugin, /plugin/plugin.py]
     volumes:
-      - {type: bind, source: "${PLUGIN:-./plugin.py}", target: /plugin/plugin.py, read_only: true}
+      - type: bind
+        source: ${PLUGIN:-./plugin.py}
+        target: /private/plugin/plugin.py
+        read_only: true
+      - ./deploy/read-private.sh:/read-private.sh:ro
 
   # Runs the default example once, and prints its table.
   client:
@@ -127,6 +138,7 @@ services:
     command: [schedlab, run, quickstart, --gateway, "gateway:50051", --no-report]
     environment:
       SCHEDLAB_GATEWAY: gateway:50051
+      no_grpc_proxy: gateway
       COLUMNS: "120"
     depends_on:
       gateway: {condition: service_healthy}
@@ -146,16 +158,31 @@ services:
       scheduler-fgd: {condition: service_healthy}
       scheduler-least-waste: {condition: service_healthy}
 
+  # Copies deploy/ to where Prometheus and Grafana can read it, and ends.
+  configure:
+    <<: *image
+    user: root
+    network_mode: none
+    command: [sh, /deploy/configure.sh]
+    volumes: ["./deploy:/deploy:ro", "config:/etc/schedlab"]
+    depends_on:
+      migrate: {condition: service_started} # for its image
+
   prometheus:
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
-    command: [--config.file=/etc/schedlab/prometheus.yml, --storage.tsdb.path=/prometheus]
+    command:
+      - --config.file=/etc/schedlab/prometheus.yml
+      - --web.config.file=/etc/schedlab/prometheus/web.yml
+      - --storage.tsdb.path=/prometheus
     restart: unless-stopped
     logging: *log-limit
-    volumes: ["./deploy:/etc/schedlab:ro", "prometheus:/prometheus"]
+    volumes: ["config:/etc/schedlab:ro", "prometheus:/prometheus"]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    depends_on:
+      configure: {condition: service_completed_successfully}
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -Y, "off", -q, -O, "-", "http://127.0.0.1:9090/-/ready"]
 
   grafana:
     image: ${GRAFANA_IMAGE:-grafana/grafana:12.1.0}
@@ -164,18 +191,18 @@ services:
     logging: *log-limit
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
-    volumes:
-      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
-      - grafana:/var/lib/grafana
+      GF_PATHS_PROVISIONING: /etc/schedlab/grafana/provisioning
+      NO_PROXY: prometheus,localhost,127.0.0.1
+    volumes: ["config:/etc/schedlab:ro", "grafana:/var/lib/grafana"]
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     depends_on:
       prometheus: {condition: service_healthy}
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -Y, "off", -q, -O, "-", "http://127.0.0.1:3000/api/health"]
 
 volumes:
+  config:
   nats:
   postgres:
   prometheus:

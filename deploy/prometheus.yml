@@ -5,8 +5,10 @@ global:
 rule_files:
   - prometheus/alerts.yml
 
+# Under docker-compose.tokens.yml, configure.sh uncomments the `authorization` lines.
 scrape_configs:
   - job_name: schedlab
+    # authorization: {credentials_file: token}
     static_configs:
       - targets: ["metrics:8231"]
 
@@ -14,5 +16,6 @@ scrape_configs:
   - job_name: telemetry
     metrics_path: /telemetry
     honor_labels: true
+    # authorization: {credentials_file: token}
     static_configs:
       - targets: ["metrics:8231"]

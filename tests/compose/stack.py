@@ -6,6 +6,7 @@ import secrets
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import grpc
 
@@ -31,26 +32,65 @@ def compose_commands():
     return [tool for tool in tools if succeeds(*tool, "version")]
 
 
-def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, **options)
+def output_of(*command, cwd=ROOT, **options):
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, **options)
     assert done.returncode == 0, f"{shlex.join(map(str, command))}\n{done.stdout}\n{done.stderr}"
     return done.stdout
 
 
+def private_clone(folder):
+    """Copies what Compose uses, with the modes that a clone under umask 077 has."""
+    for name in ("libs", "services", "deploy"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ROOT.iterdir():
+        if file.is_file() and file.name not in (".env", "tokens"):
+            shutil.copy(file, folder)
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(path.stat().st_mode & 0o700)
+    return folder
+
+
+def behind_a_dead_proxy(folder):
+    """Makes `folder` this user's DOCKER_CONFIG, but for a proxy at which nothing listens."""
+    usual = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+    config = {}
+    for entry in usual.glob("*"):
+        if entry.name == "config.json":
+            config = json.loads(entry.read_text())
+        else:
+            (folder / entry.name).symlink_to(entry)
+    proxy = f"http://127.0.0.1:{free_port()}"
+    config["proxies"] = {"default": {"httpProxy": proxy, "httpsProxy": proxy}}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
 class Stack:
-    def __init__(self, tool, images):
+    """As a context manager, it removes its containers and volumes at the end."""
+
+    def __init__(self, tool, clone, variables):
         self.project = f"schedlab-test-{secrets.token_hex(3)}"
         self.network = f"{self.project}_default"
         self.ports = {name: free_port() for name in ("GATEWAY", "METRICS", "PROMETHEUS", "GRAFANA")}
-        self.files = [ROOT / "docker-compose.yml"]
+        self.clone = clone
+        self.files = ["docker-compose.yml"]
         self.variables = {f"{name}_PORT": str(port) for name, port in self.ports.items()}
-        self.variables |= {"SCHEDLAB_IMAGE": IMAGE, "COMPOSE_HTTP_TIMEOUT": "300", **images}
+        self.variables |= {"SCHEDLAB_IMAGE": IMAGE, "COMPOSE_HTTP_TIMEOUT": "300", **variables}
         self._tool = tool
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        # pytest shows this beside a failure.
+        print(self.compose("logs", "--no-color", "--tail=30"))
+        self.compose("--profile=plugin", "down", "--volumes", "--remove-orphans")
 
     def compose(self, *arguments):
         files = [f"--file={file}" for file in self.files]
         command = [*self._tool, f"--project-name={self.project}", *files, *arguments]
-        return output_of(*command, env=os.environ | self.variables, stdin=subprocess.DEVNULL)
+        environment = os.environ | self.variables
+        return output_of(*command, cwd=self.clone, env=environment, stdin=subprocess.DEVNULL)
 
     def containers(self, service=None):
         """What `docker inspect` says of the containers of one service, or of all."""
@@ -74,10 +114,14 @@ class Stack:
 
     def ask(self, method, **fields):
         """One call to the gateway, from outside, through its published port."""
-        with grpc.insecure_channel(f"127.0.0.1:{self.ports['GATEWAY']}") as channel:
+        address = f"127.0.0.1:{self.ports['GATEWAY']}"
+        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
             request = getattr(api, f"{method}Request")(**fields)
             call = getattr(GatewayStub(channel), method)
-            return call(request, timeout=PATIENCE_S, wait_for_ready=True)
+            token = self.variables.get("SCHEDLAB_TOKEN")
+            metadata = [("authorization", f"Bearer {token}")] if token else []
+            answer = call(request, timeout=PATIENCE_S, wait_for_ready=True, metadata=metadata)
+            return list(answer) if isinstance(answer, grpc.Call) else answer
 
     def submit(self, experiment):
         return self.ask("SubmitRun", experiment_yaml=json.dumps(experiment)).run.run_id

@@ -20,6 +20,16 @@ pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
 # A kernel that is compiled is written down. Docker writes /etc/hostname as a container starts.
 NEW_KERNELS = "find $SCHEDLAB_CACHE_DIR -type f -newer /etc/hostname"
+AS_GRAFANA = """
+import json, os, pathlib, urllib.request, yaml
+def provisioned(kind, key):
+    (file,) = pathlib.Path(os.environ["GF_PATHS_PROVISIONING"], kind).iterdir()
+    return yaml.safe_load(file.read_text())[key][0]
+urllib.request.urlopen(provisioned("datasources", "datasources")["url"] + "/-/ready")
+dashboards = pathlib.Path(provisioned("dashboards", "providers")["options"]["path"])
+for file in sorted(dashboards.iterdir()):
+    print(file.name, len(json.loads(file.read_text())["panels"]) > 0)
+"""
 PLUGIN = """
 import schedlab
 
@@ -69,6 +79,23 @@ def test_every_service_is_healthy_and_none_had_to_restart(stack):
     others = ["nats", "postgres", "gateway", "simulator", "metrics", "prometheus"]
     assert len(health()) == len(BUILT_IN) + len(others)
     assert {container["RestartCount"] for container in stack.containers()} == {0}
+
+
+def test_the_containers_were_given_the_proxy(stack):
+    for service in ("nats", "client", "prometheus"):
+        (container,) = stack.containers(service)
+        assert any(entry.startswith("http_proxy=") for entry in container["Config"]["Env"])
+
+
+def test_grafanas_user_reads_its_files_and_reaches_prometheus(stack, tmp_path):
+    # No stand-in has Grafana, so a script takes its place in its container.
+    service = {"image": IMAGE, "user": "472", "command": ["python", "-c", AS_GRAFANA]}
+    (override := tmp_path / "grafana.yml").write_text(
+        json.dumps({"services": {"grafana": service}})
+    )
+    stack.wait_for_client()
+    printed = stack.compose(f"--file={override}", "run", "--rm", "--no-deps", "grafana")
+    assert printed.split() == ["cluster.json", "True", "platform.json", "True"]
 
 
 def test_image_does_not_run_as_root(stack):
@@ -147,7 +174,7 @@ def test_edge_inference_on_alibabas_files_with_three_replicas_of_rccs(
 def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     plugin = tmp_path / "my_policy.py"
     plugin.write_text(PLUGIN)
-    plugin.chmod(0o644)
+    plugin.chmod(0o600)
     stack.variables["PLUGIN"] = str(plugin)
     stack.compose("up", "--detach", "scheduler-plugin")
     eventually(lambda: stack.replicas("emptiest") == 1, "the plugin to join")
@@ -157,4 +184,6 @@ def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     assert stack.digests(stack.submit(experiment)) == local
     (container,) = stack.containers("scheduler-plugin")
     assert newly_compiled(container) == []
+    _, *processes = output_of("docker", "top", container["Id"], "-o", "uid,pid,comm").splitlines()
+    assert {line.split()[0] for line in processes if "schedlab" in line} == {"10001"}
     stack.compose("--profile=plugin", "rm", "--stop", "--force", "scheduler-plugin")

@@ -4,4 +4,4 @@ providers:
     folder: schedlab
     type: file
     options:
-      path: /etc/grafana/dashboards
+      path: /etc/schedlab/grafana/dashboards
