@@ -98,7 +98,7 @@ class Gateway(GatewayServicer):
         await self._database.read(runs.check_inputs_kept, run_id)
         await self._auditor.check_tables(run_id)
         retried = await self._database.write(runs.retry_run, run_id, self._settings.max_backlog)
-        await self._dispatcher.start(run_id)
+        await self._dispatcher.wake_simulators()
         return wire.RetryRunResponse(run=await self._run(run_id), retried=retried)
 
     async def ListTrials(

@@ -5,16 +5,13 @@ over in the slow lane, so no quick check waits for a slow one.
 """
 
 import asyncio
-import multiprocessing
-import multiprocessing.util
-import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from multiprocessing import forkserver
 from typing import Any, TypeVar
 
+from schedlab_common.fork_server import start_fork_server
 from schedlab_core.admission.check import Limits
 from schedlab_core.errors import TooLarge
 from schedlab_core.memory import MIB, MemoryLimit, shown, total_memory
@@ -25,7 +22,6 @@ from schedlab_gateway.settings import GatewaySettings
 A = TypeVar("A")
 T = TypeVar("T")
 
-SOCKET_FOLDER = "_SCHEDLAB_SOCKET_FOLDER"
 _QUICK = Allowance(room=128 * MIB, seconds=10, cpu_seconds=2)
 _SLOW_SHARE = 0.4
 """Of the machine's memory, for each of the slow lane's two places."""
@@ -123,7 +119,7 @@ class Checks:
         self.limits = Limits(memory, settings.max_nodes, settings.max_tasks, settings.max_queues)
         self._most = Allowance(int(min(most, total_memory() * _SLOW_SHARE)), settings.max_check_s)
         self._quick, self._slow = Lane(places=4, per_user=2), Lane(places=2, per_user=1)
-        self._context = _start_fork_server()
+        self._context = start_fork_server("schedlab_gateway.checker_start")
 
     async def run(self, user: str, work: Callable[[Check], Awaitable[T]]) -> T:
         """Cancelling this kills the check."""
@@ -152,15 +148,3 @@ class Checks:
             return await work(check)
         finally:
             check.close()
-
-
-def _start_fork_server() -> Any:
-    """The gateway itself must not fork, since gRPC has threads."""
-    os.environ["PYTHONSAFEPATH"] = "1"  # or the server would import from the current folder
-    if "forkserver" in multiprocessing.get_all_start_methods():
-        os.environ[SOCKET_FOLDER] = multiprocessing.util.get_temp_dir()
-        forkserver.set_forkserver_preload(["schedlab_gateway.checker_start"])
-        with suppress(OSError):  # TMPDIR may be too long for a socket's address
-            forkserver.ensure_running()
-            return multiprocessing.get_context("forkserver")
-    return multiprocessing.get_context("spawn")

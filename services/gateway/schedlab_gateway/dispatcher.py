@@ -32,8 +32,8 @@ class Dispatcher:
         await self._nc.subscribe(ORDERS, queue="gateways", cb=self._on_order_request)
         await self._nc.subscribe(LEASES, queue="gateways", cb=self._on_lease_request)
 
-    async def start(self, run_id: str) -> None:
-        """Tells simulators of a run's trials now, and not at the reconciler's next round."""
+    async def wake_simulators(self) -> None:
+        """Tells them of new trials now, and not at the reconciler's next round."""
         await announce(self._nc, TRIALS_WAIT, b"")
 
     async def _on_order_request(self, message: Msg) -> None:

@@ -73,14 +73,14 @@ class Submissions:
             "experiment": outline.text,
             "schedlab_version": self._version,
         }
-        # A client that hangs up now must not leave orders that are marked but never sent.
+        # A client that hangs up now must not leave its run unlogged and unannounced.
         return await asyncio.shield(self._commit(runs.NewRun(run, trials, hashes)))
 
     async def _commit(self, new: runs.NewRun) -> str:
         run_id = await self._database.write(runs.add_run, new, self._settings.max_backlog)
         fields = {"run": run_id, "user": new.run["user_name"], "trials": len(new.trials)}
         log.info("run accepted", extra=fields)
-        await self._dispatcher.start(run_id)
+        await self._dispatcher.wake_simulators()
         return run_id
 
     async def _check(

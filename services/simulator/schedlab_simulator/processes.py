@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+from schedlab_common.fork_server import start_fork_server
 from schedlab_common.wire.platform_pb2 import TrialOrder, TrialReport
 from schedlab_core.errors import SchedlabError
 from schedlab_simulator.run_process import RunProcess
@@ -25,6 +26,7 @@ class Processes:
 
     def __init__(self, settings: SimulatorSettings, replica: str) -> None:
         self._settings, self._replica = settings, replica
+        self._context = start_fork_server("schedlab_simulator.preload")
         self._uses: dict[RunProcess, _Use] = {}
         self._failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Why a process could not be started."""
@@ -81,7 +83,7 @@ class Processes:
         for process, use in self._live():
             if process.is_idle and not use.large:
                 return process
-        process = RunProcess(self._settings, self._replica)
+        process = RunProcess(self._context, self._settings, self._replica)
         self._uses[process] = _Use()
         process.started.add_done_callback(self._note_start)
         process.ended.add_done_callback(lambda _: self._uses.pop(process))

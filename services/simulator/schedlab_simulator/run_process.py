@@ -4,14 +4,11 @@ Only a process can be stopped in the middle of anything, and can crash or run ou
 """
 
 import asyncio
-import multiprocessing
-import os
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from schedlab_common import input_files
@@ -24,15 +21,6 @@ STOP_S = 0.3
 """The time that a process has to tell its schedulers, before it ends."""
 
 
-@cache
-def _context() -> Any:
-    """Processes are forked from a server that has loaded the engine, which takes milliseconds."""
-    os.environ["PYTHONSAFEPATH"] = "1"  # or the server would import from the current folder
-    context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["schedlab_simulator.preload"])
-    return context
-
-
 def _serve(*arguments: Any) -> None:
     from schedlab_simulator.child import serve  # here, to keep the engine out of the parent
 
@@ -40,11 +28,11 @@ def _serve(*arguments: Any) -> None:
 
 
 class RunProcess:
-    def __init__(self, settings: SimulatorSettings, replica: str) -> None:
+    def __init__(self, context: Any, settings: SimulatorSettings, replica: str) -> None:
         self.idle_since = time.monotonic()
         self._replica, self._loop = replica, asyncio.get_running_loop()
-        self._pipe, far_end = _context().Pipe()
-        self._process = _context().Process(target=_serve, args=(far_end, settings, replica))
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end, settings, replica))
         self._reports: dict[bytes, asyncio.Future[wire.TrialReport]] = {}
         """Of the trials under way, by attempt."""
         self._stopping = False

@@ -1,0 +1,30 @@
+"""Child processes that start in milliseconds. A service has threads, so it must not fork itself."""
+
+import atexit
+import multiprocessing
+import multiprocessing.util
+import os
+import shutil
+from contextlib import suppress
+from multiprocessing import forkserver
+from typing import Any
+
+_SOCKET_FOLDER = "_SCHEDLAB_SOCKET_FOLDER"
+
+
+def start_fork_server(preload: str) -> Any:
+    """A multiprocessing context whose processes have imported that module already."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # or the server would import from the current folder
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a fork copies no thread
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        os.environ[_SOCKET_FOLDER] = multiprocessing.util.get_temp_dir()
+        forkserver.set_forkserver_preload([__name__, preload])
+        with suppress(OSError):  # TMPDIR may be too long for a socket's address
+            forkserver.ensure_running()
+            return multiprocessing.get_context("forkserver")
+    return multiprocessing.get_context("spawn")
+
+
+# Only the server has this variable at import. It ends with its service, however that ends.
+if _SOCKET_FOLDER in os.environ:
+    atexit.register(shutil.rmtree, os.environ[_SOCKET_FOLDER], ignore_errors=True)
