@@ -40,7 +40,7 @@ async def test_a_removal_during_a_read_is_an_error_and_no_hang(blobs):
     await blobs.remove(blob.subject)
     with pytest.raises(MissingBlob, match="the table is no longer"):
         await anext(chunks)
-    assert not await blobs.is_whole(blob)
+    assert await blobs.chunk_counts(blob.subject) == {}
 
 
 async def test_a_write_that_was_cut_short_can_be_found_and_removed(blobs):
@@ -53,7 +53,7 @@ async def test_a_write_that_was_cut_short_can_be_found_and_removed(blobs):
     assert subject in await listed()
     await blobs.remove(subjects_of("run-e"))
     assert subject not in await listed()
-    assert await blobs.is_whole(kept)
+    assert await blobs.get(kept, "it") == b"kept"
 
 
 async def test_a_removal_makes_room_in_a_full_store():
@@ -65,4 +65,4 @@ async def test_a_removal_makes_room_in_a_full_store():
             with pytest.raises(APIError, match="insufficient resources"):
                 await blobs.put(new_subject("run-f"), CONTENT)
             await blobs.remove(subjects_of("run-f"))
-            assert await blobs.is_whole(await blobs.put(new_subject("run-g"), CONTENT))
+            assert await blobs.get(await blobs.put(new_subject("run-g"), CONTENT), "it") == CONTENT

@@ -64,6 +64,8 @@ def test_a_cluster_without_a_leader_or_with_an_empty_server_has_lost_nothing():
     with NatsCluster() as cluster, Platform(nats=cluster) as platform:
         run_id = platform.submit(small_experiment(seeds=3))
         run, tables = platform.finish(run_id), platform.table(run_id, "tasks")
+        # Or the disk that is wiped might hold one of only two copies.
+        cluster.wait_until_caught_up()
         leader = cluster.leader(BLOBS)
         wiped, other = (server for server in cluster.servers if server is not leader)
         for server in cluster.servers:

@@ -122,13 +122,9 @@ class Blobs:
         """By subject, for a subject or a wildcard. No acknowledged chunk is left out."""
         return (await settled_info(self._js, BLOBS, pattern)).state.subjects or {}
 
-    async def is_whole(self, blob: Blob) -> bool:
-        """For a blob with a subject of its own."""
-        counts = await self.chunk_counts(blob.subject)
-        return counts.get(blob.subject, 0) == -(-blob.size_bytes // PART_BYTES)
-
-    async def subjects(self, shard: str) -> list[str]:
-        return list(await self.chunk_counts(f"{BLOB_PREFIX}.*.{shard}.*.*"))
+    async def subjects(self, shard: str) -> dict[str, int]:
+        """Each with its number of chunks."""
+        return await self.chunk_counts(f"{BLOB_PREFIX}.*.{shard}.*.*")
 
     async def remove(self, subject: str) -> None:
         """A chunk at a time: nats-server 2.9.10 counts what was purged by subject as still in

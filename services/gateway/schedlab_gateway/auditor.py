@@ -18,7 +18,7 @@ from schedlab_common.store.database import Database
 from schedlab_common.store.losses import Kept, chunks_in
 from schedlab_common.store.pairing import check_pair
 from schedlab_common.store.schema import Loss
-from schedlab_common.streams import BLOB_PREFIX, BLOBS
+from schedlab_common.streams import BLOBS
 from schedlab_common.wire.platform_pb2 import Blob
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ class Auditor:
         ]
         held: dict[str, int] = {}
         for shard in SHARDS:
-            held |= await self._blobs.chunk_counts(f"{BLOB_PREFIX}.*.{shard}.*.*")
+            held |= await self._blobs.subjects(shard)
         findings: list[Finding] = []
         doubtful = []
         for kept, chunks in expected:

@@ -28,8 +28,8 @@ _CODES = {
     MissingBlob: StatusCode.DATA_LOSS,
     InputError: StatusCode.INVALID_ARGUMENT,
 }
-_OUT_OF_SPACE = 10077, 10023, 10047
-"""JetStream's codes for a store that failed, or has reached a limit."""
+_OUT_OF_SPACE = 10077, 10023, 10047, 10002
+"""JetStream's codes for a store that failed, or has reached its own or its account's limit."""
 
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
