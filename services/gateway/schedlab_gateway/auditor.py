@@ -26,9 +26,10 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.5
 _LOOK_S = 2
 _CATCH_UP_S = 5
-_REST = 100
-"""Work that nothing urgent asked for is followed by this many times as much rest."""
+_REST = 50
+"""An audit that is not urgent waits for this many times the CPU time of the one before."""
 _SCRUB_PAUSE_S = 20
+_SCRUB_FILES_A_SECOND, _SCRUB_BYTES_A_SECOND = 20, 2**20
 _READS_AT_ONCE = 8
 _ROWS_A_WRITE = 1000
 
@@ -76,8 +77,10 @@ class Auditor:
             await asyncio.sleep(_SCRUB_PAUSE_S)
             async for page in self._pages():
                 for kept in page:
-                    took_s = await keep_trying("check a file", partial(self._scrub, kept))
-                    await asyncio.sleep(_REST * took_s)
+                    await keep_trying("check a file", partial(self._read_all, [kept]))
+                    size = sum(size for _, size, _ in kept.places)
+                    files_s = len(kept.places) / _SCRUB_FILES_A_SECOND
+                    await asyncio.sleep(max(files_s, size / _SCRUB_BYTES_A_SECOND))
 
     async def catch_up(self) -> None:
         """Waits a little for the first audit of a NATS that has just come back."""
@@ -113,17 +116,18 @@ class Auditor:
         await self._record([(Kept(trial, subject, (), None), Loss.DAMAGED)])
 
     async def _audit_if_due(self) -> None:
-        connection, began = self._nc.stats["reconnects"], time.monotonic()
+        connection, now = self._nc.stats["reconnects"], time.monotonic()
         async with asyncio.timeout(_LOOK_S):
             info = await self._js.stream_info(BLOBS)
         state, seen = info.state, self._seen
         look = _Look((connection, info.created), state.last_seq, state.last_seq - state.messages)
         is_urgent = not seen or look.life != seen.life or look.last_sequence < seen.last_sequence
         # Deleting a run removes chunks too, so that alone is no cause for haste.
-        if is_urgent or (seen and look.removed != seen.removed and began > self._rested_at):
+        if is_urgent or (seen and look.removed != seen.removed and now > self._rested_at):
+            began = time.process_time()
             await self._audit()
             self._seen = look
-            self._rested_at = time.monotonic() + _REST * (time.monotonic() - began) / 2
+            self._rested_at = time.monotonic() + _REST * (time.process_time() - began)
         elif seen:
             self._seen = look._replace(removed=seen.removed)
 
@@ -152,12 +156,6 @@ class Auditor:
                 findings.append((kept, None))
         await self._record(findings)
         await self._read_all(doubtful)
-
-    async def _scrub(self, kept: Kept) -> float:
-        """Returns the seconds that it took."""
-        began = time.monotonic()
-        await self._read_all([kept])
-        return time.monotonic() - began
 
     async def _pages(self) -> AsyncIterator[list[Kept]]:
         read = self._database.read
