@@ -126,7 +126,7 @@ async def test_a_server_with_an_empty_disk_and_no_leader_looks_like_an_outage():
                 with contextlib.suppress(*bus.BUS_ERRORS):
                     answers.append(await question)
 
-            async def is_whole():
+            async def is_listed():
                 return await blobs.chunk_counts(last.subject) == {last.subject: 3}
 
             async def reads():
@@ -135,7 +135,7 @@ async def test_a_server_with_an_empty_disk_and_no_leader_looks_like_an_outage():
             async def keep_asking(seconds):
                 async with asyncio.TaskGroup() as questions:
                     for _ in range(5 * seconds):
-                        questions.create_task(ask(is_whole()))
+                        questions.create_task(ask(is_listed()))
                         questions.create_task(ask(reads()))
                         await asyncio.sleep(0.2)
 
@@ -157,14 +157,19 @@ async def test_a_server_with_an_empty_disk_and_no_leader_looks_like_an_outage():
 async def test_a_client_with_unsent_data_leaves_a_frozen_server(cluster):
     async with connected(cluster.url) as nc:
         [server] = [each for each in cluster.servers if each.port == nc.connected_url.port]
+
+        async def send_too_much():
+            for _ in range(40):  # More than the system's buffers take.
+                with contextlib.suppress(*bus.BUS_ERRORS):
+                    await nc.publish("nobody", CONTENT[:PART_BYTES])
+
+        def has_moved():
+            return nc.is_connected and nc.connected_url.port != server.port
+
         server.freeze()
+        sending = asyncio.create_task(send_too_much())
         try:
-            async with asyncio.timeout(60):
-                for _ in range(40):  # More than the system's buffers take.
-                    with contextlib.suppress(*bus.BUS_ERRORS):
-                        await nc.publish("nobody", CONTENT[:PART_BYTES])
-                while not (nc.stats["reconnects"] and nc.is_connected):  # noqa: ASYNC110
-                    await asyncio.sleep(0.05)
-            assert nc.connected_url.port != server.port
+            await asyncio.to_thread(wait_until, has_moved, "the client to move")
         finally:
             server.thaw()
+        await sending

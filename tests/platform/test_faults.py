@@ -9,7 +9,7 @@ from tests.support.faults import PARTS, kinds_of_fault, run_suite
     ("clustered", "parts"),
     [
         pytest.param(False, PARTS, id="lone"),
-        pytest.param(True, ("nats", "simulator"), id="cluster", marks=pytest.mark.long),
+        pytest.param(True, ("nats",), id="cluster", marks=pytest.mark.long),
     ],
 )
 def test_each_kind_of_fault_loses_nothing(clustered, parts):

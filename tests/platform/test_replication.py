@@ -116,9 +116,10 @@ def test_a_lone_servers_files_move_into_a_cluster():
         for service in platform.services:
             service.stop()
         status, said = copy_files(lone, cluster)
-        assert (status, "to 3 servers" in said) == (0, True), said
+        assert (status, '"copies": 3' in said) == (0, True), said
 
         # The server that took the copy must not be the only one that has it.
+        cluster.wait_until_caught_up()
         first = cluster.leader(BLOBS)
         first.lose_disk()
         cluster.leader(BLOBS)

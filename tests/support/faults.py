@@ -73,6 +73,16 @@ _COUNT_EVERY_STORE = """
     CREATE TRIGGER note_stored AFTER UPDATE OF summary ON trials
         FOR EACH ROW WHEN (NEW.summary IS NOT NULL) EXECUTE FUNCTION note_stored();
 """
+# A gateway takes such a mark back once it finds the file again.
+_NOTE_EVERY_LOSS = """
+    CREATE TABLE called_lost (what text);
+    CREATE FUNCTION note_lost() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN INSERT INTO called_lost VALUES (TG_TABLE_NAME); RETURN NULL; END';
+    CREATE TRIGGER note_lost AFTER UPDATE OF lost ON trials
+        FOR EACH ROW WHEN (NEW.lost IS NOT NULL) EXECUTE FUNCTION note_lost();
+    CREATE TRIGGER note_lost AFTER UPDATE OF lost ON inputs
+        FOR EACH ROW WHEN (NEW.lost IS NOT NULL) EXECUTE FUNCTION note_lost();
+"""
 
 
 @dataclass(frozen=True)
@@ -141,7 +151,7 @@ def run_suite(
         if keep_logs:
             stack.callback(_copy_logs, platform.services, nats_servers, keep_logs)
         with psycopg.connect(platform.database_url) as database:
-            database.execute(_COUNT_EVERY_STORE)
+            database.execute(_COUNT_EVERY_STORE + _NOTE_EVERY_LOSS)
         users = stack.enter_context(Users(platform))
         replicas = {
             "gateway": [platform.gateway],
@@ -291,6 +301,8 @@ def _audit(platform, users):
     held = sorted(run_id for (run_id,) in platform.sql("SELECT run_id FROM runs"))
     if held != sorted(run_ids):
         yield f"runs lost or made twice: {set(held) ^ set(run_ids)}"
+    for what, times in platform.sql("SELECT what, count(*) FROM called_lost GROUP BY what"):
+        yield f"the files of {what} were called lost {times} times"
     stores = Counter(map(tuple, platform.sql("SELECT run_id, trial FROM stored")))
     for run_id in set(run_ids) & set(held):
         run = platform.run(run_id)

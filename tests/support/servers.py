@@ -257,9 +257,29 @@ class NatsCluster(contextlib.AbstractContextManager):
         with contextlib.ExitStack() as stack:
             for server in self.servers:
                 stack.enter_context(server)
-            self.wait_until_caught_up()
+            self._wait_until_formed()
             self._stack = stack.pop_all()
         return self
+
+    def _wait_until_formed(self):
+        """About one in forty new clusters of 2.10.27 leaves a server out until it restarts."""
+
+        def left_out():
+            for server in self.servers:
+                meta = (server.ask("/jsz") or {}).get("meta_cluster", {})
+                if meta.get("leader") == server.name:
+                    names = {server.name, *(each["name"] for each in meta.get("replicas", []))}
+                    return [each for each in self.servers if each.name not in names]
+            return self.servers
+
+        for _ in range(5):
+            try:
+                wait_until(lambda: not left_out(), "the cluster to form", 10)
+                return self.wait_until_caught_up()
+            except TimeoutError:
+                for server in left_out():
+                    server.restart()
+        raise TimeoutError(f"the cluster did not form:\n{self.servers[0].log()}")
 
     def __exit__(self, *_):
         self._stack.close()

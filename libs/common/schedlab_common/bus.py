@@ -1,6 +1,7 @@
 """The connection to NATS: with credentials and TLS, and tried for ever."""
 
 import logging
+import random
 import ssl
 from collections.abc import Awaitable, Callable
 
@@ -23,6 +24,8 @@ class _Client(Client):
         # frozen or unplugged never does.
         if writer := getattr(self._transport, "_io_writer", None):
             writer.transport.abort()
+        # And the server that failed is tried last.
+        self._server_pool.sort(key=lambda server: server is self._current_server)
         await super()._attempt_reconnect()
 
 
@@ -53,7 +56,8 @@ async def connect(
     password, token = settings.nats_password, settings.nats_token
     try:
         await connection.connect(
-            servers,
+            random.sample(servers, len(servers)),
+            dont_randomize=True,
             name=name,
             user=settings.nats_user,
             password=password.get_secret_value() if password else None,

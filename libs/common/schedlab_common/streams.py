@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nats.aio.client import Client
@@ -120,7 +120,7 @@ async def _ensure(
         config = (await js.stream_info(name)).config
     except NotFoundError:
         config = None
-    with too_few_servers(replicas):
+    try:
         if config is None:
             await js.add_stream(
                 name=name,
@@ -134,18 +134,11 @@ async def _ensure(
         elif (config.num_replicas or 1) < replicas:
             await js.update_stream(config, num_replicas=replicas)
             log.info("raised %s from %s to %s copies", name, config.num_replicas, replicas)
-
-
-@contextmanager
-def too_few_servers(replicas: int) -> Iterator[None]:
-    """Turns JetStream's "no suitable peers for placement" into TooFewServers."""
-    try:
-        yield
     except APIError as error:
         if error.err_code == _NO_PEERS:
             raise TooFewServers(
                 f"{replicas} copies need {replicas} NATS servers that are up and have room; "
-                "start more, or lower --nats-replicas"
+                "start more, restart any that has not joined, or lower --nats-replicas"
             ) from None
         raise
 

@@ -18,7 +18,7 @@ from nats.js.errors import APIError, NotFoundError
 
 from schedlab_common.replication import choose_replicas, followers_of, leader_info, settled_info
 from schedlab_common.retry import keep_trying
-from schedlab_common.streams import BLOBS, DATABASE_ID, PART_BYTES, too_few_servers
+from schedlab_common.streams import BLOBS, DATABASE_ID, PART_BYTES, ensure_streams
 from schedlab_core.errors import InputError, SchedlabError
 
 log = logging.getLogger(__name__)
@@ -49,14 +49,16 @@ async def copy_files(old: Client, new: Client, replicas: int | None) -> None:
     replicas = await keep_trying("read the new NATS", partial(choose_replicas, new, replicas))
     with tempfile.TemporaryFile() as file:
         snapshot = await keep_trying("read the old NATS", partial(_save, old, file))
-        snapshot["config"] |= {"num_replicas": replicas, "description": origin}
+        # Raised afterwards: a 2.10 server that restores several copies fails its health check.
+        snapshot["config"] |= {"num_replicas": 1, "description": origin}
         await keep_trying("fill the new NATS", partial(_restore, new, snapshot, file))
+    await keep_trying("make the further copies", partial(ensure_streams, js, replicas))
     await keep_trying("reach the new NATS", partial(_until_all_are_current, js))
     ends = [await keep_trying("compare", partial(_extent, each)) for each in (old.jetstream(), js)]
     if ends != [(source.state.messages, source.state.last_seq)] * 2:
         await js.delete_stream(BLOBS)
         raise SchedlabError("the files changed during the copy; stop every service, and try again")
-    log.info("copied %s bytes to %s servers", f"{source.state.bytes:,}", replicas)
+    log.info("copied the files", extra={"bytes": source.state.bytes, "copies": replicas})
 
 
 async def _info(js: JetStreamContext) -> api.StreamInfo | None:
@@ -105,8 +107,7 @@ async def _restore(nc: Client, snapshot: dict[str, Any], file: IO[bytes]) -> Non
             return  # Only the answer to the last try was lost.
         if not await _files_of(js):
             await js.delete_stream(BLOBS)
-    with too_few_servers(snapshot["config"]["num_replicas"]):
-        subject = (await _call(nc, "RESTORE", snapshot))["deliver_subject"]
+    subject = (await _call(nc, "RESTORE", snapshot))["deliver_subject"]
     file.seek(0)
     while part := file.read(PART_BYTES):
         if refusal := (await nc.request(subject, part, _PATIENCE_S)).data:
