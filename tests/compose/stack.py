@@ -84,7 +84,8 @@ class Stack:
     def __exit__(self, *_):
         # pytest shows this beside a failure.
         print(self.compose("logs", "--no-color", "--tail=30"))
-        self.compose("--profile=plugin", "down", "--volumes", "--remove-orphans")
+        profiles = ["--profile=plugin", "--profile=grafana"]
+        self.compose(*profiles, "down", "--volumes", "--remove-orphans")
 
     def compose(self, *arguments):
         files = [f"--file={file}" for file in self.files]
