@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _LOOK_UP_S = 2
 _MAX_DEVICES = 10_000
 """GPUs and nodes. A replay must not run the service that stores all results out of memory."""
+_MAX_TASKS, _MAX_ROWS = 200_000, 1_000_000
 _TOO_LARGE = b"# The latest trial is too large to replay here; use `schedlab telemetry serve`.\n"
 _LOST = b"# NATS has lost the latest trial's tables; `schedlab runs retry` makes them again.\n"
 
@@ -45,7 +46,10 @@ class LatestReplay:
             trial = await self._database.read(latest_with_telemetry)
         if trial is None:
             self._subject = self._render = None
-        elif trial.large or trial.summary["gpus"] + trial.summary["nodes"] > _MAX_DEVICES:
+        elif (
+            trial.summary["gpus"] + trial.summary["nodes"] > _MAX_DEVICES
+            or trial.summary["tasks"] > _MAX_TASKS
+        ):
             self._subject, self._render = None, lambda: _TOO_LARGE
         elif trial.tables_subject != self._subject:
             files = {
@@ -64,10 +68,11 @@ class LatestReplay:
         from schedlab_core.results.upgrade import upgrade_table
         from schedlab_core.telemetry.replay import Replay
 
+        opened = {name: pq.ParquetFile(pa.BufferReader(data)) for name, data in files.items()}
+        if any(file.metadata.num_rows > _MAX_ROWS for file in opened.values()):
+            return lambda: _TOO_LARGE
         spec = read_plan(trial.experiment)[trial.trial]
-        stored = {
-            name: pq.ParquetFile(pa.BufferReader(data)).read() for name, data in files.items()
-        }
+        stored = {name: file.read() for name, file in opened.items()}
         tables = {
             name: upgrade_table(name, table, lambda other, columns: stored[other].select(columns))
             for name, table in stored.items()

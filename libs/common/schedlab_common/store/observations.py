@@ -60,7 +60,7 @@ def observe(db: Connection, since_us: int, limit: int) -> Observations:
 
 
 def latest_with_telemetry(db: Connection) -> AnyRow | None:
-    columns = trials.c["run_id", "trial", "large", "summary", "tables_subject", "tables"]
+    columns = trials.c["run_id", "trial", "summary", "tables_subject", "tables"]
     query = select(*columns, runs.c.experiment).join_from(trials, runs)
     query = query.where(trials.c.telemetry.is_(True), trials.c.state == State.SUCCEEDED)
     return db.execute(query.order_by(trials.c.stored_us.desc()).limit(1)).first()
