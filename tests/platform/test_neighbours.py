@@ -89,9 +89,11 @@ def test_huge_gangs_stop_at_a_deadline_and_with_their_simulator(platform):
     wait_until_at_rest(scheduler.pid)
     wait_until(lambda: not any(map(is_alive, children)), "its processes to end")
 
-    with platform.add("simulator", trial_timeout_s=2):
-        assert "it ran for 2 s" in platform.finish(run_id).error
+    with platform.add("simulator", trial_timeout_s=3):
+        assert "it ran for 3 s" in platform.finish(run_id).error
         wait_until_at_rest(scheduler.pid)
+        # Each takes a second, and the last waits three for its turn at the plugin.
+        assert platform.digests(platform.submit(small_experiment(["sleepy"], 20, seeds=4)))
     simulator.start()
 
 

@@ -49,9 +49,10 @@ class BuiltInHost:
             # A short wait here costs less than a turn of the loop.
             response = self._answers.get(timeout=_QUICK_S * self._was_quick)
         except Empty:
-            self._answered = asyncio.Event()
-            if self._answers.empty():
-                await self._answered.wait()
+            self._answered = answered = asyncio.Event()
+            while self._answers.empty():  # the thread may be late to tell of the answer before
+                await answered.wait()
+                answered.clear()
             self._answered = None
             response = self._answers.get()
         self._was_quick = response.reply.elapsed_ns < _QUICK_S * 1e9 / 2

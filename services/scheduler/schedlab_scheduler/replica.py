@@ -23,6 +23,7 @@ from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import InputError
 from schedlab_core.policies import registry
 from schedlab_scheduler.hosts import BuiltInHost
+from schedlab_scheduler.places import Claim, Places
 from schedlab_scheduler.plugin_host import PluginHost, ProcessPool
 from schedlab_scheduler.session import Session
 
@@ -55,6 +56,7 @@ class Replica:
         self._name = name
         self._policies = policies
         self._limits = limits
+        self._places = Places(limits.trials, limits.plugin_trials)
         self._plugin_orders = registry.plugin_orders()
         self._processes = ProcessPool(plugins)
         self._prefix = f"{subjects.EVENTS}.{secrets.token_hex(6)}"
@@ -131,31 +133,16 @@ class Replica:
             raise InputError(f"it does not host policy {request.policy[:100]!r}")
         registry.check_order(request.order)
         is_plugin = request.policy not in registry.BUILT_IN or request.order in self._plugin_orders
-        if (
-            self._stopping
-            or self._is_full(request)
-            or (is_plugin and self._plugin_is_full(request.policy))
-        ):
+        run = request.trial.rpartition("/")[0]
+        claim = Claim(request.user, run, request.policy if is_plugin else None)
+        held = [session.claim for session in self._sessions.values()]
+        if self._stopping or not self._places.grant(claim, held):
             return wire.OpenResponse(busy=True)
         host = PluginHost(self._processes, request.policy) if is_plugin else BuiltInHost()
         subject = f"{self._prefix}.{next(self._numbers)}"
-        self._sessions[subject] = session = Session(self._nc, request, host)
+        self._sessions[subject] = session = Session(self._nc, request, claim, host)
         log.debug("took a trial", extra=session.log_fields)
         return wire.OpenResponse(subject=subject)
-
-    def _is_full(self, request: wire.OpenRequest) -> bool:
-        """The last quarter of its room is kept for runs that have no trial here."""
-        room = self._limits.trials
-        if any(_run_of(each.opened) == _run_of(request) for each in self._sessions.values()):
-            room -= room // 4
-        return len(self._sessions) >= room
-
-    def _plugin_is_full(self, policy: str) -> bool:
-        running = sum(
-            isinstance(session.host, PluginHost) and session.opened.policy == policy
-            for session in self._sessions.values()
-        )
-        return running >= self._limits.plugin_trials
 
     async def _on_request(self, message: Msg) -> None:
         try:
@@ -178,7 +165,3 @@ class Replica:
         session = self._sessions.pop(subject)
         session.close()
         return session
-
-
-def _run_of(request: wire.OpenRequest) -> str:
-    return request.trial.rpartition("/")[0]

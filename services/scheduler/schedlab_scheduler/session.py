@@ -12,6 +12,7 @@ from schedlab_common.protocol.parts import PART_BYTES, Assembly, parse, split
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_scheduler.decider import failure
 from schedlab_scheduler.hosts import Host
+from schedlab_scheduler.places import Claim
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +20,9 @@ _WORTH_A_FLUSH = 2048
 
 
 class Session:
-    def __init__(self, nc: Client, opened: wire.OpenRequest, host: Host) -> None:
+    def __init__(self, nc: Client, opened: wire.OpenRequest, claim: Claim, host: Host) -> None:
         self.opened = opened
+        self.claim = claim
         self.host = host
         self.sequence = 0
         """That of the latest request."""
@@ -100,6 +102,6 @@ class Session:
 
     @property
     def log_fields(self) -> dict[str, object]:
-        run, _, trial = self.opened.trial.rpartition("/")
+        run, trial = self.claim.run, self.opened.trial.rpartition("/")[2]
         number = int(trial) if trial.isascii() and trial.isdigit() and len(trial) < 10 else trial
         return {"run": run, "trial": number, "policy": self.opened.policy}

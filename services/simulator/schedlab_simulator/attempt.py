@@ -36,7 +36,11 @@ _TIME_POINTS = {5: "asked_us", 6: "accepted_us", 7: "first_event_us"}
 
 
 class Runner:
-    def __init__(self, settings: SimulatorSettings, nc: Client) -> None:
+    def __init__(
+        self, settings: SimulatorSettings, nc: Client, tell: Callable[[wire.TrialReport], None]
+    ) -> None:
+        """`tell` is shown a report with no outcome yet, when a scheduler is asked and accepts."""
+        self._tell = tell
         self._nc, self._blobs = nc, Blobs(nc)
         self._sources = Sources(self._blobs)
         self._max_instants = settings.max_instants
@@ -66,11 +70,18 @@ class Runner:
         trial = await self._compute(
             lambda: Trial(builder.build(plan[number]), max_instants=self._max_instants)
         )
+
+        def mark(point: int) -> None:
+            setattr(report.times, _TIME_POINTS[point], now_us())
+            if not report.times.first_event_us:
+                self._tell(report)
+
         replica = await drive_trial(
             self._nc,
             trial,
             name=f"{run_id}/{number}",
-            mark=lambda point: setattr(report.times, _TIME_POINTS[point], now_us()),
+            user=order.user,
+            mark=mark,
             deadlines=self._deadlines,
         )
         report.times.finished_us, report.scheduler = now_us(), replica

@@ -14,7 +14,7 @@ from typing import NoReturn
 from schedlab_common import bus
 from schedlab_common.logs import configure_logs, log_context
 from schedlab_common.service import new_loop
-from schedlab_common.wire.platform_pb2 import TrialOrder
+from schedlab_common.wire.platform_pb2 import TrialOrder, TrialReport
 from schedlab_simulator.attempt import Runner
 from schedlab_simulator.run_process import STOP, STOP_S
 from schedlab_simulator.settings import SimulatorSettings
@@ -45,15 +45,19 @@ async def _run_trials(pipe: Connection, settings: SimulatorSettings, replica: st
     )
     threading.Thread(target=_listen, args=arguments, daemon=True).start()
     nc = await bus.connect(settings, f"{replica}-{os.getpid()}")
-    runner = Runner(settings, nc)
+
+    def send(report: TrialReport) -> None:
+        with suppress(OSError):
+            pipe.send_bytes(report.SerializeToString())
+
+    runner = Runner(settings, nc, send if settings.trial_timeout_s else lambda report: None)
 
     async def run(order: TrialOrder) -> None:
         with log_context(run=order.attempt.run_id, trial=order.attempt.trial):
             report = await runner.run(order)
         if nc.is_closed:  # NATS threw it out, so it could run no further trial
             os._exit(1)
-        with suppress(OSError):
-            pipe.send_bytes(report.SerializeToString())
+        send(report)
 
     try:
         async with asyncio.TaskGroup() as trials:

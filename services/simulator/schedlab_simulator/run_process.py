@@ -33,8 +33,9 @@ class RunProcess:
         self._replica, self._loop = replica, asyncio.get_running_loop()
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, settings, replica))
-        self._reports: dict[bytes, asyncio.Future[wire.TrialReport]] = {}
+        self._reports: dict[bytes, asyncio.Queue[wire.TrialReport]] = {}
         """Of the trials under way, by attempt."""
+        self._timeout_s = settings.trial_timeout_s
         self._stopping = False
         self._sender = ThreadPoolExecutor(1, "send")
         self.started = self._loop.run_in_executor(self._sender, self._start, far_end)
@@ -51,14 +52,27 @@ class RunProcess:
 
     async def run(self, order: wire.TrialOrder) -> wire.TrialReport:
         """Cancelling it stops the process, which hands back its other trials."""
-        report: asyncio.Future[wire.TrialReport] = self._loop.create_future()
-        self._reports[order.attempt.SerializeToString()] = report
+        reports = self._reports[order.attempt.SerializeToString()] = asyncio.Queue()
         self._sender.submit(self._send, order.SerializeToString())
         try:
-            return await report
+            return await self._outcome(reports)
+        except TimeoutError:
+            self.stop()
+            error = f"it ran for {self._timeout_s:g} s, the simulator's limit (--trial-timeout-s)"
+            return wire.TrialReport(outcome=wire.ATTEMPT_OUTCOME_FAILED, error=error)
         except asyncio.CancelledError:
             self.stop()
             raise
+
+    async def _outcome(self, reports: asyncio.Queue[wire.TrialReport]) -> wire.TrialReport:
+        """The wait for a busy scheduler does not count, since other runs cause it."""
+        async with asyncio.timeout(self._timeout_s) as deadline:
+            due = deadline.when()
+            while not (report := await reports.get()).outcome:
+                times = report.times
+                waited_s = (times.accepted_us - times.asked_us) / 1e6
+                deadline.reschedule(due + waited_s if due and times.accepted_us else None)
+        return report
 
     def stop(self) -> None:
         if self.takes_trials:
@@ -98,18 +112,19 @@ class RunProcess:
         self._loop.call_soon_threadsafe(self._on_end, how)
 
     def _on_report(self, report: wire.TrialReport) -> None:
-        self.idle_since = time.monotonic()
-        if not (awaited := self._reports.pop(report.attempt.SerializeToString())).done():
-            awaited.set_result(report)
+        attempt = report.attempt.SerializeToString()
+        self._reports[attempt].put_nowait(report)
+        if report.outcome:
+            del self._reports[attempt]
+            self.idle_since = time.monotonic()
 
     def _on_end(self, how: str) -> None:
         report = wire.TrialReport(outcome=wire.ATTEMPT_OUTCOME_HANDED_BACK)
         if not self._stopping:
             report.outcome = wire.ATTEMPT_OUTCOME_PROCESS_DIED
             report.error = f"its process on the simulator {self._replica} {how}"
-        for awaited in self._reports.values():
-            if not awaited.done():
-                awaited.set_result(report)
+        for reports in self._reports.values():
+            reports.put_nowait(report)
         self._sender.submit(self._pipe.close)
         self._sender.shutdown(wait=False)
         self.ended.set_result(None)

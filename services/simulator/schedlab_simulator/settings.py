@@ -15,7 +15,7 @@ class SimulatorSettings(ServiceSettings):
     policy_timeout_s: Duration = 60
     """A trial fails when its policy makes no progress for this long."""
     trial_timeout_s: Duration | None = None
-    """A trial fails when one attempt at it has lasted this long. By default none does."""
+    """A trial fails once it has run this long, less any wait for a busy scheduler."""
     scheduler_timeout_s: Duration = 10
     """A trial starts over when its scheduler replica is silent for this long."""
     stop_grace_s: Duration = 5

@@ -127,21 +127,12 @@ class Worker:
             await cancel_all(tasks)
 
     async def _run(self, order: wire.TrialOrder, report: wire.TrialReport) -> None:
-        report.MergeFrom(await self._attempt(order))
+        report.MergeFrom(await self._processes.run(order))
         report.times.finished_us = report.times.finished_us or now_us()
         await keep_trying("report", lambda: self._publish(report))
         outcome = wire.AttemptOutcome.Name(report.outcome).removeprefix("ATTEMPT_OUTCOME_").lower()
         fields = {"attempt": order.attempt.number, "outcome": outcome}
         log.info("trial ended", extra=fields | ({"error": report.error} if report.error else {}))
-
-    async def _attempt(self, order: wire.TrialOrder) -> wire.TrialReport:
-        timeout_s = self._settings.trial_timeout_s
-        try:
-            async with asyncio.timeout(timeout_s):
-                return await self._processes.run(order)
-        except TimeoutError:
-            error = f"it ran for {timeout_s:g} s, the simulator's limit (--trial-timeout-s)"
-            return wire.TrialReport(outcome=wire.ATTEMPT_OUTCOME_FAILED, error=error)
 
     async def _hand_back(self, order: wire.TrialOrder, tasks: list[asyncio.Task[None]]) -> None:
         """If this does not get through, the lease runs out."""

@@ -101,6 +101,24 @@ def test_a_simulator_is_given_only_what_it_has_room_for(db):
     assert take(db, full_users=["bo"], takes_large=True, full_large_users=["bo"]).large
 
 
+def test_large_trials_take_turns_whatever_small_ones_pass_between(db):
+    for user in ("ann", "bo", "cy"):
+        add(db, ["lrp"] * 5, user, user=user, large=range(5))
+    add(db, ["lrp"] * 20, "zed", user="zed")
+    large = []
+    for _ in range(6):
+        assert takes(db, 2) == ["zed"] * 2
+        large += takes(db, 1, takes_large=True)
+    assert sorted(large[:3]) == sorted(large[3:]) == ["ann", "bo", "cy"]
+
+
+def test_a_full_policy_holds_up_no_other_of_its_run(db):
+    add(db, ["bra", "fgd", "bra", "lrp"])
+    full = [{"run_id": "run", "policy": policy} for policy in ("bra", "fgd")]
+    assert take(db, full_policies=full).policy == "lrp"
+    assert take(db, full_policies=full) is None
+
+
 def test_a_trial_that_has_lost_two_workers_is_a_suspect(db):
     add(db)
     patient = attempts.Rules(lease_us=1, max_attempts=5)

@@ -30,6 +30,7 @@ async def drive_trial(
     trial: "Trial",
     *,
     name: str = "",
+    user: str = "",
     mark: Callable[[int], None] | None = None,
     deadlines: Deadlines = Deadlines(),  # noqa: B008 (it is frozen)
 ) -> str:
@@ -41,7 +42,9 @@ async def drive_trial(
     mark = mark or (lambda point: None)
     policy = trial.opening.policy
     opening = await asyncio.to_thread(convert.opening_request, trial.opening)
-    request = wire.OpenRequest(policy=policy, order=trial.opening.scheduling.order, trial=name)
+    request = wire.OpenRequest(
+        policy=policy, order=trial.opening.scheduling.order, trial=name, user=user
+    )
     mark(5)
     for attempt in itertools.count(1):
         accepted = await find_replica(nc, request, deadlines)

@@ -100,6 +100,8 @@ runs = Table(
     *(Column(name, BigInteger, index=name == "ended_us") for name in RUN_TIMES),
     # The number of its latest turn, counted over all runs.
     Column("turn", BigInteger, nullable=False, server_default="0", index=True),
+    # The same among large trials, whose places are scarce.
+    Column("large_turn", BigInteger, nullable=False, server_default="0", index=True),
     # While it runs only to make lost tables again: when it had ended, which it keeps.
     Column("earlier_ended_us", BigInteger),
     UniqueConstraint("user_name", "request_id"),

@@ -1,6 +1,19 @@
 """Whose trial is next. Users take turns, and each user's runs take turns."""
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, false, or_, select, update
+from collections import defaultdict
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    and_,
+    exists,
+    false,
+    func,
+    select,
+    true,
+    update,
+)
 
 from schedlab_common.clock import now_us
 from schedlab_common.store.attempts import Rules, withdraw_orders
@@ -22,19 +35,26 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
     withdraw_orders(db, trials.c.simulator == request.simulator)
     most_losses = rules.max_attempts
     waits = _waits(most_losses if request.takes_suspect else min(most_losses, SUSPECT_LOSSES))
+    may_run: ColumnElement[bool] = runs.c.user_name.not_in([*request.full_users])
+    may_run &= runs.c.run_id.not_in([*request.full_runs, *_wholly_full(db, request)])
     for full in request.full_policies:
         waits &= (trials.c.run_id != full.run_id) | (trials.c.policy != full.policy)
-    latest = select(runs.c.user_name, runs.c.turn).order_by(runs.c.turn.desc()).limit(1)
-    last_user, last_turn = db.execute(latest).first() or ("", 0)
-    run = _next_run(db, request, waits, last_user)
+    small, large = waits & (trials.c.large == false()), waits & (trials.c.large == true())
+    has_trial = exists().where(trials.c.run_id == runs.c.run_id)
+    has_small, has_large = has_trial.where(small), has_trial.where(large)
+    may_be_large = (
+        runs.c.user_name.not_in([*request.full_large_users]) if request.takes_large else false()
+    )
+
+    run = _take_turn(db, runs.c.turn, may_run & (has_small | (may_be_large & has_large)))
     if run is None:
         return None
-
-    query = select(*trials.c["trial", "policy", "attempt", "large", "losses", "due_us"])
-    query = query.where(trials.c.run_id == run.run_id, waits)
-    if not request.takes_large or run.user_name in request.full_large_users:
-        query = query.where(trials.c.large == false())
-    trial = db.execute(query.order_by(trials.c.trial).limit(1)).one()
+    takes_large = request.takes_large and run.user_name not in request.full_large_users
+    trial = _first_trial(db, run.run_id, waits if takes_large else small)
+    if trial.large:
+        # Or the users whose names follow that of a busy one would get every such place.
+        run = _take_turn(db, runs.c.large_turn, may_run & may_be_large & has_large) or run
+        trial = _first_trial(db, run.run_id, large)
     ordered = update(trials).where(is_trial(run.run_id, trial.trial))
     db.execute(
         ordered.values(
@@ -44,7 +64,6 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
             due_us=now_us() + rules.lease_us,
         )
     )
-    db.execute(update(runs).where(runs.c.run_id == run.run_id).values(turn=last_turn + 1))
     return TrialOrder(
         attempt=Attempt(run_id=run.run_id, trial=trial.trial, number=trial.attempt + 1),
         experiment_yaml=run.experiment,
@@ -63,22 +82,41 @@ def _waits(most_losses: int) -> ColumnElement[bool]:
     )
 
 
-def _next_run(
-    db: Connection, request: OrderRequest, waits: ColumnElement[bool], last_user: str
-) -> AnyRow | None:
+def _take_turn(db: Connection, turn: Column[int], which: ColumnElement[bool]) -> AnyRow | None:
     """Of the user whose name comes next, the run whose latest turn is longest ago."""
-    has_trial = exists().where(trials.c.run_id == runs.c.run_id, waits)
-    has_room: ColumnElement[bool] = has_trial.where(trials.c.large == false())
-    if request.takes_large:
-        has_room = or_(has_room, runs.c.user_name.not_in([*request.full_large_users]) & has_trial)
-    query = select(*runs.c["run_id", "user_name", "experiment", "committed_us"]).where(
-        runs.c.ended_us.is_(None),
-        runs.c.run_id.not_in([*request.full_runs]),
-        runs.c.user_name.not_in([*request.full_users]),
-        has_room,
-    )
-    query = query.order_by(*runs.c["user_name", "turn", "number"]).limit(1)
-    return (
-        db.execute(query.where(runs.c.user_name > last_user)).first()
-        or db.execute(query.where(runs.c.user_name <= last_user)).first()
-    )
+    latest = select(runs.c.user_name, turn).order_by(turn.desc()).limit(1)
+    last_user, last_turn = db.execute(latest).first() or ("", 0)
+    query = select(*runs.c["run_id", "user_name", "experiment", "committed_us"])
+    query = query.where(runs.c.ended_us.is_(None), which)
+    query = query.order_by(runs.c.user_name, turn, runs.c.number).limit(1)
+    for names in (runs.c.user_name > last_user, runs.c.user_name <= last_user):
+        if run := db.execute(query.where(names)).first():
+            db.execute(
+                update(runs).where(runs.c.run_id == run.run_id).values({turn: last_turn + 1})
+            )
+            return run
+    return None
+
+
+def _first_trial(db: Connection, run_id: str, which: ColumnElement[bool]) -> AnyRow:
+    query = select(*trials.c["trial", "policy", "attempt", "large", "losses", "due_us"])
+    query = query.where(trials.c.run_id == run_id, which)
+    return db.execute(query.order_by(trials.c.trial).limit(1)).one()
+
+
+def _wholly_full(db: Connection, request: OrderRequest) -> list[str]:
+    """The runs in which only full policies wait. A search of their trials would read them all."""
+    full: defaultdict[str, set[str]] = defaultdict(set)
+    for each in request.full_policies:
+        full[each.run_id].add(each.policy)
+
+    def another_waits(run_id: str, large: bool) -> bool:
+        query = select(func.min(trials.c.policy)).where(
+            trials.c.run_id == run_id, trials.c.state == State.WAITING, trials.c.large == large
+        )
+        policy = db.scalar(query)
+        while policy in full[run_id]:
+            policy = db.scalar(query.where(trials.c.policy > policy))
+        return policy is not None
+
+    return [run for run in full if not (another_waits(run, False) or another_waits(run, True))]

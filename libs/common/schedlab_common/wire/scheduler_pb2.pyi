@@ -198,22 +198,26 @@ class OpenRequest(_message.Message):
     POLICY_FIELD_NUMBER: _builtins.int
     ORDER_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     order: _builtins.str
     """The trial's queue order, so that a replica that lacks it can decline."""
     trial: _builtins.str
     """What to call the trial in logs."""
+    user: _builtins.str
+    """The run's user, so that a busy replica can give users turns. May be empty."""
     def __init__(
         self,
         *,
         policy: _builtins.str = ...,
         order: _builtins.str = ...,
         trial: _builtins.str = ...,
+        user: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "policy", b"policy", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "policy", b"policy", "trial", b"trial", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,8 +8,9 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("runs", sa.Column("turn", sa.BigInteger, nullable=False, server_default="0"))
-    op.create_index("ix_runs_turn", "runs", ["turn"])
+    for name in ("turn", "large_turn"):
+        op.add_column("runs", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+        op.create_index(f"ix_runs_{name}", "runs", [name])
     unfinished = sa.text("ended_us IS NULL")
     op.create_index(
         "ix_runs_in_line",
