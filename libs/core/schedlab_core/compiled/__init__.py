@@ -12,6 +12,7 @@ from schedlab_core.compiled.calls import (
     fire,
     inline_kernel,
     kernel,
+    small_kernel,
     users_kernel,
 )
 from schedlab_core.compiled.struct import Struct, array, integer, nested, real
@@ -28,5 +29,6 @@ __all__ = [
     "kernel",
     "nested",
     "real",
+    "small_kernel",
     "users_kernel",
 ]

@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.np.arrayobj import populate_array
 
-from schedlab_core.compiled.calls import Hook, fire
+from schedlab_core.compiled.calls import Hook, Kind, fire
 from schedlab_core.compiled.check_ins import CheckingCompiler, check_in_if_due
 from schedlab_core.compiled.stopping import FAILED
 from schedlab_core.compiled.struct import (
@@ -156,8 +156,10 @@ def _compile(
 
 
 @cache
-def register_kernel(function: Callable[..., Any], inline: bool, checks: bool) -> None:
-    compiled_for = cache(partial(_compile, function, inline=inline, checks=checks))
+def register_kernel(function: Callable[..., Any], kind: Kind) -> None:
+    compiled_for = cache(
+        partial(_compile, function, inline=kind == "inline", checks=kind == "users")
+    )
 
     class Call(AbstractTemplate):  # type: ignore[misc]
         key = function
@@ -168,7 +170,7 @@ def register_kernel(function: Callable[..., Any], inline: bool, checks: bool) ->
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = compiled_for(signature.args)
         context.add_linking_libs([result.library])
-        if not inline and signature.args and isinstance(signature.args[0], StructType):
+        if kind == "plain" and signature.args and isinstance(signature.args[0], StructType):
             check_in_if_due(context, builder, arguments[0])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_type_hints
 
 from schedlab_core.compiled.stopping import FAILED, callback, run_entry
 from schedlab_core.compiled.struct import Struct, integer
@@ -24,7 +24,8 @@ State = TypeVar("State", bound=Struct)
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _compiling = threading.Lock()
 _serial_numbers = itertools.count()
-_unregistered: list[tuple[Callable[..., Any], bool, bool]] = []
+Kind = Literal["plain", "small", "inline", "users"]
+_unregistered: list[tuple[Callable[..., Any], Kind]] = []
 
 
 def kernel(function: Function) -> Function:
@@ -34,19 +35,25 @@ def kernel(function: Function) -> Function:
     Every loop that could take a second must make such a call. Numba cannot type `:=` in a
     condition.
     """
-    _unregistered.append((function, False, False))
+    _unregistered.append((function, "plain"))
+    return function
+
+
+def small_kernel(function: Function) -> Function:
+    """A kernel that is called often, for one task or one node. No entry stops at it."""
+    _unregistered.append((function, "small"))
     return function
 
 
 def inline_kernel(function: Function) -> Function:
-    """A kernel that is small and called for every node. No entry stops at it."""
-    _unregistered.append((function, True, False))
+    """A small kernel that is called for every node."""
+    _unregistered.append((function, "inline"))
     return function
 
 
 def users_kernel(function: Function) -> Function:
     """A kernel whose loops may never end, so that each can be stopped. It cannot be cached."""
-    _unregistered.append((function, False, True))
+    _unregistered.append((function, "users"))
     return function
 
 

@@ -1,6 +1,6 @@
 """An attempt is a task's time on its nodes: how it begins, ends and keeps its work."""
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import small_kernel
 from schedlab_core.engine.finishes import expect, withdraw
 from schedlab_core.engine.state import (
     COMPLETED,
@@ -17,13 +17,13 @@ from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown
 from schedlab_core.units import NEVER
 
 
-@kernel
+@small_kernel
 def setup_time(state: EngineState, task: Record) -> int:
     setup: int = task["transmit"] + (state.restart_cost if task["attempts"] else 0)
     return setup
 
 
-@kernel
+@small_kernel
 def work_left(state: EngineState, task: Record, total: int) -> int:
     """What remains of `total`, with a pause for each checkpoint but none at the end."""
     if total >= NEVER:
@@ -35,13 +35,13 @@ def work_left(state: EngineState, task: Record, total: int) -> int:
     return min(work, NEVER)
 
 
-@kernel
+@small_kernel
 def run_time_bound(state: EngineState, task: Record) -> int:
     fixed = state.cluster.decision_delay + setup_time(state, task)
     return later(fixed, work_left(state, task, task["duration"]))
 
 
-@kernel
+@small_kernel
 def begin_attempt(state: EngineState, number: int) -> None:
     """Start a task whose workers are the last rows of the placements."""
     cluster, task = state.cluster, state.tasks[number]
@@ -67,7 +67,7 @@ def begin_attempt(state: EngineState, number: int) -> None:
     expect(state.running, number, task["finish"])
 
 
-@kernel
+@small_kernel
 def end_attempt(state: EngineState, number: int, outcome: int) -> None:
     """Close a task's attempt now. Unless it is still running, its resources are free."""
     cluster, task = state.cluster, state.tasks[number]
@@ -87,7 +87,7 @@ def end_attempt(state: EngineState, number: int, outcome: int) -> None:
         task["state"] = COMPLETED if outcome == FINISHED else RETURNING
 
 
-@kernel
+@small_kernel
 def _work_kept(state: EngineState, task: Record, outcome: int) -> int:
     remaining: int = task["duration"] - task["saved"]
     if outcome == FINISHED:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, small_kernel
 from schedlab_core.model.protocol import NONE, Ints, Record, Records, record
 
 FINISH = record("time task")
@@ -17,13 +17,13 @@ class Finishes(Struct):
         super().__init__(heap=np.empty(tasks, FINISH), places=np.full(tasks, NONE))
 
 
-@kernel
+@small_kernel
 def expect(finishes: Finishes, task: int, time: int) -> None:
     finishes.count += 1
     _rise(finishes, finishes.count - 1, task, time)
 
 
-@kernel
+@small_kernel
 def withdraw(finishes: Finishes, task: int) -> None:
     """Take a task out, if it is in."""
     heap, place = finishes.heap, finishes.places[task]

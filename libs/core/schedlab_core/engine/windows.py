@@ -1,6 +1,6 @@
 """Building a window of coming events, and settling the part of it that a scheduler consumed."""
 
-from schedlab_core.compiled import entry, kernel
+from schedlab_core.compiled import entry, kernel, small_kernel
 from schedlab_core.engine.attempts import end_attempt, run_time_bound, setup_time, work_left
 from schedlab_core.engine.decisions import ACCEPTED, OUT_OF_ORDER, OVERRAN, apply_decision
 from schedlab_core.engine.finishes import expect, withdraw
@@ -46,7 +46,7 @@ def build_window(state: EngineState) -> int:
             arrived += 1
 
 
-@kernel
+@small_kernel
 def _add_event(state: EngineState, time: int, kind: int, number: int) -> None:
     event, task = state.events[state.event_count], state.tasks[number]
     state.event_count += 1
@@ -99,7 +99,7 @@ def _expect_again(state: EngineState) -> None:
             at -= 1
 
 
-@kernel
+@small_kernel
 def _apply_event(state: EngineState, event: Record) -> None:
     task = state.tasks[event["task"]]
     if event["kind"] == TASK_FINISHED:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.compiled import Struct, array, integer, kernel, real
+from schedlab_core.compiled import Struct, array, integer, real, small_kernel
 from schedlab_core.model.protocol import (
     GPU_FAILED,
     LINK_FAILED,
@@ -122,12 +122,12 @@ def _idle_nodes(specs: Records) -> Records:
     return nodes
 
 
-@kernel
+@small_kernel
 def used_share(free: int, capacity: int) -> float:
     return (capacity - free) / capacity if 0 < capacity < UNLIMITED else 0.0
 
 
-@kernel
+@small_kernel
 def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int) -> None:
     """Put one worker on a node (sign 1), or take it off (sign -1)."""
     node = cluster.nodes[index]
@@ -144,7 +144,7 @@ def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int)
         _take_shares(cluster, index, devices, sign * request["gpu_share"])
 
 
-@kernel
+@small_kernel
 def gpu_kind(cluster: Cluster, request: Record) -> int:
     if request["gpu_share"] < MILLI:
         return 0
@@ -152,7 +152,7 @@ def gpu_kind(cluster: Cluster, request: Record) -> int:
     return kind
 
 
-@kernel
+@small_kernel
 def _take_shares(cluster: Cluster, index: int, devices: int, share: int) -> None:
     node = cluster.nodes[index]
     total = empty = widest = 0
@@ -166,7 +166,7 @@ def _take_shares(cluster: Cluster, index: int, devices: int, share: int) -> None
     node["gpu_util"] = used_share(total, node["gpus"] * MILLI)
 
 
-@kernel
+@small_kernel
 def charge(cluster: Cluster, request: Record, sign: int) -> None:
     """Count a whole task toward its queue's usage (sign 1), or no longer (sign -1)."""
     usage, workers = cluster.usage[request["queue"]], sign * request["workers"]
@@ -176,7 +176,7 @@ def charge(cluster: Cluster, request: Record, sign: int) -> None:
     usage["gpu"] += workers * request["gpus"] * request["gpu_share"]
 
 
-@kernel
+@small_kernel
 def change_node(cluster: Cluster, event: Record) -> None:
     """Apply a failure or a repair. The tasks that a failure stops have left before it."""
     kind, node = event["kind"], cluster.nodes[event["node"]]

@@ -1,6 +1,6 @@
 """Whether a request fits, which GPUs it takes, and why it does not fit."""
 
-from schedlab_core.compiled import inline_kernel, kernel
+from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.protocol import (
     NO_CPU,
@@ -56,7 +56,7 @@ def fits(cluster: Cluster, node: Record, request: Record) -> bool:
     return fit
 
 
-@kernel
+@small_kernel
 def room(cluster: Cluster, index: int, request: Record) -> int:
     """How many of a task's workers the node can take.
 
@@ -93,7 +93,7 @@ def total_room(cluster: Cluster, request: Record, enough: int) -> int:
     return total
 
 
-@kernel
+@small_kernel
 def within_max(cluster: Cluster, request: Record) -> bool:
     """Whether the task's queue stays within its maximum with it."""
     usage, queue = cluster.usage[request["queue"]], cluster.queues[request["queue"]]
@@ -117,7 +117,7 @@ def devices_taken(cluster: Cluster, node: Record, request: Record) -> int:
     return min(wanted, free) if accepts(cluster, node, request) else 0
 
 
-@kernel
+@small_kernel
 def fullest_device(cluster: Cluster, index: int, request: Record) -> int:
     """The first of the devices with the least free that still fit the request's share."""
     fullest, least = NONE, MILLI + 1
@@ -128,7 +128,7 @@ def fullest_device(cluster: Cluster, index: int, request: Record) -> int:
     return fullest
 
 
-@kernel
+@small_kernel
 def pick_devices(cluster: Cluster, index: int, request: Record, wish: int) -> int:
     """A bit for each GPU taken: the lowest-numbered empty ones, or for a share the device that
     the policy wishes, or else the fullest that fits."""

@@ -7,7 +7,7 @@ limit. Every operation takes logarithmic time, which keeps a long backlog cheap.
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, inline_kernel, kernel
+from schedlab_core.compiled import Struct, array, inline_kernel, small_kernel
 from schedlab_core.model.protocol import NONE, Ints, Records, record
 
 LINK = record("key value least rank parent left right")  # least: of the values below and here
@@ -37,7 +37,7 @@ def precedes(forest: Forest, item: int, other: int) -> bool:
     return key < other_key or (key == other_key and item < other)
 
 
-@kernel
+@small_kernel
 def insert(forest: Forest, tree: int, item: int, key: int, value: int) -> None:
     links = forest.links
     link = links[item]
@@ -64,7 +64,7 @@ def insert(forest: Forest, tree: int, item: int, key: int, value: int) -> None:
         _lift(forest, tree, item)
 
 
-@kernel
+@small_kernel
 def remove(forest: Forest, tree: int, item: int) -> None:
     links = forest.links
     link = links[item]
@@ -77,14 +77,14 @@ def remove(forest: Forest, tree: int, item: int) -> None:
         parent = links[parent]["parent"]
 
 
-@kernel
+@small_kernel
 def set_value(forest: Forest, item: int, value: int) -> None:
     forest.links[item]["value"] = value
     while item != NONE and _update_least(forest, item):
         item = forest.links[item]["parent"]
 
 
-@kernel
+@small_kernel
 def first(forest: Forest, tree: int) -> int:
     item: int = forest.roots[tree]
     while item != NONE and forest.links[item]["left"] != NONE:
@@ -92,7 +92,7 @@ def first(forest: Forest, tree: int) -> int:
     return item
 
 
-@kernel
+@small_kernel
 def last(forest: Forest, tree: int) -> int:
     item: int = forest.roots[tree]
     while item != NONE and forest.links[item]["right"] != NONE:
@@ -100,7 +100,7 @@ def last(forest: Forest, tree: int) -> int:
     return item
 
 
-@kernel
+@small_kernel
 def before(forest: Forest, item: int) -> int:
     links = forest.links
     below: int = links[item]["left"]
@@ -114,7 +114,7 @@ def before(forest: Forest, item: int) -> int:
     return parent
 
 
-@kernel
+@small_kernel
 def after(forest: Forest, item: int, limit: int) -> int:
     """The next item whose value is at most the limit."""
     links = forest.links
@@ -138,7 +138,7 @@ def after(forest: Forest, item: int, limit: int) -> int:
             below = links[below]["right"]
 
 
-@kernel
+@small_kernel
 def _lift(forest: Forest, tree: int, item: int) -> None:
     """Rotate an item above its parent."""
     link = forest.links[item]

@@ -6,7 +6,17 @@ policy only a node that changed needs a new score.
 
 import numpy as np
 
-from schedlab_core.compiled import Hook, Struct, array, fire, inline_kernel, integer, kernel, nested
+from schedlab_core.compiled import (
+    Hook,
+    Struct,
+    array,
+    fire,
+    inline_kernel,
+    integer,
+    kernel,
+    nested,
+    small_kernel,
+)
 from schedlab_core.model.cluster import SLOW, Cluster, hold
 from schedlab_core.model.fit import fits, pick_devices, room, total_room
 from schedlab_core.model.protocol import NONE, Floats, Ints, Record, Records, record
@@ -89,7 +99,7 @@ def freed_node(placer: Placer, entry: int) -> int:
     return index
 
 
-@kernel
+@small_kernel
 def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
     """Put a worker on its node (sign 1), or take it off (sign -1)."""
     hold(placer.cluster, worker["node"], request, worker["devices"], sign)
@@ -244,7 +254,7 @@ def _store(placer: Placer, slot: int, index: int, score: float) -> None:
         _search_block(placer, slot, block)
 
 
-@kernel
+@small_kernel
 def _search_block(placer: Placer, slot: int, block: int) -> None:
     scores, start = placer.scores[slot], block << BLOCK_BITS
     best = _first_highest(scores, start, min(start + (1 << BLOCK_BITS), len(scores)))
