@@ -23,7 +23,7 @@ from schedlab_common.store.schema import AnyRow, State, runs, trials
 from schedlab_common.wire.platform_pb2 import Attempt, OrderRequest, TrialOrder
 
 SUSPECT_LOSSES = 2
-"""A trial that has lost this many workers may be what kills them."""
+"""A trial that has lost this many workers may be what kills them. So may one on its last try."""
 
 
 def any_waits(db: Connection, rules: Rules) -> bool:
@@ -33,8 +33,8 @@ def any_waits(db: Connection, rules: Rules) -> bool:
 def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrder | None:
     """Gives the simulator the next trial that it has room for. It must then ask for the lease."""
     withdraw_orders(db, trials.c.simulator == request.simulator)
-    most_losses = rules.max_attempts
-    waits = _waits(most_losses if request.takes_suspect else min(most_losses, SUSPECT_LOSSES))
+    suspect_losses = max(min(SUSPECT_LOSSES, rules.max_attempts - 1), 1)
+    waits = _waits(rules.max_attempts if request.takes_suspect else suspect_losses)
     may_run: ColumnElement[bool] = runs.c.user_name.not_in([*request.full_users])
     may_run &= runs.c.run_id.not_in([*request.full_runs, *_wholly_full(db, request)])
     for full in request.full_policies:
@@ -70,7 +70,7 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
         inputs=inputs_of(db, run.run_id),
         enqueued_us=trial.due_us or run.committed_us,
         large=trial.large,
-        suspect=trial.losses >= SUSPECT_LOSSES,
+        suspect=trial.losses >= suspect_losses,
         user=run.user_name,
         policy=trial.policy,
     )
