@@ -13,7 +13,7 @@ from schedlab_common.retry import keep_trying
 from schedlab_common.settings import ServiceSettings, StoreSettings, read_settings
 from schedlab_common.streams import BLOBS, PART_BYTES, REPORTS, open_streams
 from schedlab_core.errors import InputError
-from tests.support.programs import nats_version, program
+from tests.support.programs import nats_version, program, unavailable
 from tests.support.servers import NatsCluster, wait_until
 
 CONTENT = random.Random(1).randbytes(2 * PART_BYTES + 1)
@@ -63,7 +63,7 @@ async def test_a_lone_server_keeps_one_copy_and_refuses_more(nats_server):
 @pytest.mark.long
 async def test_a_cluster_that_is_too_old_keeps_one_copy_only_when_told_to():
     if nats_version(old := program("nats-server")) >= OLDEST_SERVER:
-        pytest.skip("this machine has no nats-server that is too old")
+        unavailable("this machine has no nats-server that is too old")
     with NatsCluster(executable=old) as cluster:
         async with connected(cluster.url) as nc:
             for replicas in None, 3:

@@ -108,16 +108,16 @@ def test_a_trial_whose_restarts_pile_up_fails_once_and_as_it_does_in_process(pla
 
 def test_slow_checks_hold_up_nobody_else_and_end_with_their_callers(platform):
     slow = [platform.stub.SubmitRun.future(slow_request(platform, "slow")) for _ in range(3)]
-    wait_until(lambda: checkers(platform.gateway), "the checks to begin")
+    wait_until(lambda: len(checkers(platform.gateway)) > 1, "the checks to begin")
     assert platform.digests(platform.submit(SMALL, user="quick")) == local_digests(SMALL)
     # This is too much for the quick lane, so it needs the slow lane's other place.
     wide = with_column("user", 50_000, "{:01000}".format)
     platform.submit(*from_file(wide, tasks=10), user="other")
     assert platform.gateway.readiness()[0] == 200
 
-    assert checkers(platform.gateway)
+    assert len(checkers(platform.gateway)) > 1
     assert all(call.cancel() for call in slow)
-    wait_until(lambda: not checkers(platform.gateway), "the checks to end", 20)
+    wait_until(lambda: len(checkers(platform.gateway)) <= 1, "all but the spare to end", 20)
     assert not list(platform.gateway.folder.glob("schedlab-inputs-*"))
     assert not platform.stub.ListRuns(wire.ListRunsRequest(user="slow")).runs
 

@@ -134,6 +134,7 @@ def test_a_user_whose_runs_all_wait_leaves_room_for_others(platform, tmp_path):
         delete(platform, run_id)
 
 
+@pytest.mark.long
 def test_a_process_that_dies_costs_no_other_run_an_attempt(platform, tmp_path):
     (simulator,) = platform.simulators
     simulator.restart()

@@ -1,4 +1,4 @@
-"""The process that checks one submission. It may be killed, or run out of memory, at any time."""
+"""A process that checks submissions, one at a time. It may be killed at any moment."""
 
 import os
 import signal
@@ -141,10 +141,14 @@ def serve(pipe: Connection, limits: Limits, allowance: Allowance) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the gateway stops its checks
     threading.Thread(target=_end_with_the_gateway, daemon=True).start()
     _confine(allowance)
-    checker = Checker(limits, allowance.room)
     with suppress(EOFError, ConnectionError, MemoryError):
         while True:
-            pipe.send(_answer(checker, *pipe.recv()))
+            method, argument = pipe.recv()
+            if method is Checker.outline:  # a new submission
+                checker = Checker(limits, allowance.room)
+                if allowance.cpu_seconds and sys.platform != "win32":
+                    signal.setitimer(signal.ITIMER_PROF, allowance.cpu_seconds)  # it kills
+            pipe.send(_answer(checker, method, argument))
 
 
 def _answer(checker: Checker, method: Callable[[Checker, Any], object], argument: Any) -> object:
@@ -162,13 +166,9 @@ def _confine(allowance: Allowance) -> None:
     if sys.platform == "linux" and (present := proc_bytes("self/status", "VmData")):
         import resource
 
-        for kind, most in (
-            (resource.RLIMIT_DATA, present + allowance.room + _UNCOUNTED),
-            (resource.RLIMIT_CPU, allowance.cpu_seconds),
-        ):
-            if most:
-                with suppress(ValueError):  # the operator has set a lower one
-                    resource.setrlimit(kind, (most, most))
+        most = present + allowance.room + _UNCOUNTED
+        with suppress(ValueError):  # the operator has set a lower one
+            resource.setrlimit(resource.RLIMIT_DATA, (most, most))
         with suppress(OSError):  # if memory runs out all the same, this goes before the gateway
             Path("/proc/self/oom_score_adj").write_text("1000")
 

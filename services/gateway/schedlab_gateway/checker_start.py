@@ -6,8 +6,10 @@ import schedlab_gateway.main  # noqa: F401  (each child imports the gateway's sc
 from schedlab_core.admission.check import Limits
 from schedlab_core.memory import GIB, NO_LIMIT
 from schedlab_core.policies.registry import BUILT_IN, describe
+from schedlab_core.without_pandas import keep_pandas_out
 from schedlab_gateway.checker import Checker, Submitted
 
+keep_pandas_out()
 for name in BUILT_IN:
     describe(name)
 checker = Checker(Limits(NO_LIMIT), GIB)

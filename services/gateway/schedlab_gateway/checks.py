@@ -1,4 +1,4 @@
-"""Where submissions are checked: each in a process of its own, and by turns among users.
+"""Where submissions are checked: in child processes, and by turns among users.
 
 Most checks take milliseconds. One that needs more time or memory than the quick lane gives starts
 over in the slow lane, so no quick check waits for a slow one.
@@ -37,15 +37,19 @@ class Check:
     """A checker's process. Calls raise MemoryError or _OutOfTime when it outgrows its lane."""
 
     def __init__(self, context: Any, limits: Limits, allowance: Allowance) -> None:
-        self.room, self._seconds = allowance.room, allowance.seconds
+        self.room, self._allowance = allowance.room, allowance
+        self._seconds = allowance.seconds
         self._pipe, self._far_end = context.Pipe()
         arguments = (self._far_end, limits, allowance)
         self._process = context.Process(target=checker.serve, args=arguments, daemon=True)
         self._thread = ThreadPoolExecutor(1, "check")
 
-    async def start(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(self._process.start))
-        self._far_end.close()
+    async def begin(self) -> None:
+        """Makes it ready for a submission."""
+        self._seconds = self._allowance.seconds
+        if not self._process.pid:
+            await asyncio.wrap_future(self._thread.submit(self._process.start))
+            self._far_end.close()
 
     async def call(self, method: Callable[[Checker, A], T], argument: A) -> T:
         loop = asyncio.get_running_loop()
@@ -119,6 +123,8 @@ class Checks:
         self.limits = Limits(memory, settings.max_nodes, settings.max_tasks, settings.max_queues)
         self._most = Allowance(int(min(most, total_memory() * _SLOW_SHARE)), settings.max_check_s)
         self._quick, self._slow = Lane(places=4, per_user=2), Lane(places=2, per_user=1)
+        self._spare: Check | None = None
+        """Of the quick lane. A new process costs more than most checks do."""
         self._context = start_fork_server("schedlab_gateway.checker_start")
 
     async def run(self, user: str, work: Callable[[Check], Awaitable[T]]) -> T:
@@ -142,9 +148,18 @@ class Checks:
             ) from None
 
     async def _try(self, work: Callable[[Check], Awaitable[T]], allowance: Allowance) -> T:
-        check = Check(self._context, self.limits, allowance)
+        check = None
+        if allowance is _QUICK:
+            check, self._spare = self._spare, None
+        check = check or Check(self._context, self.limits, allowance)
         try:
-            await check.start()
-            return await work(check)
-        finally:
+            await check.begin()
+            result = await work(check)
+        except BaseException:
             check.close()
+            raise
+        if allowance is _QUICK and not self._spare:
+            self._spare = check
+        else:
+            check.close()
+        return result

@@ -8,6 +8,7 @@ from schedlab_core.experiment.plan import read_plan
 from schedlab_core.scheduling.scheduler import Scheduler
 from schedlab_core.trial import Trial, simulate
 from schedlab_core.warm_up import compile_kernels
+from schedlab_core.without_pandas import keep_pandas_out
 from schedlab_simulator.attempt import encode
 
 _REHEARSAL = """
@@ -24,6 +25,7 @@ def _rehearse() -> None:
     encode(trial, 0)
 
 
+keep_pandas_out()
 compile_kernels([])
 _rehearse()
 gc.freeze()  # or each process's collector would write to every shared page

@@ -5,11 +5,7 @@ import gc
 import os
 import sys
 
-
-class _NoPandas:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
+from schedlab_core.without_pandas import keep_pandas_out
 
 
 def import_lightly() -> None:
@@ -21,11 +17,4 @@ def import_lightly() -> None:
     # Imports make objects that live to the end: collecting among them is a fifth of start-up.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    import pyarrow as pa
-
-    # Arrow's first array imports pandas wherever that is installed. It looks only once.
-    sys.meta_path.insert(0, finder := _NoPandas())
-    try:
-        pa.array([0])
-    finally:
-        sys.meta_path.remove(finder)
+    keep_pandas_out()
