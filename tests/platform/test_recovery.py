@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import time
+from functools import partial
 
 import nats
 import pytest
@@ -75,7 +76,8 @@ def test_a_trial_that_keeps_killing_its_simulator_fails_alone(platform, tmp_path
     run = platform.finish(run_id)
     assert (run.state, run.trials.succeeded) == (wire.RUN_STATE_FAILED, 1)
     assert "trial 0: its worker was lost 2 times" in run.error
-    assert len(list(simulator.folder.glob("schedlab-inputs-*"))) <= 1, "the dead ones' are removed"
+    folders = partial(simulator.folder.glob, "schedlab-inputs-*")
+    wait_until(lambda: len(list(folders())) <= 1, "the dead ones' inputs to be removed", 20)
 
 
 def test_a_policy_that_hangs_or_crashes_fails_its_own_trial_and_no_other(platform, tmp_path):

@@ -29,7 +29,7 @@ async def download(blobs: Blobs, inputs: Mapping[str, Blob], folder: str) -> dic
 
 
 def remove_stale_folders() -> None:
-    """Call at start-up, to clear what killed replicas left on this machine."""
+    """Clears what killed processes left on this machine. The caller must have no folder yet."""
     if os.name != "posix":
         return
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):

@@ -6,11 +6,9 @@ from schedlab_simulator.settings import SimulatorSettings
 
 
 async def serve(settings: SimulatorSettings, service: Service) -> None:
-    from schedlab_common import input_files
     from schedlab_simulator.processes import Processes
     from schedlab_simulator.worker import Worker
 
-    input_files.remove_stale_folders()
     processes = Processes(settings, service.replica)
     await processes.start()
     nc = await service.connect()
