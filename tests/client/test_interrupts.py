@@ -9,6 +9,8 @@ import subprocess
 import sys
 from functools import partial
 
+import pytest
+
 from schedlab_core.compiled import Hook
 from schedlab_core.compiled.stopping import FAILED
 from tests.support.neighbours import huge_gangs, wait_until_computing
@@ -64,6 +66,7 @@ def test_python_gets_its_keyboard_interrupt_and_can_go_on(tmp_path):
     assert ended == (0, "interrupted 1\n")
 
 
+@pytest.mark.long
 def test_a_compiled_plugin_that_never_returns_is_stopped(tmp_path):
     (tmp_path / "endless.py").write_text(ENDLESS)
     command = ("-m", "schedlab", "run", "gangs.json", "--plugin", "endless.py")

@@ -16,6 +16,8 @@ from schedlab_core.errors import InputError
 from tests.support.programs import nats_version, program, unavailable
 from tests.support.servers import NatsCluster, wait_until
 
+pytestmark = pytest.mark.long
+
 CONTENT = random.Random(1).randbytes(2 * PART_BYTES + 1)
 
 
@@ -60,7 +62,6 @@ async def test_a_lone_server_keeps_one_copy_and_refuses_more(nats_server):
             await open_streams(nc, 3)
 
 
-@pytest.mark.long
 async def test_a_cluster_that_is_too_old_keeps_one_copy_only_when_told_to():
     if nats_version(old := program("nats-server")) >= OLDEST_SERVER:
         unavailable("this machine has no nats-server that is too old")
@@ -112,7 +113,6 @@ async def test_a_read_just_after_a_write_finds_it_through_any_server(cluster, nc
                 await reader.get(blob, "it")
 
 
-@pytest.mark.long
 async def test_a_server_with_an_empty_disk_and_no_leader_looks_like_an_outage():
     with NatsCluster() as cluster:
         empty, *others = cluster.servers

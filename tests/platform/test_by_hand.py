@@ -5,8 +5,12 @@ import shutil
 import sqlite3
 import stat
 
+import pytest
+
 from tests.support.platform import Platform, http_get, small_experiment
 from tests.support.servers import wait_until
+
+pytestmark = pytest.mark.long
 
 
 def test_metrics_without_a_tokens_file_are_open_only_while_no_gateway_has_one(tmp_path):

@@ -4,12 +4,14 @@ import pytest
 
 from tests.support.faults import PARTS, kinds_of_fault, run_suite
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize(
     ("clustered", "parts"),
     [
         pytest.param(False, PARTS, id="lone"),
-        pytest.param(True, ("nats",), id="cluster", marks=pytest.mark.long),
+        pytest.param(True, ("nats",), id="cluster"),
     ],
 )
 def test_each_kind_of_fault_loses_nothing(clustered, parts):

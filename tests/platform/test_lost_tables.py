@@ -15,6 +15,8 @@ from tests.support.servers import wait_until
 from tests.support.stores import block_files, damage, queued_reports, replace_store
 from tests.support.up import schedlab as command
 
+pytestmark = pytest.mark.long
+
 NODES = "node,cpu,memory_mib,gpus\n" + "".join(f"n{n},32,65536,4\n" for n in range(4))
 PLUGIN = Path(__file__).with_name("changing_policy.py")
 THREE = small_experiment(seeds=3)
@@ -123,7 +125,6 @@ def test_a_deleted_store_shows_in_every_answer_and_retry_makes_the_run_whole(pla
     assert attempts(platform, other) == [1] * 3
 
 
-@pytest.mark.long
 def test_an_outage_is_no_loss_and_a_store_that_is_put_back_needs_no_rerun(
     platform, client, tmp_path
 ):
@@ -312,7 +313,6 @@ def test_a_rerun_that_differs_fails_or_is_cancelled_keeps_the_stored_summary(
     assert outcomes(platform) == counted
 
 
-@pytest.mark.long
 def test_a_report_whose_tables_are_lost_starts_its_trial_over(platform, client):
     replace_store(platform.nats)
     finished(client, small_experiment())
@@ -329,14 +329,12 @@ def test_a_report_whose_tables_are_lost_starts_its_trial_over(platform, client):
     assert client.table(run_id, "tasks").num_rows == 50
 
 
-@pytest.mark.long
 def test_damage_comes_to_light_with_no_reader(platform, client):
     run = finished(client, small_experiment(tasks=44))
     damage(platform.nats, platform.table(run.id, "timeline")[0])
     until(client, run, state="failed", lost=1)
 
 
-@pytest.mark.long
 def test_a_fetched_public_trace_is_uploaded_again_unasked(
     platform, client, tmp_path, test_data, monkeypatch
 ):

@@ -79,6 +79,7 @@ def test_huge_gangs_let_others_pass_and_stop_with_their_run(platform, stop):
     wait_until_at_rest(scheduler.pid)
 
 
+@pytest.mark.long
 def test_huge_gangs_stop_at_a_deadline_and_with_their_simulator(platform):
     (scheduler,), (simulator,) = platform.schedulers, platform.simulators
     run_id = platform.submit(huge_gangs(seeds=1))

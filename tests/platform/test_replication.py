@@ -24,6 +24,8 @@ from tests.support.platform import (
 )
 from tests.support.servers import NatsCluster, wait_until
 
+pytestmark = pytest.mark.long
+
 NODES = b"node,cpu,memory_mib,gpus\nn1,32,65536,4\nn2,32,65536,4\n"
 WITH_A_FILE = small_experiment(cluster={"file": "nodes.csv"}, seeds=[1, 2])
 
@@ -48,7 +50,7 @@ def finished_run(platform, nodes=NODES):
 
 @pytest.mark.parametrize(
     ("loss", "back"),
-    [("lose_disk", "start"), pytest.param("freeze", "thaw", marks=pytest.mark.long)],
+    [("lose_disk", "start"), pytest.param("freeze", "thaw")],
 )
 def test_work_goes_on_without_the_leader_and_nothing_is_lost_or_charged(tmp_path, loss, back):
     (nodes := tmp_path / "nodes.csv").write_bytes(NODES + b"\n")
@@ -101,7 +103,6 @@ def copy_files(old, new):
     return done.returncode, done.stderr
 
 
-@pytest.mark.long
 def test_a_lone_servers_files_move_into_a_cluster():
     with NatsCluster() as cluster, Platform(schedulers=[{"policy": "lrp"}]) as platform:
         lone = platform.nats
