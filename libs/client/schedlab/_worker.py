@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from schedlab._job import Job, Outcome
+from schedlab_core.exit_status import how_it_ended
 
 _ORPHAN_CHECK_S = 1
 
@@ -58,10 +59,8 @@ class Worker:
     def cause_of_death(self) -> str:
         self._process.join()
         status = self._process.exitcode or 0
-        if status >= 0:
-            return f"its process exited with status {status}"
         mend = "; if memory ran out, try fewer --jobs" if status == -signal.SIGKILL else ""
-        return f"its process died of signal {-status} ({signal.strsignal(-status)}){mend}"
+        return f"its process {how_it_ended(status)}{mend}"
 
     def kill(self) -> None:
         if self._process.exitcode is None:

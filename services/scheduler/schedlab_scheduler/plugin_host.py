@@ -15,6 +15,7 @@ from pathlib import Path
 
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import TrialError
+from schedlab_core.exit_status import how_it_ended
 
 log = logging.getLogger(__name__)
 
@@ -106,9 +107,7 @@ class PluginHost:
     def _obituary(self, status: int) -> wire.TrialResponse:
         if status in _STOPPED_FROM_OUTSIDE:
             return wire.TrialResponse(gone=wire.Gone())
-        how = f"exited with status {status}"
-        if status < 0:
-            how = f"died of signal {-status} ({signal.strsignal(-status)})"
+        how = how_it_ended(status)
         return wire.TrialResponse(failure=f"the process that ran policy {self._policy!r} {how}")
 
 

@@ -4,7 +4,6 @@ Only a process can be stopped in the middle of anything, and can crash or run ou
 """
 
 import asyncio
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from typing import Any
 
 from schedlab_common import input_files
 from schedlab_common.wire import platform_pb2 as wire
+from schedlab_core.exit_status import how_it_ended
 from schedlab_simulator.settings import SimulatorSettings
 
 STOP = b""
@@ -106,10 +106,7 @@ class RunProcess:
                 self._loop.call_soon_threadsafe(self._on_report, report)
         self._process.join()
         input_files.remove_stale_folders()
-        how = f"exited with status {(status := self._process.exitcode)}"
-        if status < 0:
-            how = f"died of signal {-status} ({signal.strsignal(-status)})"
-        self._loop.call_soon_threadsafe(self._on_end, how)
+        self._loop.call_soon_threadsafe(self._on_end, how_it_ended(self._process.exitcode))
 
     def _on_report(self, report: wire.TrialReport) -> None:
         attempt = report.attempt.SerializeToString()
