@@ -25,8 +25,7 @@ class Dispatcher:
     """A simulator that gets no answer asks again."""
 
     def __init__(self, nc: Client, database: Database, rules: attempts.Rules) -> None:
-        self.rules = rules
-        self._nc, self._database = nc, database
+        self._nc, self._database, self._rules = nc, database, rules
 
     async def listen(self) -> None:
         await self._nc.subscribe(ORDERS, queue="gateways", cb=self._on_order_request)
@@ -40,7 +39,7 @@ class Dispatcher:
         try:
             request = OrderRequest.FromString(message.data)
             if request.simulator and message.reply:
-                order = await self._database.write(turns.next_order, request, self.rules)
+                order = await self._database.write(turns.next_order, request, self._rules)
                 await message.respond(OrderResponse(order=order).SerializeToString())
         except (DecodeError, *BUS_ERRORS) as error:
             log.debug("cannot give an order: %s", describe_error(error))
@@ -48,10 +47,10 @@ class Dispatcher:
     async def _on_lease_request(self, message: Msg) -> None:
         try:
             request = LeaseRequest.FromString(message.data)
-            lease = await self._database.write(attempts.lease, request, self.rules)
+            lease = await self._database.write(attempts.lease, request, self._rules)
             if lease.is_new:
                 await announce(self._nc, RUN_CHANGED, request.attempt.run_id.encode())
-            response = LeaseResponse(duration_us=self.rules.lease_us if lease.granted else 0)
+            response = LeaseResponse(duration_us=self._rules.lease_us if lease.granted else 0)
             await message.respond(response.SerializeToString())
         except (DecodeError, *BUS_ERRORS) as error:
             log.debug("cannot answer for a lease: %s", describe_error(error))

@@ -46,9 +46,10 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     input_files.remove_stale_folders()
     database, nc = await open_stores(settings, service)
 
-    dispatcher = Dispatcher(nc, database, Rules(micros(settings.lease_s), settings.max_attempts))
+    rules = Rules(micros(settings.lease_s), settings.max_attempts)
+    dispatcher = Dispatcher(nc, database, rules)
     watchers = Watchers(database, service.stopping)
-    reconciler = Reconciler(settings, nc, database, dispatcher.rules)
+    reconciler = Reconciler(settings, nc, database, rules)
     sweeper = Sweeper(database, nc, reconciler.reports, settings.abandoned_s)
     auditor = Auditor(database, nc)
 
