@@ -9,18 +9,12 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from schedlab_common.wire import gateway_pb2 as wire
-from tests.support.platform import Platform, refused, small_experiment
+from tests.support.platform import METHODS, Platform, refused, small_experiment
 from tests.support.programs import program
 from tests.support.servers import NatsServer, wait_until
 
 TOKENS = {name: f"secret-of-{name}-0123456789" for name in ("team-a", "team-b", "ops")}
 NATS_PASSWORD, DATABASE_PASSWORD = "secret-of-nats", "secret-of-postgres"
-GATEWAY = wire.DESCRIPTOR.services_by_name["Gateway"]
-METHODS = [f"/{GATEWAY.full_name}/{method.name}" for method in GATEWAY.methods] + [
-    "/grpc.health.v1.Health/Check",
-    "/grpc.health.v1.Health/Watch",
-    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
-]
 
 
 def by(user):

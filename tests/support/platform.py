@@ -37,6 +37,13 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.enable_http_proxy", 0),
 ]
+_GATEWAY = wire.DESCRIPTOR.services_by_name["Gateway"]
+METHODS = [f"/{_GATEWAY.full_name}/{method.name}" for method in _GATEWAY.methods] + [
+    "/grpc.health.v1.Health/Check",
+    "/grpc.health.v1.Health/Watch",
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+]
+"""Every call that a gateway serves."""
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

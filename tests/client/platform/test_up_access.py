@@ -22,19 +22,13 @@ from schedlab._platform import local_nats
 from schedlab._platform.data_folder import DataFolder
 from schedlab_common import bus
 from schedlab_common.settings import ServiceSettings
-from schedlab_common.wire import gateway_pb2 as wire
-from tests.support.platform import local_digests, small_experiment
+from tests.support.platform import METHODS, local_digests, small_experiment
 from tests.support.servers import NatsServer, PrometheusServer, wait_until
 from tests.support.standalone import standalone_scheduler
 from tests.support.up import Up, schedlab
 
 TOKEN, WRONG = "secret-of-ann-\"$#'\\:{}", "secret-of-nobody-0123456789"
-GATEWAY = wire.DESCRIPTOR.services_by_name["Gateway"]
-METHODS = [f"/{GATEWAY.full_name}/{method.name}" for method in GATEWAY.methods] + [
-    "/grpc.health.v1.Health/Check",
-    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
-    "/no.such.Service/Method",
-]
+CALLS = [*METHODS, "/no.such.Service/Method"]
 PATHS = ["/metrics", "/telemetry", "/metrics?x=/ready", "/ready/../metrics", "/", "/no-such-page"]
 
 
@@ -148,10 +142,10 @@ def test_every_port_refuses_a_client_without_a_token_but_for_readiness(up, run_i
                 assert not any(ask_nats(address, token) for token in (None, WRONG, TOKEN))
                 assert ask_nats(address, as_told["SCHEDLAB_NATS_TOKEN"])
             case "grpc":
-                codes = {ask_grpc(address, t, method) for t in (None, WRONG) for method in METHODS}
+                codes = {ask_grpc(address, t, method) for t in (None, WRONG) for method in CALLS}
                 assert codes == {"UNAUTHENTICATED"}
-                assert ask_grpc(address, TOKEN, f"/{GATEWAY.full_name}/ListRuns") == "OK"
-                assert ask_grpc(address, TOKEN, METHODS[-1]) == "UNIMPLEMENTED"
+                assert ask_grpc(address, TOKEN, "/schedlab.v1.Gateway/ListRuns") == "OK"
+                assert ask_grpc(address, TOKEN, CALLS[-1]) == "UNIMPLEMENTED"
             case "http":
                 answers = {ask_http(address, t, path) for t in (None, WRONG) for path in PATHS}
                 assert [status for status, _ in answers] == [401]
