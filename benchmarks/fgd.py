@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from benchmarks import trials
 from benchmarks.harness import Options, note, require_same, verdict
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.settings import Policy, Scheduling, Settings
-from schedlab_core.policies.registry import load_plugins
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.results.schema import TrialResult
+from schedlab_core.settings.trial import Policy, Scheduling, Settings
 from schedlab_core.traces.read import read_nodes, read_tasks
 from schedlab_core.trial import run_trial
 from schedlab_core.units import MICROS, NEVER

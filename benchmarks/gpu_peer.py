@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks import trials
 from benchmarks.commands import call_peer
 from benchmarks.harness import Options, note, require_same
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.settings import Policy
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.settings.trial import Policy
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.units import MICROS
 
 NODES, LOAD = 64, 0.8

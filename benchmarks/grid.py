@@ -18,7 +18,7 @@ from benchmarks.commands import (
     write_experiment,
 )
 from benchmarks.harness import Options, least_wall_time, note, require_same
-from schedlab_core.policies.registry import load_plugins
+from schedlab_core.plugins.loading import load_plugins
 
 
 def run(options: Options) -> None:

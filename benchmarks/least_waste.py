@@ -6,7 +6,7 @@ from itertools import product
 
 from benchmarks import fgd, trials
 from benchmarks.harness import Options, note, verdict
-from schedlab._report.statistics import Estimate, estimate
+from schedlab_core.analysis.statistics import Estimate, estimate
 
 TUNED_ON = ("default", "cpu250", "gpushare100", "gpuspec33", "multigpu50")
 HELD_OUT = (

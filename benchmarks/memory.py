@@ -98,7 +98,7 @@ def _measure(path: Path) -> tuple[int, int]:
     from schedlab._cli.start_up import import_lightly
 
     import_lightly()
-    from schedlab._job import Job
+    from schedlab._local.job import Job
     from schedlab_core.admission.check import Limits, admit
     from schedlab_core.experiment.inputs import InputBuilder
     from schedlab_core.experiment.plan import read_plan

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from benchmarks import fgd, trials
 from benchmarks.harness import Options, note, require_same
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.settings import Backfill, Order
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.results.schema import TrialResult
+from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+from schedlab_core.settings.trial import Backfill
 
 TEAMS: dict[str, tuple[str, np.ndarray]] = {
     "priority": ("priority", np.arange(3)),
@@ -68,7 +69,7 @@ def backlog(options: Options) -> None:
     """On 30 nodes, so that the smaller trial has a backlog too: an empty cluster fills slowly."""
     tasks = options.scaled(20_000)
     note(f"{tasks:,} and {10 * tasks:,} tasks: CPU seconds, and the most that waited at once")
-    for order, backfill in product(get_args(Order), get_args(Backfill)):
+    for order, backfill in product(BUILT_IN_ORDERS, get_args(Backfill)):
         scheduling = {"scheduling": {"order": order, "backfill": backfill}}
         (small, few), (large, many) = (
             _timed(options, experiment(30, count, 1.5) | scheduling, repeats=2)

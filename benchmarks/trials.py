@@ -9,9 +9,9 @@ from benchmarks.harness import least_time
 from schedlab_core.experiment.builtin import example_text
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
-from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, run_trial, simulate
 
 Document = Mapping[str, Any]
@@ -37,7 +37,7 @@ def timed_simulation(trial: TrialInputs, repeats: int = 3) -> float:
 
     def to_the_end() -> None:
         running = Trial(trial)
-        simulate(running, Scheduler(running.opening))
+        simulate(running, make_scheduler(running.opening))
 
     return least_time(to_the_end, repeats)[0]
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import schedlab
-from schedlab import _pool, _runner
+from schedlab._local import runner
 from schedlab_core.memory import GIB, VARIABLE
 from tests.support.command import invoke
 from tests.support.oversized import CASES, GANGS, LIMIT_MIB, experiment, from_file, with_column
@@ -70,9 +70,9 @@ def test_by_default_no_more_trials_run_at_once_than_memory_holds(
     def pool(job, jobs):
         raise SystemExit(jobs)
 
-    monkeypatch.setattr(_pool, "_usable_cores", lambda: 16)
-    monkeypatch.setattr(_pool, "available_memory", lambda: free_gib * GIB)
-    monkeypatch.setattr(_runner, "Pool", pool)
+    monkeypatch.setattr(pool, "_usable_cores", lambda: 16)
+    monkeypatch.setattr(pool, "available_memory", lambda: free_gib * GIB)
+    monkeypatch.setattr(runner, "Pool", pool)
     with pytest.raises(SystemExit) as chosen:
         schedlab.run(experiment(shape={"workers": 2000}, seeds=20), jobs=asked)  # 1 GiB each
     assert chosen.value.code == expected

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import schedlab
-from schedlab import _job
+from schedlab._local import job
 from schedlab_core.results.folder import TRIAL_TABLES
 
 AS_TABLE = {
@@ -69,13 +69,13 @@ def test_temporary_results_last_as_long_as_their_object(project):
 
 
 def test_the_folder_keeps_an_input_as_it_was_when_the_run_began(project, monkeypatch):
-    original, run_trial = (project / "tasks.csv").read_text(), _job.run_trial
+    original, run_trial = (project / "tasks.csv").read_text(), job.run_trial
 
     def meddle(*arguments):
         (project / "tasks.csv").unlink(missing_ok=True)
         return run_trial(*arguments)
 
-    monkeypatch.setattr(_job, "run_trial", meddle)
+    monkeypatch.setattr(job, "run_trial", meddle)
     results = schedlab.run("small.yaml", jobs=1)
     assert (results.path / "inputs/tasks.csv").read_text() == original
 

@@ -1,8 +1,10 @@
 import pytest
 
-from schedlab_core.explain import Obstacle, explain_task
-from schedlab_core.model import protocol
+from schedlab_core.explain import explain_task
 from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.protocol.reasons import BLOCKED, NO_CPU, NO_GPU, OVER_QUOTA
+from schedlab_core.records import NONE
+from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.trial import run_trial
 from tests.support.scenario import inputs, node, task
 from tests.support.trials import busy_cluster
@@ -30,15 +32,15 @@ def test_a_wait_is_split_by_what_stood_in_the_way():
     tasks = [task("running", cpu=4), task("wide", cpu=8, runs=5), task("small", at=1)]
     found = explain_task(inputs([node("n")], tasks, scheduling={"backfill": "none"}), 2, end=0)
     assert found.waited == {
-        Obstacle(protocol.BLOCKED, ahead=1): 9_000_000,
-        Obstacle(protocol.NO_CPU, protocol.NONE): 5_000_000,
+        Obstacle(BLOCKED, ahead=1): 9_000_000,
+        Obstacle(NO_CPU, NONE): 5_000_000,
     }
 
 
 def test_nodes_are_ruled_out_by_what_they_lack():
     nodes = [node("tiny", cpu=1, gpus=2), node("t4", gpus=2, gpu_model="T4"), node("one", gpus=1)]
     found = explain_task(inputs(nodes, [task("t", cpu=2, gpus=2, gpu_models="A100")]), 0, end=0)
-    assert found.rejection == protocol.NO_GPU
+    assert found.rejection == NO_GPU
     assert found.on_arrival == {"too little CPU": 1, "another GPU model": 1, "too few GPUs": 1}
 
 
@@ -63,5 +65,5 @@ def test_a_wait_at_the_maximum_can_end_in_an_eviction():
         "queues": {"default": {"max": {"cpu": 2}}},
     }
     found = explain_task(inputs([node("n")], tasks, **settings), 2, end=0)
-    assert found.waited == {Obstacle(protocol.OVER_QUOTA, protocol.NONE): 9_000_000}
+    assert found.waited == {Obstacle(OVER_QUOTA, NONE): 9_000_000}
     assert found.evicted == [0]

@@ -2,9 +2,9 @@
 
 from math import isinf
 
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.settings import Link, Policy, Reserved, Settings
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.settings.trial import Link, Policy, Reserved, Settings
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
 from schedlab_core.units import NEVER
 

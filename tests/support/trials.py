@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.settings import Policy, Settings
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.settings.trial import Policy, Settings
+from schedlab_core.tables import node_table, task_table
 
 
 def busy_cluster(policy="lrp", *, nodes=6, tasks=200, span_s=None, seed=1, gangs=False, **settings):

@@ -7,11 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from schedlab._api import run
-    from schedlab._client import Client
-    from schedlab._results import Results
+    from schedlab._api.client import Client
+    from schedlab._api.results import Results
+    from schedlab._api.run import run
+    from schedlab_core.decorators import policy, queue_order
     from schedlab_core.errors import InputError, SchedlabError, TrialError
-    from schedlab_core.policies.plugin import Nodes, Task, policy, queue_order
+    from schedlab_core.plugins.views import Nodes, Task
 
 __all__ = [
     "Client",
@@ -27,13 +28,13 @@ __all__ = [
 ]
 
 _EXPORTS = {
-    "run": "schedlab._api",
-    "Results": "schedlab._results",
-    "Client": "schedlab._client",
-    "policy": "schedlab_core.policies.plugin",
-    "queue_order": "schedlab_core.policies.plugin",
-    "Nodes": "schedlab_core.policies.plugin",
-    "Task": "schedlab_core.policies.plugin",
+    "run": "schedlab._api.run",
+    "Results": "schedlab._api.results",
+    "Client": "schedlab._api.client",
+    "policy": "schedlab_core.decorators",
+    "queue_order": "schedlab_core.decorators",
+    "Nodes": "schedlab_core.plugins.views",
+    "Task": "schedlab_core.plugins.views",
     "SchedlabError": "schedlab_core.errors",
     "InputError": "schedlab_core.errors",
     "TrialError": "schedlab_core.errors",

@@ -6,30 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schedlab_core.model import protocol
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS, accepts, node_lack
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import NONE, Floats, Ints, Record, Records
-from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.policies.base import Choice
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.protocol.decisions import PREEMPT, START
+from schedlab_core.protocol.reasons import (
+    NO_CPU,
+    NO_DISK,
+    NO_GPU,
+    NO_LABELS,
+    NO_MEMORY,
+)
+from schedlab_core.records import NONE, Floats, Ints, Record, Records
+from schedlab_core.scheduling.registry import make_scheduler
+from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.trial import Trial
 
 _LACKS = {
     FITS: "fit",
-    protocol.NO_CPU: "too little CPU",
-    protocol.NO_MEMORY: "too little memory",
-    protocol.NO_GPU: "too few GPUs",
-    protocol.NO_DISK: "too little disk",
-    protocol.NO_LABELS: "a label missing",
+    NO_CPU: "too little CPU",
+    NO_MEMORY: "too little memory",
+    NO_GPU: "too few GPUs",
+    NO_DISK: "too little disk",
+    NO_LABELS: "a label missing",
 }
-
-
-class Obstacle(NamedTuple):
-    reason: int
-    ahead: int
-    """If the task fitted: the one that was first in the queue, or NONE."""
 
 
 class Scores(NamedTuple):
@@ -69,7 +70,7 @@ def explain_task(inputs: TrialInputs, task: int, end: int) -> Explanation:
 class _Replay:
     def __init__(self, inputs: TrialInputs, task: int) -> None:
         self._trial, self._task = Trial(inputs), task
-        self._scheduler = Scheduler(self._trial.opening)
+        self._scheduler = make_scheduler(self._trial.opening)
         self._row = self._trial.task(task)
         self._request = self._trial.opening.requests[self._row["request"]]
         self._found = Explanation()
@@ -97,7 +98,7 @@ class _Replay:
             if watching:
                 if self._is_decided(reply.decisions, now):
                     return found
-                obstacle, since = self._obstacle(), now
+                obstacle, since = scheduler.why_waiting(self._task), now
             try:
                 window = windows.send(reply)
             except StopIteration:
@@ -117,14 +118,14 @@ class _Replay:
             )
 
     def _is_decided(self, decisions: Records, now: int) -> bool:
-        found, cluster = self._found, self._scheduler.cluster
+        found, cluster = self._found, self._scheduler.view.cluster
         own = np.flatnonzero(decisions["task"] == self._task)
-        starts = own[decisions["kind"][own] == protocol.START]
+        starts = own[decisions["kind"][own] == START]
         if len(starts) and found.scores:
             found.workers = decisions[starts][["node", "devices"]].tolist()
             found.on_start = _lacks(cluster, found.scores.nodes, self._request)
             row = starts[0] - 1
-            while row >= 0 and decisions["kind"][row] == protocol.PREEMPT:
+            while row >= 0 and decisions["kind"][row] == PREEMPT:
                 found.evicted.insert(0, int(decisions["task"][row]))
                 row -= 1
         elif not found.on_arrival:
@@ -133,15 +134,6 @@ class _Replay:
             found.decided = now
             found.rejection = None if len(starts) else int(decisions["reason"][own[0]])
         return len(own) > 0
-
-    def _obstacle(self) -> Obstacle:
-        reason = int(reasons_against(self._scheduler.cluster, np.array([self._row["request"]]))[0])
-        if reason != FITS:
-            return Obstacle(reason, NONE)
-        ahead = self._scheduler.first_waiting()
-        if ahead == self._task or self._trial.opening.scheduling.backfill == "greedy":
-            return Obstacle(protocol.REFUSED, NONE)
-        return Obstacle(protocol.BLOCKED, ahead)
 
 
 def _lacks(cluster: Cluster, nodes: Records, request: Record) -> Counter[str]:

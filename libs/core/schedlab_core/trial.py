@@ -1,15 +1,18 @@
 """One trial: the engine's windows, answered by a scheduler in this process or another."""
 
 from collections.abc import Generator
+from typing import Protocol
 
 from schedlab_core.engine.engine import Engine
 from schedlab_core.engine.history import History
 from schedlab_core.engine.setup import Setup, set_up
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import Opening, Record, Records, Reply
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.protocol.decisions import Reply
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Record, Records
 from schedlab_core.results.measures import measure
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.scheduling.registry import features_of, make_scheduler
 
 
 class Trial:
@@ -20,7 +23,7 @@ class Trial:
 
     def __init__(self, inputs: TrialInputs, *, max_instants: int | None = None) -> None:
         self._inputs = inputs
-        self._setup: Setup = set_up(inputs)
+        self._setup: Setup = set_up(inputs, features_of(inputs.scheduler.name))
         self._history = History(self._setup, inputs)
         self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
@@ -43,7 +46,11 @@ class Trial:
         return measure(self._inputs, self._setup, self._engine.outcome(), trial, self._history)
 
 
-def simulate(trial: Trial, scheduler: Scheduler) -> None:
+class Decides(Protocol):
+    def decide(self, window: Records, /) -> Reply: ...
+
+
+def simulate(trial: Trial, scheduler: Decides) -> None:
     """Answer a trial's windows by calls."""
     windows = trial.windows()
     try:
@@ -56,5 +63,5 @@ def simulate(trial: Trial, scheduler: Scheduler) -> None:
 
 def run_trial(inputs: TrialInputs, trial: int = 0, max_instants: int | None = None) -> TrialResult:
     running = Trial(inputs, max_instants=max_instants)
-    simulate(running, Scheduler(running.opening))
+    simulate(running, make_scheduler(running.opening))
     return running.result(trial)

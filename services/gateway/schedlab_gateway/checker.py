@@ -22,7 +22,8 @@ from schedlab_core.experiment.builtin import example_text
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TooManyTrials, read_plan
 from schedlab_core.memory import MIB, MemoryLimit, proc_bytes, shown
-from schedlab_core.policies.registry import BUILT_IN, BUILT_IN_ORDERS
+from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
 
 _MAX_EXPERIMENT_BYTES = PART_BYTES
 _UNCOUNTED = 512 * MIB

@@ -5,7 +5,8 @@ import gc
 import schedlab_gateway.main  # noqa: F401  (each child imports the gateway's script again)
 from schedlab_core.admission.check import Limits
 from schedlab_core.memory import GIB, NO_LIMIT
-from schedlab_core.policies.registry import BUILT_IN, describe
+from schedlab_core.plugins.policies import describe
+from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.without_pandas import keep_pandas_out
 from schedlab_gateway.checker import Checker, Submitted
 

@@ -15,7 +15,7 @@ from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.results.csv_text import csv_bytes
+from schedlab_core.files.csv_text import csv_bytes
 from schedlab_core.results.schema import TABLES
 from schedlab_core.results.upgrade import added_columns
 from schedlab_gateway.auditor import Auditor

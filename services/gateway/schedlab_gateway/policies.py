@@ -6,7 +6,8 @@ from nats.aio.client import Client
 
 from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.wire.gateway_pb2 import PolicyStatus
-from schedlab_core.policies.registry import BUILT_IN, describe
+from schedlab_core.plugins.policies import describe
+from schedlab_core.policies.registry import BUILT_IN
 
 _WAITS_S = (0.25, 1)
 """A busy replica may miss the first."""

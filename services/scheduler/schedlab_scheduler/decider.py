@@ -7,6 +7,7 @@ from schedlab_common.protocol import convert
 from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import SchedlabError
+from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.scheduling.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ class Decider:
         try:
             if request.HasField("opening"):
                 self._scheduler = None  # free the last trial's arrays first
-                self._scheduler = Scheduler(convert.read_opening(request.opening))
+                self._scheduler = make_scheduler(convert.read_opening(request.opening))
                 return wire.TrialResponse(acknowledged=True)
             if self._scheduler is None:
                 raise MalformedMessage("a window came before the opening")

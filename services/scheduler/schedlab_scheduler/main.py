@@ -30,14 +30,16 @@ class SchedulerSettings(ServiceSettings):
 
 def _load_policies(settings: SchedulerSettings) -> list[str]:
     from schedlab_core import warm_up
+    from schedlab_core.plugins.loading import load_plugins
+    from schedlab_core.plugins.policies import describe, policy_names
     from schedlab_core.policies import registry
 
-    installed = registry.load_plugins([])
-    added = [name for name in registry.load_plugins(settings.plugin) if name not in installed]
+    installed = load_plugins([])
+    added = [name for name in load_plugins(settings.plugin) if name not in installed]
     chosen = [] if settings.all_policies else settings.policy or added
-    policies = list(dict.fromkeys(chosen or registry.policy_names()))
+    policies = list(dict.fromkeys(chosen or policy_names()))
     for name in policies:
-        registry.describe(name)  # refuses an unknown name
+        describe(name)  # refuses an unknown name
     built_in = [name for name in policies if name in registry.BUILT_IN]
     if not warm_up.is_compiled(built_in):
         log.info("compiling kernels; later starts will not")

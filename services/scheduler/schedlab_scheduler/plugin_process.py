@@ -63,7 +63,7 @@ def main() -> None:
     configure_logs("scheduler", "warning")
 
     from schedlab_core.errors import SchedlabError
-    from schedlab_core.policies.registry import load_plugins
+    from schedlab_core.plugins.loading import load_plugins
     from schedlab_core.warm_up import compile_kernels
     from schedlab_scheduler.decider import Decider, failure
 

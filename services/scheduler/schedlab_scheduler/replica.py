@@ -21,7 +21,9 @@ from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.protocol.parts import parse
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import InputError
+from schedlab_core.plugins.policies import describe
 from schedlab_core.policies import registry
+from schedlab_core.scheduling.orders.registry import check_order, plugin_orders
 from schedlab_scheduler.hosts import BuiltInHost
 from schedlab_scheduler.places import Claim, Places
 from schedlab_scheduler.plugin_host import PluginHost, ProcessPool
@@ -57,7 +59,7 @@ class Replica:
         self._policies = policies
         self._limits = limits
         self._places = Places(limits.trials, limits.plugin_trials)
-        self._plugin_orders = registry.plugin_orders()
+        self._plugin_orders = plugin_orders()
         self._processes = ProcessPool(plugins)
         self._prefix = f"{subjects.EVENTS}.{secrets.token_hex(6)}"
         self._numbers = itertools.count()
@@ -112,7 +114,7 @@ class Replica:
         status = wire.ReplicaStatus(
             replica=self._name, orders=self._plugin_orders, open_trials=len(self._sessions)
         )
-        for info in map(registry.describe, self._policies):
+        for info in map(describe, self._policies):
             params = json.dumps(info.params, default=repr)
             status.policies.add(name=info.name, summary=info.summary, params_json=params)
         if message.reply:
@@ -131,7 +133,7 @@ class Replica:
     def _admit(self, request: wire.OpenRequest) -> wire.OpenResponse:
         if request.policy not in self._policies:
             raise InputError(f"it does not host policy {request.policy[:100]!r}")
-        registry.check_order(request.order)
+        check_order(request.order)
         is_plugin = request.policy not in registry.BUILT_IN or request.order in self._plugin_orders
         run = request.trial.rpartition("/")[0]
         claim = Claim(request.user, run, request.policy if is_plugin else None)

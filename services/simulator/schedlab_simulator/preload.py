@@ -5,7 +5,7 @@ import gc
 import schedlab_simulator.child  # noqa: F401
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, simulate
 from schedlab_core.warm_up import compile_kernels
 from schedlab_core.without_pandas import keep_pandas_out
@@ -21,7 +21,7 @@ policies: [lrp]
 def _rehearse() -> None:
     """A process's first trial would else spend a second on what libraries load at first use."""
     trial = Trial(InputBuilder({}).build(read_plan(_REHEARSAL)[0]))
-    simulate(trial, Scheduler(trial.opening))
+    simulate(trial, make_scheduler(trial.opening))
     encode(trial, 0)
 
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pytest
 
 import schedlab as api
-from schedlab._platform.gateway import Gateway
-from schedlab._platform.remote_results import run_on_gateway
-from schedlab._source import open_experiment
+from schedlab._remote.gateway import Gateway
+from schedlab._remote.remote_results import run_on_gateway
+from schedlab._run.source import open_experiment
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.schema import TABLES
 from tests.support.command import call

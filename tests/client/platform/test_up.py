@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import schedlab as api
-from schedlab._platform import local_nats
+from schedlab._up import local_nats
 from schedlab_core.errors import SchedlabError
 from schedlab_core.policies.registry import BUILT_IN
 from tests.support.command import call

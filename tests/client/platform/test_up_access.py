@@ -18,8 +18,8 @@ import psutil
 import pytest
 
 import schedlab as api
-from schedlab._platform import local_nats
-from schedlab._platform.data_folder import DataFolder
+from schedlab._up import local_nats
+from schedlab._up.data_folder import DataFolder
 from schedlab_common import bus
 from schedlab_common.settings import ServiceSettings
 from tests.support.platform import METHODS, local_digests, small_experiment

@@ -5,9 +5,9 @@ import pytest
 
 from schedlab._report import answer_in_words, tables
 from schedlab._report.figures.comparisons import pareto_front
-from schedlab._report.measures import MEASURES
-from schedlab._report.study import Study
-from schedlab._report.swept import spell_values
+from schedlab_core.analysis.measures import MEASURES
+from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.swept import spell_values
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, percent
-from schedlab._report.statistics import Estimate, estimate, paired_difference
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, percent
+from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 10, 200])

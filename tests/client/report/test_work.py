@@ -5,8 +5,8 @@ import pytest
 import schedlab
 from schedlab._report import answer_in_words, tables
 from schedlab._report.figures.comparisons import pareto_front
-from schedlab._report.measures import MEASURES
-from schedlab._report.study import Study
+from schedlab_core.analysis.measures import MEASURES
+from schedlab_core.analysis.study import Study
 from schedlab_core.results.folder import ResultsFolder
 from tests.support.command import invoke
 

@@ -7,19 +7,22 @@ from schedlab_common.protocol import convert, subjects
 from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.protocol.parts import PART_BYTES, Assembly, split
 from schedlab_common.wire import scheduler_pb2 as wire
-from schedlab_core.model import protocol
-from schedlab_core.model.settings import Policy
+from schedlab_core.protocol import decisions, events
+from schedlab_core.protocol.decisions import DECISION, Reply
+from schedlab_core.protocol.events import EVENT
+from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, ROUTE
+from schedlab_core.settings.trial import Policy
 from schedlab_core.trial import Trial
 from tests.support.trials import busy_cluster
 
 TABLES = {
-    wire.NodeColumns: protocol.NODE_SPEC,
-    wire.RequestColumns: protocol.REQUEST,
-    wire.QueueColumns: protocol.QUEUE,
-    wire.RouteColumns: protocol.ROUTE,
-    wire.ProfileColumns: protocol.PROFILE,
-    wire.Window: protocol.EVENT,
-    wire.DecisionColumns: protocol.DECISION,
+    wire.NodeColumns: NODE_SPEC,
+    wire.RequestColumns: REQUEST,
+    wire.QueueColumns: QUEUE,
+    wire.RouteColumns: ROUTE,
+    wire.ProfileColumns: PROFILE,
+    wire.Window: EVENT,
+    wire.DecisionColumns: DECISION,
 }
 
 
@@ -46,25 +49,27 @@ def test_columns_mirror_the_records(message):
 )
 def test_kinds_mirror_the_constants(enum, prefix):
     for name, number in enum.items()[1:]:
-        assert getattr(protocol, name.removeprefix(prefix)) == number
+        assert (
+            getattr(events if "EVENT" in prefix else decisions, name.removeprefix(prefix)) == number
+        )
 
 
 # The length of a column takes a second byte at 16 rows, and a third at 2,048.
 @pytest.mark.parametrize("rows", [0, 1, 15, 16, 2047, 2048])
 def test_a_window_reads_the_same_by_plain_protobuf_and_by_us(rows):
-    events = random_records(protocol.EVENT, rows)
+    events = random_records(EVENT, rows)
     window = over_the_wire(convert.window_request(events)).window
-    for name in protocol.EVENT.names:
+    for name in EVENT.names:
         assert list(getattr(window, name)) == events[name].tolist()
     read = convert.read_window(window)
-    assert read.dtype == protocol.EVENT
+    assert read.dtype == EVENT
     assert read.flags.writeable
     assert read.tolist() == events.tolist()
 
 
 @pytest.mark.parametrize("rows", [0, 1, 300])
 def test_a_reply_comes_back_as_it_was(rows):
-    reply = protocol.Reply(3, random_records(protocol.DECISION, rows), 1234)
+    reply = Reply(3, random_records(DECISION, rows), 1234)
     read = convert.read_reply(over_the_wire(convert.reply_response(reply)).reply)
     assert (read.consumed, read.elapsed_ns) == (3, 1234)
     assert read.decisions.tolist() == reply.decisions.tolist()
@@ -72,15 +77,15 @@ def test_a_reply_comes_back_as_it_was(rows):
 
 def test_columns_may_come_unpacked_in_any_order_and_beside_unknown_fields():
     unpacked = [
-        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 8)
+        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 10)
     ]
     decisions = wire.DecisionColumns.FromString(b"".join(reversed(unpacked)))
     read = convert.read_reply(wire.Reply(consumed=1, decisions=decisions))
-    assert read.decisions.tolist() == [(10, 20, 30, 40, 50, 60)]
+    assert read.decisions.tolist() == [(10, 20, 30, 40, 50, 60, 70, 80)]
 
 
 def test_uneven_columns_are_refused_even_when_their_bytes_add_up():
-    columns = dict.fromkeys(protocol.DECISION.names, (1, 1)) | {"task": [1], "node": [1, 1, 1]}
+    columns = dict.fromkeys(DECISION.names, (1, 1)) | {"task": [1], "node": [1, 1, 1]}
     with pytest.raises(MalformedMessage, match="task has 1 values but time has 2"):
         convert.read_reply(wire.Reply(consumed=1, decisions=columns))
 

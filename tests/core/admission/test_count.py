@@ -2,16 +2,16 @@ import numpy as np
 import pyarrow.compute as pc
 import pytest
 
+from schedlab_core import unit_costs
 from schedlab_core.admission.check import Limits, admit
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import TooLarge, TrialError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.nodes import count_gpus
 from schedlab_core.experiment.plan import read_plan
+from schedlab_core.inputs import random_stream
 from schedlab_core.memory import GIB, MIB, MemoryLimit, container_limits
-from schedlab_core.model import unit_costs
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.inputs import random_stream
 from schedlab_core.trial import run_trial
 from schedlab_gateway.settings import GatewaySettings
 from tests.support.oversized import GANGS, experiment, from_file, lines, with_column

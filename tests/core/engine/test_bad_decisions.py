@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from schedlab_core.errors import TrialError
-from schedlab_core.model.protocol import DECISION, PREEMPT, REJECT, START, Reply
+from schedlab_core.protocol.decisions import DECISION, PREEMPT, REJECT, START, Reply
 from schedlab_core.trial import Trial
 from tests.support.scenario import inputs, node, task
 
@@ -17,7 +17,7 @@ def answer(consumed, *rows):
     nodes = [node("gpu", gpus=2), node("plain")]
     windows = Trial(inputs(nodes, tasks, queues={"default": {"max": {"cpu": 8}}})).windows()
     next(windows)
-    windows.send(Reply(consumed, np.array(list(rows), DECISION), 0))
+    windows.send(Reply(consumed, np.array([(*row, 0, 0) for row in rows], DECISION), 0))
 
 
 def start(number, node=0, devices=0, time=0):

@@ -8,7 +8,7 @@ from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import input_notes
 from schedlab_core.experiment.plan import read_plan
-from schedlab_core.model.tables import NODE_SCHEMA, TASK_SCHEMA
+from schedlab_core.tables import NODE_SCHEMA, TASK_SCHEMA
 from schedlab_core.units import MICROS, NEVER
 
 FILES = {

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from schedlab_core.model.activity import Telemetry, mean_activity
+from schedlab_core.settings.activity import Telemetry, mean_activity
 
 SAW = [{"seconds": "1m", "power": 1, "sm": 0.9}, {"seconds": 180, "power": 0.2, "sm": 0.1}]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.hardware import GpuOverride, gpu_spec
+from schedlab_core.settings.hardware import GpuOverride, gpu_spec
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from schedlab_core.model.protocol import PROFILE
 from schedlab_core.policies.hole_values import hole_values
 from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.protocol.opening import PROFILE
 from tests.support.scenario import Scenario, node, task
 
 

@@ -5,7 +5,8 @@ import pytest
 
 import schedlab
 from schedlab_core.errors import InputError, TrialError
-from schedlab_core.policies import plugin, registry
+from schedlab_core.plugins import loading, plugin
+from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.trial import run_trial
 from tests.support.scenario import Scenario, node, task
 from tests.support.trials import busy_cluster
@@ -15,9 +16,9 @@ EXAMPLES = Path(__file__).parents[3] / "examples/policies"
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
-    before = plugin.POLICIES.copy(), plugin.ORDERS.copy(), registry._loaded.copy()
+    before = plugin.POLICIES.copy(), plugin.ORDERS.copy(), loading._loaded.copy()
     yield
-    for known, was in zip((plugin.POLICIES, plugin.ORDERS, registry._loaded), before, strict=True):
+    for known, was in zip((plugin.POLICIES, plugin.ORDERS, loading._loaded), before, strict=True):
         known.clear()
         known.update(was)
 
@@ -31,7 +32,7 @@ def digest(policy, **settings):
     ("ours", "built_in"), [("my_lrp", "lrp"), ("compiled_lrp", "lrp"), ("my_fgd", "fgd")]
 )
 def test_a_built_in_policy_written_as_a_plugin_places_alike(ours, built_in, backfill):
-    registry.load_plugins(EXAMPLES.glob("*.py"))
+    load_plugins(EXAMPLES.glob("*.py"))
     settings = {"scheduling": {"backfill": backfill, "preemption": "priority"}}
     assert digest(ours, **settings) == digest(built_in, **settings) != digest("bra", **settings)
 
@@ -161,7 +162,7 @@ def test_a_key_function_orders_the_queue():
 def test_a_mistake_fails_the_trial_with_the_users_own_line(tmp_path, decorator, line, message):
     path = tmp_path / "mine.py"
     path.write_text(f"import schedlab\n@schedlab.{decorator}\ndef mine(nodes, task):\n    {line}\n")
-    registry.load_plugins([path])
+    load_plugins([path])
     with pytest.raises(TrialError, match=message) as caught:
         Scenario([node("n", gpus=1)], [task("t", gpus=0.5)], "mine")
     assert f"mine.py, line 4: {line}" in str(caught.value)
@@ -191,4 +192,4 @@ def test_a_key_that_is_no_number_fails_the_trial():
 def test_a_file_that_cannot_be_loaded_says_why(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(f"import schedlab\n{source}\n")
     with pytest.raises(InputError, match=message):
-        registry.load_plugins([tmp_path / "mine.py"])
+        load_plugins([tmp_path / "mine.py"])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedlab_core.results.csv_text import csv_bytes, unguard
+from schedlab_core.files.csv_text import csv_bytes, unguard
 
 
 def rows_of(table):

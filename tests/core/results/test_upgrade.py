@@ -9,7 +9,7 @@ import pytest
 
 import schedlab
 from schedlab._report import answer_in_words
-from schedlab._report.measures import MEASURES, Measure
+from schedlab_core.analysis.measures import MEASURES, Measure
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.results import folder as folder_module
 from schedlab_core.results import schema

@@ -1,7 +1,7 @@
 import pytest
 
 import schedlab
-from schedlab_core.policies.plugin import ORDERS
+from schedlab_core.plugins.plugin import ORDERS
 from tests.support.scenario import Scenario, node, task
 
 FOUR_EACH = {"a": {"gpus": 4}, "b": {"gpus": 4}}

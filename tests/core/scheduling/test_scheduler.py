@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 
 from schedlab_core.errors import TrialError
-from schedlab_core.model import protocol
-from schedlab_core.model.protocol import EVENT
 from schedlab_core.policies.registry import BUILT_IN
-from schedlab_core.scheduling import placer
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.protocol.events import (
+    EVENT,
+    GPU_FAILED,
+    GPU_REPAIRED,
+    NODE_FAILED,
+    TASK_FINISHED,
+    TASK_SUBMITTED,
+)
+from schedlab_core.scheduling.parts import placer
+from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, run_trial, simulate
 from tests.support.scenario import inputs, node, task
 from tests.support.trials import busy_cluster
@@ -29,7 +35,7 @@ def test_cached_scores_change_no_placement(policy, monkeypatch):
     assert run_trial(crowded(policy)).summary["digest"] == cached["digest"]
 
     trial = Trial(crowded(policy))
-    scheduler = Scheduler(trial.opening)
+    scheduler = make_scheduler(trial.opening)
     scheduler.watch(lambda choice: None)  # which scores every node afresh
     simulate(trial, scheduler)
     assert trial.result().summary["digest"] == cached["digest"]
@@ -51,19 +57,19 @@ def opening():
     [
         np.zeros(0, EVENT),
         event(0),
-        event(protocol.TASK_SUBMITTED, task=1),
-        event(protocol.TASK_SUBMITTED, request=1),
-        event(protocol.TASK_SUBMITTED, time=-1),
-        np.repeat(event(protocol.TASK_SUBMITTED), 2),
-        event(protocol.TASK_FINISHED),
-        event(protocol.NODE_FAILED, node=1),
-        event(protocol.GPU_FAILED, gpu=1),
-        event(protocol.GPU_REPAIRED),
+        event(TASK_SUBMITTED, task=1),
+        event(TASK_SUBMITTED, request=1),
+        event(TASK_SUBMITTED, time=-1),
+        np.repeat(event(TASK_SUBMITTED), 2),
+        event(TASK_FINISHED),
+        event(NODE_FAILED, node=1),
+        event(GPU_FAILED, gpu=1),
+        event(GPU_REPAIRED),
     ],
 )
 def test_a_senseless_window_is_refused(window):
     with pytest.raises(TrialError, match=r"event \d of a window"):
-        Scheduler(opening()).decide(window)
+        make_scheduler(opening()).decide(window)
 
 
 @pytest.mark.parametrize(
@@ -74,4 +80,4 @@ def test_an_opening_with_a_wild_index_is_refused(table, field, value):
     bad = opening()
     getattr(bad, table)[field] = value
     with pytest.raises(TrialError, match=f"{field} out of range in its {table}"):
-        Scheduler(bad)
+        make_scheduler(bad)

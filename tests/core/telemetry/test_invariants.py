@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from schedlab_core.model.faults import EFFECTS
+from schedlab_core.settings.faults import EFFECTS
 from schedlab_core.telemetry.dcgm import FIELDS
 from schedlab_core.telemetry.nodes import NODE_FIELDS
 from tests.support.telemetry import node, play, play_experiment, task

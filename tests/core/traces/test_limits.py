@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
 from schedlab_core.traces.read import read_nodes
 from tests.support.programs import ROOT
 from tests.support.traces import sample, xlsx, zstd

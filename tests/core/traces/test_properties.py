@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import NODE_SCHEMA, TASK_SCHEMA, node_table, task_table
+from schedlab_core.tables import NODE_SCHEMA, TASK_SCHEMA, node_table, task_table
 from schedlab_core.traces import summary
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.read import read_trace

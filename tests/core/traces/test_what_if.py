@@ -3,7 +3,7 @@
 import pytest
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import Window

@@ -17,9 +17,11 @@ from schedlab_common.protocol.parts import PART_BYTES
 from schedlab_common.protocol.replicas import live_replicas
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import TrialError
-from schedlab_core.model.protocol import DECISION
-from schedlab_core.model.settings import Policy
-from schedlab_core.policies import plugin, registry
+from schedlab_core.plugins import plugin
+from schedlab_core.plugins.loading import load_plugins
+from schedlab_core.policies import registry
+from schedlab_core.protocol.decisions import DECISION
+from schedlab_core.settings.trial import Policy
 from schedlab_core.trial import Trial, run_trial
 from tests.support.command import call
 from tests.support.platform import ServiceProcess
@@ -49,7 +51,7 @@ def plugins_here(monkeypatch):
     """Loads them in this process, for one test."""
     before = dict(plugin.POLICIES), dict(plugin.ORDERS)
     monkeypatch.setattr(registry, "_loaded", {})
-    registry.load_plugins([PLUGINS])
+    load_plugins([PLUGINS])
     yield
     for known, earlier in zip((plugin.POLICIES, plugin.ORDERS), before, strict=True):
         known.clear()

@@ -16,9 +16,9 @@ def explain(
     plugins: Plugins = None,
 ) -> None:
     """Say why a task waited, or went where it did, by replaying its trial."""
-    from schedlab._explanation import explanation
-    from schedlab._terminal import printable
-    from schedlab_core.policies.registry import load_plugins
+    from schedlab._cli.explanation import explanation
+    from schedlab._run.terminal import printable
+    from schedlab_core.plugins.loading import load_plugins
     from schedlab_core.results.folder import ResultsFolder
 
     results = ResultsFolder(folder)

@@ -37,7 +37,7 @@ def init(
     if nodes and not tasks:
         raise InputError("--nodes needs --tasks; add the trace to run on those nodes")
     if tasks:
-        from schedlab._starter import starter_experiment
+        from schedlab._cli.starter import starter_experiment
 
         text = starter_experiment(nodes, tasks, out.parent)
     else:
@@ -57,7 +57,7 @@ def init(
 def _list_examples() -> None:
     from rich.table import Table
 
-    from schedlab._terminal import console
+    from schedlab._run.terminal import console
     from schedlab_core.experiment.document import parse_document
 
     table = Table(box=None, show_header=False, pad_edge=False)

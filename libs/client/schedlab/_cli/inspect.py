@@ -66,7 +66,7 @@ def inspect(
     end: Annotated[str | None, _reading("--to", metavar="TIME", help="The window's end.")] = None,
 ) -> None:
     """Show what a trace or a node list holds, and how it was read."""
-    from schedlab._inspection import findings, show_findings
+    from schedlab._cli.inspection import findings, show_findings
     from schedlab_core.traces.datasets import find_file
     from schedlab_core.traces.options import ReadOptions, Window
     from schedlab_core.traces.read import read_trace

@@ -15,8 +15,9 @@ def policies(
     """List the policies, with their parameters' defaults."""
     from rich.table import Table
 
-    from schedlab._terminal import console
-    from schedlab_core.policies.registry import describe, load_plugins, policy_names
+    from schedlab._run.terminal import console
+    from schedlab_core.plugins.loading import load_plugins
+    from schedlab_core.plugins.policies import describe, policy_names
 
     load_plugins(plugins or ())
     known = [describe(name) for name in policy_names()]

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedlab._cli.gateway_options import CaFile, Tls, TokenFile, connect
 from schedlab._cli.main import PARTIAL
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
 from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
-from schedlab._platform.options import CaFile, Tls, TokenFile, connect
 from schedlab_core.errors import InputError
 from schedlab_core.results.destination import Destination
 
 if TYPE_CHECKING:
-    from schedlab._platform.gateway import Gateway
-    from schedlab._source import Source
+    from schedlab._remote.gateway import Gateway
+    from schedlab._run.source import Source
     from schedlab_core.results.folder import ResultsFolder
 
 
@@ -73,8 +73,8 @@ def run(
 
     named = Destination(out) if out else None  # before the imports, in which a run may end
     import_lightly()
-    from schedlab._source import open_experiment
-    from schedlab._terminal import show_results
+    from schedlab._run.source import open_experiment
+    from schedlab._run.terminal import show_results
 
     source = open_experiment(experiment, overrides or ())
     destination = named or Destination(_default_folder(source.plan.name), is_default=True)
@@ -86,7 +86,7 @@ def run(
                     return
                 folder = _run_on(remote, source, destination, not no_report)
         else:
-            from schedlab._runner import run_locally
+            from schedlab._local.runner import run_locally
 
             folder = run_locally(
                 source,
@@ -112,8 +112,8 @@ def _default_folder(name: str) -> Path:
 def _run_on(
     gateway: "Gateway", source: "Source", out: Destination, report: bool
 ) -> "ResultsFolder":
-    from schedlab._platform.remote_results import run_on_gateway
-    from schedlab._terminal import progress_bar
+    from schedlab._remote.remote_results import run_on_gateway
+    from schedlab._run.terminal import progress_bar
 
     with progress_bar(len(source.plan)) as show_done:
         return run_on_gateway(gateway, source, out, report=report, on_progress=show_done)

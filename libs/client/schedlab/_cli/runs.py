@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from schedlab._cli.gateway_options import CaFile, Gateway, Tls, TokenFile, connect
 from schedlab._cli.main import PARTIAL
-from schedlab._platform.options import CaFile, Gateway, Tls, TokenFile, connect
 from schedlab_core.results.destination import Destination
 
 app = typer.Typer(no_args_is_help=True, help="List, follow and fetch the platform's runs.")
@@ -32,7 +32,7 @@ def list_runs(
     ca_file: CaFile = None,
 ) -> None:
     """List runs, newest first."""
-    from schedlab._platform import display
+    from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         display.show_runs(remote.runs(user, state, limit or None), as_json)
@@ -48,7 +48,7 @@ def show(
     ca_file: CaFile = None,
 ) -> None:
     """Show a run's state, its failures and the comparison so far."""
-    from schedlab._platform import display
+    from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         display.show_run(remote, run or remote.latest(), as_json)
@@ -64,7 +64,7 @@ def watch(
     ca_file: CaFile = None,
 ) -> None:
     """Follow a run to its end. Exits with 1 unless it succeeds. Ctrl-C leaves it running."""
-    from schedlab._platform import display
+    from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         ended = display.watch_run(remote, run or remote.latest(), as_json)
@@ -82,7 +82,7 @@ def cancel(
     ca_file: CaFile = None,
 ) -> None:
     """Stop a run's unfinished trials. Finished ones keep their results."""
-    from schedlab._platform import display
+    from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         display.show_status(remote.cancel(run), as_json)
@@ -107,7 +107,7 @@ def retry(
     ca_file: CaFile = None,
 ) -> None:
     """Run a run's failed and cancelled trials again, and those whose tables are lost."""
-    from schedlab._platform import display, lost_inputs
+    from schedlab._remote import display, lost_inputs
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         now, retried, uploaded = lost_inputs.retry(remote, run, inputs or ())
@@ -133,7 +133,7 @@ def export(
     If the platform has lost some of its files, writes the rest and exits with 3.
     """
     named = Destination(out) if out else None
-    from schedlab._platform import display, remote_results
+    from schedlab._remote import display, remote_results
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         found = remote.get(run or remote.latest())
@@ -144,7 +144,7 @@ def export(
     if as_json:
         display.show_status(found, as_json, path=str(folder.path), missing=sorted(folder.missing))
     else:
-        from schedlab._terminal import show_results
+        from schedlab._run.terminal import show_results
 
         show_results(folder)
     if folder.missing:
@@ -161,7 +161,7 @@ def delete(
     ca_file: CaFile = None,
 ) -> None:
     """Stop a run and remove it, with its tables and the inputs that no other run uses."""
-    from schedlab._platform import display
+    from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
         remote.delete(run)

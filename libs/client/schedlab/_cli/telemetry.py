@@ -17,7 +17,7 @@ from schedlab_core.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from schedlab_core.model.settings import Settings
+    from schedlab_core.settings.trial import Settings
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -143,7 +143,7 @@ def serve(
     ] = None,
 ) -> None:
     """Replay a trial's modelled telemetry for Prometheus to scrape, until Ctrl-C."""
-    from schedlab._exporter import exporter
+    from schedlab._cli.exporter import exporter
     from schedlab_common.tokens import TokensFile
     from schedlab_core.telemetry.replay import Replay
 

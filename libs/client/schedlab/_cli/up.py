@@ -40,7 +40,7 @@ def up(
     """Run the platform as local processes, until Ctrl-C."""
     from platformdirs import user_data_path
 
-    from schedlab._platform.local_platform import Layout, LocalPlatform
+    from schedlab._up.local_platform import Layout, LocalPlatform
 
     data = data or user_data_path("schedlab") / "platform"
     layout = Layout(

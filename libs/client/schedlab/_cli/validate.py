@@ -12,9 +12,9 @@ def validate(
 ) -> None:
     """Check an experiment and its input files without running it."""
     import_lightly()
-    from schedlab._check import check_run
-    from schedlab._source import open_experiment
-    from schedlab._terminal import printable
+    from schedlab._local.check import check_run
+    from schedlab._run.source import open_experiment
+    from schedlab._run.terminal import printable
     from schedlab_core.experiment.idle_settings import idle_settings
     from schedlab_core.experiment.inputs import InputBuilder
     from schedlab_core.experiment.notes import input_notes

@@ -26,7 +26,7 @@ def write_report(
     from schedlab._report.figures import draw_figures
     from schedlab._report.figures.view import View
     from schedlab._report.page import render_failure, render_page
-    from schedlab._report.study import Study
+    from schedlab_core.analysis.study import Study
     from schedlab_core.results.folder import ResultsFolder
 
     results = ResultsFolder(folder)
@@ -49,8 +49,8 @@ def write_report(
 def answer_in_words(folder: Path) -> list[str]:
     """The report's opening sentences and its warnings, as plain text."""
     from schedlab._report.answer import findings
-    from schedlab._report.caveats import caveats
-    from schedlab._report.study import Study
+    from schedlab_core.analysis.caveats import caveats
+    from schedlab_core.analysis.study import Study
     from schedlab_core.results.folder import ResultsFolder
 
     results = ResultsFolder(folder)

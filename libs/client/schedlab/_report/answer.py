@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schedlab._report.leads import behind, catch_of, leads, telling_measures
-from schedlab._report.losers import losers
-from schedlab._report.measures import FIRST_WAITS, MAX_WAIT
-from schedlab._report.study import POLICY, SCENARIO, Cell, Study, visible
-from schedlab._report.wording import ONE_SEED, Finding, Pair, listing, mean_in_words, name_of
+from schedlab_core.analysis.leads import behind, catch_of, leads, telling_measures
+from schedlab_core.analysis.losers import losers
+from schedlab_core.analysis.measures import FIRST_WAITS, MAX_WAIT
+from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab_core.analysis.wording import ONE_SEED, Finding, Pair, listing, mean_in_words, name_of
 from schedlab_core.plurals import counted
 
 _MAX_MEASURES = 3

@@ -1,10 +1,10 @@
 """The fatal table of one trial: each fault that stopped a task, and what its GPU last showed."""
 
 from schedlab._report.figures.view import View
-from schedlab._report.measures import fault_name
-from schedlab._report.study import Row, visible
 from schedlab._report.tables import Entry, Table
-from schedlab._report.wording import listing
+from schedlab_core.analysis.measures import fault_name
+from schedlab_core.analysis.study import Row, visible
+from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 
 _MAX_ROWS = 25

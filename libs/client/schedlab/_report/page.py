@@ -15,14 +15,14 @@ from matplotlib.transforms import Affine2D
 
 from schedlab._report import tables
 from schedlab._report.answer import findings
-from schedlab._report.caveats import caveats
 from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
-from schedlab._report.measures import MEASURES
-from schedlab._report.study import POLICY, SCENARIO, Study, visible
 from schedlab._report.style import Style
-from schedlab._report.wording import listing
+from schedlab_core.analysis.caveats import caveats
+from schedlab_core.analysis.measures import MEASURES
+from schedlab_core.analysis.study import POLICY, SCENARIO, Study, visible
+from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder
 

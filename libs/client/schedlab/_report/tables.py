@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-from schedlab._report.measures import (
-    COMPLETED,
-    GPUS,
-    MEAN_WAIT,
-    P95_WAIT,
-    RECORDED,
-    Measure,
-)
-from schedlab._report.statistics import Estimate
-from schedlab._report.study import POLICY, Cell, Study, visible
-from schedlab._report.wording import Pair
+from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, RECORDED, Measure
+from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.analysis.study import POLICY, Cell, Study, visible
+from schedlab_core.analysis.wording import Pair
 
 _MAX_ROWS = 60
 _MAX_QUEUES = 25

@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from schedlab_common.protocol.errors import MalformedMessage
-from schedlab_core.model.protocol import Records
+from schedlab_core.records import Records
 
 _LENGTH_DELIMITED = 2
 
@@ -20,9 +20,11 @@ def write_columns(records: Records, message: Message) -> None:
 def read_columns(message: Message, dtype: np.dtype[Any]) -> Records:
     names = dtype.names or ()
     rows = len(getattr(message, names[0]))
-    records = np.empty(rows, dtype)
+    records = np.zeros(rows, dtype)
     for name in names:
         column = getattr(message, name)
+        if not column:
+            continue
         if len(column) != rows:
             raise MalformedMessage(
                 f"in its {message.DESCRIPTOR.name}, the column {name} has {len(column)} values "

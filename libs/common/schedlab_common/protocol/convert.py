@@ -10,23 +10,25 @@ from pydantic import TypeAdapter
 from schedlab_common.protocol.columns import PackedColumns, read_columns, write_columns
 from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.wire import scheduler_pb2 as wire
-from schedlab_core.model import protocol
-from schedlab_core.model.protocol import Opening, Records, Reply
-from schedlab_core.model.settings import GpuShortfall, Scheduling
+from schedlab_core.protocol.decisions import DECISION, Reply
+from schedlab_core.protocol.events import EVENT
+from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, ROUTE, Opening
+from schedlab_core.records import Records
+from schedlab_core.settings.trial import GpuShortfall, Scheduling
 
 _TABLES = {
-    "nodes": protocol.NODE_SPEC,
-    "requests": protocol.REQUEST,
-    "queues": protocol.QUEUE,
-    "routes": protocol.ROUTE,
-    "profile": protocol.PROFILE,
+    "nodes": NODE_SPEC,
+    "requests": REQUEST,
+    "queues": QUEUE,
+    "routes": ROUTE,
+    "profile": PROFILE,
 }
 _NAMES = ("node_names", "queue_names", "gpu_models", "zones", "images")
 _NAME_SETS = ("model_sets", "node_label_sets", "task_label_sets")
 _SCALARS = ("policy", "seed", "slowdown", "decision_delay", "task_count", "worker_count")
 
-_EVENTS = PackedColumns(protocol.EVENT)
-_DECISIONS = PackedColumns(protocol.DECISION)
+_EVENTS = PackedColumns(EVENT)
+_DECISIONS = PackedColumns(DECISION)
 _GPU_SHORTFALL: TypeAdapter[GpuShortfall] = TypeAdapter(GpuShortfall)
 
 

@@ -13,7 +13,8 @@ from schedlab_common.protocol.deadlines import Deadlines
 from schedlab_common.protocol.errors import MalformedMessage, ReplicaLost
 from schedlab_common.protocol.search import find_replica
 from schedlab_common.wire import scheduler_pb2 as wire
-from schedlab_core.model.protocol import Records, Reply
+from schedlab_core.protocol.decisions import Reply
+from schedlab_core.records import Records
 
 if TYPE_CHECKING:
     from schedlab_core.trial import Trial

@@ -740,6 +740,8 @@ class RequestColumns(_message.Message):
     IMAGE_MIB_FIELD_NUMBER: _builtins.int
     DATA_ZONE_FIELD_NUMBER: _builtins.int
     DATA_MIB_FIELD_NUMBER: _builtins.int
+    MIN_WORKERS_FIELD_NUMBER: _builtins.int
+    MAX_WORKERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Millicores a worker."""
@@ -800,6 +802,14 @@ class RequestColumns(_message.Message):
     def data_mib(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The data's size, in MiB."""
 
+    @_builtins.property
+    def min_workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The fewest workers that it may be given, or 0 for `workers`."""
+
+    @_builtins.property
+    def max_workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The most workers that it may be given, or 0 for `workers`."""
+
     def __init__(
         self,
         *,
@@ -818,10 +828,12 @@ class RequestColumns(_message.Message):
         image_mib: _abc.Iterable[_builtins.int] | None = ...,
         data_zone: _abc.Iterable[_builtins.int] | None = ...,
         data_mib: _abc.Iterable[_builtins.int] | None = ...,
+        min_workers: _abc.Iterable[_builtins.int] | None = ...,
+        max_workers: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "memory", b"memory", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "spread", b"spread", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "max_workers", b"max_workers", "memory", b"memory", "min_workers", b"min_workers", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "spread", b"spread", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1111,6 +1123,8 @@ class DecisionColumns(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     DEVICES_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
+    DELAY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The time of the instant at which it was made, in microseconds."""
@@ -1135,6 +1149,14 @@ class DecisionColumns(_message.Message):
     def reason(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Why a task is rejected: a reason code, from 300."""
 
+    @_builtins.property
+    def workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The number of workers that a task starts with, or 0 for as many as it asks."""
+
+    @_builtins.property
+    def delay(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Microseconds from now to a timer, or between ticks; 0 cancels."""
+
     def __init__(
         self,
         *,
@@ -1144,10 +1166,12 @@ class DecisionColumns(_message.Message):
         node: _abc.Iterable[_builtins.int] | None = ...,
         devices: _abc.Iterable[_builtins.int] | None = ...,
         reason: _abc.Iterable[_builtins.int] | None = ...,
+        workers: _abc.Iterable[_builtins.int] | None = ...,
+        delay: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["devices", b"devices", "kind", b"kind", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delay", b"delay", "devices", b"devices", "kind", b"kind", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from schedlab_core import unit_costs
 from schedlab_core.admission import costs, facts
 from schedlab_core.admission.costs import Cost
 from schedlab_core.admission.misfits import never_fitting
@@ -16,7 +17,6 @@ from schedlab_core.experiment.inputs import InputBuilder, Size, Tables
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.shapes import Shapes
 from schedlab_core.memory import MIB, MemoryLimit, shown
-from schedlab_core.model import unit_costs
 
 T = TypeVar("T")
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from schedlab_core import unit_costs as unit
 from schedlab_core.admission.facts import NodeFacts, TaskFacts, WorkerFacts
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import Size
 from schedlab_core.memory import MIB
-from schedlab_core.model import unit_costs as unit
-from schedlab_core.model.settings import Model
 from schedlab_core.policies.registry import BUILT_IN
-from schedlab_core.scheduling.placer import CACHED_REQUESTS, CACHED_SCORES
+from schedlab_core.scheduling.parts.placer import CACHED_REQUESTS, CACHED_SCORES
+from schedlab_core.settings.trial import Model
 
 _USUAL_HISTORY_MIB = Model.model_fields["max_history_mib"].default
 _FEWER_TASKS = "take fewer tasks, or a shorter workload.window"

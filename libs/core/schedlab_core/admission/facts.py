@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
-from schedlab_core.model.protocol import Floats, Ints
-from schedlab_core.model.tables import MAX_GPUS_PER_NODE, SHARED_GRES, split_list
+from schedlab_core.records import Floats, Ints
+from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, split_list
 from schedlab_core.units import MILLI
 
 _NUMBER = 12

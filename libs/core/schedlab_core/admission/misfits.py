@@ -12,8 +12,8 @@ from schedlab_core.experiment.plan import TrialSpec
 from schedlab_core.experiment.shapes import integers
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
-from schedlab_core.model.protocol import Ints
 from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.records import Ints
 from schedlab_core.traces.read import with_column
 
 _MOST_VISITS = 100_000_000

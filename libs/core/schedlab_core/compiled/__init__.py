@@ -5,16 +5,9 @@ function that compiled code may call. An `Entry` is a kernel of one struct that 
 compiled code, calls through a `Hook`. With NUMBA_DISABLE_JIT=1 all of it runs as ordinary Python.
 """
 
-from schedlab_core.compiled.calls import (
-    Entry,
-    Hook,
-    entry,
-    fire,
-    inline_kernel,
-    kernel,
-    small_kernel,
-    users_kernel,
-)
+from schedlab_core.compiled.entries import Entry, entry
+from schedlab_core.compiled.hooks import Hook, fire
+from schedlab_core.compiled.kernels import inline_kernel, kernel, small_kernel, users_kernel
 from schedlab_core.compiled.struct import Struct, array, integer, nested, real
 
 __all__ = [

@@ -12,11 +12,13 @@ from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NoPythonSupportedFeatureValidation
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.np.arrayobj import populate_array
 
-from schedlab_core.compiled.calls import Hook, Kind, fire
 from schedlab_core.compiled.check_ins import CheckingCompiler, check_in_if_due
+from schedlab_core.compiled.hooks import Hook, fire
+from schedlab_core.compiled.kernels import Kind
 from schedlab_core.compiled.stopping import FAILED
 from schedlab_core.compiled.struct import (
     STRUCTS,
@@ -139,6 +141,18 @@ class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Compiler(compiler.CompilerBase):  # type: ignore[misc]
+    """Numba's own, less the check that takes any attribute named `view` for NumPy's method."""
+
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            each for each in manager.passes if each[0] is not NoPythonSupportedFeatureValidation
+        ]
+        manager.finalize()
+        return [manager]
+
+
 def _compile(
     function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool, checks: bool = False
 ) -> Any:
@@ -149,7 +163,7 @@ def _compile(
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unoptimised(target.codegen(), function.__name__)
-    pipeline = CheckingCompiler if checks else compiler.Compiler
+    pipeline = CheckingCompiler if checks else _Compiler
     return compiler.compile_extra(
         typing, target, function, arguments, None, flags, {}, library, pipeline
     )

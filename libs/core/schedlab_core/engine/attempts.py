@@ -12,8 +12,8 @@ from schedlab_core.engine.state import (
 )
 from schedlab_core.model.cluster import charge, hold
 from schedlab_core.model.fit import device_count
-from schedlab_core.model.protocol import Record
 from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
+from schedlab_core.records import Record
 from schedlab_core.units import NEVER
 
 

@@ -1,6 +1,7 @@
 """Checking and applying a scheduler's decisions, none of which is trusted."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.compiled.forest import insert
 from schedlab_core.engine.attempts import begin_attempt, end_attempt, run_time_bound
 from schedlab_core.engine.state import (
     PREEMPTED,
@@ -12,8 +13,9 @@ from schedlab_core.engine.state import (
 )
 from schedlab_core.model.cluster import Cluster, hold
 from schedlab_core.model.fit import device_count, devices_taken, fits, within_max
-from schedlab_core.model.forest import insert
-from schedlab_core.model.protocol import BLOCKED, NO_CPU, NONE, PREEMPT, REJECT, START, Record
+from schedlab_core.protocol.decisions import PREEMPT, REJECT, START
+from schedlab_core.protocol.reasons import BLOCKED, NO_CPU
+from schedlab_core.records import NONE, Record
 
 (
     ACCEPTED,

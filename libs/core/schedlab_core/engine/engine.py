@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from schedlab_core.compiled.forest import Forest
 from schedlab_core.engine.decisions import ACCEPTED, COMPLAINTS, OVERRAN
 from schedlab_core.engine.finishes import Finishes
 from schedlab_core.engine.history import History
@@ -20,19 +21,20 @@ from schedlab_core.engine.state import (
 )
 from schedlab_core.engine.windows import MIN_BUDGET, build_window, close_attempts, settle_window
 from schedlab_core.errors import TrialError
-from schedlab_core.model import protocol
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
-from schedlab_core.model.forest import Forest
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import DECISION, EVENT, NONE, Records, Reply
 from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.protocol.decisions import DECISION, PREEMPT, REJECT, START, Reply
+from schedlab_core.protocol.events import EVENT, TASK_FINISHED
+from schedlab_core.protocol.reasons import BLOCKED, NOT_YET_SUBMITTED
+from schedlab_core.records import NONE, Records
 from schedlab_core.units import MICROS, NEVER, to_micros
 
 MAX_IDLE_CHANGES = 10_000
 """A gang that needs more nodes than are ever up at once would wait for repairs for ever."""
 
-_VERBS = {protocol.START: "start", protocol.REJECT: "reject", protocol.PREEMPT: "preempt"}
+_VERBS = {START: "start", REJECT: "reject", PREEMPT: "preempt"}
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,10 @@ class Engine:
         tasks = state.tasks
         unplaced = np.flatnonzero(np.isin(tasks["state"], (WAITING, RETURNING)))
         reasons = reasons_against(state.cluster, tasks["request"][unplaced])
-        tasks["reason"][unplaced] = np.where(reasons == FITS, protocol.BLOCKED, reasons)
+        tasks["reason"][unplaced] = np.where(reasons == FITS, BLOCKED, reasons)
         unsubmitted = tasks["submit"] > self._end
         tasks["state"][unsubmitted] = FUTURE
-        tasks["reason"][unsubmitted] = protocol.NOT_YET_SUBMITTED
+        tasks["reason"][unsubmitted] = NOT_YET_SUBMITTED
         faults = self._outages.records if self._outages else []
         return Outcome(
             tasks, state.placements[: state.placed], faults, self._end, self._deciding_ns
@@ -120,7 +122,7 @@ class Engine:
         changes = outages.apply(now)
         self._history.check(state.placed, len(outages.records))
         returns = self._apply_instant()
-        finishes = int((ordinary["kind"] == protocol.TASK_FINISHED).sum())
+        finishes = int((ordinary["kind"] == TASK_FINISHED).sum())
         count = 0
         for part in (ordinary[:finishes], changes, returns, ordinary[finishes:]):
             state.events[count : count + len(part)] = part
@@ -163,11 +165,11 @@ class Engine:
                 f"{who} consumed the instant at {state.now / MICROS} s, which its own decisions "
                 f"could have changed; it had to stop before {state.horizon / MICROS} s"
             )
-        time, kind, task, node, _, _ = state.decisions[state.at_decision].item()
+        time, kind, task, node, *_ = state.decisions[state.at_decision].item()
         names = self._setup.table["task"]
         what = f"{_VERBS.get(kind, f'kind {kind} on')} task "
         what += repr(names[task].as_py()) if 0 <= task < len(names) else f"number {task}"
-        if kind == protocol.START:
+        if kind == START:
             known = 0 <= node < len(opening.nodes)
             what += f" on node {opening.node_names[node]!r}" if known else f" on node number {node}"
         return f"{who} made a bad decision at {time / MICROS} s, to {what}: {COMPLAINTS[verdict]}"

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.model.faults import FaultKind, Faults, ScriptedFault, xid_of
-from schedlab_core.model.inputs import random_stream
-from schedlab_core.model.protocol import NONE, Opening
+from schedlab_core.inputs import random_stream
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE
+from schedlab_core.settings.faults import FaultKind, Faults, ScriptedFault, xid_of
 from schedlab_core.units import MICROS, NEVER, to_micros
 
 MICROS_PER_1000_DAYS = 1000 * 86400 * MICROS

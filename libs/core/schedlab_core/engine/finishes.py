@@ -3,7 +3,7 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, small_kernel
-from schedlab_core.model.protocol import NONE, Ints, Record, Records, record
+from schedlab_core.records import NONE, Ints, Record, Records, record
 
 FINISH = record("time task")
 

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core import unit_costs as unit
 from schedlab_core.engine.setup import Setup
 from schedlab_core.errors import TrialError
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.memory import MIB, shown
-from schedlab_core.model import unit_costs as unit
-from schedlab_core.model.inputs import TrialInputs
 
 
 class History:

@@ -1,11 +1,13 @@
 """The compiled side of a fault: finding the tasks that it hits, and stopping them."""
 
 from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
+from schedlab_core.compiled.forest import insert
 from schedlab_core.engine.attempts import end_attempt
 from schedlab_core.engine.state import FAILED, INTERRUPTED, EngineState
 from schedlab_core.model.cluster import change_node
-from schedlab_core.model.forest import insert
-from schedlab_core.model.protocol import EVENT, NONE, TOO_MANY_RETRIES, Ints, Records
+from schedlab_core.protocol.events import EVENT
+from schedlab_core.protocol.reasons import TOO_MANY_RETRIES
+from schedlab_core.records import NONE, Ints, Records
 
 
 class Strike(Struct):

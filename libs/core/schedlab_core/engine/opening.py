@@ -8,21 +8,12 @@ import pyarrow as pa
 
 from schedlab_core.engine.routes import find_routes
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.model.hardware import gpu_spec
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import (
-    NODE_SPEC,
-    NONE,
-    PROFILE,
-    QUEUE,
-    REQUEST,
-    UNLIMITED,
-    Ints,
-    Opening,
-    Records,
-)
-from schedlab_core.model.settings import Queue
-from schedlab_core.model.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, Opening
+from schedlab_core.records import NONE, UNLIMITED, Ints, Records
+from schedlab_core.settings.hardware import gpu_spec
+from schedlab_core.settings.trial import Queue
+from schedlab_core.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
 from schedlab_core.units import MILLI, to_micros
 
 Key = TypeVar("Key", bound=Hashable)
@@ -76,6 +67,8 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         image_mib=numbers(tasks["image_mib"]),
         data_zone=_indexes(tasks["data_zone"], zones, lambda zone: zone or None),
         data_mib=numbers(tasks["data_mib"]),
+        min_workers=numbers(tasks["min_workers"]),
+        max_workers=numbers(tasks["max_workers"]),
     )
     classes, class_of_row = _distinct(PROFILE, **_shapes(profile, model_sets, sharing))
     classes["count"] = np.bincount(class_of_row, minlength=len(classes))
@@ -102,6 +95,9 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         task_label_sets=label_sets,
         task_count=len(tasks),
         worker_count=0,
+        scheduler=inputs.scheduler.name,
+        scheduler_params=inputs.scheduler.params,
+        resume_cost=to_micros(settings.model.resume_s),
     )
     return opening, request_of_task
 

@@ -10,22 +10,32 @@ from schedlab_core.engine.fault_stream import Fault, fault_stream
 from schedlab_core.engine.interruptions import Strike, apply_change, interrupt_tasks
 from schedlab_core.engine.state import EngineState
 from schedlab_core.errors import TrialError
-from schedlab_core.model import protocol
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.faults import EFFECTS, Faults
-from schedlab_core.model.protocol import EVENT, NONE, TASK_INTERRUPTED, Opening, Records
+from schedlab_core.protocol.events import (
+    EVENT,
+    GPU_FAILED,
+    GPU_REPAIRED,
+    LINK_FAILED,
+    LINK_REPAIRED,
+    NODE_FAILED,
+    NODE_REPAIRED,
+    TASK_INTERRUPTED,
+)
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE, Records
+from schedlab_core.settings.faults import EFFECTS, Faults
 from schedlab_core.units import MILLI, NEVER
 
 MAX_FAULTS = 1_000_000
 _FAILURES = {
-    "node": protocol.NODE_FAILED,
-    "gpu": protocol.GPU_FAILED,
-    "link": protocol.LINK_FAILED,
+    "node": NODE_FAILED,
+    "gpu": GPU_FAILED,
+    "link": LINK_FAILED,
 }
 _REPAIRS = {
-    "node": protocol.NODE_REPAIRED,
-    "gpu": protocol.GPU_REPAIRED,
-    "link": protocol.LINK_REPAIRED,
+    "node": NODE_REPAIRED,
+    "gpu": GPU_REPAIRED,
+    "link": LINK_REPAIRED,
 }
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.protocol import ROUTE, Records
-from schedlab_core.model.settings import Link
+from schedlab_core.protocol.opening import ROUTE
+from schedlab_core.records import Records
+from schedlab_core.settings.trial import Link
 from schedlab_core.units import to_micros
 
 

@@ -8,13 +8,14 @@ import pyarrow as pa
 from schedlab_core.engine.fault_stream import MICROS_PER_1000_DAYS
 from schedlab_core.engine.opening import describe_trial, numbers
 from schedlab_core.engine.state import REJECTED, TASK
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.faults import EFFECTS
 from schedlab_core.model.fit import FITS
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import NONE, Ints, Opening, Records
-from schedlab_core.model.settings import Policy, Settings
 from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE, Ints, Records
+from schedlab_core.settings.faults import EFFECTS
+from schedlab_core.settings.trial import Policy, Settings
 from schedlab_core.units import MILLI, NEVER, to_micros
 
 
@@ -27,7 +28,7 @@ class Setup:
     """The same, as TASK. Those that could never fit are rejected already."""
 
 
-def set_up(inputs: TrialInputs) -> Setup:
+def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     table, submit = inputs.tasks, numbers(inputs.tasks["submit_us"])
     if (np.diff(submit) < 0).any():
         order = np.argsort(submit, kind="stable")
@@ -42,8 +43,9 @@ def set_up(inputs: TrialInputs) -> Setup:
     tasks["interval"] = _checkpoint_intervals(inputs.settings, opening)[requests]
     tasks["reason"] = reasons = reasons_against(Cluster(opening))[requests]
     tasks["state"][reasons != FITS] = REJECTED
-    workers = opening.requests["workers"][requests[reasons == FITS]]
-    return Setup(replace(opening, worker_count=int(workers.sum())), table, tasks)
+    most = np.maximum(opening.requests["workers"], opening.requests["max_workers"])
+    workers = most[requests[reasons == FITS]]
+    return Setup(replace(opening, worker_count=int(workers.sum()), features=features), table, tasks)
 
 
 def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:

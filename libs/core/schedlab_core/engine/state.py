@@ -3,10 +3,12 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, nested
+from schedlab_core.compiled.forest import Forest
 from schedlab_core.engine.finishes import Finishes
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.forest import Forest
-from schedlab_core.model.protocol import DECISION, EVENT, Ints, Records, record
+from schedlab_core.protocol.decisions import DECISION
+from schedlab_core.protocol.events import EVENT
+from schedlab_core.records import Ints, Records, record
 
 # A task's state. RETURNING is stopped, and not yet back in the queue.
 FUTURE, WAITING, RUNNING, RETURNING, COMPLETED, REJECTED, FAILED = range(7)

@@ -1,12 +1,13 @@
 """Building a window of coming events, and settling the part of it that a scheduler consumed."""
 
 from schedlab_core.compiled import entry, kernel, small_kernel
+from schedlab_core.compiled.forest import after, first, remove
 from schedlab_core.engine.attempts import end_attempt, run_time_bound, setup_time, work_left
 from schedlab_core.engine.decisions import ACCEPTED, OUT_OF_ORDER, OVERRAN, apply_decision
 from schedlab_core.engine.finishes import expect, withdraw
 from schedlab_core.engine.state import FINISHED, RETURNING, STILL_RUNNING, WAITING, EngineState
-from schedlab_core.model.forest import after, first, remove
-from schedlab_core.model.protocol import NONE, TASK_FINISHED, TASK_SUBMITTED, Record
+from schedlab_core.protocol.events import TASK_FINISHED, TASK_SUBMITTED
+from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
 
 MIN_BUDGET, MAX_BUDGET = 16, 4096

@@ -13,8 +13,8 @@ from schedlab_core.experiment.names import numbered
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import UNSET, Shapes, integers, mix_shapes
 from schedlab_core.experiment.workload import Workload
-from schedlab_core.model.protocol import Floats, Ints
-from schedlab_core.model.tables import TASK_SCHEMA
+from schedlab_core.records import Floats, Ints
+from schedlab_core.tables import TASK_SCHEMA
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 

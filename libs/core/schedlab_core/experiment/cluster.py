@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, not_bool
 from schedlab_core.experiment.problems import KeyProblem
-from schedlab_core.model.section import Section
-from schedlab_core.model.settings import Link, Reserved
-from schedlab_core.model.tables import MAX_GPUS_PER_NODE
+from schedlab_core.settings.section import Section
+from schedlab_core.settings.trial import Link, Reserved
+from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.units import Cores, Mib
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from schedlab_core.model.section import Section
+from schedlab_core.settings.section import Section
 from schedlab_core.units import PositiveSeconds, Seconds
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from schedlab_core.model.protocol import Floats
+    from schedlab_core.records import Floats
 
 
 class Lognormal(Section):

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.experiment.names import joined, numbered
-from schedlab_core.model.protocol import Floats, Ints
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.records import Floats, Ints
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.units import MICROS, MILLI
 
 # Small, medium and large nodes.

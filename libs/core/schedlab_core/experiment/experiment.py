@@ -10,8 +10,8 @@ from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.fields import Name, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.workload import Workload
-from schedlab_core.model.section import Section
-from schedlab_core.model.settings import Policy, Settings
+from schedlab_core.settings.section import Section
+from schedlab_core.settings.trial import Policy, Settings
 
 MAX_SEEDS = 100_000
 

@@ -16,8 +16,8 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.experiment.shapes import mix_shapes
-from schedlab_core.model.settings import Model, Resources
-from schedlab_core.model.tables import DEFAULT_QUEUE
+from schedlab_core.settings.trial import Model, Resources
+from schedlab_core.tables import DEFAULT_QUEUE
 from schedlab_core.units import MILLI
 
 _NEUTRAL = {"load", "jitter_s", "rate_per_s", "offered_load", "time_range_s", "demand", "estimates"}

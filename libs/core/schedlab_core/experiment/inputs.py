@@ -14,10 +14,10 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.files.limits import metered
+from schedlab_core.inputs import TrialInputs, random_stream
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
-from schedlab_core.model.inputs import TrialInputs, random_stream
-from schedlab_core.model.settings import Settings
-from schedlab_core.traces.limits import metered
+from schedlab_core.settings.trial import Settings
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import read_trace

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import split_list
+from schedlab_core.tables import split_list
 
 
 def numbered(prefix: str | pa.ChunkedArray, count: int, separator: str = "-") -> pa.Array:

@@ -10,8 +10,8 @@ from schedlab_core.experiment.cluster import Cluster, Pool
 from schedlab_core.experiment.edge import edge_nodes
 from schedlab_core.experiment.names import joined, numbered
 from schedlab_core.experiment.problems import KeyProblem
-from schedlab_core.model.protocol import Ints
-from schedlab_core.model.tables import canonical_gpu_model, node_table
+from schedlab_core.records import Ints
+from schedlab_core.tables import canonical_gpu_model, node_table
 from schedlab_core.units import MILLI
 
 

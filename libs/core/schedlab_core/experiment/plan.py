@@ -23,9 +23,9 @@ from schedlab_core.experiment.experiment import Experiment, Variations
 from schedlab_core.experiment.overrides import Override, apply_override, parse_override
 from schedlab_core.experiment.problems import dotted, first_problem
 from schedlab_core.experiment.weights import Weigher, weigh_rows
+from schedlab_core.files.source import decode_text
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
-from schedlab_core.model.settings import Policy
-from schedlab_core.traces.source import decode_text
+from schedlab_core.settings.trial import Policy
 
 MAX_TRIALS = 1_000_000
 
@@ -176,7 +176,8 @@ class Plan:
 
     def check_policies(self, extra: Collection[str] = ()) -> None:
         """Check policies and queue orders against the registry; `extra` names pass unchecked."""
-        from schedlab_core.policies.registry import check_order, check_policy
+        from schedlab_core.plugins.policies import check_policy
+        from schedlab_core.scheduling.orders.registry import check_order
 
         for point in self.points:
             path: KeyPath = ("scheduling", "order")

@@ -9,8 +9,8 @@ from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.edge import micros
 from schedlab_core.experiment.names import joined
 from schedlab_core.experiment.workload import Shape
-from schedlab_core.model.protocol import Floats, Ints
-from schedlab_core.model.tables import canonical_gpu_model, task_table
+from schedlab_core.records import Floats, Ints
+from schedlab_core.tables import canonical_gpu_model, task_table
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 UNSET = -1

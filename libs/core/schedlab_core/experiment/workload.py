@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.fields import MAX_TASKS, Name, Names, not_bool
 from schedlab_core.experiment.problems import KeyProblem
-from schedlab_core.model.section import Section
+from schedlab_core.settings.section import Section
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.units import MAX_SECONDS, Cores, Mib, PositiveSeconds, Seconds, read_seconds
 

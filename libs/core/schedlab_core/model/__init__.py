@@ -1,1 +1,1 @@
-"""What the engine and the scheduler agree on: records, settings, fit and run time."""
+"""The rules that the engine and every scheduler share: the cluster, fit and run time."""

@@ -8,25 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.compiled import Struct, array, integer, real, small_kernel
-from schedlab_core.model.protocol import (
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, real, small_kernel
+from schedlab_core.protocol.events import (
     GPU_FAILED,
     LINK_FAILED,
     LINK_REPAIRED,
     NODE_FAILED,
     NODE_REPAIRED,
-    NONE,
-    QUEUE,
-    REQUEST,
-    UNLIMITED,
-    Floats,
-    Ints,
-    Opening,
-    Record,
-    Records,
-    record,
 )
-from schedlab_core.model.tables import MAX_GPUS_PER_NODE
+from schedlab_core.protocol.opening import QUEUE, REQUEST, Opening
+from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Record, Records, record
+from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.units import MILLI
 
 FORBID, SLOW, SLOW_ON_MISMATCH = range(3)
@@ -169,7 +161,12 @@ def _take_shares(cluster: Cluster, index: int, devices: int, share: int) -> None
 @small_kernel
 def charge(cluster: Cluster, request: Record, sign: int) -> None:
     """Count a whole task toward its queue's usage (sign 1), or no longer (sign -1)."""
-    usage, workers = cluster.usage[request["queue"]], sign * request["workers"]
+    charge_workers(cluster, request, sign * request["workers"])
+
+
+@inline_kernel
+def charge_workers(cluster: Cluster, request: Record, workers: int) -> None:
+    usage = cluster.usage[request["queue"]]
     usage["cpu"] += workers * request["cpu"]
     usage["memory"] += workers * request["memory"]
     usage["disk"] += workers * request["disk"]

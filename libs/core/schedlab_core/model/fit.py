@@ -2,17 +2,16 @@
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import SLOW, Cluster
-from schedlab_core.model.protocol import (
+from schedlab_core.protocol.reasons import (
     NO_CPU,
     NO_DISK,
     NO_GPU,
     NO_LABELS,
     NO_MEMORY,
-    NONE,
     OVER_QUOTA,
     TOO_FEW_NODES,
-    Record,
 )
+from schedlab_core.records import NONE, Record
 from schedlab_core.units import MILLI
 
 FITS = 0
@@ -96,8 +95,12 @@ def total_room(cluster: Cluster, request: Record, enough: int) -> int:
 @small_kernel
 def within_max(cluster: Cluster, request: Record) -> bool:
     """Whether the task's queue stays within its maximum with it."""
+    return within_max_at(cluster, request, request["workers"])
+
+
+@inline_kernel
+def within_max_at(cluster: Cluster, request: Record, workers: int) -> bool:
     usage, queue = cluster.usage[request["queue"]], cluster.queues[request["queue"]]
-    workers = request["workers"]
     within: bool = (
         (usage["cpu"] + workers * request["cpu"] <= queue["max_cpu"])
         & (usage["memory"] + workers * request["memory"] <= queue["max_memory"])

@@ -9,7 +9,8 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
 from schedlab_core.model.cluster import Cluster, accepted_models
-from schedlab_core.model.protocol import Ints, Opening, Records
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Ints, Records
 from schedlab_core.units import MILLI
 
 COVERED_PERCENT = 95

@@ -2,7 +2,7 @@
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.protocol import NONE, Record
+from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
 
 _BITS_PER_MIB = 8.0 * 2**20

@@ -5,7 +5,7 @@ import numpy as np
 from schedlab_core.compiled import Struct, array, entry, nested
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import why_not
-from schedlab_core.model.protocol import Ints
+from schedlab_core.records import Ints
 
 
 class Verdicts(Struct):

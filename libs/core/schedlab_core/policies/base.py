@@ -9,8 +9,9 @@ from pydantic import Field
 
 from schedlab_core.compiled import Entry, Hook, Struct, array, integer, nested
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.protocol import Floats, Ints, Opening
-from schedlab_core.model.section import Section
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Floats, Ints
+from schedlab_core.settings.section import Section
 
 REFUSAL = -np.inf
 """The score of a node that the policy will not take."""

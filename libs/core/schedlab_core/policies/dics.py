@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from schedlab_core.model.protocol import Opening
-from schedlab_core.model.section import Section
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer, Weight
 from schedlab_core.policies.topsis import score_topsis, topsis
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.settings.section import Section
 
 CRITERIA = ("cpu", "memory", "disk", "containers", "bandwidth")
 WEIGHTS = (0.2, 0.2, 0.2, -0.2, 0.2)

@@ -17,8 +17,9 @@ from schedlab_core.model.fragmentation import (
     usable_on_node,
     usable_together,
 )
-from schedlab_core.model.protocol import NONE, Opening, Record
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE, Record
 from schedlab_core.units import MILLI
 
 

@@ -8,8 +8,8 @@ max(50 − j, 33); on a node whose G devices are all empty, max(33 − G, G). A 
 from schedlab_core.compiled import entry, kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import devices_taken, fullest_device
-from schedlab_core.model.protocol import Record
 from schedlab_core.policies.base import Choice, node_by_node
+from schedlab_core.records import Record
 from schedlab_core.units import MILLI
 
 

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, kernel
-from schedlab_core.model.protocol import Floats, Ints, Records
+from schedlab_core.records import Floats, Ints, Records
 from schedlab_core.units import MILLI
 
 SMOOTHING = 6.0

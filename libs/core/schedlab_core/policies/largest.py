@@ -1,8 +1,8 @@
 """The scale of the FGD paper's simple policies: the largest node's CPU and GPU capacity."""
 
 from schedlab_core.compiled import Entry, Struct, nested, real
-from schedlab_core.model.protocol import Opening
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.protocol.opening import Opening
 from schedlab_core.units import MILLI
 
 

@@ -22,10 +22,11 @@ from schedlab_core.model.fragmentation import (
     usable_on_device,
     usable_together,
 )
-from schedlab_core.model.protocol import NONE, Floats, Opening
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
 from schedlab_core.policies.hole_values import hole_values, price_shares
 from schedlab_core.policies.scarcity import scarcity
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE, Floats
 from schedlab_core.units import MILLI
 
 HOLE_DISCOUNT = 0.984  # a part of a device may never be filled

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from schedlab_core.compiled import Struct, entry, nested, real
 from schedlab_core.model.fit import devices_taken
-from schedlab_core.model.protocol import Opening
 from schedlab_core.model.run_time import fetch_time, slowdown_factor
-from schedlab_core.model.section import Section
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.settings.section import Section
 from schedlab_core.units import MICROS, MILLI
 
 

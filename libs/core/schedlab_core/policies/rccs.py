@@ -14,11 +14,12 @@ from pydantic import Field
 
 from schedlab_core.compiled import Struct, array, entry, inline_kernel, integer, kernel, nested
 from schedlab_core.model.fit import accepts
-from schedlab_core.model.protocol import Floats, Ints, Opening, Record, Records, record
 from schedlab_core.model.run_time import fetch_time
-from schedlab_core.model.section import Section
 from schedlab_core.policies.base import REFUSAL, BuiltIn, Choice, Scorer, Weight
 from schedlab_core.policies.size_groups import group_by_size
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Floats, Ints, Record, Records, record
+from schedlab_core.settings.section import Section
 from schedlab_core.units import MICROS
 
 GROUP = record("cpu memory start stop")  # its smallest node, and its part of `members`

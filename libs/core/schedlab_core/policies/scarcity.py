@@ -3,7 +3,8 @@
 import numpy as np
 
 from schedlab_core.model.cluster import accepted_models
-from schedlab_core.model.protocol import Floats, Opening
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Floats
 
 ROUNDS = 50
 STEEPNESS = 0.28

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from schedlab_core.model.protocol import UNLIMITED, Floats, Ints
+from schedlab_core.records import UNLIMITED, Floats, Ints
 
 _TRIES = 10
 _SEED = 0

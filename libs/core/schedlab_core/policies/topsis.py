@@ -11,9 +11,9 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.protocol import Floats, Record
 from schedlab_core.model.run_time import pull_time
 from schedlab_core.policies.base import Choice, Scorer
+from schedlab_core.records import Floats, Record
 from schedlab_core.units import MICROS, MILLI
 
 CRITERIA = ("cpu", "memory", "disk", "containers", "bandwidth", "power", "pull")

@@ -5,10 +5,11 @@ only tried, as in backfill, uses up no random number.
 """
 
 from schedlab_core.compiled import Struct, entry, integer, nested
-from schedlab_core.model.forest import scramble
-from schedlab_core.model.inputs import random_stream
-from schedlab_core.model.protocol import NONE, Opening
+from schedlab_core.compiled.forest import scramble
+from schedlab_core.inputs import random_stream
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import NONE
 
 
 class Uniform(Struct):

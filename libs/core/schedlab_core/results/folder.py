@@ -16,7 +16,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
-from schedlab_core.model.inputs import TrialInputs
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.plurals import counted
 from schedlab_core.results.schema import QUEUES, SUMMARY, TABLES
 from schedlab_core.results.upgrade import (

@@ -7,10 +7,10 @@ import numpy as np
 from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
 from schedlab_core.engine.setup import Setup
-from schedlab_core.model.activity import mean_activity
-from schedlab_core.model.hardware import gpu_spec
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import NONE, UNLIMITED, Floats, Ints, Records
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Records
+from schedlab_core.settings.activity import mean_activity
+from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.units import MICROS, MILLI, NEVER, to_micros
 
 

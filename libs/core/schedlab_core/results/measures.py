@@ -9,8 +9,8 @@ from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
 from schedlab_core.engine.history import History
 from schedlab_core.engine.setup import Setup
-from schedlab_core.model.inputs import TrialInputs
-from schedlab_core.model.protocol import Floats, Ints
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.records import Floats, Ints
 from schedlab_core.results import tables
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.schema import QUEUES, SUMMARY, TrialResult

@@ -8,7 +8,7 @@ from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
 from schedlab_core.model.cluster import Cluster, hold
 from schedlab_core.model.fit import device_count
 from schedlab_core.model.fragmentation import Demand, fragment
-from schedlab_core.model.protocol import NONE, Floats, Ints, Records, record
+from schedlab_core.records import NONE, Floats, Ints, Records, record
 
 STAY = record("request node devices start end still_there first_attempt")
 """A worker's time on a node."""

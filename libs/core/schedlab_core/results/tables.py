@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.engine import state
-from schedlab_core.model.faults import xid_of
-from schedlab_core.model.protocol import NONE, REASONS, UNLIMITED, Ints
+from schedlab_core.protocol.reasons import REASONS
+from schedlab_core.records import NONE, UNLIMITED, Ints
 from schedlab_core.results import schema
 from schedlab_core.results.ledger import Ledger
+from schedlab_core.settings.faults import xid_of
 from schedlab_core.units import MICROS, MILLI
 
 STATES = {

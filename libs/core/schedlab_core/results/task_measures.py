@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.model.protocol import Floats
+from schedlab_core.records import Floats
 
 Values = dict[str, float | None]
 

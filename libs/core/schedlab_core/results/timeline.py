@@ -11,7 +11,7 @@ from schedlab_core.engine.history import History
 from schedlab_core.errors import InputError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fragmentation import Demand, common_classes
-from schedlab_core.model.protocol import Floats, Ints
+from schedlab_core.records import Floats, Ints
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.schema import TIMELINE
 from schedlab_core.results.sweep import STAY, integrate, sweep_stays

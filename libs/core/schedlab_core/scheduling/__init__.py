@@ -1,1 +1,1 @@
-"""The waiting queue, and the pass that decides when a task starts."""
+"""Schedulers decide when a task runs. `scheduler` has the interface, and `registry` lists them."""

@@ -1,67 +1,93 @@
-"""One trial's scheduler: it is given windows of events, and replies with decisions."""
+"""What every scheduler is: it is given windows of events, and replies with decisions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from time import perf_counter_ns
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from schedlab_core.compiled import Hook
+from schedlab_core.compiled import Entry, Hook
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
-from schedlab_core.model.protocol import Ints, Opening, Records, Reply
-from schedlab_core.model.settings import Policy
 from schedlab_core.model.verdicts import reasons_against
-from schedlab_core.policies import registry
-from schedlab_core.policies.base import Choice, Scorer
-from schedlab_core.policies.plugin import ORDERS, POLICIES
-from schedlab_core.policies.plugin_calls import PluginCalls
-from schedlab_core.scheduling.instants import BAD_EVENT, DONE, decide_window
-from schedlab_core.scheduling.opening_checks import check_opening
-from schedlab_core.scheduling.state import SchedulerState
-from schedlab_core.scheduling.waiting import next_task, rewind
+from schedlab_core.plugins.calls import PluginCalls
+from schedlab_core.plugins.plugin import POLICIES
+from schedlab_core.plugins.policies import check_policy
+from schedlab_core.policies.base import Choice, NoParams, Scorer
+from schedlab_core.policies.registry import built_in
+from schedlab_core.protocol.decisions import Reply
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.protocol.reasons import BLOCKED
+from schedlab_core.records import NONE, Ints, Records
+from schedlab_core.scheduling.parts.opening_checks import check_opening
+from schedlab_core.scheduling.parts.view import View
+from schedlab_core.settings.section import Section
+from schedlab_core.settings.trial import Policy
 
 
-class Scheduler:
-    """Raises InputError for an unknown policy or parameter, and TrialError for all else."""
+class Obstacle(NamedTuple):
+    """Why a task waits."""
+
+    reason: int
+    ahead: int = NONE
+    """The task that holds it back, if one does."""
+
+
+class Scheduler(ABC):
+    """One trial's scheduler. The first line of a subclass's docstring is what users read of it.
+
+    Raises InputError for an unknown name or parameter, and TrialError for all else.
+    """
+
+    params: ClassVar[type[Section]] = NoParams
+    features: ClassVar[frozenset[str]] = frozenset()
+    """Those of the protocol that it uses."""
+    entries: ClassVar[tuple[Entry[Any], ...]] = ()
+    """Its kernels, so that they can be compiled ahead."""
 
     def __init__(self, opening: Opening) -> None:
         check_opening(opening)
-        registry.check_policy(Policy(name=opening.policy, params=opening.params))
-        registry.check_order(opening.scheduling.order)
-        self._opening = opening
+        check_policy(Policy(name=opening.policy, params=opening.params))
+        self.opening = opening
         self._errors: list[BaseException] = []
         self._plugin = POLICIES.get(opening.policy)
-        choosy = not self._plugin and registry.built_in(opening.policy).accepted_models_only
+        choosy = not self._plugin and built_in(opening.policy).accepted_models_only
         self._choice = Choice(Cluster(opening, accepted_models_only=choosy))
-        self._state = SchedulerState(opening, self._choice, self._scorer(), self._hopeless(choosy))
-        if order := ORDERS.get(opening.scheduling.order):
-            self._state.find_key = self._calls.order(
-                order, partial(setattr, self._state, "order_key")
-            )
-        self._runs_python = bool(order or (self._plugin and not self._plugin.compiled))
-        self._decide = decide_window.bind(self._state).run
+        self._scorer = self._make_scorer()
+        self.view = View(opening, self._choice, self._scorer, self._hopeless(choosy))
 
-    @property
-    def plugin_calls(self) -> int:
-        """Rises each time that a plugin's code returns."""
-        return self._calls.count if self._runs_python else 0
+    @abstractmethod
+    def _consume_window(self) -> object:
+        """Work through `view.events`, as the view's module shows."""
 
     def decide(self, window: Records) -> Reply:
         """The reply's decisions are valid until the next call."""
-        state = self._state
-        state.events = window
+        view = self.view
+        view.events = window
         started = perf_counter_ns()
-        outcome = self._decide()
+        self._consume_window()
         elapsed = perf_counter_ns() - started
-        if outcome != DONE:
-            raise self._failure(outcome)
-        return Reply(state.consumed, state.decisions[: state.decision_count], elapsed)
+        if view.placer.failed or view.bad_event or not view.consumed:
+            raise self._failure()
+        return Reply(view.consumed, view.decisions[: view.decision_count], elapsed)
+
+    def why_waiting(self, task: int) -> Obstacle:
+        """Asked between two windows, of a task that waits."""
+        request = self.view.tasks.rows[task : task + 1]["request"]
+        reason = int(reasons_against(self.view.cluster, request)[0])
+        return Obstacle(BLOCKED if reason == FITS else reason)
+
+    @property
+    def plugin_calls(self) -> int:
+        """Rises each time that a plugin's code returns. Safe to read from another thread."""
+        return self.calls.count if "calls" in vars(self) else 0
 
     def watch(self, observer: Callable[[Choice], None]) -> None:
         """From now on score every node that fits, and show each answer to the observer."""
-        placer = self._state.placer
+        placer = self.view.placer
         policy = placer.policy
 
         def observed() -> int:
@@ -71,40 +97,32 @@ class Scheduler:
 
         placer.policy, placer.slots = Hook.of_python(observed, self._errors), placer.slots[:0]
 
-    @property
-    def cluster(self) -> Cluster:
-        return self._choice.cluster
-
-    def first_waiting(self) -> int:
-        rewind(self._state.waiting)
-        return int(next_task(self._state.waiting))
-
     @cached_property
-    def _calls(self) -> PluginCalls:
-        return PluginCalls(self._opening, self._choice, self._errors)
+    def calls(self) -> PluginCalls:
+        return PluginCalls(self.opening, self._choice, self._errors)
 
-    def _scorer(self) -> Scorer:
+    def _make_scorer(self) -> Scorer:
         if self._plugin:
-            return self._calls.scorer(self._plugin)
-        opening, definition = self._opening, registry.built_in(self._opening.policy)
-        params = definition.params.model_validate(opening.params)
-        return definition.prepare(self._choice, opening, params)
+            return self.calls.scorer(self._plugin)
+        definition = built_in(self.opening.policy)
+        params = definition.params.model_validate(self.opening.params)
+        return definition.prepare(self._choice, self.opening, params)
 
     def _hopeless(self, choosy: bool) -> Ints:
         """The requests that fit the idle cluster only on GPU models that the policy never takes."""
-        if choosy and self._opening.gpu_shortfall != "forbid":
+        if choosy and self.opening.gpu_shortfall != "forbid":
             return np.where(reasons_against(self._choice.cluster) == FITS, 0, 1)
-        return np.zeros(len(self._opening.requests), np.int64)
+        return np.zeros(len(self.opening.requests), np.int64)
 
-    def _failure(self, outcome: int) -> BaseException:
+    def _failure(self) -> BaseException:
         if self._errors:
             return self._errors[0]
-        if outcome == BAD_EVENT:
+        if not self.view.placer.failed:
             return TrialError(
-                f"event {self._state.at_event} of a window is missing, out of range, or at odds "
+                f"event {self.view.at_event} of a window is missing, out of range, or at odds "
                 "with earlier ones"
             )
         if self._plugin:
             what = "raised or gave" if self._plugin.compiled else "returned"
-            return self._calls.wrong(self._plugin, f"{what} a score of NaN")
-        return TrialError(f"the policy {self._opening.policy!r} gave a score of NaN")
+            return self.calls.wrong(self._plugin, f"{what} a score of NaN")
+        return TrialError(f"the policy {self.opening.policy!r} gave a score of NaN")

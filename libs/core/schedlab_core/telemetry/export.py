@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.results.csv_text import csv_bytes, write_csv
+from schedlab_core.files.csv_text import csv_bytes, write_csv
 from schedlab_core.telemetry.dcgm import FIELDS, SHORT_NAMED
 from schedlab_core.telemetry.exposition import (
     MODELLED,

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.settings import Settings
 from schedlab_core.results.schema import FAULTS
+from schedlab_core.settings.trial import Settings
 from schedlab_core.telemetry.dcgm import SHORT_NAMED
 from schedlab_core.telemetry.gpus import GpuReadings, Gpus
 from schedlab_core.telemetry.lookup import Points

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from schedlab_core.model.hardware import gpu_spec
+from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.telemetry.lookup import Events, Flags, Ints, Points, Reals, Spans, ranges
 from schedlab_core.telemetry.noise import mix, signed, uuid_text
 from schedlab_core.telemetry.record import Record, column

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schedlab_core.model.activity import Telemetry
-from schedlab_core.model.faults import EFFECTS
-from schedlab_core.model.inputs import random_stream
-from schedlab_core.model.settings import Settings
+from schedlab_core.inputs import random_stream
+from schedlab_core.settings.activity import Telemetry
+from schedlab_core.settings.faults import EFFECTS
+from schedlab_core.settings.trial import Settings
 from schedlab_core.telemetry.lookup import Flags, Ints, Reals
 from schedlab_core.telemetry.noise import Hashes, mix
 

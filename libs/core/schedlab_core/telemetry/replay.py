@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.settings import Settings
+from schedlab_core.settings.trial import Settings
 from schedlab_core.telemetry.exposition import Family, Samples, label_text, scrape_text
 from schedlab_core.telemetry.gpus import Gpus
 from schedlab_core.telemetry.hardware_series import GpuSeries, NodeSeries

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from schedlab_core.model.activity import Profile
+from schedlab_core.settings.activity import Profile
 from schedlab_core.telemetry.lookup import Events, Ints, Points, Reals, Spans
 from schedlab_core.telemetry.noise import mix, signed, uniform
 from schedlab_core.telemetry.record import Record, column

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import (
     BAD_ROW,

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.results.csv_text import unguard
+from schedlab_core.files.csv_text import unguard
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats.base import names
 from schedlab_core.traces.numbers import Units, checked, is_among, map_text, matches, number

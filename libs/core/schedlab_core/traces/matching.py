@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import split_list
 from schedlab_core.plurals import counted
+from schedlab_core.tables import split_list
 from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.read import with_column

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from schedlab_core.model.section import Section
+from schedlab_core.settings.section import Section
 from schedlab_core.units import Seconds
 
 FormatName = Literal[

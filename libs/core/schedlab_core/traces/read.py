@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.model.tables import canonical_gpu_model, split_list
-from schedlab_core.traces import detect, limits, source, workbook
+from schedlab_core.files import limits, source, workbook
+from schedlab_core.tables import canonical_gpu_model, split_list
+from schedlab_core.traces import detect
 from schedlab_core.traces.delimited import (
     check_header,
     given_header,
@@ -50,7 +51,7 @@ def read_trace(
     name = name or str(file)
     data = source.load(Path(file), name)
     if data.startswith(_PARQUET_MARK):
-        from schedlab_core.traces.parquet import read_parquet
+        from schedlab_core.files.parquet_reader import read_parquet
 
         return _read_table(read_parquet(data, name), name, options, kind)
     if workbook.is_workbook(data):

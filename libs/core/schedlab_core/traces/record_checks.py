@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schedlab_core.model.tables import split_list
+from schedlab_core.tables import split_list
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import distinct_items, match
 from schedlab_core.traces.shared_gpus import with_shares

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import SHARED_GRES, split_list
 from schedlab_core.plurals import counted
+from schedlab_core.tables import SHARED_GRES, split_list
 from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.sheet import Floats

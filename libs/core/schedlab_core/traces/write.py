@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import node_table, task_table
-from schedlab_core.results.csv_text import write_csv
+from schedlab_core.files.csv_text import write_csv
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.sheet import as_floats

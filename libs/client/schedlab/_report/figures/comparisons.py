@@ -11,7 +11,9 @@ from matplotlib.lines import Line2D
 from schedlab._report.figures.scales import fitting_scale, scale
 from schedlab._report.figures.sheet import FAINT, Chart, look, sheet, shorten, size_of
 from schedlab._report.figures.view import View
-from schedlab._report.measures import (
+from schedlab._report.style import Style
+from schedlab._report.tables import gap_unit
+from schedlab_core.analysis.measures import (
     COMPLETED,
     DECISION_TIME,
     GPUS,
@@ -20,10 +22,8 @@ from schedlab._report.measures import (
     WORK,
     Measure,
 )
-from schedlab._report.statistics import Estimate
-from schedlab._report.study import POLICY, Cell, Study, visible
-from schedlab._report.style import Style
-from schedlab._report.tables import gap_unit
+from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.analysis.study import POLICY, Cell, Study, visible
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.sheet import WIDTH, Chart, look, sheet, shorten, size_of
 from schedlab._report.figures.view import View, floats
-from schedlab._report.measures import MEASURES, Measure
-from schedlab._report.study import Cell
-from schedlab_core.model.protocol import Floats
+from schedlab_core.analysis.measures import MEASURES, Measure
+from schedlab_core.analysis.study import Cell
+from schedlab_core.records import Floats
 
 _MAX_POINTS = 500
 _MAP_ROWS, _MAP_COLUMNS = 200, 400

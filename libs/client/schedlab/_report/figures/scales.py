@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from schedlab._report.figures.sheet import LINE, shorten, size_of, text_width, wrap
-from schedlab._report.measures import Measure, Unit, time_unit
+from schedlab_core.analysis.measures import Measure, Unit, time_unit
 
 Side: TypeAlias = Literal["x", "y"]
 _WIDE = 200

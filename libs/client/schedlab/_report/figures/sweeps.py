@@ -11,11 +11,11 @@ from schedlab._report.figures.comparisons import dots, spread
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.sheet import Chart, key, look, sheet
 from schedlab._report.figures.view import View
-from schedlab._report.measures import DECISION_TIME, MEASURES, Measure
-from schedlab._report.statistics import Estimate, estimate
-from schedlab._report.study import POLICY, Cell, Study, visible
 from schedlab._report.style import Style, assign_styles
-from schedlab._report.swept import is_time
+from schedlab_core.analysis.measures import DECISION_TIME, MEASURES, Measure
+from schedlab_core.analysis.statistics import Estimate, estimate
+from schedlab_core.analysis.study import POLICY, Cell, Study, visible
+from schedlab_core.analysis.swept import is_time
 
 _MAX_PANELS = 6
 _MAX_MARKERS = 20

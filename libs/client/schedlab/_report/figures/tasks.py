@@ -15,11 +15,11 @@ from matplotlib.patches import Patch
 from schedlab._report.figures.scales import log_scale, scale
 from schedlab._report.figures.sheet import INK, Chart, key, look, sheet
 from schedlab._report.figures.view import View, floats
-from schedlab._report.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
-from schedlab._report.study import Cell, visible
 from schedlab._report.style import Style
 from schedlab._report.tables import recorded_unit
-from schedlab_core.model.protocol import Floats
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
+from schedlab_core.analysis.study import Cell, visible
+from schedlab_core.records import Floats
 
 _STEPS = 300
 _MAX_KINDS = 6

@@ -11,8 +11,8 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from schedlab._report.figures.sheet import key
-from schedlab._report.study import POLICY, SCENARIO, Cell, Row, Study, visible
 from schedlab._report.style import Style, assign_styles, in_scenario
+from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Row, Study, visible
 from schedlab_core.results.schema import TABLES
 
 MAX_LINES = 14

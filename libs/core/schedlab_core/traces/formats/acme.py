@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from schedlab_core.model.tables import task_table
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
+from schedlab_core.tables import task_table
 from schedlab_core.traces.formats.base import (
     MAX_CORES,
     NEVER_STARTED,

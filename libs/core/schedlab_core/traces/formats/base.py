@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import MAX_GPUS_PER_NODE
 from schedlab_core.plurals import counted
+from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.traces.delimited import Header
 from schedlab_core.traces.numbers import checked, integers
 from schedlab_core.traces.options import FormatName

@@ -12,9 +12,9 @@ import pyarrow as pa
 import yaml
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import node_table
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.traces import limits
+from schedlab_core.tables import node_table
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
 from schedlab_core.traces.formats.kubernetes_gpus import Gpus, gpus_of
 from schedlab_core.traces.formats.kubernetes_node import Node

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedlab_core.model.tables import MAX_GPUS_PER_NODE
+from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.traces.formats.kubernetes_node import Node, whole_number
 from schedlab_core.traces.formats.kubernetes_resources import (
     PARTS_OF_DEVICES,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import node_table, task_table
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
     TableFormat,

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.model.tables import SHARED_GRES, node_table, task_table
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.traces import limits
+from schedlab_core.tables import SHARED_GRES, node_table, task_table
 from schedlab_core.traces.formats.base import (
     MAX_CORES,
     NEVER_STARTED,

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import SHARED_GRES, task_table
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
+from schedlab_core.tables import SHARED_GRES, task_table
 from schedlab_core.traces.formats import sacct_lines
 from schedlab_core.traces.formats.base import MAX_CORES, NEVER_STARTED, TableFormat, share_out
 from schedlab_core.traces.formats.sacct_arrays import expand_arrays

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.traces import limits
 from schedlab_core.traces.sheet import Sheet, as_mask
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")

@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in, settings
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.sheet import Sheet

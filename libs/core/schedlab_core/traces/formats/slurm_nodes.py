@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.model.tables import SHARED_GRES, node_table
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.traces import limits
+from schedlab_core.tables import SHARED_GRES, node_table
 from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
 from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gres_counts
 from schedlab_core.traces.numbers import amount, integers, matches

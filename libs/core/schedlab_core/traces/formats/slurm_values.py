@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
 from schedlab_core.traces.numbers import matches, quantities
 from schedlab_core.traces.sheet import Floats, Mask, as_mask
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from schedlab_core.model.tables import node_table, task_table
-from schedlab_core.traces import limits
+from schedlab_core.files import limits
+from schedlab_core.tables import node_table, task_table
 from schedlab_core.traces.formats.base import (
     MAX_CORES,
     TableFormat,

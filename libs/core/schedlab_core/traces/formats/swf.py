@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.model.tables import task_table
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.traces import limits
+from schedlab_core.tables import task_table
 from schedlab_core.traces.formats.base import NEVER_STARTED, micros
 from schedlab_core.traces.numbers import checked, integers, matches, number
 from schedlab_core.traces.options import ReadOptions

@@ -1,0 +1,1 @@
+"""What `schedlab` exports to Python programs."""

@@ -1,1 +1,0 @@
-"""The platform from outside: starting it locally, and talking to its gateway."""

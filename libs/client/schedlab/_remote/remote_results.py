@@ -1,0 +1,149 @@
+"""A run's results, from the gateway into the tables and the folder that a local run gives."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from schedlab._remote.gateway import Gateway
+from schedlab._remote.run_status import Run, has_ended, trial_state, trials_done
+from schedlab._run.finish import finish
+from schedlab._run.source import Source
+from schedlab_common.measures import row_of
+from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_core.errors import InputError, SchedlabError, suggest
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.plan import Plan, read_plan
+from schedlab_core.plurals import counted, ranges
+from schedlab_core.results import schema
+from schedlab_core.results.destination import Destination
+from schedlab_core.results.folder import ResultsFolder, read_trial_table
+from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
+from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
+
+
+def run_on_gateway(
+    gateway: Gateway,
+    source: Source,
+    out: Destination,
+    *,
+    report: bool,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> ResultsFolder:
+    """Submit, wait and export. An interrupt cancels the run, as it would a local one."""
+    with FolderWriter(out, source.plan, InputBuilder(source.files)) as writer:
+        run = gateway.submit(source.plan.text, source.files)
+        try:
+            writer.keep_inputs()
+            for now in gateway.watch(run.id):
+                on_progress(trials_done(now))
+        except KeyboardInterrupt:
+            gateway.cancel_in_haste(run.id)
+            raise
+        return _collect(gateway, gateway.describe(run.id), writer, report)
+
+
+def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> ResultsFolder:
+    described = gateway.describe(run_id)
+    run = Run._from_wire(described.run)
+    if not has_ended(run):
+        raise InputError(
+            f"run {run.id} is still {run.state}; wait with `schedlab runs watch {run.id}`"
+        )
+    with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
+        files = {each.name: Path(scratch, str(n)) for n, each in enumerate(described.inputs)}
+        with FolderWriter(out, _plan_of(described), InputBuilder(files)) as writer:
+            for each in described.inputs:
+                if not gateway.download_input(run.id, each, files[each.name]):
+                    writer.lose_input(each.name, each.sha256, each.size_bytes)
+            return _collect(gateway, described, writer, report)
+
+
+class Summaries(ResultsFolder):
+    """All that a comparison reads of a folder, for a run that has none and may not have ended."""
+
+    def __init__(self, described: wire.GetRunResponse, trials: Iterable[wire.Trial]) -> None:
+        succeeded = list(filter(_succeeded, trials))
+        self.plan = _plan_of(described)
+        rows = [(trial.trial, _summary_of(trial)) for trial in succeeded]
+        self.summary = with_leading_columns(self.plan, rows, schema.SUMMARY)
+        rows = [(trial.trial, queue) for trial in succeeded for queue in _queues_of(trial)]
+        self.queues = with_leading_columns(self.plan, rows, schema.QUEUES)
+
+
+def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:
+    if name not in schema.TABLES:
+        raise InputError(f"there is no table {name!r}; {suggest(name, schema.TABLES)}")
+    trials = (
+        [trial]
+        if trial is not None
+        else [each.trial for each in gateway.trials(run_id) if _succeeded(each)]
+    )
+    with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
+
+        def path_of(table: str, number: int) -> Path:
+            return Path(scratch, f"{table}-{number}")
+
+        def download(table: str, numbers: list[int]) -> None:
+            if lost := gateway.download_table(run_id, table, numbers, partial(path_of, table)):
+                raise SchedlabError(
+                    f"the platform has lost the {table} table of {counted(len(lost), 'trial')} "
+                    f"({ranges(lost)}); retry run {run_id} to make lost tables again"
+                )
+
+        def fetched(number: int, table: str) -> Path:
+            """A column that an earlier release did not store may be made from other tables."""
+            if not path_of(table, number).exists():
+                download(table, [number])
+            return path_of(table, number)
+
+        download(name, trials)
+        tables = [read_trial_table(partial(fetched, number), name) for number in trials]
+    return pa.concat_tables(tables) if tables else schema.TABLES[name].empty_table()
+
+
+def _collect(
+    gateway: Gateway, described: wire.GetRunResponse, writer: FolderWriter, report: bool
+) -> ResultsFolder:
+    run_id, trials = described.run.run_id, list(gateway.trials(described.run.run_id))
+    succeeded = [trial.trial for trial in trials if _succeeded(trial)]
+    incomplete: set[int] = set()
+    for name in schema.TABLES:
+        lost = gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
+        writer.lose_tables(name, lost)
+        incomplete.update(lost)
+    for trial in trials:
+        if not _succeeded(trial):
+            writer.fail(trial.trial, trial.error or trial_state(trial))
+            continue
+        summary, queues = _summary_of(trial), _queues_of(trial)
+        if trial.trial in incomplete:
+            # It is worked out from the other tables.
+            writer.lose_tables("fatal", [trial.trial] if summary["faults"] else [])
+        elif lacks_measures(summary):
+            path_of = partial(writer.table_path, trial=trial.trial)
+            measure_again(summary, queues, partial(read_trial_table, path_of))
+        writer.add(trial.trial, summary, queues)
+    manifest: dict[str, Any] = {"run_id": run_id, "schedlab_version": described.schedlab_version}
+    return finish(writer, report, **manifest)
+
+
+def _summary_of(trial: wire.Trial) -> Row:
+    """The gateway itself may be of an earlier release."""
+    return upgrade_row(row_of(trial.summary), schema.SUMMARY)
+
+
+def _queues_of(trial: wire.Trial) -> list[Row]:
+    return [upgrade_row(row_of(queue), schema.QUEUES) for queue in trial.queues]
+
+
+def _plan_of(described: wire.GetRunResponse) -> Plan:
+    return read_plan(described.experiment_yaml, origin=f"run {described.run.run_id}")
+
+
+def _succeeded(trial: wire.Trial) -> bool:
+    """Also true of a trial that is being run again for its lost tables."""
+    return trial.HasField("summary")

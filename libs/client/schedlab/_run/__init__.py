@@ -1,0 +1,1 @@
+"""What every run has, wherever its trials go: its source, its terminal and its last steps."""

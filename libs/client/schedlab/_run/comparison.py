@@ -1,0 +1,180 @@
+"""The terminal's comparison tables. They choose and round measures as the report does."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
+from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab_core.plurals import counted
+
+_MOST_ROWS = 120
+_MOST_QUEUES = 12
+_GAP = 2
+_SHORT = "*"
+_SLOWDOWN = "mean_bounded_slowdown"
+_HEADINGS = {
+    "completed_share": "completed",
+    "work_share": "work",
+    "mean_jct_s": "mean JCT",
+    "p95_jct_s": "p95 JCT",
+    "p95_wait_s": "p95 wait",
+    "mean_bounded_slowdown": "slowdown",
+    "final_gpu_allocation": "GPUs allocated",
+    "gpu_fragmentation": "fragmented",
+    "gpu_util": "GPU util",
+    "cpu_util": "CPU util",
+}
+
+Column = tuple[str, list[Text]]
+
+
+def comparison(study: Study, width: int) -> Iterator[RenderableType]:
+    plan = study.folder.plan
+    trials = counted(len(plan), "trial")
+    seeds = f", means of {len(study.seeds)} seeds ± 95% interval" if len(study.seeds) > 1 else ""
+    if len(policies := study.values[POLICY]) == 1:
+        trials += f" of {policies[0]}"
+    yield Text.assemble((visible(plan.name), "bold"), f": {trials}{seeds}")
+    if plan.experiment.description:
+        yield Text(visible(" ".join(plan.experiment.description.split())), style="dim")
+    cells = [cell for cells in study.points.values() for cell in cells]
+    shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
+    yield _overall(study, shown, width)
+    if any(study.work.is_short(cell) for cell in shown):
+        yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.\n")
+    if len(shown) < len(cells):
+        yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
+    if study.queue_measure and (len(study.queues) > 1 or study.has_recorded_waits):
+        yield from _queue_tables(study, study.queue_measure, width)
+
+
+def _overall(study: Study, cells: list[Cell], width: int) -> Table:
+    places = [*study.held, *study.compared[::-1]] or [POLICY]
+    labels = [_labels(study, cells, place) for place in places]
+    measures = [study.measure, *study.key_measures]
+    if not study.fills:
+        measures = [*study.shares(cells), *measures, *study.utilisation]
+    columns = {measure.key: _values(study, cells, measure) for measure in measures}
+    at_least = max(2, len(study.shares(cells)) + 1)
+    values = _fitting(labels, list(columns.values()), width, at_least)
+    if study.measure.key != _SLOWDOWN and columns.get(study.utilisation[0].key) not in values:
+        # On a narrow screen, how busy the cluster was says more than one more kind of latency.
+        others = [column for key, column in columns.items() if key != _SLOWDOWN]
+        values = _fitting(labels, others, width, at_least)
+    table = _table(labels, values)
+    if len(study.contenders) > 1:
+        for row, cell, following in zip(table.rows, cells, cells[1:], strict=False):
+            row.end_section = study.point_of(cell) != study.point_of(following)
+    return table
+
+
+def _labels(study: Study, cells: list[Cell], place: int) -> Column:
+    heading = study.short_key(place) if place > SCENARIO else study.dimensions[place]
+    texts = [Text(cell[place]) for cell in cells]
+    if place in study.held:  # said once for each group of rows
+        for row in range(1, len(cells)):
+            if study.point_of(cells[row]) == study.point_of(cells[row - 1]):
+                texts[row] = Text()
+    return heading, texts
+
+
+def _values(study: Study, cells: list[Cell], measure: Measure) -> Column:
+    leads = measure == study.measure
+    texts = []
+    for cell in cells:
+        value = study.estimate(cell, measure)
+        text = measure.with_interval(value) if value and leads else _mean(measure, value)
+        if measure == WORK and study.work.is_short(cell):
+            text = f"{_SHORT} {text}"
+        texts.append(Text(text, style="bold" if leads and _is_best(study, cell) else ""))
+    return _HEADINGS.get(measure.key, measure.name), texts
+
+
+def _is_best(study: Study, cell: Cell) -> bool:
+    rivals = study.points[study.point_of(cell)]
+    leaders = study.work.leaders(rivals, study.measure)
+    return not study.varies_the_work and cell in leaders and len(leaders) < len(rivals)
+
+
+def _queue_tables(study: Study, measure: Measure, width: int) -> Iterator[RenderableType]:
+    """The record is of times to the first start, which are whole waits if no task was stopped."""
+    first_wait = FIRST_WAITS.get(measure)
+    recorded = RECORDED.get(first_wait) if first_wait and study.has_recorded_waits else None
+    if first_wait and recorded and study.stopped_tasks:
+        if len(study.queues) > 1:
+            yield from _by_queue(study, measure, None, width)
+        measure = first_wait
+    yield from _by_queue(study, measure, recorded, width)
+
+
+def _by_queue(
+    study: Study, measure: Measure, recorded: Measure | None, width: int
+) -> Iterator[RenderableType]:
+    queues = list(study.queues)[:_MOST_QUEUES]
+    cells = study.contenders[:_MOST_ROWS]
+    names = [study.label(cell) + f" {_SHORT}" * study.work.is_short(cell) for cell in cells]
+    grid = [[_queue_value(study, cell, measure, queue) for queue in queues] for cell in cells]
+    if recorded:
+        record = (study.estimate(cells[0], recorded, queue) for queue in queues)
+        names = ["recorded", *names]
+        grid = [[Text(_mean(measure, value)) for value in record], *grid]
+    queues = [visible(queue) for queue in queues]
+    labels: list[Column] = [("queue", [Text(queue) for queue in queues])]
+    values = list(zip(names, grid, strict=True))
+    if len(names) > len(queues) and len(_fitting(labels, values, width)) < len(values):
+        labels = [("", [Text(name) for name in names])]
+        values = list(zip(queues, map(list, zip(*grid, strict=True)), strict=True))
+    fitting = _fitting(labels, values, width)
+    title = f"{measure.title} by queue"
+    if study.held:
+        title += f", at {study.describe(study.focus)}"
+    if measure.of_completed and not study.all_completed(cells):
+        title += " (and the share completed)"
+    yield Text(title)
+    yield _table(labels, fitting)
+    if len(fitting) < len(values) or len(queues) < len(study.queues):
+        yield Text("Not all are shown; queues.csv has the rest.")
+
+
+def _queue_value(study: Study, cell: Cell, measure: Measure, queue: str) -> Text:
+    text = _mean(measure, study.estimate(cell, measure, queue))
+    share = study.estimate(cell, COMPLETED, queue)
+    if measure.of_completed and share and share.mean < 1:
+        text += f" ({COMPLETED.text(share.mean)})"
+    return Text(text)
+
+
+def _mean(measure: Measure, value: Estimate | None) -> str:
+    return measure.text(value.mean) if value else "-"
+
+
+def _width(column: Column) -> int:
+    heading, texts = column
+    return max(cell_len(heading), *(text.cell_len for text in texts)) + _GAP
+
+
+def _fitting(
+    labels: Sequence[Column], values: Sequence[Column], width: int, at_least: int = 1
+) -> Sequence[Column]:
+    """The leading columns that there is room for."""
+    count = len(values)
+    while count > at_least and sum(map(_width, [*labels, *values[:count]])) > width + _GAP:
+        count -= 1
+    return values[:count]
+
+
+def _table(labels: Sequence[Column], values: Sequence[Column]) -> Table:
+    table = Table(box=box.SIMPLE, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    for heading, _ in labels:
+        table.add_column(Text(heading), overflow="fold")
+    for heading, _ in values:
+        table.add_column(Text(heading), justify="right", no_wrap=True)
+    for row in zip(*(texts for _, texts in [*labels, *values]), strict=True):
+        table.add_row(*row)
+    return table

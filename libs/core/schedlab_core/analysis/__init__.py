@@ -1,0 +1,1 @@
+"""What a run's trials say when compared: studies, statistics and caveats."""

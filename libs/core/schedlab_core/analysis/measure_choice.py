@@ -1,0 +1,65 @@
+"""Which measures a run's question turns on, and the one that its report ranks by."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, WORK, Measure
+from schedlab_core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from schedlab_core.analysis.study import Study
+
+
+def key_measures(study: "Study") -> list[Measure]:
+    """What this experiment has and a decision turns on, the weightiest first."""
+    use = " ".join(measure.key for measure in study.utilisation)
+    if study.fills:
+        keys = "final_gpu_allocation gpu_fragmentation gpu_util cpu_util"
+    elif not study.has(COMPLETED):
+        keys = "cpu_util memory_util"
+    elif study.has(MEASURES["interruptions"]):
+        keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
+        if not study.has(MEASURES["gpu_util"]):
+            keys = keys.replace("cost", "cost cpu_util")
+    elif study.has(MEASURES["p95_wait_s"]):
+        keys = "mean_wait_s p95_wait_s" if _few_wait(study) else "p95_wait_s mean_wait_s"
+        keys += f" mean_jct_s completed_share mean_bounded_slowdown cost {use} energy_kwh"
+    else:
+        keys = f"mean_jct_s completed_share p95_jct_s mean_wait_s cost {use} energy_kwh"
+    return [MEASURES[key] for key in keys.split() if study.has(MEASURES[key])] or [COMPLETED]
+
+
+def choose_measure(study: "Study", key: str | None) -> Measure:
+    if key is None:
+        return _default_measure(study)
+    known = [name for name in MEASURES if any(row[name] is not None for row in study.rows)]
+    if key not in known:
+        raise InputError(f"--measure: this run has no {key!r}; {suggest(key, known)}")
+    return MEASURES[key]
+
+
+def _default_measure(study: "Study") -> Measure:
+    cells = study.contenders
+    telling = (m for m in study.key_measures if study.differs(m, cells))
+    measure = next(telling, study.key_measures[0])
+    peers = study.work.peers(cells, measure)
+    if len(peers) > 1 or not study.differs(COMPLETED, cells):
+        return measure
+    # No two did the same work. How much they did is then the answer, where tasks are turned
+    # away instead of waiting, or where a policy would otherwise lead with a worse value.
+    turns_away = not study.has(MEAN_WAIT, cells) and not study.stopped_tasks
+    if turns_away or (study.compares_policies_alone and study.work.flattered(cells, measure)):
+        agree = study.sweeps_workload or study.work.leaders(cells, COMPLETED) == peers
+        return COMPLETED if agree else WORK
+    return measure
+
+
+def _few_wait(study: "Study") -> bool:
+    """Whether policies tie at a 95th-percentile wait of zero, so that it cannot rank them."""
+    at_zero = Counter(
+        (cell[1:], seed)  # all but the policy
+        for cell in study.contenders
+        for seed, row in study.cells[cell].items()
+        if row["p95_wait_s"] == 0
+    )
+    return max(at_zero.values(), default=0) > 1

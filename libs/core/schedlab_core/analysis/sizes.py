@@ -1,0 +1,94 @@
+"""Waits and completed shares by the size of task, which only the tables of tasks can tell."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, Measure
+from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference
+from schedlab_core.analysis.study import Cell, Study
+from schedlab_core.errors import InputError
+
+_MAX_TASKS_READ = 3_000_000
+_LEAST_COST = 30_000
+"""To open a table takes as long as to read so many tasks."""
+_COLUMNS = ["state", "measured", "wait_s", "workers", "cpu", "gpus"]
+
+
+class SizeClass(NamedTuple):
+    """A measure of the tasks of some sizes, in two cells."""
+
+    name: str
+    measure: Measure
+    ours: Estimate
+    theirs: Estimate
+    gap: Estimate
+
+
+class _Tasks(NamedTuple):
+    least: float
+    most: float
+    values: dict[Measure, float | None]
+
+
+def by_size(study: Study, cell: Cell, other: Cell) -> list[SizeClass]:
+    """Sizes double from class to class, and count GPUs, or cores where no task holds a GPU."""
+    by_gpu = any(row["gpu_util"] for each in (cell, other) for row in study.trials(each))
+    found: dict[float, tuple[dict[int, _Tasks], ...]] = defaultdict(lambda: ({}, {}))
+    budget = _MAX_TASKS_READ
+    for seed in study.cells[cell]:
+        if budget <= 0 or seed not in study.cells[other]:
+            continue
+        for side, each in enumerate((cell, other)):
+            row = study.cells[each][seed]
+            budget -= max(row["tasks"], _LEAST_COST)
+            for size, tasks in _classes(study, row["trial"], by_gpu).items():
+                found[size][side][seed] = tasks
+    classes = []
+    for sides in found.values():
+        shared = sorted(sides[0].keys() & sides[1].keys())
+        members = [side[seed] for side in sides for seed in shared]
+        for measure in COMPLETED, MEAN_WAIT:
+            values = [{seed: side[seed].values[measure] for seed in shared} for side in sides]
+            ours, theirs = (estimate(each.values()) for each in values)
+            if ours and theirs and (gap := paired_difference(*values)):
+                name = _name(min(m.least for m in members), max(m.most for m in members), by_gpu)
+                classes.append(SizeClass(name, measure, ours, theirs, gap))
+    return classes
+
+
+def _classes(study: Study, trial: int, by_gpu: bool) -> dict[float, _Tasks]:
+    try:
+        tasks = study.folder.table("tasks", trial, _COLUMNS)
+    except InputError:  # the summary outlives tables that were deleted
+        return {}
+    tasks = tasks.filter(tasks["measured"])
+    done = pc.equal(tasks["state"], "completed")
+    sizes = tasks["gpus" if by_gpu else "cpu"].to_numpy() * tasks["workers"].to_numpy()
+    # None at all, a part of one, one, two, up to four, up to eight…
+    classes = np.where(sizes < 1, np.ceil(sizes) - 2, np.ceil(np.log2(np.maximum(sizes, 1))))
+    waits = pc.if_else(done, tasks["wait_s"], None)
+    groups = (
+        pa.table({"class": classes, "size": sizes, "wait": waits, "done": done})
+        .group_by("class", use_threads=False)
+        .aggregate([("size", "min"), ("size", "max"), ("wait", "mean"), ("done", "mean")])
+    )
+    return {
+        row["class"]: _Tasks(
+            row["size_min"],
+            row["size_max"],
+            {MEAN_WAIT: row["wait_mean"], COMPLETED: row["done_mean"]},
+        )
+        for row in groups.to_pylist()
+    }
+
+
+def _name(least: float, most: float, by_gpu: bool) -> str:
+    noun = "GPU" if by_gpu else "core"
+    if not most:
+        return f"tasks with no {noun}"
+    sizes = f"{least:,g} to {most:,g}" if least < most else f"{most:,g}"
+    return f"tasks of {sizes} {noun}{'s' * (most > 1)}"

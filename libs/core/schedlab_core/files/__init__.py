@@ -1,0 +1,1 @@
+"""Bytes, CSV, Parquet and workbooks, in and out."""

@@ -1,0 +1,33 @@
+"""All that one trial depends on."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
+
+Stream = Literal["cluster", "workload", "faults", "policy", "telemetry"]
+_STREAMS: tuple[Stream, ...] = ("cluster", "workload", "faults", "policy", "telemetry")
+
+
+def random_stream(seed: int, stream: Stream) -> np.random.Generator:
+    """Separate streams, so that every policy meets the same nodes, tasks and faults."""
+    return np.random.default_rng([seed, _STREAMS.index(stream)])
+
+
+@dataclass(frozen=True)
+class TrialInputs:
+    nodes: pa.Table
+    """NODE_SCHEMA, in the order that settles ties."""
+    tasks: pa.Table
+    """TASK_SCHEMA, each with a submission time and a duration. Row order settles ties."""
+    policy: Policy
+    seed: int = 1
+    settings: Settings = field(default_factory=Settings)
+    reserved: Reserved = field(default_factory=Reserved)
+    links: tuple[Link, ...] = ()
+    profile: pa.Table | None = None
+    """TASK_SCHEMA: the rows that the workload profile is counted from; by default `tasks`."""
+    scheduler: SchedulerChoice = field(default_factory=SchedulerChoice)

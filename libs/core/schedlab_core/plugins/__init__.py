@@ -1,0 +1,1 @@
+"""Users' own policies, queue orders and schedulers: loading them, and calling them."""

@@ -1,0 +1,157 @@
+"""What a plugin sees: the nodes that fit, the task and the workload profile, in users' units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schedlab_core.policies.base import Choice
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import UNLIMITED, Floats, Ints
+from schedlab_core.units import MICROS, MILLI, NEVER
+
+Texts = NDArray[np.str_]
+
+
+class Task(NamedTuple):
+    """A waiting task. Requests are per worker, and `gpus` under 1 is a share of one device."""
+
+    number: int
+    """Its place in the order of submission, from 0."""
+    submit_s: float
+    now_s: float
+    estimate_s: float
+    cpu: float
+    memory_mib: int
+    disk_mib: int
+    gpus: float
+    gpu_models: tuple[str, ...]
+    """Empty if it accepts any."""
+    workers: int
+    queue: str
+    priority: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The classes of task in the source trace: an entry a class in each field."""
+
+    count: Ints
+    cpu: Floats
+    memory_mib: Ints
+    gpus: Floats
+    gpu_models: list[tuple[str, ...]]
+
+
+class Viewer:
+    """Makes the views of one trial."""
+
+    def __init__(self, opening: Opening, choice: Choice) -> None:
+        self.opening, self.choice = opening, choice
+        self.names = np.array(opening.node_names)
+        self.gpu_models = np.array([*opening.gpu_models, ""])  # NONE is the last
+        self.zones = np.array(opening.zones)
+        self._requests: dict[int, tuple[Any, ...]] = {}
+
+    def task(self) -> Task:
+        choice = self.choice
+        if (request := self._requests.get(choice.request)) is None:
+            request = self._requests[choice.request] = self._request(choice.request)
+        estimate = choice.estimate / MICROS if choice.estimate < NEVER else np.inf
+        return Task(choice.task, choice.submit / MICROS, choice.now / MICROS, estimate, *request)
+
+    def profile(self) -> Profile:
+        classes = self.opening.profile
+        return Profile(
+            count=classes["count"].copy(),
+            cpu=classes["cpu"] / MILLI,
+            memory_mib=classes["memory"].copy(),
+            gpus=classes["gpus"] * classes["gpu_share"] / MILLI,
+            gpu_models=[self.opening.model_sets[number] for number in classes["model_set"]],
+        )
+
+    def _request(self, number: int) -> tuple[Any, ...]:
+        request = self.opening.requests[number]
+        return (
+            int(request["cpu"]) / MILLI,
+            int(request["memory"]),
+            int(request["disk"]),
+            int(request["gpus"] * request["gpu_share"]) / MILLI,
+            self.opening.model_sets[request["model_set"]],
+            int(request["workers"]),
+            self.opening.queue_names[request["queue"]],
+            int(request["priority"]),
+        )
+
+
+class _Column:
+    """A field of the nodes that fit, gathered when it is read. It is a copy, so safe to change."""
+
+    def __init__(self, field: str, convert: Callable[["Nodes", Any], Any] | None = None) -> None:
+        self._field, self._convert = field, convert
+
+    def __get__(self, nodes: "Nodes", owner: type) -> NDArray[Any]:
+        if nodes is None:
+            return self
+        values: NDArray[Any] = nodes._cluster.nodes[self._field][nodes._rows]
+        return self._convert(nodes, values) if self._convert else values
+
+
+def _whole_units(nodes: "Nodes", values: Ints) -> Floats:
+    return values / MILLI
+
+
+def _maybe_unlimited(nodes: "Nodes", values: Ints) -> Floats:
+    return np.where(values > UNLIMITED // 2, np.inf, values)
+
+
+class Nodes:
+    """The nodes that fit, in the cluster's order. Each attribute is an array, an entry a node.
+
+    CPU is in cores, and utilisation runs from 0 to 1. A capacity that the cluster does not state
+    is infinite, and its utilisation 0.
+    """
+
+    _viewer: Viewer
+
+    cpu = _Column("cpu", _whole_units)
+    free_cpu = _Column("free_cpu", _whole_units)
+    memory_mib = _Column("memory", _maybe_unlimited)
+    free_memory_mib = _Column("free_memory", _maybe_unlimited)
+    disk_mib = _Column("disk", _maybe_unlimited)
+    free_disk_mib = _Column("free_disk", _maybe_unlimited)
+    gpus = _Column("gpus")
+    free_gpus = _Column("free_gpu", _whole_units)
+    gpu_model = _Column("gpu_model", lambda nodes, values: nodes._viewer.gpu_models[values])
+    cpu_util = _Column("cpu_util")
+    memory_util = _Column("memory_util")
+    disk_util = _Column("disk_util")
+    gpu_util = _Column("gpu_util")
+    containers = _Column("containers")
+    zone = _Column("zone", lambda nodes, values: nodes._viewer.zones[values])
+    price = _Column("price")
+    bandwidth_mbps = _Column("bandwidth_mbps")
+
+    def __init__(self, viewer: Viewer) -> None:
+        choice = viewer.choice
+        self._viewer, self._cluster = viewer, choice.cluster
+        self._rows = choice.candidates[: choice.count].copy()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def index(self) -> Ints:
+        """Each node's place in the cluster."""
+        return self._rows.copy()
+
+    @property
+    def name(self) -> Texts:
+        return self._viewer.names[self._rows]
+
+    @property
+    def free_shares(self) -> Floats:
+        """[node, device]: what is free, from 0 to 1; 0 on a device that is absent or failed."""
+        return self._cluster.shares[self._rows] / MILLI

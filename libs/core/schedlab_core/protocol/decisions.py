@@ -1,0 +1,32 @@
+"""What a scheduler answers."""
+
+from typing import NamedTuple
+
+from schedlab_core.records import Records, record
+
+# Kinds of decision.
+START = 1  # a row a worker, one after another
+REJECT = 2
+PREEMPT = 3
+SUSPEND = 4  # it keeps its work, and waits again at once; a START resumes it
+WAKE = 5  # sets the one timer, in place of the last
+TICK = 6  # sets the one timer that repeats, in place of the last
+
+DECISION = record(
+    "time kind task"
+    " node devices"  # START: the node, and a bit for each GPU taken
+    " reason"  # REJECT
+    " workers"  # START: how many, or 0 for as many as the task asks
+    " delay"  # WAKE and TICK: from now, or 0 to cancel
+)
+
+
+class Reply(NamedTuple):
+    """A scheduler's answer to a window, which is an array of EVENT that holds whole instants."""
+
+    consumed: int
+    """Instants worked through: at least one."""
+    decisions: Records
+    """DECISION rows, in the order made."""
+    elapsed_ns: int
+    """The wall time that the scheduler spent on the window."""

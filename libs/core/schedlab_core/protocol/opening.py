@@ -1,0 +1,71 @@
+"""All that a scheduler learns of a trial before its first event."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from schedlab_core.records import Records, record
+
+if TYPE_CHECKING:  # so that a change of settings recompiles no kernel
+    from schedlab_core.settings.trial import GpuShortfall, Scheduling
+
+NODE_SPEC = record(
+    "cpu memory disk"  # capacities, or UNLIMITED
+    " reserved_cpu reserved_memory reserved_disk reserved_containers"
+    " gpus gpu_model"  # devices, and an index into gpu_models or NONE
+    " label_set zone",  # indexes into node_label_sets and zones
+    "bandwidth_mbps price"
+    " idle_w core_w gpu_w",  # the draw when empty; what a core and a busy GPU add to it
+)
+REQUEST = record(
+    "cpu memory disk gpus gpu_share"  # per worker: devices, and the share of each
+    " model_set label_set"  # indexes into model_sets and task_label_sets
+    " workers spread queue priority"
+    " image image_mib data_zone data_mib"  # indexes into images and zones, or NONE
+    " min_workers max_workers"  # the sizes that it may be given, or 0 for `workers`
+)
+QUEUE = record(
+    "min_cpu min_memory min_disk min_gpu"  # NONE where not given; GPUs in thousandths
+    " max_cpu max_memory max_disk max_gpu",  # UNLIMITED where not given
+    "weight",
+)
+ROUTE = record("source target latency", "bandwidth_mbps")
+"""The least-latency path from a zone that holds data to another that has nodes."""
+PROFILE = record("cpu memory gpus gpu_share model_set count")
+"""A class of task in the source trace, and how many of its rows are of that class."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """All that a scheduler learns before the first event."""
+
+    policy: str
+    params: dict[str, Any]
+    seed: int
+    scheduling: "Scheduling"
+    gpu_shortfall: "GpuShortfall"
+    slowdown: float
+    decision_delay: int
+    nodes: Records  # NODE_SPEC
+    requests: Records  # REQUEST, distinct and sorted by value
+    queues: Records  # QUEUE
+    routes: Records  # ROUTE
+    profile: Records  # PROFILE
+    node_names: list[str]
+    queue_names: list[str]
+    gpu_models: list[str]
+    zones: list[str]
+    images: list[str]
+    model_sets: list[tuple[str, ...]]  # an empty set accepts any model
+    node_label_sets: list[tuple[str, ...]]
+    task_label_sets: list[tuple[str, ...]]
+    task_count: int  # every task's number is below this
+    worker_count: int  # the workers of all tasks that will be submitted, at most
+    scheduler: str = "basic"
+    scheduler_params: dict[str, Any] = field(default_factory=dict)
+    order_params: dict[str, Any] = field(default_factory=dict)
+    features: frozenset[str] = frozenset()  # those that the trial needs, and so may use
+    resume_cost: int = 0  # part of every `setup`, and paid again at each later segment
+    task_columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """By task: its `user`, and its file's further columns. Empty unless a plugin may read them."""

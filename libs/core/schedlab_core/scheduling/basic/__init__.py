@@ -1,0 +1,1 @@
+"""The scheduler `basic`: a queue order, a kind of backfill and a kind of preemption."""

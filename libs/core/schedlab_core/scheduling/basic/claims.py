@@ -1,0 +1,133 @@
+"""Which waiting tasks have a claim on their queue's minimum, under `preemption: reclaim`.
+
+A task has one if it stays within the minimum of some resource that it asks for, and what it would
+borrow beyond the minimum is free. It may then evict, and pass tasks that hold others back.
+"""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.model.cluster import SLOW, Cluster
+from schedlab_core.model.fit import within_max
+from schedlab_core.records import NONE, UNLIMITED, Ints, Record, Records, record
+from schedlab_core.scheduling.parts.quotas import (
+    RESOURCE_NAMES,
+    RESOURCES,
+    asked,
+    borrowed,
+    named,
+    named_by,
+    over_max,
+)
+from schedlab_core.scheduling.parts.shortage import enough_free, short_in_cluster
+from schedlab_core.units import MILLI
+
+QUEUE_CLAIMS = record(
+    "borrowers"  # its running tasks that did not start within its minimum
+    " over_max"  # the resources in which the task that holds it back is over its maximum
+    " closed"  # a claim of its own failed, and under `backfill: none` the rest wait for that one
+)
+
+
+class Claims(Struct):
+    """All but `borrowers` and `unnamed` describes one walk, in which nothing has started yet."""
+
+    cluster: Cluster = nested(Cluster)
+    queues: Records = array(QUEUE_CLAIMS)
+    borrowers: int = integer()  # of all queues
+    blocked: int = integer()  # the queue of the first task that could not start, or NONE
+    short: int = integer()  # what is short for that task, of what a claim could borrow
+    unnamed: int = integer()  # the resources that some queue's minimum leaves out
+    most_free: Ints = array()  # by resource, on any one node; NONE until it is needed
+
+    def __init__(self, cluster: Cluster) -> None:
+        least = np.stack([cluster.queues[f"min_{name}"] for name in RESOURCE_NAMES]) != NONE
+        left_out = (~least & least.any(axis=0)).any(axis=1)
+        super().__init__(
+            cluster=cluster,
+            unnamed=int(left_out @ (1 << np.arange(RESOURCES))),
+            queues=np.zeros(len(cluster.queues), QUEUE_CLAIMS),
+            most_free=np.empty(RESOURCES, np.int64),
+        )
+
+
+@kernel
+def count_borrower(claims: Claims, queue: int, sign: int) -> None:
+    claims.queues[queue]["borrowers"] += sign
+    claims.borrowers += sign
+
+
+@kernel
+def others_borrow(claims: Claims, queue: int) -> bool:
+    some: bool = claims.borrowers > claims.queues[queue]["borrowers"]
+    return some
+
+
+@kernel
+def begin_walk(claims: Claims) -> None:
+    claims.blocked, claims.short, claims.most_free[0] = NONE, 0, NONE
+    for queue in range(len(claims.queues)):
+        claims.queues[queue]["over_max"] = claims.queues[queue]["closed"] = 0
+
+
+@kernel
+def note_blocked(claims: Claims, request: Record) -> None:
+    """The walk has met its first task that cannot start, and goes on behind it."""
+    cluster, borrowable = claims.cluster, 0
+    for queue in range(len(cluster.queues)):
+        names = named_by(cluster.queues[queue])
+        if names & (names - 1):  # a claim on a minimum of one resource borrows nothing
+            borrowable |= names
+    claims.blocked = request["queue"]
+    claims.short = short_in_cluster(cluster, request, borrowable)
+
+
+@kernel
+def note_held(claims: Claims, request: Record) -> None:
+    """This task is over its queue's maximum, and holds back the rest of the queue."""
+    claims.queues[request["queue"]]["over_max"] = over_max(claims.cluster, request)
+
+
+@kernel
+def is_open(claims: Claims, queue: int) -> bool:
+    """A minimum holds against other queues. While none borrows, a queue keeps its own order."""
+    if claims.queues[queue]["closed"]:
+        return False
+    return queue != claims.blocked or others_borrow(claims, queue)
+
+
+@kernel
+def has_claim(claims: Claims, number: int) -> bool:
+    """Of a request, at the point that the walk has reached."""
+    cluster = claims.cluster
+    request = cluster.requests[number]
+    beyond, queue = borrowed(cluster, request, True), request["queue"]
+    guaranteed = named(cluster, request) & ~beyond
+    if not guaranteed or beyond & claims.queues[queue]["over_max"]:
+        return False
+    if beyond & claims.short and not guaranteed & claims.short:
+        return False  # all that it would take from the blocked task is borrowed
+    if not is_open(claims, queue) or not within_max(cluster, request):
+        return False
+    return beyond == 0 or (
+        _could_be_free(claims, request, beyond) and enough_free(cluster, request, beyond)
+    )
+
+
+@kernel
+def _could_be_free(claims: Claims, request: Record, resources: int) -> bool:
+    """Spares most of a backlog a look at every node."""
+    most = claims.most_free
+    if most[0] == NONE:
+        most[0] = most[1] = most[2] = 0
+        most[3] = UNLIMITED if claims.cluster.shortfall == SLOW else 0
+        for index in range(len(claims.cluster.nodes)):
+            node = claims.cluster.nodes[index]
+            most[0] = max(most[0], node["free_cpu"])
+            most[1] = max(most[1], node["free_memory"])
+            most[2] = max(most[2], node["free_disk"])
+            most[3] = max(most[3], node["empty_gpus"] * MILLI, node["widest_share"])
+    for place in range(RESOURCES):
+        if resources >> place & 1 and asked(request, 1 << place) > most[place]:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Queue orders: a file each, and their registry."""

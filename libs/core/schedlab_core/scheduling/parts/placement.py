@@ -1,0 +1,73 @@
+"""Planning a task's workers with the policy, and starting it as planned."""
+
+from schedlab_core.compiled import kernel
+from schedlab_core.model.fit import device_count
+from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
+from schedlab_core.protocol.decisions import START
+from schedlab_core.records import NONE
+from schedlab_core.scheduling.parts.placer import choose_node, occupy
+from schedlab_core.scheduling.parts.tasks import RUNNING
+from schedlab_core.scheduling.parts.view import View, decide, occupy_task
+
+
+@kernel
+def present(view: View, number: int) -> None:
+    """Make this the task that a policy or a queue order is asked about."""
+    choice, task = view.placer.choice, view.tasks.rows[number]
+    choice.task, choice.request, choice.now = number, task["request"], view.now
+    choice.submit, choice.estimate = task["submit"], task["estimate"]
+
+
+@kernel
+def plan(view: View, number: int) -> bool:
+    """Fill in where the policy would put each worker. The cluster is left as it was."""
+    placer, task = view.placer, view.tasks.rows[number]
+    request = view.cluster.requests[task["request"]]
+    present(view, number)
+    start = row = task["first_worker"]
+    while True:
+        node = choose_node(placer)
+        if node == NONE:
+            break
+        worker = view.tasks.workers[row]
+        worker["node"], worker["devices"] = node, placer.devices
+        if row == start + task["workers"] - 1:
+            break
+        occupy(placer, request, worker, 1)
+        placer.taken[node] = request["spread"]
+        placer.choice.placed += 1
+        row += 1
+    for held in range(start, row):
+        worker = view.tasks.workers[held]
+        occupy(placer, request, worker, -1)
+        placer.taken[worker["node"]] = 0
+        placer.choice.placed -= 1
+    return node != NONE
+
+
+@kernel
+def estimated_end(view: View, number: int) -> int:
+    """If the task starts now as planned."""
+    cluster, task = view.cluster, view.tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    fetch, factor = 0, 1.0
+    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        worker = view.tasks.workers[row]
+        fetch = max(fetch, fetch_time(cluster, worker["node"], request, view.now))
+        factor = max(factor, slowdown_factor(cluster, request, device_count(worker["devices"])))
+    work_start = later(view.now + cluster.decision_delay + task["setup"], fetch)
+    return later(work_start, stretch(task["estimate"], factor))
+
+
+@kernel
+def start_as_planned(view: View, number: int) -> None:
+    cluster, task = view.cluster, view.tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        worker, decision = view.tasks.workers[row], decide(view, START, number)
+        decision["node"], decision["devices"] = worker["node"], worker["devices"]
+        note_image(cluster, worker["node"], request, view.now)
+    occupy_task(view, number, 1)
+    task["state"] = RUNNING
+    view.placer.choice.placed += task["workers"]
+    view.horizon = min(view.horizon, view.now + task["bound"])

@@ -1,0 +1,120 @@
+"""A search for victims: running tasks are taken off the cluster on trial, and then put back."""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.model.cluster import Cluster, charge, hold
+from schedlab_core.model.fit import room, total_room, within_max
+from schedlab_core.records import NONE, UNLIMITED, Ints
+from schedlab_core.scheduling.parts.shortage import room_in
+from schedlab_core.scheduling.parts.tasks import Tasks
+
+
+class Victims(Struct):
+    """Between `begin` and `conclude`, the cluster lacks the first `count` tasks of `chosen`."""
+
+    cluster: Cluster = nested(Cluster)
+    tasks: Tasks = nested(Tasks)
+    chosen: Ints = array()
+    count: int = integer()
+    taken: Ints = array()  # by task: 1 while it is off the cluster
+
+    request: int = integer()  # the waiting task's
+    lacking: int = integer()  # its workers that have no room
+    borrowed: int = integer()  # resources that it has no right to evict for
+    limits: Ints = array()  # by node: the workers that what was free of those is enough for
+    unmet: int = integer()  # its workers that have no room within those limits
+
+    def __init__(self, cluster: Cluster, tasks: Tasks, most: int) -> None:
+        super().__init__(
+            cluster=cluster,
+            tasks=tasks,
+            chosen=np.empty(most, np.int64),
+            taken=np.zeros(most, np.int64),
+            limits=np.empty(len(cluster.nodes), np.int64),
+        )
+
+
+@kernel
+def begin(victims: Victims, number: int, borrowed: int) -> None:
+    """For a request that does not fit, or is over its queue's maximum."""
+    cluster = victims.cluster
+    request = cluster.requests[number]
+    victims.request, victims.borrowed, victims.count = number, borrowed, 0
+    victims.lacking = request["workers"]
+    if request["workers"] > 1 or not within_max(cluster, request):
+        victims.lacking -= total_room(cluster, request, UNLIMITED)
+    victims.unmet = victims.lacking
+    if borrowed:
+        for index in range(len(cluster.nodes)):
+            victims.limits[index] = room_in(cluster, index, request, borrowed)
+
+
+@kernel
+def suffice(victims: Victims) -> bool:
+    cluster = victims.cluster
+    return victims.unmet <= 0 and within_max(cluster, cluster.requests[victims.request])
+
+
+@kernel
+def take(victims: Victims, number: int) -> None:
+    _shift(victims, number, -1)
+    victims.chosen[victims.count] = number
+    victims.count += 1
+
+
+@kernel
+def put_back(victims: Victims, keep: int) -> None:
+    """All but the first `keep`."""
+    while victims.count > keep:
+        victims.count -= 1
+        _shift(victims, victims.chosen[victims.count], 1)
+
+
+@kernel
+def conclude(victims: Victims) -> None:
+    """Restore the cluster. `chosen` keeps those that cannot be spared, or none if all won't do."""
+    if not suffice(victims):
+        put_back(victims, 0)
+    _spare(victims)
+    if victims.borrowed:
+        # The victims that are left may free more than the limits count, and so spare another.
+        victims.borrowed, victims.unmet = 0, victims.lacking
+        _spare(victims)
+    for at in range(victims.count):
+        _shift(victims, victims.chosen[at], 1)
+
+
+@kernel
+def _spare(victims: Victims) -> None:
+    """Put back each victim without which the rest suffice, the last taken first."""
+    chosen, needed = victims.chosen, 0
+    for at in range(victims.count - 1, -1, -1):
+        _shift(victims, chosen[at], 1)
+        if suffice(victims):
+            chosen[at] = NONE
+        else:
+            _shift(victims, chosen[at], -1)
+    for at in range(victims.count):
+        if chosen[at] != NONE:
+            chosen[needed] = chosen[at]
+            needed += 1
+    victims.count = needed
+
+
+@kernel
+def _shift(victims: Victims, number: int, sign: int) -> None:
+    """Put a task back (sign 1), or take it off (sign -1)."""
+    cluster, task = victims.cluster, victims.tasks.rows[number]
+    request, wanted = cluster.requests[task["request"]], cluster.requests[victims.request]
+    for row in range(task["first_worker"], task["first_worker"] + request["workers"]):
+        worker = victims.tasks.workers[row]
+        index = worker["node"]
+        before = room(cluster, index, wanted)
+        hold(cluster, index, request, worker["devices"], sign)
+        after = room(cluster, index, wanted)
+        limit = victims.limits[index] if victims.borrowed else UNLIMITED
+        victims.lacking -= after - before
+        victims.unmet -= min(after, limit) - min(before, limit)
+    charge(cluster, request, sign)
+    victims.taken[number] = sign < 0
