@@ -47,6 +47,7 @@ class SchedulerState(Struct):
     ranking: Ranking = nested(Ranking)
     keys_tasks: int = integer()
     find_key: Hook = nested(Hook)
+    refresh_keys: Hook = nested(Hook)
     ranks_queues: int = integer()
     find_rank: Hook = nested(Hook)
     sleep: int = integer()
@@ -92,6 +93,7 @@ class SchedulerState(Struct):
             ranking=order.ranking,
             keys_tasks=int(order.key is not None),
             find_key=order.key or Hook.unused(),
+            refresh_keys=order.refresh or Hook.unused(),
             ranks_queues=int(order.rank is not None),
             find_rank=order.rank or Hook.unused(),
             held_in=np.zeros(len(opening.queues), np.int64),

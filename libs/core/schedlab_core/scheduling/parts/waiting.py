@@ -13,7 +13,7 @@ from schedlab_core.units import NEVER
 
 ANY_LENGTH = 2 * NEVER
 AWAKE = 0
-PLACE = record("request line in_line")
+PLACE = record("request line in_line next")
 
 
 class Waiting(Struct):
@@ -23,6 +23,7 @@ class Waiting(Struct):
     places: Records = array(PLACE)  # by task
     cursors: Ints = array()  # by line: the next task of the walk
     ranks: Floats = array(np.float64)  # by line: the least goes first
+    count: int = integer()
     reach: int = integer()  # the walk skips tasks whose value is greater
 
     def __init__(self, tasks: int, requests: int, lines: int) -> None:
@@ -40,6 +41,7 @@ class Waiting(Struct):
 def join(waiting: Waiting, task: int, request: int, line: int, key: int, length: int) -> None:
     place = waiting.places[task]
     place["request"], place["line"] = request, line
+    waiting.count += 1
     insert(waiting.alike, request, task, key, length)
     head = waiting.heads[request]
     if head == NONE or precedes(waiting.alike, task, head):
@@ -93,3 +95,4 @@ def leave(waiting: Waiting, task: int) -> None:
         waiting.heads[request] = after(waiting.alike, task, ANY_LENGTH)
     pass_over(waiting, task, ANY_LENGTH)
     remove(waiting.alike, request, task)
+    waiting.count -= 1
