@@ -78,7 +78,7 @@ def next_instant(view: View) -> bool:
     if view.at_event == len(view.events) or view.bad_event or view.placer.failed:
         return False
     time = view.events[view.at_event]["time"]
-    view.bad_event = time < view.now
+    view.bad_event = int(time < view.now)
     if view.bad_event or time >= view.horizon:
         return False
     view.now = time
