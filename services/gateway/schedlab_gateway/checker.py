@@ -78,7 +78,7 @@ class Checker:
         except TooManyTrials as error:
             raise TooLarge(f"{error} (--max-trials)") from None
         _check_length(plan.text)
-        orders = {point.experiment.scheduling.order for point in plan.points}
+        orders = set(plan.order_names)
         plugins = (set(plan.policy_names) - set(BUILT_IN)) | (orders - set(BUILT_IN_ORDERS))
         return Outline(plan.name, plan.text, plan.files, plugins)
 

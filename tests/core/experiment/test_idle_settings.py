@@ -57,6 +57,21 @@ def notes(tmp_path):
         ([RICH, MIN], "min has no effect", ["scheduling.preemption=reclaim"]),
         ([RICH, "queues={x: {weight: 2}, y: {}}"], "weight has no", ["scheduling.order=fair"]),
         (["queues={default: {}, x: {max: {cpu: 1}}, y: {}}"], "x has no effect: no task", [RICH]),
+        (["queues={default: {}, '*': {max: {cpu: 1}}}"], "queue is listed", [RICH]),
+        (["schedulers.basic.params.order=fair"], "basic.params.order: fair has no effect", [RICH]),
+        (
+            ["schedulers=basic,mine", "scheduling.backfill=easy"],
+            "scheduling.backfill has no effect on mine",
+            ["scheduling.backfill=null", "schedulers.basic.params.backfill=easy"],
+        ),
+        (
+            [
+                "schedulers=[basic, {label: strict, params: {backfill: none}}]",
+                "sweep={scheduling.backfill: [greedy, easy]}",
+            ],
+            "no effect on strict, whose params replace it",
+            ["scheduling.backfill=easy"],
+        ),
         (["model.slowdown=2", RICH], "model.slowdown has no", ["model.gpu_shortfall=slow"]),
         (["model.gpu_shortfall=slow"], "no task asks for a GPU", [RICH]),
         (["model.gpu_sharing=false"], "no task asks for a share", [RICH]),

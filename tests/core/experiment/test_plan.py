@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.builtin import example_names, example_text
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.json_schema import json_schema
 from schedlab_core.experiment.plan import TooManyTrials, read_plan
+from schedlab_core.settings.trial import Scheduling
 
 DOCS = Path(__file__).parents[3] / "docs"
 BASE = """\
@@ -48,7 +51,7 @@ def test_trials_go_by_scenario_then_sweep_then_seed_then_policy():
         "scenarios: {today: , more: {cluster.pools.big.count: 4}}"
     )
     assert [tuple(spec.columns.values()) for spec in plan] == [
-        (number, policy, scenario, seed, tasks, 5400)
+        (number, policy, scenario, seed, tasks, 5400, "basic")
         for number, (scenario, tasks, seed, policy) in enumerate(
             (scenario, tasks, seed, policy)
             for scenario in ("today", "more")
@@ -71,6 +74,65 @@ def test_a_scenario_may_have_policies_and_seeds_of_its_own():
         ("bra", 2),
         ("bra", 3),
     ]
+
+
+def test_schedulers_go_between_seeds_and_policies():
+    plan = plan_of("seeds: 2\nschedulers: [basic, {label: strict, params: {backfill: none}}]")
+    assert [(spec.seed, spec.scheduler.label, spec.policy.label) for spec in plan] == [
+        (seed, scheduler, policy)
+        for seed in (1, 2)
+        for scheduler in ("basic", "strict")
+        for policy in ("lrp", "rccs")
+    ]
+    with pytest.raises(TooManyTrials):
+        read_plan(plan.document, max_trials=7)
+
+
+def test_schedulers_and_policies_have_defaults_whose_params_can_be_swept():
+    plan = plan_of("sweep: {schedulers.basic.params.order: [sjf, fair]}", "policies=null")
+    assert [(spec.scheduling.order, spec.policy.label) for spec in plan] == [
+        ("sjf", "best-fit"),
+        ("fair", "best-fit"),
+    ]
+
+
+def test_only_basic_gets_scheduling_and_its_params_go_over_it():
+    plan = plan_of(
+        "sweep: {schedulers.basic.params.order: [sjf]}",
+        "schedulers=basic,mine",
+        "policies=lrp",
+        "scheduling.when_full=reject",
+    )
+    basic, mine = (InputBuilder({}).build(spec) for spec in plan)
+    assert basic.settings.scheduling == Scheduling(order="sjf", backfill="easy", when_full="reject")
+    assert (basic.scheduler.params, mine.scheduler.name) == ({}, "mine")
+    assert mine.settings.scheduling == Scheduling(when_full="reject")
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ("- basic", "line 14: schedulers: 'basic' is listed twice"),
+        ("- basik", "line 16: schedulers.1: .*did you mean 'basic'"),
+        ("- {label: b, params: {backfil: easy}}", "line 16: .*did you mean 'backfill'"),
+        ("- {label: b, params: {backfill: eazy}}", "line 16: .*backfill: .*did you mean 'easy'"),
+        ("- {label: b, params: {order: sfj}}", "line 16: .*1.params.order: .*did you mean 'sjf'"),
+        ("sweep: {schedulers: [a, b]}", "line 16: .*list them at the top level"),
+    ],
+)
+def test_a_mistake_in_schedulers_is_told_with_its_place(listed, message):
+    with pytest.raises(InputError, match=message):
+        plan_of(f"schedulers:\n- basic\n{listed}").check_policies()
+
+
+def test_each_unlisted_queue_gets_the_limits_of_the_star():
+    mix = [{"cpu": 1, "duration_s": 1, "queue": name} for name in "abc"]
+    queues = {"a": {"max": {"cpu": 3}}, "*": {"max": {"cpu": 1}}}
+    plan = plan_of(f"queues: {json.dumps(queues)}", f"workload.mix={mix}", "workload.tasks=50")
+    inputs = InputBuilder({}).build(read_plan(plan.text)[0])
+    opening, _ = describe_trial(inputs, inputs.tasks)
+    assert opening.queue_names == ["a", "b", "c"]
+    assert opening.queues["max_cpu"].tolist() == [3000, 1000, 1000]
 
 
 def test_a_policys_parameter_can_be_swept():

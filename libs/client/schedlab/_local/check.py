@@ -30,7 +30,7 @@ def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Foo
     limit = local_limit()
     footprints = admit(plan, builder, Limits(limit))
     rows = sum(
-        len(point.experiment.policies) * len(point.experiment.seeds) * (1 + footprint.queues)
+        point.experiment.trial_count * (1 + footprint.queues)
         for point, footprint in zip(plan.points, footprints, strict=True)
     )
     limit.check(

@@ -58,10 +58,9 @@ class Job:
     @property
     def plugins(self) -> tuple[dict[str, Plugin], dict[str, Plugin]]:
         """The users' policies, and their queue orders, that the plan names."""
-        orders = {point.experiment.scheduling.order for point in self.plan.points}
         return (
             {name: POLICIES[name] for name in self.plan.policy_names if name in POLICIES},
-            {name: ORDERS[name] for name in orders if name in ORDERS},
+            {name: ORDERS[name] for name in self.plan.order_names if name in ORDERS},
         )
 
     def pack(self) -> Callable[[], "Job"] | None:

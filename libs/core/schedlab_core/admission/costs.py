@@ -10,6 +10,7 @@ from schedlab_core.experiment.inputs import Size
 from schedlab_core.memory import MIB
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.parts.placer import CACHED_REQUESTS, CACHED_SCORES
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import Model
 
 _USUAL_HISTORY_MIB = Model.model_fields["max_history_mib"].default
@@ -48,7 +49,8 @@ def kinds_key(experiment: Experiment) -> str:
 
 
 def count_queues(experiment: Experiment, size: Size, tasks: TaskFacts) -> int:
-    return len(experiment.queues) or min(tasks.queues, size.tasks)
+    unlisted = min(tasks.queues, size.tasks) if experiment.allows_unlisted_queues else 0
+    return len(experiment.listed_queues) + unlisted
 
 
 def worker_cost(experiment: Experiment, size: Size, nodes: NodeFacts, facts: WorkerFacts) -> Cost:
@@ -102,10 +104,16 @@ def _of_nodes(
     own += min(scores, CACHED_SCORES) * unit.SCORE
     yield Cost(own, f"{size.nodes:,} nodes", key, _FEWER_NODES)
     text = (nodes.text + tasks.partition_text) * unit.NODE_TEXT
-    if any(policy.name not in BUILT_IN for policy in experiment.policies):
+    if _has_plugins(experiment):
         text += 2 * 4 * nodes.longest_text  # a plugin's NumPy arrays pad each name to the longest
     what = f"the names and labels of {size.nodes:,} nodes"
     yield Cost(size.nodes * text, what, key, f"shorten them, or {_FEWER_NODES}")
+
+
+def _has_plugins(experiment: Experiment) -> bool:
+    return any(policy.name not in BUILT_IN for policy in experiment.policies) or any(
+        scheduler.name not in BUILT_IN_SCHEDULERS for scheduler in experiment.schedulers
+    )
 
 
 def _of_pairs(

@@ -12,7 +12,7 @@ from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, Opening
 from schedlab_core.records import NONE, UNLIMITED, Ints, Records
 from schedlab_core.settings.hardware import gpu_spec
-from schedlab_core.settings.trial import Queue
+from schedlab_core.settings.trial import Queue, Settings
 from schedlab_core.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
 from schedlab_core.units import MILLI, to_micros
 
@@ -44,7 +44,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
     node_zones = _values(nodes["zone"], str)
     data_zones = _values(tasks["data_zone"], str) - {""}
     zones = sorted(node_zones | data_zones | {zone for link in inputs.links for zone in link.zones})
-    queue_names = _queue_names(tasks, settings.queues)
+    queue_names = _queue_names(tasks, settings)
 
     specs = _node_specs(inputs)
     specs["gpu_model"] = _indexes(nodes["gpu_model"], gpu_models, str)
@@ -82,7 +82,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         decision_delay=to_micros(settings.model.decision_delay_s),
         nodes=specs,
         requests=requests,
-        queues=np.array([_limits(settings.queues.get(q, Queue())) for q in queue_names], QUEUE),
+        queues=np.array([_limits(settings.limits_of(name)) for name in queue_names], QUEUE),
         routes=find_routes(inputs.links, zones, data_zones, node_zones),
         profile=classes,
         node_names=nodes["node"].to_pylist(),
@@ -183,16 +183,16 @@ def _queue_name(text: str) -> str:
     return text or DEFAULT_QUEUE
 
 
-def _queue_names(tasks: pa.Table, queues: dict[str, Queue]) -> list[str]:
-    used = _values(tasks["queue"], _queue_name)
-    if queues and (unknown := sorted(used - queues.keys())):
+def _queue_names(tasks: pa.Table, settings: Settings) -> list[str]:
+    used, listed = _values(tasks["queue"], _queue_name), settings.listed_queues
+    if not settings.allows_unlisted_queues and (unknown := sorted(used.difference(listed))):
         row = int(_indexes(tasks["queue"], unknown[:1], _queue_name).argmax())
         raise InputError(
             f"queues: task {tasks['task'][row].as_py()!r} is in the queue {unknown[0]!r}, which "
-            f"is not listed; add `{unknown[0]}: {{}}` to `queues`, or else "
-            + suggest(unknown[0], queues)
+            f'is not listed; add `{unknown[0]}: {{}}` or `"*": {{}}` to `queues`, or else '
+            + suggest(unknown[0], listed)
         )
-    return sorted(used | queues.keys())
+    return sorted(used.union(listed))
 
 
 def _limits(queue: Queue) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -11,14 +11,28 @@ from schedlab_core.experiment.fields import Name, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.settings.section import Section
-from schedlab_core.settings.trial import Policy, Settings
+from schedlab_core.settings.trial import (
+    BASIC,
+    BasicParams,
+    Policy,
+    SchedulerChoice,
+    Scheduling,
+    Settings,
+)
 
 MAX_SEEDS = 100_000
+DEFAULT_NAMES = {"schedulers": BASIC, "policies": "best-fit"}
+
+Labelled = TypeVar("Labelled", SchedulerChoice, Policy)
 
 
-def _read_policies(value: object) -> object:
+def split_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _read_named(value: object) -> object:
     if isinstance(value, str):
-        value = [name.strip() for name in value.split(",")]
+        value = split_names(value)
     if not isinstance(value, list):
         return value
     return [{"name": item} if isinstance(item, str) else item for item in value]
@@ -46,19 +60,25 @@ class Variations(Section):
 
 
 class Experiment(Variations, Settings):
-    """A schedlab experiment: a cluster, a workload, and the policies to compare on them."""
+    """A schedlab experiment: a cluster, a workload, and what to compare on them."""
 
     name: Name = "experiment"
     description: str = ""
     """The question that it answers."""
     cluster: Cluster
     workload: Workload
+    schedulers: Annotated[
+        list[SchedulerChoice],
+        Field(min_length=1, default=[DEFAULT_NAMES["schedulers"]], validate_default=True),
+        BeforeValidator(_read_named, json_schema_input_type=list[SchedulerChoice | str] | str),
+    ]
+    """They decide when a task runs. Names, or `{name, label, params}`."""
     policies: Annotated[
         list[Policy],
-        Field(min_length=1),
-        BeforeValidator(_read_policies, json_schema_input_type=list[Policy | str] | str),
+        Field(min_length=1, default=[DEFAULT_NAMES["policies"]], validate_default=True),
+        BeforeValidator(_read_named, json_schema_input_type=list[Policy | str] | str),
     ]
-    """Names, or `{name, label, params}`."""
+    """They decide where. Names, or `{name, label, params}`."""
     seeds: Annotated[
         list[Seed],
         Field(min_length=1),
@@ -71,10 +91,26 @@ class Experiment(Variations, Settings):
         names = (self.cluster.file, self.workload.file, self.workload.profile)
         return [name for name in names if name]
 
-    @field_validator("policies")
+    @property
+    def trial_count(self) -> int:
+        """Without the sweep and the scenarios."""
+        return len(self.seeds) * len(self.schedulers) * len(self.policies)
+
+    def scheduling_under(self, scheduler: SchedulerChoice) -> Scheduling:
+        """`scheduling` with the params of a `basic` over it, or less what only `basic` reads."""
+        if scheduler.name != BASIC:
+            return Scheduling(when_full=self.scheduling.when_full)
+        if not scheduler.params:
+            return self.scheduling
+        params = BasicParams.model_validate(scheduler.params)
+        return self.scheduling.model_copy(
+            update={key: getattr(params, key) for key in params.model_fields_set}
+        )
+
+    @field_validator("schedulers", "policies")
     @classmethod
-    def _labelled_apart(cls, policies: list[Policy]) -> list[Policy]:
-        labelled = [each.model_copy(update={"label": each.label or each.name}) for each in policies]
+    def _labelled_apart(cls, listed: list[Labelled]) -> list[Labelled]:
+        labelled = [each.model_copy(update={"label": each.label or each.name}) for each in listed]
         label, count = Counter(each.label for each in labelled).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{label!r} is listed twice; give each a label of its own")

@@ -16,7 +16,14 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.experiment.shapes import mix_shapes
-from schedlab_core.settings.trial import Model, Resources
+from schedlab_core.settings.trial import (
+    BASIC,
+    UNLISTED,
+    BasicParams,
+    Model,
+    Resources,
+    Scheduling,
+)
 from schedlab_core.tables import DEFAULT_QUEUE
 from schedlab_core.units import MILLI
 
@@ -52,9 +59,13 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
     # A setting that some scenario gives an effect is there for that one, and the rest are controls.
     remarks: dict[str, list[str | None]] = {}
     for point in plan.points:
-        for setting, remark in _against_settings(point.experiment):
-            remarks.setdefault(setting, []).append(remark)
+        for scheduler in point.experiment.schedulers:
+            scheduling = point.experiment.scheduling_under(scheduler)
+            is_basic = scheduler.name == BASIC
+            for setting, remark in _against_settings(point.experiment, scheduling, is_basic):
+                remarks.setdefault(setting, []).append(remark)
     yield from (f"{name} {each[0]}." for name, each in remarks.items() if all(each))
+    yield from _unread_scheduling(plan)
 
     places: dict[tuple[str, str], list[TrialSpec]] = {}
     uses: Counter[str] = Counter()
@@ -67,8 +78,37 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
         yield f"{_where(specs) * (len(specs) < uses[setting])}{setting} {remark}."
 
 
-def _against_settings(experiment: Experiment) -> _Remarks:
-    scheduling, queues = experiment.scheduling, experiment.queues.values()
+def _unread_scheduling(plan: Plan) -> Iterator[str]:
+    """The keys of `scheduling` that are set or varied, and that do not reach some scheduler."""
+    experiments = [point.experiment for point in plan.points]
+    for key, field in BasicParams.model_fields.items():
+        values = [getattr(experiment.scheduling, key) for experiment in experiments]
+        varies = any(value != values[0] for value in values)
+        listed = [
+            scheduler
+            for experiment, value in zip(experiments, values, strict=True)
+            if value != field.default
+            for scheduler in experiment.schedulers
+        ]
+        basic = [each for each in listed if each.name == BASIC]
+        others = [each.label for each in listed if each.name != BASIC]
+        replacing = [each.label for each in basic if key in each.params]
+        if others:
+            yield f"scheduling.{key} has no effect on {_some(others)}: only basic reads it."
+        # One value that only some replace is there for the rest.
+        if replacing and (varies or len(replacing) == len(basic)):
+            yield f"scheduling.{key} has no effect on {_some(replacing)}, whose params replace it."
+
+
+def _some(labels: list[str]) -> str:
+    distinct = list(dict.fromkeys(labels))
+    more = f" and {len(distinct) - _MAX_NAMED:,} more" * (len(distinct) > _MAX_NAMED)
+    return ", ".join(distinct[:_MAX_NAMED]) + more
+
+
+def _against_settings(experiment: Experiment, scheduling: Scheduling, is_basic: bool) -> _Remarks:
+    """Any scheduler but `basic` is taken to read the queues' limits, and to evict."""
+    queues = experiment.queues.values()
     reclaims = scheduling.preemption == "reclaim"
     has_min = any(any(queue.min.model_dump().values()) for queue in queues)
     if reclaims:
@@ -76,10 +116,10 @@ def _against_settings(experiment: Experiment) -> _Remarks:
         yield "scheduling.preemption: reclaim", _no_effect(why, unless=has_min)
     if has_min:
         why = "only scheduling.preemption: reclaim enforces it"
-        yield "A queue's min", _no_effect(why, unless=reclaims)
+        yield "A queue's min", _no_effect(why, unless=reclaims or not is_basic)
     if any(queue.weight != 1 for queue in queues):
         why = "only scheduling.order: fair reads it"
-        yield "A queue's weight", _no_effect(why, unless=scheduling.order == "fair")
+        yield "A queue's weight", _no_effect(why, unless=scheduling.order == "fair" or not is_basic)
     if experiment.model.slowdown != Model().slowdown:
         why = "under model.gpu_shortfall: forbid, no task runs without its GPUs"
         yield "model.slowdown", _no_effect(why, unless=experiment.model.gpu_shortfall != "forbid")
@@ -94,14 +134,14 @@ def _against_settings(experiment: Experiment) -> _Remarks:
         yield "checkpoints.interval_s: auto", None if rate else remark
     elif checkpoints:
         remark = "only cost time, since neither faults nor preemption can stop a task"
-        yield "checkpoints", None if strikes or scheduling.preemption != "none" else remark
+        evicts = scheduling.preemption != "none" or not is_basic
+        yield "checkpoints", None if strikes or evicts else remark
 
 
 def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Remarks:
     """`tasks` may have to draw them, so it is called only for a setting that is in use."""
-    scheduling, model = experiment.scheduling, experiment.model
-    for key, value in (("order", scheduling.order), ("preemption", scheduling.preemption)):
-        setting = f"scheduling.{key}: {value}"
+    model = experiment.model
+    for setting, value in _orders_and_preemptions(experiment).items():
         if value == "priority":
             why = "every task has the same priority"
             yield setting, _no_effect(why, unless=tasks().priorities > 1)
@@ -112,7 +152,12 @@ def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Rema
             yield setting, _against_estimates(experiment, tasks)
     for name, queue in experiment.queues.items():
         if queue.min != Resources() or queue.max != Resources() or queue.weight != 1:
-            yield f"queues.{name}", _no_effect("no task is in it", unless=name in tasks().queues)
+            used = tasks().queues
+            if name == UNLISTED:
+                is_used = bool(used.difference(experiment.listed_queues))
+                yield f"queues.{name}", _no_effect("every task's queue is listed", unless=is_used)
+            else:
+                yield f"queues.{name}", _no_effect("no task is in it", unless=name in used)
         for key, limit in (("min", queue.min), ("max", queue.max)):
             if limit.gpus is not None:
                 why = "no task asks for a GPU"
@@ -126,6 +171,18 @@ def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Rema
     if not model.gpu_sharing:
         why = "no task asks for a share of a GPU"
         yield "model.gpu_sharing: false", _no_effect(why, unless=tasks().share_gpus)
+
+
+def _orders_and_preemptions(experiment: Experiment) -> dict[str, str]:
+    """The values in use, each by the setting that gives it."""
+    values = {}
+    for scheduler in experiment.schedulers:
+        scheduling = experiment.scheduling_under(scheduler)
+        for key, value in (("order", scheduling.order), ("preemption", scheduling.preemption)):
+            is_own = key in scheduler.params
+            section = f"schedulers.{scheduler.label}.params" if is_own else "scheduling"
+            values[f"{section}.{key}: {value}"] = value
+    return values
 
 
 def _against_estimates(experiment: Experiment, tasks: Callable[[], _Tasks]) -> str | None:

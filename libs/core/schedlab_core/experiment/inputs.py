@@ -17,7 +17,7 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.files.limits import metered
 from schedlab_core.inputs import TrialInputs, random_stream
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
-from schedlab_core.settings.trial import Settings
+from schedlab_core.settings.trial import BASIC, Settings
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import read_trace
@@ -253,16 +253,19 @@ class InputBuilder:
 
 
 def _inputs(spec: TrialSpec, drawn: _Draw) -> TrialInputs:
-    experiment = spec.experiment
+    experiment, scheduler = spec.experiment, spec.scheduler
+    sections = {name: getattr(experiment, name) for name in Settings.model_fields}
+    sections["scheduling"] = spec.scheduling
+    if scheduler.name == BASIC:  # its params are in `scheduling` now, where every replica looks
+        scheduler = scheduler.model_copy(update={"params": {}})
     return TrialInputs(
         nodes=drawn.nodes,
         tasks=drawn.tasks,
         policy=spec.policy,
         seed=spec.seed,
-        settings=Settings.model_construct(
-            **{name: getattr(experiment, name) for name in Settings.model_fields}
-        ),
+        settings=Settings.model_construct(**sections),
         reserved=experiment.cluster.reserved,
         links=tuple(experiment.cluster.links),
         profile=drawn.profile,
+        scheduler=scheduler,
     )

@@ -110,7 +110,7 @@ def _alike(plan: Plan, summaries: Summaries) -> Iterator[str]:
     outcomes: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     for trial in sorted(summaries):
         spec = plan[trial]
-        outcomes[spec.policy.label].append((id(spec.point), spec.seed, summaries[trial]["digest"]))
+        outcomes[spec.contender].append((id(spec.point), spec.seed, summaries[trial]["digest"]))
     groups = defaultdict(list)
     for label, outcome in outcomes.items():
         groups[tuple(outcome)].append(label)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.document import KeyPath, parse_document
+from schedlab_core.experiment.experiment import DEFAULT_NAMES, split_names
 
 
 class Override(NamedTuple):
@@ -39,8 +40,11 @@ def _replace(holder: Any, parts: list[str], value: Any, path: KeyPath) -> tuple[
         return value, path
     if len(path) > 16:
         raise LookupError("no key is nested so deep")
-    if isinstance(holder, str) and path[:-1] == ("policies",):
-        holder = {"name": holder}
+    if path and path[0] in DEFAULT_NAMES:  # a list of names, in one of its short forms
+        if len(path) == 1 and isinstance(holder, str | None):
+            holder = split_names(holder or DEFAULT_NAMES[str(path[0])])
+        elif len(path) == 2 and isinstance(holder, str):
+            holder = {"name": holder}
     key: str | int
     copy: Any
     if isinstance(holder, list):

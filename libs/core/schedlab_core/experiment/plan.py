@@ -5,6 +5,7 @@ import json
 import math
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -25,7 +26,7 @@ from schedlab_core.experiment.problems import dotted, first_problem
 from schedlab_core.experiment.weights import Weigher, weigh_rows
 from schedlab_core.files.source import decode_text
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
-from schedlab_core.settings.trial import Policy
+from schedlab_core.settings.trial import BASIC, BasicParams, Policy, SchedulerChoice, Scheduling
 
 MAX_TRIALS = 1_000_000
 
@@ -33,7 +34,7 @@ Cell: TypeAlias = int | float | bool | str | None
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _FIXED_KEYS = ("name", "description", "sweep", "scenarios")
-_COLUMNS_ALREADY = ("policies", "seeds")
+_COLUMNS_ALREADY = ("schedulers", "policies", "seeds")
 
 
 class TooManyTrials(TooLarge):
@@ -62,13 +63,25 @@ class Draft:
     def error(self, path: KeyPath, message: str) -> InputError:
         return InputError(f"{self.place(path)}: {dotted(path)}: {message}")
 
+    @contextmanager
+    def blaming(self, *path: str | int) -> Iterator[None]:
+        """Give an InputError that is raised within the place of this key."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(path, str(error)) from None
+
     def validate(self, model: type[ModelT], keys: Collection[str]) -> ModelT:
         # A section with nothing under it, such as one whose lines are commented out, is absent.
         data = {key: self.data[key] for key in keys if self.data.get(key) is not None}
+        return self.validate_part(model, (), data)
+
+    def validate_part(self, model: type[ModelT], path: KeyPath, data: dict[str, Any]) -> ModelT:
         try:
             return model.model_validate(data)
         except ValidationError as error:
-            raise self.error(*first_problem(error, model, data)) from None
+            within, problem = first_problem(error, model, data)
+            raise self.error((*path, *within), problem) from None
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,7 @@ class Point:
 class TrialSpec:
     number: int
     point: Point
+    scheduler: SchedulerChoice
     policy: Policy
     seed: int
 
@@ -93,14 +107,31 @@ class TrialSpec:
         return self.point.experiment
 
     @property
+    def scheduling(self) -> Scheduling:
+        return self.experiment.scheduling_under(self.scheduler)
+
+    @property
+    def contender(self) -> str:
+        """Its policy's label, after its scheduler's unless the experiment lists no schedulers."""
+        if self.experiment.schedulers == [SchedulerChoice(label=BASIC)]:
+            return self.policy.label
+        return f"{self.scheduler.label} / {self.policy.label}"
+
+    @property
     def columns(self) -> dict[str, Cell]:
-        """The leading columns of its rows in the results."""
-        fixed: dict[str, Cell] = {"trial": self.number, "policy": self.policy.label}
-        return {**fixed, "scenario": self.point.scenario, "seed": self.seed, **self.point.values}
+        """What tells its rows in the results from those of other trials."""
+        return {
+            "trial": self.number,
+            "policy": self.policy.label,
+            "scenario": self.point.scenario,
+            "seed": self.seed,
+            **self.point.values,
+            "scheduler": self.scheduler.label,
+        }
 
 
 class Plan:
-    """Trials are numbered from 0 by scenario, then sweep point, then seed, then policy."""
+    """Trials are numbered from 0 by scenario, then sweep point, seed, scheduler and policy."""
 
     def __init__(
         self, draft: Draft, max_trials: int = MAX_TRIALS, limit: MemoryLimit = NO_LIMIT
@@ -116,12 +147,12 @@ class Plan:
         self.memory = 0
         """The bytes that the points take, and a row for each trial."""
         for point in _points(draft, variations):
-            trials = len(point.experiment.policies) * len(point.experiment.seeds)
+            trials = point.experiment.trial_count
             at_least = self._starts[-1] + trials + count - len(self._starts)
             if at_least > max_trials:
                 raise TooManyTrials(
                     f"{draft.document.origin}: expands to more than {max_trials:,} trials; "
-                    "sweep fewer values, seeds or policies, or split it"
+                    "sweep fewer values, seeds, schedulers or policies, or split it"
                 )
             weight = weigher.weigh(point.draft.data)
             self.memory += weight + weigh_rows(point.experiment, point.scenario, point.values)
@@ -151,9 +182,11 @@ class Plan:
             raise IndexError(number)
         index = bisect_right(self._starts, number) - 1
         point = self.points[index]
-        seed, policy = divmod(number - self._starts[index], len(point.experiment.policies))
+        schedulers, policies = point.experiment.schedulers, point.experiment.policies
+        rest, policy = divmod(number - self._starts[index], len(policies))
+        seed, scheduler = divmod(rest, len(schedulers))
         return TrialSpec(
-            number, point, point.experiment.policies[policy], point.experiment.seeds[seed]
+            number, point, schedulers[scheduler], policies[policy], point.experiment.seeds[seed]
         )
 
     @property
@@ -174,22 +207,51 @@ class Plan:
         policies = (policy for point in self.points for policy in point.experiment.policies)
         return list(dict.fromkeys(policy.name for policy in policies))
 
-    def check_policies(self, extra: Collection[str] = ()) -> None:
-        """Check policies and queue orders against the registry; `extra` names pass unchecked."""
+    @cached_property
+    def scheduler_names(self) -> list[str]:
+        listed = (each for point in self.points for each in point.experiment.schedulers)
+        return list(dict.fromkeys(scheduler.name for scheduler in listed))
+
+    @cached_property
+    def order_names(self) -> list[str]:
+        """The queue orders that trials of `basic` use."""
+        return list(
+            dict.fromkeys(
+                point.experiment.scheduling_under(scheduler).order
+                for point in self.points
+                for scheduler in point.experiment.schedulers
+                if scheduler.name == BASIC
+            )
+        )
+
+    def check_policies(
+        self, extra: Collection[str] = (), extra_schedulers: Collection[str] = ()
+    ) -> None:
+        """Check schedulers, queue orders and policies against the registries.
+
+        Policies and orders named in `extra`, and the `extra_schedulers`, pass unchecked.
+        """
         from schedlab_core.plugins.policies import check_policy
         from schedlab_core.scheduling.orders.registry import check_order
+        from schedlab_core.scheduling.registry import check_scheduler
 
         for point in self.points:
-            path: KeyPath = ("scheduling", "order")
-            try:
-                if point.experiment.scheduling.order not in extra:
-                    check_order(point.experiment.scheduling.order)
-                for index, policy in enumerate(point.experiment.policies):
-                    path = ("policies", index)
-                    if policy.name not in extra:
+            experiment = point.experiment
+            with point.draft.blaming("scheduling", "order"):
+                if experiment.scheduling.order not in extra:
+                    check_order(experiment.scheduling.order)
+            for index, scheduler in enumerate(experiment.schedulers):
+                if scheduler.name == BASIC:  # the rest of its params were checked when read
+                    with point.draft.blaming("schedulers", index, "params", "order"):
+                        if (order := experiment.scheduling_under(scheduler).order) not in extra:
+                            check_order(order)
+                elif scheduler.name not in extra_schedulers:
+                    with point.draft.blaming("schedulers", index):
+                        check_scheduler(scheduler)
+            for index, policy in enumerate(experiment.policies):
+                if policy.name not in extra:
+                    with point.draft.blaming("policies", index):
                         check_policy(policy)
-            except InputError as error:
-                raise point.draft.error(path, str(error)) from None
 
 
 def read_plan(
@@ -216,7 +278,7 @@ def read_draft(source: str | bytes | Mapping[str, Any], origin: str) -> Draft:
         document = Document(origin, plain_data(source, origin))
     if not isinstance(document.data, dict):
         raise InputError(
-            f"{origin}: not an experiment, which has the keys cluster, workload and policies; "
+            f"{origin}: not an experiment, which has the keys cluster and workload; "
             "`schedlab init` writes one to start from"
         )
     return Draft(document, {key: item for key, item in document.data.items() if key != "$schema"})
@@ -244,6 +306,10 @@ def _points(draft: Draft, variations: Variations) -> Iterator[Point]:
                 varied = varied.with_override(override)
             keys = [key for key in varied.data if key not in Variations.model_fields]
             experiment = varied.validate(Experiment, keys)
+            for index, scheduler in enumerate(experiment.schedulers):
+                if scheduler.name == BASIC and scheduler.params:
+                    path = ("schedulers", index, "params")
+                    varied.validate_part(BasicParams, path, scheduler.params)
             values = {_column(each.key): _cell(experiment, each) for each in swept}
             yield Point(scenario, values, experiment, varied)
 
@@ -287,10 +353,14 @@ def _cell(experiment: Experiment, swept: Override) -> Cell:
         if isinstance(read, list) and part.isdecimal() and int(part) < len(read):
             read = read[int(part)]
         elif isinstance(read, list):
-            read = next((item for item in read if getattr(item, "name", None) == part), None)
+            read = next((item for item in read if _label_of(item) == part), None)
         else:
             read = (dict(read) if isinstance(read, BaseModel | dict) else {}).get(part)
     if isinstance(swept.value, str) and isinstance(read, int | float):
         return int(read) if isinstance(read, float) and read.is_integer() else read
     cell: Cell = swept.value
     return cell
+
+
+def _label_of(item: object) -> object:
+    return getattr(item, "label", None) or getattr(item, "name", None)

@@ -31,7 +31,10 @@ class Weigher:
 
 
 def weigh_rows(experiment: Experiment, scenario: str, values: Mapping[str, object]) -> int:
-    """Every trial's row repeats its scenario, its swept values and its policy's label."""
+    """Every trial's row repeats its scenario, its swept values, its scheduler and its policy."""
     shared = len(scenario) + sum(len(key) + len(str(value)) for key, value in values.items())
-    texts = (shared + len(policy.name) + len(policy.label) for policy in experiment.policies)
-    return len(experiment.seeds) * sum(_TRIAL + _COPIES_OF_A_LABEL * text for text in texts)
+    means = (
+        sum(len(each.name) + len(each.label) for each in listed) / len(listed)
+        for listed in (experiment.schedulers, experiment.policies)
+    )
+    return round(experiment.trial_count * (_TRIAL + _COPIES_OF_A_LABEL * (shared + sum(means))))

@@ -11,6 +11,8 @@ from schedlab_core.settings.section import Section
 from schedlab_core.units import Cores, Mib, PositiveSeconds, Seconds
 
 BASIC = "basic"
+UNLISTED = "*"
+"""The key of `queues` for every queue that is not listed."""
 
 GpuShortfall = Literal["forbid", "slow", "slow_on_mismatch"]
 WhenFull = Literal["wait", "reject"]
@@ -43,17 +45,22 @@ class Model(Section):
     """Figures of GPU models, over the built-in ones."""
 
 
-class Scheduling(Section):
-    """When tasks start. The policy chooses where."""
+class BasicParams(Section):
+    """The parameters of the scheduler `basic`."""
 
-    when_full: WhenFull = "wait"
-    """Whether a task that cannot start at once waits or is rejected."""
     order: str = "fifo"
     """The order of the waiting queue, built in or from a plugin. Ties go by submission."""
     backfill: Backfill = "greedy"
     """Which tasks may pass a first one that cannot start."""
     preemption: Preemption = "none"
     """Whom a waiting task may evict."""
+
+
+class Scheduling(BasicParams):
+    """When tasks start. The policy chooses where. Only `basic` reads more than `when_full`."""
+
+    when_full: WhenFull = "wait"
+    """Whether a task that cannot start at once waits or is rejected."""
 
 
 class Resources(Section):
@@ -145,8 +152,19 @@ class Settings(Section):
     model: Model = Model()
     scheduling: Scheduling = Scheduling()
     queues: dict[str, Queue] = Field(default_factory=dict)
-    """Limits by queue. Once any is named, every task's queue must be."""
+    """Limits by queue. `"*"` is each of the others; without it, every task's queue is listed."""
     faults: Faults | None = None
     checkpoints: Checkpoints | None = None
     measure: Measure = Measure()
     telemetry: Telemetry | None = None
+
+    @property
+    def listed_queues(self) -> list[str]:
+        return [name for name in self.queues if name != UNLISTED]
+
+    @property
+    def allows_unlisted_queues(self) -> bool:
+        return not self.queues or UNLISTED in self.queues
+
+    def limits_of(self, queue: str) -> Queue:
+        return self.queues.get(queue) or self.queues.get(UNLISTED) or Queue()

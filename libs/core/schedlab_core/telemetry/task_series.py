@@ -150,8 +150,8 @@ class TaskSeries:
 
     def _queue_info(self, times: Reals) -> Iterator[Samples]:
         """A queue with no maximum of its own may take the whole cluster."""
-        nodes, queues = self._record.nodes, self._record.settings.queues
-        names = list(queues) or pc.unique(self._queues).to_pylist()
+        nodes, settings = self._record.nodes, self._record.settings
+        names = dict.fromkeys([*settings.listed_queues, *pc.unique(self._queues).to_pylist()])
         rows = []
         for key, resource, scale in (
             ("cpu", "cpu", 1),
@@ -161,8 +161,8 @@ class TaskSeries:
         ):
             capacity = pc.sum(nodes[key], skip_nulls=False).as_py()
             for name in names:
-                least = getattr(queues[name].min, key) if queues else None
-                most = getattr(queues[name].max, key) if queues else None
+                own = settings.limits_of(name)
+                least, most = getattr(own.min, key), getattr(own.max, key)
                 limits = {
                     "minResource": least or 0,
                     "maxResource": capacity if most is None else most,

@@ -10,11 +10,13 @@ from schedlab_core.scheduling.orders.from_plugin import plugin_order
 from schedlab_core.scheduling.orders.registry import built_in_order, check_order
 from schedlab_core.scheduling.parts.waiting import next_task, rewind
 from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
+from schedlab_core.settings.trial import BasicParams
 
 
 class Basic(Scheduler):
     """A queue order, with backfill and preemption as `scheduling` sets them."""
 
+    params = BasicParams
     entries = (decide_window,)
 
     def __init__(self, opening: Opening) -> None:
