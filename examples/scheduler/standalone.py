@@ -18,19 +18,19 @@ import scheduler_pb2 as pb
 
 POLICY, REPLICA = "standalone", uuid.uuid4().hex
 UNLIMITED = 2**60
+START, REJECT = pb.DECISION_KIND_START, pb.DECISION_KIND_REJECT
 RESOURCES = ("cpu", "memory", "disk")
 SUPPORTED = {"order": "fifo", "backfill": "greedy", "preemption": "none", "gpu_shortfall": "forbid"}
 
 
 def rows(table):
-    names = [field.name for field in table.DESCRIPTOR.fields]
-    columns = [getattr(table, name) for name in names]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = {field.name: values for field, values in table.ListFields()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def append(table, *row):
-    for field, value in zip(table.DESCRIPTOR.fields, row, strict=True):
-        getattr(table, field.name).append(value)
+def append(decisions, **row):
+    for name in ("time", "kind", "task", "node", "devices", "reason"):
+        getattr(decisions, name).append(row.get(name, 0))
 
 
 class Scheduler:
@@ -62,11 +62,11 @@ class Scheduler:
                 self.running[task] = (self.nodes[best], self.waiting.pop(task), devices)
                 self.hold(*self.running[task], sign=1)
                 bits = sum(1 << device for device in devices)
-                append(reply.decisions, now, pb.DECISION_KIND_START, task, best, bits, 0)
+                append(reply.decisions, time=now, kind=START, task=task, node=best, devices=bits)
         if self.opening.when_full == "reject":
             for task, request in self.waiting.items():
                 reason = max(self.lack(node, request) for node in self.nodes)
-                append(reply.decisions, now, pb.DECISION_KIND_REJECT, task, 0, 0, reason)
+                append(reply.decisions, time=now, kind=REJECT, task=task, reason=reason)
             self.waiting.clear()
         return reply
 

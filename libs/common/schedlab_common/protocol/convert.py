@@ -4,66 +4,93 @@ Reading checks form alone. The engine and the scheduler check meaning, as they d
 """
 
 import json
+from typing import Any
 
 from pydantic import TypeAdapter
 
-from schedlab_common.protocol.columns import PackedColumns, read_columns, write_columns
+from schedlab_common.protocol.columns import Columns, PackedColumns
 from schedlab_common.protocol.errors import MalformedMessage
+from schedlab_common.protocol.task_columns import read_task_column, write_task_column
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.protocol.decisions import DECISION, Reply
 from schedlab_core.protocol.events import EVENT
 from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, ROUTE, Opening
-from schedlab_core.records import Records
-from schedlab_core.settings.trial import GpuShortfall, Scheduling
+from schedlab_core.records import NONE, UNLIMITED, Records
+from schedlab_core.settings.trial import BASIC, GpuShortfall, Scheduling
 
-_TABLES = {
-    "nodes": NODE_SPEC,
-    "requests": REQUEST,
-    "queues": QUEUE,
-    "routes": ROUTE,
-    "profile": PROFILE,
+_RESOURCES = ("cpu", "memory", "disk", "gpu")
+_NO_LIMITS = {
+    **{f"min_{resource}": NONE for resource in _RESOURCES},
+    **{f"max_{resource}": UNLIMITED for resource in _RESOURCES},
 }
+_TABLES = {
+    "nodes": Columns(NODE_SPEC, 16, {"memory": UNLIMITED, "disk": UNLIMITED, "gpu_model": NONE}),
+    "requests": Columns(REQUEST, 15, {"workers": 1, "image": NONE, "data_zone": NONE}),
+    "queues": Columns(QUEUE, 9, _NO_LIMITS | {"weight": 1}),
+    "routes": Columns(ROUTE, 4),
+    "profile": Columns(PROFILE, 6),
+}
+_EVENTS = PackedColumns(EVENT, 9)
+_DECISIONS = PackedColumns(DECISION, 6)
+
 _NAMES = ("node_names", "queue_names", "gpu_models", "zones", "images")
 _NAME_SETS = ("model_sets", "node_label_sets", "task_label_sets")
-_SCALARS = ("policy", "seed", "slowdown", "decision_delay", "task_count", "worker_count")
-
-_EVENTS = PackedColumns(EVENT)
-_DECISIONS = PackedColumns(DECISION)
+_SCALARS = (
+    *("policy", "scheduler", "seed", "slowdown", "decision_delay", "resume_cost"),
+    *("task_count", "worker_count"),
+)
+_PARAMS = ("params", "scheduler_params", "order_params")
+_SCHEDULING = ("when_full", "order", "backfill", "preemption")
 _GPU_SHORTFALL: TypeAdapter[GpuShortfall] = TypeAdapter(GpuShortfall)
+_MAX_SOURCE_CHARS = 300
 
 
-def opening_request(opening: Opening) -> wire.TrialRequest:
+def opening_request(opening: Opening, *, task_columns: bool = True) -> wire.TrialRequest:
     request = wire.TrialRequest()
     message = request.opening
-    message.params_json = json.dumps(opening.params)
     message.gpu_shortfall = opening.gpu_shortfall
-    for name, value in opening.scheduling:
-        setattr(message, name, value)
+    message.features.extend(sorted(opening.features))
+    for name in _PARAMS:
+        setattr(message, f"{name}_json", json.dumps(getattr(opening, name)))
+    for name in _SCHEDULING:
+        setattr(message, name, getattr(opening.scheduling, name))
     for name in _SCALARS:
         setattr(message, name, getattr(opening, name))
-    for name in _TABLES:
-        write_columns(getattr(opening, name), getattr(message, name))
+    for name, columns in _TABLES.items():
+        columns.write(getattr(opening, name), getattr(message, name))
     for name in _NAMES:
         getattr(message, name).extend(getattr(opening, name))
     for name in _NAME_SETS:
         getattr(message, name).extend(wire.NameSet(names=each) for each in getattr(opening, name))
+    if task_columns:
+        for name, values in opening.task_columns.items():
+            write_task_column(values, message.task_columns.add(name=name))
     return request
 
 
 def read_opening(message: wire.Opening) -> Opening:
+    fields = {name: getattr(message, name) for name in _SCALARS}
     try:
-        params = json.loads(message.params_json or "{}")
-        if not isinstance(params, dict):
-            raise ValueError("params_json is not a JSON object")
-        gpu_shortfall = _GPU_SHORTFALL.validate_python(message.gpu_shortfall)
-        scheduling = Scheduling(**{key: getattr(message, key) for key in Scheduling.model_fields})
+        fields |= {name: _read_params(message, f"{name}_json") for name in _PARAMS}
+        fields["gpu_shortfall"] = _GPU_SHORTFALL.validate_python(message.gpu_shortfall)
+        fields["scheduling"] = Scheduling(**{key: getattr(message, key) for key in _SCHEDULING})
     except ValueError as error:
         raise MalformedMessage(f"the opening's settings cannot be read: {error}") from None
-    fields = {name: getattr(message, name) for name in _SCALARS}
-    fields |= {name: read_columns(getattr(message, name), kind) for name, kind in _TABLES.items()}
+    fields |= {name: columns.read(getattr(message, name)) for name, columns in _TABLES.items()}
     fields |= {name: list(getattr(message, name)) for name in _NAMES}
     fields |= {name: [tuple(each.names) for each in getattr(message, name)] for name in _NAME_SETS}
-    return Opening(params=params, scheduling=scheduling, gpu_shortfall=gpu_shortfall, **fields)
+    fields["scheduler"] = message.scheduler or BASIC
+    by_task = {
+        column.name: read_task_column(column, message.task_count) for column in message.task_columns
+    }
+    return Opening(features=frozenset(message.features), task_columns=by_task, **fields)
+
+
+def _read_params(message: wire.Opening, field: str) -> dict[str, Any]:
+    params = json.loads(getattr(message, field) or "{}")
+    if not isinstance(params, dict):
+        raise ValueError(f"{field} is not a JSON object")
+    return params
 
 
 def window_request(events: Records) -> wire.TrialRequest:
@@ -82,6 +109,8 @@ def reply_response(reply: Reply) -> wire.TrialResponse:
     message = response.reply
     message.consumed = reply.consumed
     message.elapsed_ns = reply.elapsed_ns
+    if reply.timer_source:  # a path may hold anything, and a protobuf string only UTF-8
+        message.timer_source = reply.timer_source.encode(errors="backslashreplace").decode()
     if len(reply.decisions):
         _DECISIONS.write(reply.decisions, message.decisions)
     return response
@@ -90,4 +119,5 @@ def reply_response(reply: Reply) -> wire.TrialResponse:
 def read_reply(message: wire.Reply) -> Reply:
     if not 0 <= message.elapsed_ns <= 10**15:
         raise MalformedMessage(f"its elapsed_ns, {message.elapsed_ns}, cannot be a wall time")
-    return Reply(message.consumed, _DECISIONS.read(message.decisions), message.elapsed_ns)
+    decisions, source = _DECISIONS.read(message.decisions), message.timer_source
+    return Reply(message.consumed, decisions, message.elapsed_ns, source[:_MAX_SOURCE_CHARS])

@@ -4,8 +4,10 @@ isort:skip_file
 What a simulator and a scheduler say to each other over NATS. docs/protocol.md has the rules.
 
 Quantities are integers: microseconds, millicores, MiB, thousandths of a GPU. A table is a
-message of columns, each with one value a row. -1 in place of an index means none, and 2^60 in
-place of a limit means unlimited. Version 1 only ever gains fields that are safe to ignore.
+message of columns, each with one value a row or with none. An absent column has its default in
+every row: 0, unless its comment gives another. -1 in place of an index means none, and 2^60 in
+place of a limit means unlimited. Version 1 only ever gains fields that are safe to ignore, or
+that belong to a feature, which a replica must grant first.
 """
 
 from collections import abc as _abc
@@ -23,6 +25,38 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _ColumnType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ColumnTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ColumnType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    COLUMN_TYPE_UNSPECIFIED: _ColumnType.ValueType  # 0
+    """Never sent."""
+    COLUMN_TYPE_FLOAT: _ColumnType.ValueType  # 1
+    """In `floats`."""
+    COLUMN_TYPE_INTEGER: _ColumnType.ValueType  # 2
+    """In `integers`."""
+    COLUMN_TYPE_FLAG: _ColumnType.ValueType  # 3
+    """In `flags`."""
+    COLUMN_TYPE_TEXT: _ColumnType.ValueType  # 4
+    """In `text_indexes`."""
+
+class ColumnType(_ColumnType, metaclass=_ColumnTypeEnumTypeWrapper):
+    """The values of `TaskColumn.type`."""
+
+COLUMN_TYPE_UNSPECIFIED: ColumnType.ValueType  # 0
+"""Never sent."""
+COLUMN_TYPE_FLOAT: ColumnType.ValueType  # 1
+"""In `floats`."""
+COLUMN_TYPE_INTEGER: ColumnType.ValueType  # 2
+"""In `integers`."""
+COLUMN_TYPE_FLAG: ColumnType.ValueType  # 3
+"""In `flags`."""
+COLUMN_TYPE_TEXT: ColumnType.ValueType  # 4
+"""In `text_indexes`."""
+Global___ColumnType: _TypeAlias = ColumnType  # noqa: Y015
 
 class _EventKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -50,6 +84,8 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     """A node lost its link, so no task that spans nodes can use it."""
     EVENT_KIND_LINK_REPAIRED: _EventKind.ValueType  # 9
     """A node has its link again."""
+    EVENT_KIND_TIMER: _EventKind.ValueType  # 10
+    """The timer or the tick is due, or both. It is last in its instant. Feature `timers`."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """The values of `Window.kind`."""
@@ -74,6 +110,8 @@ EVENT_KIND_LINK_FAILED: EventKind.ValueType  # 8
 """A node lost its link, so no task that spans nodes can use it."""
 EVENT_KIND_LINK_REPAIRED: EventKind.ValueType  # 9
 """A node has its link again."""
+EVENT_KIND_TIMER: EventKind.ValueType  # 10
+"""The timer or the tick is due, or both. It is last in its instant. Feature `timers`."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 class _DecisionKind:
@@ -85,11 +123,17 @@ class _DecisionKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision
     DECISION_KIND_UNSPECIFIED: _DecisionKind.ValueType  # 0
     """Never valid."""
     DECISION_KIND_START: _DecisionKind.ValueType  # 1
-    """Start a waiting task: a row a worker, one after another."""
+    """Start a waiting task, or resume a suspended one: a row a worker, one after another."""
     DECISION_KIND_REJECT: _DecisionKind.ValueType  # 2
     """Reject a waiting task for good."""
     DECISION_KIND_PREEMPT: _DecisionKind.ValueType  # 3
     """Evict a running task."""
+    DECISION_KIND_SUSPEND: _DecisionKind.ValueType  # 4
+    """Take a running task off its nodes. It keeps its work, and waits at once. Feature `suspension`."""
+    DECISION_KIND_WAKE: _DecisionKind.ValueType  # 5
+    """Set the timer to `delay` from now, in place of the last. Feature `timers`."""
+    DECISION_KIND_TICK: _DecisionKind.ValueType  # 6
+    """Set the tick, which repeats every `delay`, in place of the last. Feature `timers`."""
 
 class DecisionKind(_DecisionKind, metaclass=_DecisionKindEnumTypeWrapper):
     """The values of `DecisionColumns.kind`."""
@@ -97,11 +141,17 @@ class DecisionKind(_DecisionKind, metaclass=_DecisionKindEnumTypeWrapper):
 DECISION_KIND_UNSPECIFIED: DecisionKind.ValueType  # 0
 """Never valid."""
 DECISION_KIND_START: DecisionKind.ValueType  # 1
-"""Start a waiting task: a row a worker, one after another."""
+"""Start a waiting task, or resume a suspended one: a row a worker, one after another."""
 DECISION_KIND_REJECT: DecisionKind.ValueType  # 2
 """Reject a waiting task for good."""
 DECISION_KIND_PREEMPT: DecisionKind.ValueType  # 3
 """Evict a running task."""
+DECISION_KIND_SUSPEND: DecisionKind.ValueType  # 4
+"""Take a running task off its nodes. It keeps its work, and waits at once. Feature `suspension`."""
+DECISION_KIND_WAKE: DecisionKind.ValueType  # 5
+"""Set the timer to `delay` from now, in place of the last. Feature `timers`."""
+DECISION_KIND_TICK: DecisionKind.ValueType  # 6
+"""Set the tick, which repeats every `delay`, in place of the last. Feature `timers`."""
 Global___DecisionKind: _TypeAlias = DecisionKind  # noqa: Y015
 
 @_typing.final
@@ -131,6 +181,8 @@ class ReplicaStatus(_message.Message):
     POLICIES_FIELD_NUMBER: _builtins.int
     ORDERS_FIELD_NUMBER: _builtins.int
     OPEN_TRIALS_FIELD_NUMBER: _builtins.int
+    SCHEDULERS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     replica: _builtins.str
     """Its id, unique among live replicas."""
     open_trials: _builtins.int
@@ -143,6 +195,14 @@ class ReplicaStatus(_message.Message):
     def orders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The queue orders that it knows beyond fifo, sjf, priority and fair."""
 
+    @_builtins.property
+    def schedulers(self) -> _containers.RepeatedCompositeFieldContainer[Global___HostedScheduler]:
+        """The schedulers that it hosts, each with all of `policies`. If empty, `basic` alone."""
+
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that it grants."""
+
     def __init__(
         self,
         *,
@@ -150,10 +210,12 @@ class ReplicaStatus(_message.Message):
         policies: _abc.Iterable[Global___HostedPolicy] | None = ...,
         orders: _abc.Iterable[_builtins.str] | None = ...,
         open_trials: _builtins.int = ...,
+        schedulers: _abc.Iterable[Global___HostedScheduler] | None = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["open_trials", b"open_trials", "orders", b"orders", "policies", b"policies", "replica", b"replica"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "open_trials", b"open_trials", "orders", b"orders", "policies", b"policies", "replica", b"replica", "schedulers", b"schedulers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -190,8 +252,40 @@ class HostedPolicy(_message.Message):
 Global___HostedPolicy: _TypeAlias = HostedPolicy  # noqa: Y015
 
 @_typing.final
+class HostedScheduler(_message.Message):
+    """A scheduler, which decides when tasks run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PARAMS_JSON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What experiments call it."""
+    summary: _builtins.str
+    """What it does, in one line."""
+    params_json: _builtins.str
+    """Its parameters and their defaults, as a JSON object; empty if it has none."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        summary: _builtins.str = ...,
+        params_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "params_json", b"params_json", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HostedScheduler: _TypeAlias = HostedScheduler  # noqa: Y015
+
+@_typing.final
 class OpenRequest(_message.Message):
-    """A request on `schedlab.scheduler.v1.open.POLICY`, where replicas form the queue group POLICY."""
+    """A request on `schedlab.scheduler.v1.open.POLICY` or, if it names features, on
+    `schedlab.scheduler.v1.open.POLICY.SCHEDULER`. On both, replicas form the queue group POLICY.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -199,6 +293,8 @@ class OpenRequest(_message.Message):
     ORDER_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
+    SCHEDULER_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     order: _builtins.str
@@ -207,6 +303,12 @@ class OpenRequest(_message.Message):
     """What to call the trial in logs."""
     user: _builtins.str
     """The run's user, so that a busy replica can give users turns. May be empty."""
+    scheduler: _builtins.str
+    """The scheduler's name. Empty means `basic`."""
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that the trial needs."""
+
     def __init__(
         self,
         *,
@@ -214,10 +316,12 @@ class OpenRequest(_message.Message):
         order: _builtins.str = ...,
         trial: _builtins.str = ...,
         user: _builtins.str = ...,
+        scheduler: _builtins.str = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "policy", b"policy", "trial", b"trial", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "order", b"order", "policy", b"policy", "scheduler", b"scheduler", "trial", b"trial", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -233,6 +337,8 @@ class OpenResponse(_message.Message):
     SUBJECT_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    WANTS_TASK_COLUMNS_FIELD_NUMBER: _builtins.int
     replica: _builtins.str
     """The id of the replica that answers."""
     subject: _builtins.str
@@ -241,6 +347,14 @@ class OpenResponse(_message.Message):
     """It has no room now. The simulator asks again for as long as it takes."""
     declined: _builtins.str
     """Why it never could. The simulator asks again for a while, since another replica may."""
+    wants_task_columns: _builtins.bool
+    """With `subject`: whether to send it `Opening.task_columns`, which can be large."""
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `subject`: the features that it grants. Unless all that were named are among them, the
+        simulator sends `close` in place of the opening, and asks again.
+        """
+
     def __init__(
         self,
         *,
@@ -248,10 +362,12 @@ class OpenResponse(_message.Message):
         subject: _builtins.str = ...,
         busy: _builtins.bool = ...,
         declined: _builtins.str = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
+        wants_task_columns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "busy", b"busy", "declined", b"declined", "subject", b"subject"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "busy", b"busy", "declined", b"declined", "replica", b"replica", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "busy", b"busy", "declined", b"declined", "features", b"features", "replica", b"replica", "subject", b"subject", "wants_task_columns", b"wants_task_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_answer: _TypeAlias = _typing.Literal["subject", "busy", "declined"]  # noqa: Y015
     _WhichOneofArgType_answer: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
@@ -401,7 +517,7 @@ class Working(_message.Message):
 
     STEPS_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
-    """Any count that changes while the policy makes progress. If it stands still, the policy hangs."""
+    """Any count that changes while the scheduler makes progress. If it stands still, the trial hangs."""
     def __init__(
         self,
         *,
@@ -468,6 +584,12 @@ class Opening(_message.Message):
     TASK_LABEL_SETS_FIELD_NUMBER: _builtins.int
     TASK_COUNT_FIELD_NUMBER: _builtins.int
     WORKER_COUNT_FIELD_NUMBER: _builtins.int
+    SCHEDULER_FIELD_NUMBER: _builtins.int
+    SCHEDULER_PARAMS_JSON_FIELD_NUMBER: _builtins.int
+    ORDER_PARAMS_JSON_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    RESUME_COST_FIELD_NUMBER: _builtins.int
+    TASK_COLUMNS_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     params_json: _builtins.str
@@ -492,6 +614,14 @@ class Opening(_message.Message):
     """Every task's number is below this."""
     worker_count: _builtins.int
     """The number of workers of all tasks that will be submitted, at most."""
+    scheduler: _builtins.str
+    """The scheduler's name. Empty means `basic`."""
+    scheduler_params_json: _builtins.str
+    """The parameters that the experiment gives it, as a JSON object; empty if it has none."""
+    order_params_json: _builtins.str
+    """Those of the queue order, likewise. Feature `order-params`."""
+    resume_cost: _builtins.int
+    """Microseconds that a task pays at each start after a suspension. `Window.setup` includes it."""
     @_builtins.property
     def nodes(self) -> Global___NodeColumns:
         """The cluster, in the order that settles ties. A node's number is its row."""
@@ -544,6 +674,16 @@ class Opening(_message.Message):
     def task_label_sets(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameSet]:
         """Sets of labels that tasks need."""
 
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that the trial needs, and so may use."""
+
+    @_builtins.property
+    def task_columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskColumn]:
+        """Each task's `user`, and the further columns of its file. There are none if the scheduler, the
+        policy and the order are all built in and read none.
+        """
+
     def __init__(
         self,
         *,
@@ -572,14 +712,76 @@ class Opening(_message.Message):
         task_label_sets: _abc.Iterable[Global___NameSet] | None = ...,
         task_count: _builtins.int = ...,
         worker_count: _builtins.int = ...,
+        scheduler: _builtins.str = ...,
+        scheduler_params_json: _builtins.str = ...,
+        order_params_json: _builtins.str = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
+        resume_cost: _builtins.int = ...,
+        task_columns: _abc.Iterable[Global___TaskColumn] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "order", b"order", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "routes", b"routes", "seed", b"seed", "slowdown", b"slowdown", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "features", b"features", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Opening: _TypeAlias = Opening  # noqa: Y015
+
+@_typing.final
+class TaskColumn(_message.Message):
+    """A value for each task, by its number. The list that `type` names has `task_count` of them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    FLOATS_FIELD_NUMBER: _builtins.int
+    INTEGERS_FIELD_NUMBER: _builtins.int
+    FLAGS_FIELD_NUMBER: _builtins.int
+    TEXT_INDEXES_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What the task file calls it."""
+    type: Global___ColumnType.ValueType
+    """Which list holds its values."""
+    @_builtins.property
+    def floats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """NaN where the file has no value."""
+
+    @_builtins.property
+    def integers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Whole numbers."""
+
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """True or false."""
+
+    @_builtins.property
+    def text_indexes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Indexes into `texts`."""
+
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The column's distinct texts."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        type: Global___ColumnType.ValueType = ...,
+        floats: _abc.Iterable[_builtins.float] | None = ...,
+        integers: _abc.Iterable[_builtins.int] | None = ...,
+        flags: _abc.Iterable[_builtins.bool] | None = ...,
+        text_indexes: _abc.Iterable[_builtins.int] | None = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "floats", b"floats", "integers", b"integers", "name", b"name", "text_indexes", b"text_indexes", "texts", b"texts", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskColumn: _TypeAlias = TaskColumn  # noqa: Y015
 
 @_typing.final
 class NameSet(_message.Message):
@@ -633,11 +835,11 @@ class NodeColumns(_message.Message):
 
     @_builtins.property
     def memory(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Capacity, in MiB, or unlimited."""
+        """Capacity, in MiB, or by default unlimited."""
 
     @_builtins.property
     def disk(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Capacity, in MiB, or unlimited."""
+        """Capacity, in MiB, or by default unlimited."""
 
     @_builtins.property
     def reserved_cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -661,7 +863,7 @@ class NodeColumns(_message.Message):
 
     @_builtins.property
     def gpu_model(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """An index into `gpu_models`, or none."""
+        """An index into `gpu_models`, or by default none."""
 
     @_builtins.property
     def label_set(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -772,7 +974,7 @@ class RequestColumns(_message.Message):
 
     @_builtins.property
     def workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of workers, which start together."""
+        """The number of workers, which start together; by default 1."""
 
     @_builtins.property
     def spread(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -788,7 +990,7 @@ class RequestColumns(_message.Message):
 
     @_builtins.property
     def image(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """An index into `images`, or none."""
+        """An index into `images`, or by default none."""
 
     @_builtins.property
     def image_mib(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -796,7 +998,7 @@ class RequestColumns(_message.Message):
 
     @_builtins.property
     def data_zone(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Where its data is: an index into `zones`, or none."""
+        """Where its data is: an index into `zones`, or by default none."""
 
     @_builtins.property
     def data_mib(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -841,7 +1043,7 @@ Global___RequestColumns: _TypeAlias = RequestColumns  # noqa: Y015
 
 @_typing.final
 class QueueColumns(_message.Message):
-    """A row a queue. A minimum that is not given is -1, and a maximum unlimited."""
+    """A row a queue. A minimum that is not given is -1, and a maximum unlimited, also by default."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -888,7 +1090,7 @@ class QueueColumns(_message.Message):
 
     @_builtins.property
     def weight(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Its weight under the order `fair`."""
+        """Its weight under the order `fair`; by default 1."""
 
     def __init__(
         self,
@@ -1088,10 +1290,15 @@ class Reply(_message.Message):
     CONSUMED_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
     ELAPSED_NS_FIELD_NUMBER: _builtins.int
+    TIMER_SOURCE_FIELD_NUMBER: _builtins.int
     consumed: _builtins.int
     """The number of the window's instants that it worked through: at least 1."""
     elapsed_ns: _builtins.int
     """The wall time that it spent on the window, in nanoseconds; 0 if it does not measure that."""
+    timer_source: _builtins.str
+    """Where its code last set a timer, for the message if it wakes for ever. May be empty. The
+    simulator keeps 300 characters.
+    """
     @_builtins.property
     def decisions(self) -> Global___DecisionColumns:
         """What it decided at those instants."""
@@ -1102,10 +1309,11 @@ class Reply(_message.Message):
         consumed: _builtins.int = ...,
         decisions: Global___DecisionColumns | None = ...,
         elapsed_ns: _builtins.int = ...,
+        timer_source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["consumed", b"consumed", "decisions", b"decisions", "elapsed_ns", b"elapsed_ns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["consumed", b"consumed", "decisions", b"decisions", "elapsed_ns", b"elapsed_ns", "timer_source", b"timer_source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1151,11 +1359,11 @@ class DecisionColumns(_message.Message):
 
     @_builtins.property
     def workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of workers that a task starts with, or 0 for as many as it asks."""
+        """The number of workers that a task starts with, or 0 for as many as it asks. Feature `resizing`."""
 
     @_builtins.property
     def delay(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Microseconds from now to a timer, or between ticks; 0 cancels."""
+        """Microseconds from now to a timer, or between ticks; 0 cancels. Feature `timers`."""
 
     def __init__(
         self,

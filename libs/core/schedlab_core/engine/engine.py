@@ -138,7 +138,7 @@ class Engine:
         return state.events[:count].copy()
 
     def _accept(self, reply: Reply) -> None:
-        state, (consumed, decisions, elapsed_ns) = self._state, reply
+        state, (consumed, decisions, elapsed_ns, _) = self._state, reply
         if not 1 <= consumed <= state.instants:
             raise TrialError(
                 f"the scheduler consumed {consumed} instants of a window of {state.instants}"

@@ -30,3 +30,5 @@ class Reply(NamedTuple):
     """DECISION rows, in the order made."""
     elapsed_ns: int
     """The wall time that the scheduler spent on the window."""
+    timer_source: str = ""
+    """Where the user's code last set a timer, for the message if the scheduler wakes for ever."""
