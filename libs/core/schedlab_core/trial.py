@@ -10,7 +10,7 @@ from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.decisions import Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
-from schedlab_core.results.measures import measure
+from schedlab_core.results.measuring import measure
 from schedlab_core.results.schema import TrialResult
 from schedlab_core.scheduling.registry import features_of, make_scheduler
 

@@ -14,6 +14,7 @@ from nats.js.errors import APIError
 from schedlab_common.blobs import Blobs, new_subject
 from schedlab_common.clock import now_us
 from schedlab_common.logs import describe_error
+from schedlab_common.measures import message_of
 from schedlab_common.protocol.driver import Deadlines, drive_trial
 from schedlab_common.protocol.errors import Declined, NoReplica, ReplicaLost
 from schedlab_common.retry import keep_trying
@@ -111,13 +112,13 @@ class Runner:
 
 def encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, bytes]]:
     result = trial.result(number)
-    queues = [QueueSummary(**row) for row in result.queues]
+    queues = [message_of(QueueSummary, row) for row in result.queues]
     files = {}
     for name, table in result.tables.items():
         sink = pa.BufferOutputStream()
         write_parquet(table, sink)
         files[name] = sink.getvalue().to_pybytes()
-    return wire.TrialResults(summary=Summary(**result.summary), queues=queues), files
+    return wire.TrialResults(summary=message_of(Summary, result.summary), queues=queues), files
 
 
 def _outcome_of(error: Exception) -> tuple["wire.AttemptOutcome.ValueType", str]:

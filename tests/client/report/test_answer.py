@@ -13,7 +13,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder_writer import FolderWriter
-from schedlab_core.results.schema import SUMMARY
+from schedlab_core.results.measures.registry import SUMMARY
 
 EXPERIMENT = {
     "cluster": {"pools": [{"count": 1, "cpu": 8, "memory_mib": 1024}]},

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from schedlab._report import answer_in_words
@@ -14,6 +15,7 @@ from schedlab_core.results import schema
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
+from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.trial import run_trial
 
 FIXTURES = Path(__file__).parent / "released"
@@ -57,9 +59,14 @@ def test_the_summary_leads_with_the_trials_columns_in_order(write, tmp_path):
     with (folder.path / "summary.csv").open() as file:
         rows = list(csv.DictReader(file))
     leading = ["trial", "policy", "scenario", "seed", "workload.file", "sweep.faults"]
-    assert list(rows[0]) == folder.summary.column_names == leading + schema.SUMMARY.names
+    assert list(rows[0]) == folder.summary.column_names
     assert [(row["trial"], float(row["mean_jct_s"])) for row in rows] == [("0", 10), ("1", 20)]
-    assert folder.queues.column_names == leading + schema.QUEUES.names
+    for name, measures in (("summary", SUMMARY), ("queues", QUEUES)):
+        columns = getattr(folder, name).column_names
+        assert [each for each in columns if each != "scheduler"] == leading + measures.names
+        released = pq.read_schema(Path(__file__).parent / f"released/0.1.0/results/{name}.parquet")
+        kept = [each for each in released.names if each in measures.names]
+        assert columns[len(leading) :][: len(kept) + 1] == [*kept, "scheduler"]
 
 
 def test_the_folder_alone_gives_each_trial_again(write, tmp_path):
@@ -167,5 +174,5 @@ def test_a_released_results_folder_and_experiment_still_open(release, tmp_path):
 
 def test_the_manual_names_every_column():
     manual = (Path(__file__).parents[3] / "docs/results.md").read_text()
-    tables = [schema.SUMMARY, schema.QUEUES, *schema.TABLES.values()]
+    tables = [SUMMARY, QUEUES, *schema.TABLES.values()]
     assert [name for table in tables for name in table.names if f"`{name}`" not in manual] == []

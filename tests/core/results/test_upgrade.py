@@ -13,6 +13,7 @@ from schedlab_core.analysis.measures import MEASURES, Measure
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.results import folder as folder_module
 from schedlab_core.results import schema
+from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from tests.support.command import invoke
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
@@ -69,8 +70,8 @@ def test_without_its_tables_a_wait_is_blank_and_not_wrong(copy):
 
 def test_every_command_opens_it_after_a_later_release_adds_columns(copy, tmp_path, monkeypatch):
     later = pa.field("later_s", pa.float64())
-    monkeypatch.setattr(folder_module, "SUMMARY", schema.SUMMARY.append(later))
-    monkeypatch.setattr(folder_module, "QUEUES", schema.QUEUES.append(later))
+    monkeypatch.setattr(folder_module, "SUMMARY", SUMMARY.append(later))
+    monkeypatch.setattr(folder_module, "QUEUES", QUEUES.append(later))
     monkeypatch.setitem(MEASURES, "later_s", Measure("later_s", "later", "time", "lower"))
     for name, layout in schema.TABLES.items():
         monkeypatch.setitem(schema.TABLES, name, layout.append(later))

@@ -103,7 +103,7 @@ def run_with(
             trial, error = next(iter(failures.items()))
             raise TrialError(
                 f"{len(failures):,} of {len(folder.plan):,} trials failed, first trial {trial} "
-                f"({folder.spec(trial).policy.label}): {error}"
+                f"({folder.spec(trial).contender}): {error}"
             )
         if keeps_scratch := out is None:
             weakref.finalize(results, shutil.rmtree, scratch, ignore_errors=True)

@@ -22,6 +22,7 @@ from schedlab_core.results import schema
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder, read_trial_table
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
+from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
 
 
@@ -69,9 +70,9 @@ class Summaries(ResultsFolder):
         succeeded = list(filter(_succeeded, trials))
         self.plan = _plan_of(described)
         rows = [(trial.trial, _summary_of(trial)) for trial in succeeded]
-        self.summary = with_leading_columns(self.plan, rows, schema.SUMMARY)
+        self.summary = with_leading_columns(self.plan, rows, SUMMARY)
         rows = [(trial.trial, queue) for trial in succeeded for queue in _queues_of(trial)]
-        self.queues = with_leading_columns(self.plan, rows, schema.QUEUES)
+        self.queues = with_leading_columns(self.plan, rows, QUEUES)
 
 
 def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:
@@ -133,11 +134,11 @@ def _collect(
 
 def _summary_of(trial: wire.Trial) -> Row:
     """The gateway itself may be of an earlier release."""
-    return upgrade_row(row_of(trial.summary), schema.SUMMARY)
+    return upgrade_row(row_of(trial.summary), SUMMARY)
 
 
 def _queues_of(trial: wire.Trial) -> list[Row]:
-    return [upgrade_row(row_of(queue), schema.QUEUES) for queue in trial.queues]
+    return [upgrade_row(row_of(queue), QUEUES) for queue in trial.queues]
 
 
 def _plan_of(described: wire.GetRunResponse) -> Plan:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
+from schedlab_common.measures import message_of
 from schedlab_common.store.inputs import inputs_of
 from schedlab_common.store.losses import lost_inputs
 from schedlab_common.store.schema import (
@@ -24,7 +25,7 @@ from schedlab_common.wire.platform_pb2 import Blob
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary, TrialTimes
 from schedlab_core.errors import SchedlabError
 from schedlab_core.plurals import counted
-from schedlab_core.results.schema import QUEUES, SUMMARY
+from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import upgrade_row
 
 _PAGE_BYTES = 3 * 2**20
@@ -176,8 +177,8 @@ def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
         state=wire.TrialState.Value(f"TRIAL_STATE_{_public(row.state).upper()}"),
         error=row.error if has_error else "",
         attempts=row.starts,
-        summary=Summary(**upgrade_row(row.summary, SUMMARY)) if row.summary else None,
-        queues=[QueueSummary(**upgrade_row(queue, QUEUES)) for queue in row.queues or ()],
+        summary=message_of(Summary, upgrade_row(row.summary, SUMMARY)) if row.summary else None,
+        queues=[message_of(QueueSummary, upgrade_row(each, QUEUES)) for each in row.queues or ()],
         times=TrialTimes(received_us=run.received_us, committed_us=run.committed_us, **times),
         simulator=row.simulator,
         scheduler=row.scheduler,

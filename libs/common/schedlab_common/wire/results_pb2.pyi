@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -21,6 +23,26 @@ class Summary(_message.Message):
     """A trial's measures: the columns of `summary.csv`. A measure with no value is absent."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class MoreEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TASKS_FIELD_NUMBER: _builtins.int
     COMPLETED_FIELD_NUMBER: _builtins.int
@@ -64,6 +86,7 @@ class Summary(_message.Message):
     COMPLETED_CORE_HOURS_FIELD_NUMBER: _builtins.int
     OFFERED_GPU_HOURS_FIELD_NUMBER: _builtins.int
     COMPLETED_GPU_HOURS_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
     tasks: _builtins.int
     """Tasks measured (a count)."""
     completed: _builtins.int
@@ -148,6 +171,10 @@ class Summary(_message.Message):
     """GPUs asked for times duration, over the tasks that can end, in GPU-hours."""
     completed_gpu_hours: _builtins.float
     """The part of that in completed tasks, in GPU-hours."""
+    @_builtins.property
+    def more(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The measures that have no field of their own, by the name of their column."""
+
     def __init__(
         self,
         *,
@@ -193,10 +220,11 @@ class Summary(_message.Message):
         completed_core_hours: _builtins.float | None = ...,
         offered_gpu_hours: _builtins.float | None = ...,
         completed_gpu_hours: _builtins.float | None = ...,
+        more: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "nodes", b"nodes", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_cost", b"_cost", "_cpu_util", b"_cpu_util", "_decision_us", b"_decision_us", "_digest", b"_digest", "_energy_kwh", b"_energy_kwh", "_failed", b"_failed", "_faults", b"_faults", "_final_gpu_allocation", b"_final_gpu_allocation", "_goodput", b"_goodput", "_gpu_energy_kwh", b"_gpu_energy_kwh", "_gpu_fragmentation", b"_gpu_fragmentation", "_gpu_util", b"_gpu_util", "_gpus", b"_gpus", "_interruptions", b"_interruptions", "_load_cv", b"_load_cv", "_lost_gpu_hours", b"_lost_gpu_hours", "_makespan_s", b"_makespan_s", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_memory_util", b"_memory_util", "_nodes", b"_nodes", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_rejected", b"_rejected", "_reproducible", b"_reproducible", "_running", b"_running", "_slowed", b"_slowed", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "cost", b"cost", "cpu_util", b"cpu_util", "decision_us", b"decision_us", "digest", b"digest", "energy_kwh", b"energy_kwh", "failed", b"failed", "faults", b"faults", "final_gpu_allocation", b"final_gpu_allocation", "goodput", b"goodput", "gpu_energy_kwh", b"gpu_energy_kwh", "gpu_fragmentation", b"gpu_fragmentation", "gpu_util", b"gpu_util", "gpus", b"gpus", "interruptions", b"interruptions", "load_cv", b"load_cv", "lost_gpu_hours", b"lost_gpu_hours", "makespan_s", b"makespan_s", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "memory_util", b"memory_util", "more", b"more", "nodes", b"nodes", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "rejected", b"rejected", "reproducible", b"reproducible", "running", b"running", "slowed", b"slowed", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
     _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015
@@ -375,6 +403,26 @@ class QueueSummary(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class MoreEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     QUEUE_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     COMPLETED_FIELD_NUMBER: _builtins.int
@@ -402,6 +450,7 @@ class QueueSummary(_message.Message):
     COMPLETED_CORE_HOURS_FIELD_NUMBER: _builtins.int
     OFFERED_GPU_HOURS_FIELD_NUMBER: _builtins.int
     COMPLETED_GPU_HOURS_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
     queue: _builtins.str
     """The queue's name."""
     tasks: _builtins.int
@@ -456,6 +505,10 @@ class QueueSummary(_message.Message):
     """GPUs asked for times duration, over the tasks that can end, in GPU-hours."""
     completed_gpu_hours: _builtins.float
     """The part of that in completed tasks, in GPU-hours."""
+    @_builtins.property
+    def more(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The measures that have no field of their own, by the name of their column."""
+
     def __init__(
         self,
         *,
@@ -486,10 +539,11 @@ class QueueSummary(_message.Message):
         completed_core_hours: _builtins.float | None = ...,
         offered_gpu_hours: _builtins.float | None = ...,
         completed_gpu_hours: _builtins.float | None = ...,
+        more: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_completed_core_hours", b"_completed_core_hours", "_completed_gpu_hours", b"_completed_gpu_hours", "_failed", b"_failed", "_gpu_hours", b"_gpu_hours", "_interruptions", b"_interruptions", "_max_first_wait_s", b"_max_first_wait_s", "_max_wait_s", b"_max_wait_s", "_mean_bounded_slowdown", b"_mean_bounded_slowdown", "_mean_first_wait_s", b"_mean_first_wait_s", "_mean_jct_s", b"_mean_jct_s", "_mean_run_s", b"_mean_run_s", "_mean_wait_s", b"_mean_wait_s", "_offered_core_hours", b"_offered_core_hours", "_offered_gpu_hours", b"_offered_gpu_hours", "_p95_first_wait_s", b"_p95_first_wait_s", "_p95_jct_s", b"_p95_jct_s", "_p95_wait_s", b"_p95_wait_s", "_p99_jct_s", b"_p99_jct_s", "_pending", b"_pending", "_preemptions", b"_preemptions", "_queue", b"_queue", "_recorded_mean_wait_s", b"_recorded_mean_wait_s", "_recorded_p95_wait_s", b"_recorded_p95_wait_s", "_rejected", b"_rejected", "_running", b"_running", "_tasks", b"_tasks", "completed", b"completed", "completed_core_hours", b"completed_core_hours", "completed_gpu_hours", b"completed_gpu_hours", "failed", b"failed", "gpu_hours", b"gpu_hours", "interruptions", b"interruptions", "max_first_wait_s", b"max_first_wait_s", "max_wait_s", b"max_wait_s", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_first_wait_s", b"mean_first_wait_s", "mean_jct_s", b"mean_jct_s", "mean_run_s", b"mean_run_s", "mean_wait_s", b"mean_wait_s", "more", b"more", "offered_core_hours", b"offered_core_hours", "offered_gpu_hours", b"offered_gpu_hours", "p95_first_wait_s", b"p95_first_wait_s", "p95_jct_s", b"p95_jct_s", "p95_wait_s", b"p95_wait_s", "p99_jct_s", b"p99_jct_s", "pending", b"pending", "preemptions", b"preemptions", "queue", b"queue", "recorded_mean_wait_s", b"recorded_mean_wait_s", "recorded_p95_wait_s", b"recorded_p95_wait_s", "rejected", b"rejected", "running", b"running", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
     _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.results.measures.base import Column
+from schedlab_core.results.measures.registry import COLUMNS, SUMMARY
 
 
 class Unit(NamedTuple):
@@ -122,38 +124,17 @@ def _latency(key: str, name: str) -> Measure:
     return Measure(key, name, "time", "lower", of_completed=True)
 
 
+def _declared(column: Column) -> Measure:
+    kind = column.kind if column.kind in ("time", "share") else "number"
+    return Measure(column.key, column.name, kind, column.better, column.symbol, column.of_completed)
+
+
 MEASURES = {
     measure.key: measure
     for measure in (
         Measure("completed_share", "completed share", "share", "higher"),
         Measure("work_share", "share of work", "share", "higher"),
-        _latency("mean_jct_s", "mean completion time"),
-        _latency("p95_jct_s", "95th-percentile completion time"),
-        _latency("p99_jct_s", "99th-percentile completion time"),
-        _latency("mean_wait_s", "mean wait"),
-        _latency("p95_wait_s", "95th-percentile wait"),
-        _latency("max_wait_s", "longest wait"),
-        _latency("mean_first_wait_s", "mean time to first start"),
-        _latency("p95_first_wait_s", "95th-percentile time to first start"),
-        _latency("max_first_wait_s", "longest time to first start"),
-        _latency("mean_run_s", "mean run time"),
-        Measure("mean_bounded_slowdown", "mean bounded slowdown", "number", "lower", "", True),
-        Measure("makespan_s", "makespan", "time", "lower"),
-        Measure("final_gpu_allocation", "final GPU allocation", "share", "higher"),
-        Measure("gpu_fragmentation", "GPU fragmentation", "share", "lower"),
-        Measure("gpu_util", "GPU utilisation", "share", "higher"),
-        Measure("cpu_util", "CPU utilisation", "share", "higher"),
-        Measure("memory_util", "memory utilisation", "share", "higher"),
-        Measure("load_cv", "load imbalance", "number", "lower"),
-        Measure("slowed", "slowed tasks", "number", "lower"),
-        Measure("preemptions", "preemptions", "number", "lower"),
-        Measure("interruptions", "interruptions", "number", "lower"),
-        Measure("goodput", "goodput", "share", "higher"),
-        Measure("lost_gpu_hours", "lost GPU time", "number", "lower", "GPU-h"),
-        Measure("energy_kwh", "energy", "number", "lower", "kWh"),
-        Measure("gpu_energy_kwh", "GPU energy", "number", "lower", "kWh"),
-        Measure("cost", "cost", "number", "lower"),
-        Measure("decision_us", "decision time", "number", "lower", "µs"),
+        *(_declared(each) for each in COLUMNS.values() if each.name and each.key in SUMMARY.names),
     )
 }
 """The columns of the summary that a report can rank by, and the shares of `work.py`."""

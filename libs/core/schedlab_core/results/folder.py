@@ -18,13 +18,15 @@ from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.plurals import counted
-from schedlab_core.results.schema import QUEUES, SUMMARY, TABLES
+from schedlab_core.results.measures.registry import QUEUES, SUMMARY
+from schedlab_core.results.schema import TABLES
 from schedlab_core.results.upgrade import (
     Row,
     added_columns,
     lacks_measures,
     measure_again,
     upgrade_row,
+    with_scheduler,
 )
 
 FORMAT = "schedlab-results"
@@ -129,11 +131,11 @@ class ResultsFolder:
         return list(self.summary["trial"].to_pylist())
 
     def failures_by_cause(self) -> dict[tuple[str, str], list[int]]:
-        """The failed trials, by their policy's label and their message."""
+        """The failed trials, by their contender and their message."""
         trials: dict[tuple[str, str], list[int]] = {}
         for failure in self.manifest["failures"]:
-            policy = self.spec(failure["trial"]).policy.label
-            trials.setdefault((policy, failure["error"]), []).append(failure["trial"])
+            contender = self.spec(failure["trial"]).contender
+            trials.setdefault((contender, failure["error"]), []).append(failure["trial"])
         return trials
 
     def table_path(self, name: str, trial: int) -> Path:
@@ -184,7 +186,9 @@ class ResultsFolder:
     @cached_property
     def _measures(self) -> tuple[pa.Table, pa.Table]:
         """The summary and the queues, with every measure of this release."""
-        summary, queues = (_read(self.path / f"{name}.parquet") for name in ("summary", "queues"))
+        summary, queues = (
+            with_scheduler(_read(self.path / f"{name}.parquet")) for name in ("summary", "queues")
+        )
         if {*SUMMARY.names} <= {*summary.column_names} and {*QUEUES.names} <= {
             *queues.column_names
         }:

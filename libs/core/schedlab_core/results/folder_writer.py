@@ -31,8 +31,8 @@ from schedlab_core.results.folder import (
     table_path,
     write_manifest,
 )
+from schedlab_core.results.measures.registry import LAST_RELEASED, QUEUES, SUMMARY
 from schedlab_core.results.publishing import TRIAL_FILE, Publisher, files_in
-from schedlab_core.results.schema import QUEUES, SUMMARY
 
 
 def write_tables(folder: Path, trial: int, tables: Mapping[str, pa.Table]) -> None:
@@ -194,12 +194,18 @@ class FolderWriter:
 def with_leading_columns(
     plan: Plan, rows: list[tuple[int, dict[str, Any]]], schema: pa.Schema
 ) -> pa.Table:
-    """Rows of `schema`, each after its trial's number, policy, scenario, seed and swept values."""
+    """Rows of `schema`, each after its trial's number, policy, scenario, seed and swept values.
+
+    Its scheduler comes after the columns of 0.1.0, so that none of those moves.
+    """
     leading = [plan[trial].columns for trial, _ in rows]
     types = {"trial": pa.int64(), "policy": pa.string(), "scenario": pa.string()}
     types["seed"] = pa.int64()
     types |= {key: _common_type([point.values[key] for point in plan.points]) for key in plan.swept}
     table = pa.Table.from_pylist([row for _, row in rows], schema)
+    last = next((name for name in schema.names if name in LAST_RELEASED), schema.names[-1])
+    schedulers = pa.array([columns["scheduler"] for columns in leading], pa.string())
+    table = table.add_column(schema.get_field_index(last) + 1, "scheduler", schedulers)
     for index, (name, kind) in enumerate(types.items()):
         cells = [columns[name] for columns in leading]
         if kind == pa.string():

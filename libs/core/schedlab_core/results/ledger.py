@@ -54,6 +54,14 @@ class Ledger:
         self.measured = (submit >= earliest) & (submit <= latest)
         self.measured_span = max(self.start, earliest), min(self.end, latest)
 
+    def measured_time(self) -> Floats:
+        """How long each placement lasted within the measured span."""
+        first, last = self.measured_span
+        rows = self.placements
+        overlap = np.minimum(rows["end"], last) - np.maximum(rows["start"], first)
+        time: Floats = overlap.clip(0).astype(np.float64)
+        return time
+
     def capacity(self, resource: str) -> tuple[float, float]:
         """The cluster's capacity, and what is reserved, over the nodes that state it."""
         nodes = self.opening.nodes[self.opening.nodes[resource] < UNLIMITED]

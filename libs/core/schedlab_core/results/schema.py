@@ -1,5 +1,5 @@
-"""The columns of a trial's results: a public contract, so columns are only ever added,
-and at the end. `upgrade.py` gives them to stored results.
+"""The columns of a trial's tables: a public contract, so columns are only ever added,
+and at the end. `upgrade.py` gives them to stored results, and `measures/` has the summary's.
 
 Times are seconds, CPU is cores, shares run from 0 to 1. A measure with no value (the mean wait
 when nothing completed) is null.
@@ -16,53 +16,6 @@ _INT, _REAL, _TEXT = pa.int64(), pa.float64(), pa.string()
 def _columns(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
-
-_COUNTS = _columns(_INT, "tasks completed rejected failed running pending")
-_LATENCIES = _columns(
-    _REAL,
-    "mean_wait_s p95_wait_s max_wait_s mean_run_s mean_jct_s p95_jct_s p99_jct_s"
-    " mean_bounded_slowdown",
-)
-_FIRST_WAITS = _columns(_REAL, "mean_first_wait_s p95_first_wait_s max_first_wait_s")
-_WORK = _columns(
-    _REAL, "offered_core_hours completed_core_hours offered_gpu_hours completed_gpu_hours"
-)
-
-SUMMARY = pa.schema(
-    [
-        *_COUNTS,
-        *_LATENCIES,
-        *_columns(
-            _REAL,
-            "makespan_s cpu_util memory_util gpu_util final_gpu_allocation gpu_fragmentation"
-            " load_cv",
-        ),
-        *_columns(_INT, "slowed preemptions interruptions"),
-        *_columns(_REAL, "goodput lost_gpu_hours energy_kwh gpu_energy_kwh cost decision_us"),
-        ("nodes", _INT),
-        ("gpus", _INT),
-        ("faults", _INT),
-        ("reproducible", pa.bool_()),
-        ("digest", _TEXT),
-        *_FIRST_WAITS,
-        *_WORK,
-    ]
-)
-"""A trial's measures. In `summary.csv` they follow trial, policy, scenario, seed and each swept
-key."""
-
-QUEUES = pa.schema(
-    [
-        ("queue", _TEXT),
-        *_COUNTS,
-        *_LATENCIES,
-        *_columns(_INT, "preemptions interruptions"),
-        *_columns(_REAL, "gpu_hours recorded_mean_wait_s recorded_p95_wait_s"),
-        *_FIRST_WAITS,
-        *_WORK,
-    ]
-)
-"""A queue's measures. In `queues.csv` they follow the same leading columns."""
 
 TASKS = pa.schema(
     [
@@ -157,7 +110,7 @@ TABLES = {
 @dataclass(frozen=True)
 class TrialResult:
     summary: dict[str, Any]
-    """The columns of SUMMARY, as plain Python values."""
+    """The columns of the measures' SUMMARY, as plain Python values."""
     queues: list[dict[str, Any]]
     """Rows of QUEUES."""
     tables: dict[str, pa.Table]

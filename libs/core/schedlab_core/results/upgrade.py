@@ -1,7 +1,7 @@
 """Results that an earlier release stored, with the columns and meanings of this one.
 
 Whatever reads stored results reads them through this module. A column that was added since is
-null, unless a rule here works it out from what was stored. So a new measure needs no code here.
+null, unless a measure's declaration or a rule here works it out from what was stored.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.results.measures.base import Measures
+from schedlab_core.results.measures.registry import ALL, COLUMNS
 from schedlab_core.results.schema import TABLES
-from schedlab_core.results.task_measures import wait_measures, work_measures
+from schedlab_core.settings.trial import BASIC
 from schedlab_core.units import MICROS
 
 Row = dict[str, Any]
@@ -20,12 +22,13 @@ Read = Callable[[str, Sequence[str]], pa.Table]
 """Some columns of one of a trial's tables, by their names."""
 
 _FIRST_WAITS = {f"{name}_wait_s": f"{name}_first_wait_s" for name in ("mean", "p95", "max")}
-_MEASURED_FROM = "queue state measured submit_s start_s wait_s duration_s cpu gpus workers"
+_EARLIER = {key: column.earlier for key, column in COLUMNS.items() if column.earlier is not None}
 
 
 def upgrade_row(stored: Mapping[str, Any], schema: pa.Schema) -> Row:
     """A trial's or a queue's measures, as far as the row itself tells them."""
     row = dict.fromkeys(schema.names) | dict(stored)
+    row |= {key: value for key, value in _EARLIER.items() if key in row and row[key] is None}
     if row["mean_first_wait_s"] is None:
         # Release 0.1.0 ended a wait at the first start. That is all of it if no task was stopped.
         for wait, first_wait in _FIRST_WAITS.items():
@@ -35,22 +38,36 @@ def upgrade_row(stored: Mapping[str, Any], schema: pa.Schema) -> Row:
     return row
 
 
-def lacks_measures(row: Mapping[str, Any]) -> bool:
+def with_scheduler(stored: pa.Table) -> pa.Table:
+    """A summary, or its queues. Release 0.1.0 had one scheduler, and no column for it."""
+    if "scheduler" in stored.column_names:
+        return stored
+    return stored.append_column("scheduler", pa.repeat(BASIC, len(stored)))
+
+
+def lacks_measures(summary: Mapping[str, Any]) -> bool:
     """Whether `measure_again` has something to add to an upgraded row."""
-    return row["offered_core_hours"] is None
+    return bool(_lacking(summary))
 
 
 def measure_again(summary: Row, queues: Sequence[Row], read: Read) -> None:
     """Fill a trial's upgraded rows in from its upgraded tables."""
-    tasks = read("tasks", _MEASURED_FROM.split())
+    lacking = _lacking(summary)
+
+    def fill(row: Row, tasks: pa.Table) -> None:
+        for each in lacking:
+            row |= each.of_stored(tasks) if each.of_stored else {}
+
+    needed = (column for each in lacking for column in each.stored_columns)
+    tasks = read("tasks", list(dict.fromkeys(["queue", "measured", *needed])))
     tasks = tasks.filter(tasks["measured"])
-    summary |= _task_measures(tasks)
+    fill(summary, tasks)
     members = tasks.select(["queue"]).append_column("row", pa.array(np.arange(len(tasks))))
     groups = members.group_by("queue", use_threads=False).aggregate([("row", "list")])
     rows = dict(zip(groups["queue"].to_pylist(), groups["row_list"], strict=True))
     for queue in queues:
         own = rows.get(queue["queue"])
-        queue |= _task_measures(tasks.slice(0, 0) if own is None else tasks.take(own.values))
+        fill(queue, tasks.slice(0, 0) if own is None else tasks.take(own.values))
 
 
 def added_columns(name: str, stored: Collection[str], rows: int, read: Read) -> dict[str, pa.Array]:
@@ -70,16 +87,17 @@ def upgrade_table(name: str, stored: pa.Table, read: Read) -> pa.Table:
     return stored
 
 
-def _task_measures(tasks: pa.Table) -> Row:
-    done = pc.equal(tasks["state"], "completed").to_numpy()
-    workers = tasks["workers"].to_numpy()
-    first_waits = (_micros(tasks["start_s"]) - _micros(tasks["submit_s"])) / MICROS
-    return wait_measures(tasks["wait_s"].to_numpy()[done], first_waits[done]) | work_measures(
-        tasks["cpu"].to_numpy() * workers,
-        tasks["gpus"].to_numpy() * workers,
-        tasks["duration_s"].to_numpy(),
-        done,
-    )
+def _lacking(summary: Mapping[str, Any]) -> list[Measures]:
+    """Those that stored tables can give, and that have no value though they should."""
+    return [
+        each
+        for each in ALL
+        if each.of_stored
+        and any(
+            summary[column.key] is None and (summary["completed"] or not column.of_completed)
+            for column in each.columns
+        )
+    ]
 
 
 def _waits(read: Read) -> pa.Array:

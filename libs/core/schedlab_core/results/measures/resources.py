@@ -1,0 +1,53 @@
+"""How the cluster was used over the measured span, and at what price."""
+
+from schedlab_core.records import Floats, Ints
+from schedlab_core.results.ledger import Ledger
+from schedlab_core.results.measures.base import HOUR, Column, Measures, Values
+from schedlab_core.results.timeline import Timeline
+from schedlab_core.units import MICROS, MILLI
+
+
+def _use(ledger: Ledger, timeline: Timeline) -> Values:
+    first, last = ledger.measured_span
+    span, time = max(last - first, 0), ledger.measured_time()
+
+    def total(rate: Floats | Ints) -> float:
+        return float((rate * time).sum())  # a dot product's rounding depends on the processor
+
+    def utilisation(held: Ints, capacity: float, reserved: float) -> float | None:
+        if not span:
+            return None
+        return min((total(held) / span + reserved) / capacity, 1.0) if capacity else 0.0
+
+    idle, gpus_idle = ledger.idle_watts
+    return {
+        "makespan_s": (ledger.end - ledger.start) / MICROS,
+        "final_gpu_allocation": timeline.final_allocation,
+        "gpu_fragmentation": timeline.final_fragmentation,
+        "gpu_util": utilisation(ledger.held_gpu, ledger.gpus * MILLI, 0),
+        "cpu_util": utilisation(ledger.held["cpu"], *ledger.capacity("cpu")),
+        "memory_util": utilisation(ledger.held_memory, *ledger.capacity("memory")),
+        "load_cv": timeline.load_cv,
+        "slowed": int((ledger.tasks["factor"][ledger.measured] > 1).sum()),
+        "energy_kwh": (idle * span + total(ledger.watts)) / HOUR / 1000,
+        "gpu_energy_kwh": (gpus_idle * span + total(ledger.gpu_watts)) / HOUR / 1000,
+        "cost": total(ledger.held["cpu"] * ledger.on["price"]) / MILLI / HOUR,
+    }
+
+
+MEASURES = Measures(
+    [
+        Column("makespan_s", "time", "makespan"),
+        Column("final_gpu_allocation", "share", "final GPU allocation", "higher"),
+        Column("gpu_fragmentation", "share", "GPU fragmentation"),
+        Column("gpu_util", "share", "GPU utilisation", "higher"),
+        Column("cpu_util", "share", "CPU utilisation", "higher"),
+        Column("memory_util", "share", "memory utilisation", "higher"),
+        Column("load_cv", "number", "load imbalance"),
+        Column("slowed", "count", "slowed tasks"),
+        Column("energy_kwh", "number", "energy", symbol="kWh"),
+        Column("gpu_energy_kwh", "number", "GPU energy", symbol="kWh"),
+        Column("cost", "number", "cost"),
+    ],
+    of_trial=_use,
+)

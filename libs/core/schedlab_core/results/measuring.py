@@ -1,0 +1,60 @@
+"""From a finished trial to its result: every measure, and the tables."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from schedlab_core.engine.engine import Outcome
+from schedlab_core.engine.history import History
+from schedlab_core.engine.setup import Setup
+from schedlab_core.inputs import TrialInputs
+from schedlab_core.results import tables
+from schedlab_core.results.ledger import Ledger
+from schedlab_core.results.measures.base import Tasks, Values
+from schedlab_core.results.measures.registry import ALL, QUEUES, SUMMARY
+from schedlab_core.results.schema import TrialResult
+from schedlab_core.results.timeline import make_timeline
+
+
+def measure(
+    inputs: TrialInputs, setup: Setup, outcome: Outcome, trial: int, history: History
+) -> TrialResult:
+    ledger = Ledger(inputs, setup, outcome)
+    timeline = make_timeline(ledger, trial, history)
+    of_tasks = _of_tasks(Tasks(ledger, np.flatnonzero(ledger.measured)))
+    of_trial = [each.of_trial(ledger, timeline) for each in ALL if each.of_trial]
+    return TrialResult(
+        summary=_row(SUMMARY.names, [*of_tasks, *of_trial]),
+        queues=_queue_rows(ledger, of_tasks),
+        tables={
+            "tasks": tables.task_table(ledger, trial),
+            "placements": tables.placement_table(ledger, trial),
+            "timeline": timeline.table,
+            "nodes": tables.node_table(ledger, trial),
+            "faults": tables.fault_table(ledger, trial),
+        },
+    )
+
+
+def _of_tasks(tasks: Tasks) -> list[Values]:
+    return [each.of_tasks(tasks) for each in ALL if each.of_tasks]
+
+
+def _queue_rows(ledger: Ledger, overall: list[Values]) -> list[dict[str, Any]]:
+    count, columns = len(ledger.opening.queue_names), QUEUES.names
+    measured = np.flatnonzero(ledger.measured)
+    queue_of = ledger.asked["queue"][measured]
+    in_order = measured[np.argsort(queue_of, kind="stable")]
+    members = np.split(in_order, np.bincount(queue_of, minlength=count).cumsum()[:-1])
+    queues = [Tasks(ledger, rows) for rows in members[:count]]
+    own = zip(*(each.of_queues(ledger, queues) for each in ALL if each.of_queues), strict=True)
+    return [
+        _row(columns, [*(overall if count == 1 else _of_tasks(tasks)), *values])
+        for tasks, values in zip(queues, own, strict=True)
+    ]
+
+
+def _row(columns: list[str], parts: Iterable[Values]) -> dict[str, Any]:
+    values = {key: value for part in parts for key, value in part.items()}
+    return {column: values[column] for column in columns}
