@@ -3,7 +3,7 @@
 from math import isinf
 
 from schedlab_core.inputs import TrialInputs
-from schedlab_core.settings.trial import Link, Policy, Reserved, Settings
+from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
 from schedlab_core.units import NEVER
@@ -34,6 +34,7 @@ def _micros(seconds):
 
 
 def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, seed=1, **settings):
+    scheduler = SchedulerChoice(**settings.pop("scheduler", {}))
     return TrialInputs(
         node_table(**{name: [row[name] for row in nodes] for name in nodes[0]}),
         task_table(**{name: [row[name] for row in tasks] for name in task("")}),
@@ -42,6 +43,7 @@ def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, see
         Settings.model_validate(settings),
         Reserved(**reserved or {}),
         tuple(Link(**link) for link in links),
+        scheduler=scheduler,
     )
 
 

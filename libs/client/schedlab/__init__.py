@@ -10,21 +10,26 @@ if TYPE_CHECKING:
     from schedlab._api.client import Client
     from schedlab._api.results import Results
     from schedlab._api.run import run
-    from schedlab_core.decorators import policy, queue_order
+    from schedlab_core.decorators import policy, queue_order, scheduler
     from schedlab_core.errors import InputError, SchedlabError, TrialError
     from schedlab_core.plugins.views import Nodes, Task
+    from schedlab_core.scheduling.python.cluster import Cluster
+    from schedlab_core.scheduling.python.tasks import Tasks
 
 __all__ = [
     "Client",
+    "Cluster",
     "InputError",
     "Nodes",
     "Results",
     "SchedlabError",
     "Task",
+    "Tasks",
     "TrialError",
     "policy",
     "queue_order",
     "run",
+    "scheduler",
 ]
 
 _EXPORTS = {
@@ -33,6 +38,9 @@ _EXPORTS = {
     "Client": "schedlab._api.client",
     "policy": "schedlab_core.decorators",
     "queue_order": "schedlab_core.decorators",
+    "scheduler": "schedlab_core.decorators",
+    "Cluster": "schedlab_core.scheduling.python.cluster",
+    "Tasks": "schedlab_core.scheduling.python.tasks",
     "Nodes": "schedlab_core.plugins.views",
     "Task": "schedlab_core.plugins.views",
     "SchedlabError": "schedlab_core.errors",

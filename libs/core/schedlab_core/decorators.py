@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from schedlab_core.errors import InputError
-from schedlab_core.plugins.plugin import ORDERS, POLICIES, PROVIDED, Plugin
+from schedlab_core.plugins.plugin import ORDERS, POLICIES, PROVIDED, SCHEDULERS, Plugin
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
@@ -53,6 +54,34 @@ def queue_order(target: Any = None, /, *, name: str | None = None) -> Any:
     return register if target is None else register(target)
 
 
+@overload
+def scheduler(target: Target, /) -> Target: ...
+@overload
+def scheduler(*, name: str | None = None) -> Callable[[Target], Target]: ...
+def scheduler(target: Any = None, /, *, name: str | None = None) -> Any:
+    """Make a scheduler of a function `(cluster)`, or of a class with such a `decide` method.
+
+    It is called whenever something happens or a timer is due, and decides through the cluster's
+    methods. Further arguments, with defaults, are its parameters.
+    """
+
+    def register(target: Target) -> Target:
+        plugin = Plugin(_name_of(target, name), target, leading=1)
+        _check_name(plugin, BUILT_IN_SCHEDULERS)
+        if not inspect.isclass(target):
+            if not inspect.signature(target).parameters:
+                raise InputError(f"the scheduler {plugin.name!r} must take (cluster)")
+            if inspect.isgeneratorfunction(target) or inspect.iscoroutinefunction(target):
+                raise InputError(f"the scheduler {plugin.name!r} must be a plain function")
+        elif not {"decide", "__call__"} & set(dir(target)):
+            raise InputError(f"the class {plugin.name!r} needs a method decide(self, cluster)")
+        _check_defaults(plugin, "scheduler")
+        SCHEDULERS[plugin.name] = plugin
+        return target
+
+    return register if target is None else register(target)
+
+
 def _name_of(target: Any, name: str | None) -> str:
     if not callable(target) or not (name or hasattr(target, "__name__")):
         raise InputError(f"{target!r} is no function or class; to give a name, write name=…")
@@ -76,6 +105,12 @@ def _check_form(plugin: Plugin) -> None:
         raise InputError(f"the policy {name!r} must take (nodes, task)")
     if plugin.compiled and any(one.name in PROVIDED for one in plugin.arguments):
         raise InputError(f"the compiled policy {name!r} cannot take rng or profile")
+    _check_defaults(plugin, "policy")
+
+
+def _check_defaults(plugin: Plugin, kind: str) -> None:
     for param, default in plugin.params.items():
         if default is inspect.Parameter.empty:
-            raise InputError(f"the parameter {param!r} of the policy {name!r} needs a default")
+            raise InputError(
+                f"the parameter {param!r} of the {kind} {plugin.name!r} needs a default"
+            )

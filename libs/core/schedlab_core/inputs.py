@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 
-Stream = Literal["cluster", "workload", "faults", "policy", "telemetry"]
-_STREAMS: tuple[Stream, ...] = ("cluster", "workload", "faults", "policy", "telemetry")
+Stream = Literal["cluster", "workload", "faults", "policy", "telemetry", "scheduler"]
+_STREAMS: tuple[Stream, ...] = ("cluster", "workload", "faults", "policy", "telemetry", "scheduler")
 
 
 def random_stream(seed: int, stream: Stream) -> np.random.Generator:

@@ -1,7 +1,7 @@
 """Compiling kernels ahead of their use. `python -m schedlab_core.warm_up` compiles them all."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from schedlab_core.compiled import Entry
@@ -11,29 +11,37 @@ from schedlab_core.model.verdicts import judge_requests
 from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS, built_in_order
-from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS, built_in_scheduler
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS, scheduler_class, scheduler_names
+from schedlab_core.settings.trial import BASIC
+
+ANY_PLUGIN = "*"
+"""Stands for a scheduler from a plugin, whatever its name."""
+EVERYTHING = (*BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
 
 
-def _entries(policies: Iterable[str]) -> list[Entry[Any]]:
-    chosen = [built_in(name) for name in policies if name in BUILT_IN]
+def _entries(names: Collection[str]) -> list[Entry[Any]]:
+    chosen = [built_in(name) for name in names if name in BUILT_IN]
+    orders = [built_in_order(name) for name in names if name in BUILT_IN_ORDERS]
+    known = {*scheduler_names(), ANY_PLUGIN}
+    schedulers = [scheduler_class(name) for name in (BASIC, *names) if name in known]
     return [
-        *(entry for name in BUILT_IN_SCHEDULERS for entry in built_in_scheduler(name).entries),
-        *(entry for name in BUILT_IN_ORDERS for entry in built_in_order(name).entries),
+        *(entry for each in schedulers for entry in each.entries),
+        *(entry for each in orders for entry in each.entries),
         *(build_window, settle_window, close_attempts, interrupt_tasks, apply_change),
         *(judge_requests, sweep_intervals, add_spans),
         *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]
 
 
-def is_compiled(policies: Iterable[str]) -> bool:
-    return all(entry.is_compiled for entry in _entries(policies))
+def is_compiled(names: Collection[str]) -> bool:
+    return all(entry.is_compiled for entry in _entries(names))
 
 
-def compile_kernels(policies: Iterable[str]) -> None:
-    """Compile, or load from the cache, all that trials of these policies need."""
-    for entry in _entries(policies):
+def compile_kernels(names: Collection[str]) -> None:
+    """Compile, or load from the cache, all that these policies, orders and schedulers need."""
+    for entry in _entries(names):
         entry.compile()
 
 
 if __name__ == "__main__":
-    compile_kernels(sys.argv[1:] or BUILT_IN)
+    compile_kernels(sys.argv[1:] or EVERYTHING)

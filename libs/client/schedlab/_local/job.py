@@ -92,5 +92,5 @@ def _unpack(
     POLICIES.update(policies)
     ORDERS.update(orders)
     linecache.cache.update(lines)
-    compile_kernels(plan.policy_names)
+    compile_kernels(plan.names)
     return Job(plan, InputBuilder(files), folder, plugin_files, profile)

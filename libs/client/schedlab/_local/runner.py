@@ -66,9 +66,9 @@ def run_locally(
 
 def _compile(plan: Plan) -> None:
     """Here, so that no worker does."""
-    if not is_compiled(plan.policy_names):
+    if not is_compiled(plan.names):
         say("Compiling the simulator for this machine. This happens once…")
-    compile_kernels(plan.policy_names)
+    compile_kernels(plan.names)
 
 
 def _sha256(path: Path) -> str:

@@ -130,10 +130,9 @@ class LocalPlatform:
 
     def _compile(self) -> None:
         """In a process that ends, so that no replica keeps the compiler in its memory."""
-        from schedlab_core.policies.registry import BUILT_IN
-        from schedlab_core.warm_up import is_compiled
+        from schedlab_core.warm_up import EVERYTHING, is_compiled
 
-        if is_compiled(BUILT_IN):
+        if is_compiled(EVERYTHING):
             return
         self._say("Compiling the simulation kernels. This happens once.")
         command = [sys.executable, "-P", "-m", "schedlab_core.warm_up"]

@@ -13,7 +13,7 @@ import numpy as np
 
 from schedlab_core.compiled import Entry, Hook
 from schedlab_core.errors import InputError, TrialError
-from schedlab_core.inputs import random_stream
+from schedlab_core.inputs import Stream, random_stream
 from schedlab_core.plugins.errors import describe_exception, filename_of, where_it_returns
 from schedlab_core.plugins.plugin import Plugin
 from schedlab_core.plugins.views import Nodes, Viewer
@@ -29,24 +29,30 @@ class PluginCalls:
         self.invoke: Callable[..., Any] = operator.call
         """Every call of a plugin's code goes through this, so that a profile can measure it."""
         self._opening, self._choice, self._errors = opening, choice, errors
-        self._viewer = Viewer(opening, choice)
+        self.viewer = Viewer(opening, choice)
+
+    def prepare(self, plugin: Plugin, given: dict[str, Any], stream: Stream) -> Any:
+        """The plugin's function with its parameters filled in, or an instance of its class."""
+        # A copy, or what a plugin does to a list would reach later trials and the manifest.
+        params = plugin.params | copy.deepcopy(given)
+        named = {one.name for one in plugin.arguments}
+        if "rng" in named:
+            params["rng"] = random_stream(self._opening.seed, stream)
+        if "profile" in named:
+            params["profile"] = self.viewer.profile()
+        prepared = partial(plugin.target, **params)
+        return self.call(plugin, prepared) if inspect.isclass(plugin.target) else prepared
 
     def scorer(self, plugin: Plugin) -> Scorer:
-        # A copy, or what a plugin does to a list would reach later trials and the manifest.
-        params = plugin.params | copy.deepcopy(self._opening.params)
         if plugin.compiled:
+            params = plugin.params | self._opening.params
             values = tuple(_frozen(plugin, name, value) for name, value in params.items())
             return Scorer(
                 _compiled(plugin, values).bind(self._choice), local=True, may_decline=True
             )
-        named = {one.name for one in plugin.arguments}
-        if "rng" in named:
-            params["rng"] = random_stream(self._opening.seed, "policy")
-        if "profile" in named:
-            params["profile"] = self._viewer.profile()
-        score: Callable[..., Any] = partial(plugin.target, **params)
+        score = self.prepare(plugin, self._opening.params, "policy")
         if inspect.isclass(plugin.target):
-            score = self._call(plugin, score).score
+            score = score.score
         hook = Hook.of_python(partial(self._score, plugin, score), self._errors)
         return Scorer(hook, per_task=True, picks_device=True, may_decline=True)
 
@@ -57,7 +63,7 @@ class PluginCalls:
 
         def find_key() -> int:
             present()
-            key = self._call(plugin, plugin.target, self._viewer.task())
+            key = self.call(plugin, plugin.target, self.viewer.task())
             if not isinstance(key, int | float | np.number | np.bool_) or math.isnan(key):
                 raise self.wrong(plugin, f"returned {key!r:.60}, not a number")
             store(_in_same_order(float(key)))
@@ -72,7 +78,7 @@ class PluginCalls:
             f"{choice.now / MICROS:g} s ({where_it_returns(plugin.target)})"
         )
 
-    def _call(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return self.invoke(function, *arguments)
         except (Exception, SystemExit) as error:
@@ -82,9 +88,14 @@ class PluginCalls:
             self.count += 1
 
     def _score(self, plugin: Plugin, score: Callable[..., Any]) -> int:
-        choice, viewer = self._choice, self._viewer
+        choice, viewer = self._choice, self.viewer
         count = choice.count
-        answer, devices = self._call(plugin, score, Nodes(viewer), viewer.task()), None
+        answer, devices = (
+            self.call(
+                plugin, score, Nodes(viewer, choice.candidates[:count].copy()), viewer.task()
+            ),
+            None,
+        )
         if type(answer) is tuple and len(answer) == 2 and np.ndim(answer[0]):
             answer, devices = answer
         choice.scores[:count] = self._array(plugin, answer, "score", "biuf")

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+_METHODS = ("score", "decide", "__call__")
+
 
 def describe_exception(error: BaseException, filename: str) -> str:
     """The exception, and the last line of that file on the way to it."""
@@ -14,11 +16,14 @@ def describe_exception(error: BaseException, filename: str) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
     if not frames:
         return f"{text} ({Path(filename).name})"
-    return f"{text} ({_place(filename, frames[-1].lineno or 0)})"
+    return f"{text} ({quote_line(filename, frames[-1].lineno or 0)})"
 
 
 def code_of(target: Callable[..., Any]) -> Any:
-    function = inspect.unwrap(getattr(target, "score", target))
+    if inspect.isclass(target):
+        methods = (vars(kind).get(name) for name in _METHODS for kind in target.__mro__)
+        target = next(filter(None, methods), target)
+    function = inspect.unwrap(target)
     return getattr(function, "__code__", None)
 
 
@@ -33,9 +38,9 @@ def where_it_returns(target: Callable[..., Any]) -> str:
     lines = sorted({line for *_, line in code.co_lines() if line})
     source = {line: linecache.getline(code.co_filename, line).strip() for line in lines}
     returns = [line for line in lines if source[line].startswith("return")]
-    return _place(code.co_filename, returns[0] if len(returns) == 1 else code.co_firstlineno)
+    return quote_line(code.co_filename, returns[0] if len(returns) == 1 else code.co_firstlineno)
 
 
-def _place(filename: str, line: int) -> str:
+def quote_line(filename: str, line: int) -> str:
     source = linecache.getline(filename, line).strip()
     return f"{Path(filename).name}, line {line}" + (f": {source}" if source else "")

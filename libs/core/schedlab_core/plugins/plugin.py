@@ -14,6 +14,8 @@ class Plugin:
     name: str
     target: Callable[..., Any]
     compiled: bool = False
+    leading: int = 2
+    """How many arguments schedlab passes by position."""
 
     @property
     def summary(self) -> str:
@@ -21,9 +23,9 @@ class Plugin:
 
     @property
     def arguments(self) -> list[inspect.Parameter]:
-        """Those after the nodes and the task; for a class, its constructor's."""
+        """Those after the leading ones; for a class, its constructor's."""
         arguments = list(inspect.signature(self.target).parameters.values())
-        named = arguments if inspect.isclass(self.target) else arguments[2:]
+        named = arguments if inspect.isclass(self.target) else arguments[self.leading :]
         return [one for one in named if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
 
     @property

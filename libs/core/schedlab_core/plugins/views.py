@@ -129,15 +129,14 @@ class Nodes:
     memory_util = _Column("memory_util")
     disk_util = _Column("disk_util")
     gpu_util = _Column("gpu_util")
+    up = _Column("up", lambda nodes, values: values != 0)
     containers = _Column("containers")
     zone = _Column("zone", lambda nodes, values: nodes._viewer.zones[values])
     price = _Column("price")
     bandwidth_mbps = _Column("bandwidth_mbps")
 
-    def __init__(self, viewer: Viewer) -> None:
-        choice = viewer.choice
-        self._viewer, self._cluster = viewer, choice.cluster
-        self._rows = choice.candidates[: choice.count].copy()
+    def __init__(self, viewer: Viewer, rows: Ints) -> None:
+        self._viewer, self._cluster, self._rows = viewer, viewer.choice.cluster, rows
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -21,14 +21,16 @@ BUILT_IN_SCHEDULERS = tuple(_CLASSES)
 _OF_A_PLUGIN = frozenset({features.TIMERS, features.SUSPENSION, features.RESIZING})
 
 
-def built_in_scheduler(name: str) -> "type[Scheduler]":
-    kind: type[Scheduler] = pkgutil.resolve_name(f"{__package__}.{_CLASSES[name]}")
-    return kind
-
-
 def make_scheduler(opening: Opening) -> "Scheduler":
     check_scheduler(SchedulerChoice(name=opening.scheduler, params=opening.scheduler_params))
-    return built_in_scheduler(opening.scheduler)(opening)
+    return scheduler_class(opening.scheduler)(opening)
+
+
+def scheduler_class(name: str) -> "type[Scheduler]":
+    """That of plugins, for any name that is not built in."""
+    where = _CLASSES.get(name, "python.scheduler:PythonScheduler")
+    kind: type[Scheduler] = pkgutil.resolve_name(f"{__package__}.{where}")
+    return kind
 
 
 def scheduler_names() -> list[str]:
@@ -37,7 +39,7 @@ def scheduler_names() -> list[str]:
 
 def describe_scheduler(name: str) -> PolicyInfo:
     if name in _CLASSES:
-        kind = built_in_scheduler(name)
+        kind = scheduler_class(name)
         summary = (kind.__doc__ or "").partition("\n")[0]
         return PolicyInfo(name, summary, kind.params().model_dump())
     if plugin := SCHEDULERS.get(name):
@@ -50,7 +52,7 @@ def describe_scheduler(name: str) -> PolicyInfo:
 
 def check_scheduler(choice: SchedulerChoice) -> None:
     info = describe_scheduler(choice.name)
-    model = built_in_scheduler(choice.name).params if choice.name in _CLASSES else None
+    model = scheduler_class(choice.name).params if choice.name in _CLASSES else None
     check_params(info, choice.params, model)
 
 
@@ -58,5 +60,5 @@ def features_of(name: str) -> frozenset[str]:
     """What a trial of that scheduler needs. A plugin may use every feature."""
     if name == BASIC:
         return frozenset()
-    own = built_in_scheduler(name).features if name in _CLASSES else _OF_A_PLUGIN
+    own = scheduler_class(name).features if name in _CLASSES else _OF_A_PLUGIN
     return own | {features.SCHEDULERS}

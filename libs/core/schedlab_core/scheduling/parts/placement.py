@@ -48,6 +48,13 @@ def plan(view: View, number: int) -> bool:
 @kernel
 def estimated_end(view: View, number: int) -> int:
     """If the task starts now as planned."""
+    work_start, factor = pace(view, number)
+    return later(work_start, stretch(view.tasks.rows[number]["estimate"], factor))
+
+
+@kernel
+def pace(view: View, number: int) -> tuple[int, float]:
+    """When its work would begin if the task started now as planned, and its time over its work."""
     cluster, task = view.cluster, view.tasks.rows[number]
     request = cluster.requests[task["request"]]
     fetch, factor = 0, 1.0
@@ -55,8 +62,8 @@ def estimated_end(view: View, number: int) -> int:
         worker = view.tasks.workers[row]
         fetch = max(fetch, fetch_time(cluster, worker["node"], request, view.now))
         factor = max(factor, slowdown_factor(cluster, request, device_count(worker["devices"])))
-    work_start = later(view.now + cluster.decision_delay + task["setup"], fetch)
-    return later(work_start, stretch(task["estimate"], factor))
+    factor *= request["workers"] / task["workers"]
+    return later(view.now + cluster.decision_delay + task["setup"], fetch), factor
 
 
 @kernel
@@ -66,6 +73,8 @@ def start_as_planned(view: View, number: int) -> None:
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         worker, decision = view.tasks.workers[row], decide(view, START, number)
         decision["node"], decision["devices"] = worker["node"], worker["devices"]
+        if task["workers"] != request["workers"]:
+            decision["workers"] = task["workers"]
         note_image(cluster, worker["node"], request, view.now)
     occupy_task(view, number, 1)
     task["state"] = RUNNING

@@ -1,0 +1,71 @@
+"""The service that each task has attained, and what suspending it leaves to be done.
+
+Invariant: a task's totals cover its closed segments. Its `setup`, `estimate` and `bound` in the
+view are as of the start of the segment under way, or else of the next.
+"""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.protocol.decisions import SUSPEND
+from schedlab_core.records import Records, record
+from schedlab_core.scheduling.parts.placement import pace, start_as_planned
+from schedlab_core.scheduling.parts.tasks import WAITING
+from schedlab_core.scheduling.parts.view import View, decide
+from schedlab_core.units import NEVER
+
+ATTAINED = record(
+    "time"  # for which it held resources
+    " estimate"  # that it last joined the queue with
+    " suspended"  # whether it waits with work kept
+    " since work_start",  # of the segment under way
+    "gpu_time"  # that time, by the thousandths of a GPU held
+    " gpus factor",  # of the segment under way; `factor` is time over work
+)
+
+
+class Service(Struct):
+    view: View = nested(View)
+    rows: Records = array(ATTAINED)  # by task
+    resume_cost: int = integer()
+
+    def __init__(self, view: View, resume_cost: int) -> None:
+        rows = np.zeros(len(view.tasks.rows), ATTAINED)
+        super().__init__(view=view, rows=rows, resume_cost=resume_cost)
+
+
+@kernel
+def start_segment(service: Service, number: int) -> None:
+    """Start or resume a task as planned."""
+    view, row = service.view, service.rows[number]
+    task = view.tasks.rows[number]
+    request = view.cluster.requests[task["request"]]
+    row["work_start"], row["factor"] = pace(view, number)
+    row["since"], row["suspended"] = view.now, 0
+    row["gpus"] = task["workers"] * request["gpus"] * request["gpu_share"]
+    start_as_planned(view, number)
+
+
+@kernel
+def close_segment(service: Service, number: int) -> None:
+    row = service.rows[number]
+    held = service.view.now - row["since"]
+    row["time"] += held
+    row["gpu_time"] += held * row["gpus"]
+
+
+@kernel
+def suspend(service: Service, number: int) -> None:
+    """Suspend a task that is already off the cluster."""
+    view, row = service.view, service.rows[number]
+    task = view.tasks.rows[number]
+    close_segment(service, number)
+    if task["estimate"] < NEVER:
+        done = int(max(view.now - row["work_start"], 0) / row["factor"])
+        task["estimate"] = max(task["estimate"] - done, 1)
+    unpaid = min(task["setup"] - service.resume_cost, row["work_start"] - view.now)
+    task["setup"] = service.resume_cost + max(unpaid, 0)
+    task["bound"] = max(task["bound"] - (view.now - row["since"]), 1)
+    task["state"], row["suspended"] = WAITING, 1
+    decide(view, SUSPEND, number)
+    view.horizon = view.now + 1

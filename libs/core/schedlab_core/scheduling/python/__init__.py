@@ -1,0 +1,1 @@
+"""Schedulers that users write in Python, with `@schedlab.scheduler`."""

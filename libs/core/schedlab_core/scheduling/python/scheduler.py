@@ -1,0 +1,68 @@
+"""Calling a user's scheduler at each instant."""
+
+import numpy as np
+
+from schedlab_core.model.cluster import Cluster as ClusterState
+from schedlab_core.plugins.errors import quote_line
+from schedlab_core.plugins.plugin import SCHEDULERS
+from schedlab_core.plugins.views import Nodes
+from schedlab_core.protocol.decisions import DECISION, Reply
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.records import Records
+from schedlab_core.scheduling.parts.view import open_window
+from schedlab_core.scheduling.python.cluster import Cluster
+from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, Commands, obey
+from schedlab_core.scheduling.scheduler import Scheduler
+
+
+class PythonScheduler(Scheduler):
+    """Runs the plugin that the opening names."""
+
+    entries = (obey,)
+
+    def __init__(self, opening: Opening) -> None:
+        super().__init__(opening)
+        empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
+        self._commands = Commands(self.view, opening.resume_cost, empty)
+        self._run_command = obey.bind(self._commands).run
+        self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
+        # The most that one command decides, and the two timers after it.
+        self._most_rows = opening.worker_count + opening.task_count + 2
+        self._own = SCHEDULERS[opening.scheduler]
+        self._call = self.calls.prepare(self._own, opening.scheduler_params, "scheduler")
+        self._call = getattr(self._call, "decide", self._call)
+
+    def decide(self, window: Records) -> Reply:
+        reply = super().decide(window)
+        filename, line = self._cluster._timer_line
+        return reply._replace(timer_source=quote_line(filename, line)) if line else reply
+
+    def _consume_window(self) -> None:
+        cluster, rejects = self._cluster, self.opening.scheduling.when_full == "reject"
+        open_window(self.view)
+        while self._obey(NEXT_INSTANT):
+            cluster._begin_call()
+            try:
+                self.calls.call(self._own, self._call, cluster)
+            except Exception:
+                if not self.view.placer.failed:  # or else the policy is to blame
+                    raise
+                return
+            if rejects:
+                self._obey(REJECT_WAITING)
+            cluster._timers.decide()
+
+    def _obey(self, command: int) -> bool:
+        view = self.view
+        if view.decision_count + self._most_rows > len(view.decisions):
+            grown = np.empty(2 * (view.decision_count + self._most_rows), DECISION)
+            grown[: view.decision_count] = view.decisions[: view.decision_count]
+            view.decisions = grown
+        self._commands.command = command
+        done = bool(self._run_command())
+        if view.placer.failed:
+            raise self._failure()
+        return done
+
+    def _all_nodes(self) -> Nodes:
+        return Nodes(self.calls.viewer, np.arange(len(self.opening.nodes)))

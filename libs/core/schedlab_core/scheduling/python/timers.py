@@ -1,0 +1,48 @@
+"""All the times at which a Python scheduler wants to be called, as the protocol's two timers."""
+
+import heapq
+
+from schedlab_core.protocol.decisions import TICK, WAKE
+from schedlab_core.scheduling.parts.view import View, decide
+from schedlab_core.units import NEVER
+
+
+class Timers:
+    """Times are microseconds, and NEVER is no timer."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._times: list[int] = []  # a heap
+        self._known: set[int] = set()  # the same times
+        self.countdown = NEVER
+        self.period = NEVER
+        self._timer = self._period = self._first_tick = NEVER  # as the engine has them
+
+    def add(self, time: int) -> None:
+        if time not in self._known:
+            self._known.add(time)
+            heapq.heappush(self._times, time)
+
+    def decide(self) -> None:
+        """Tell the engine of what has changed at this instant."""
+        now, times = self._view.now, self._times
+        while times and times[0] <= now:
+            self._known.remove(heapq.heappop(times))
+        if self.countdown <= now:
+            self.countdown = NEVER
+        if self._timer <= now:
+            self._timer = NEVER
+        if (timer := min(self.countdown, times[0] if times else NEVER)) != self._timer:
+            self._set(WAKE, timer, self._timer)
+            self._timer = timer
+        if self.period != self._period:
+            replaced = NEVER
+            if self._period < NEVER:
+                replaced = now + self._period - (now - self._first_tick) % self._period
+            self._period, self._first_tick = self.period, min(now + self.period, NEVER)
+            self._set(TICK, self._first_tick, replaced)
+
+    def _set(self, kind: int, time: int, replaced: int) -> None:
+        view = self._view
+        decide(view, kind, 0)["delay"] = time - view.now if time < NEVER else 0
+        view.horizon = min(view.horizon, time, replaced)
