@@ -20,6 +20,10 @@ class TrialError(SchedlabError):
     """A trial failed, and would fail again: a bad decision, or a policy that raised."""
 
 
+class StalledError(TrialError):
+    """A scheduler went on waking, and no work got done."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The mend for an unknown name: the nearest known one, or else all of them."""
     names = list(known)

@@ -6,7 +6,7 @@ from typing import Any
 
 from schedlab_core.compiled import Entry
 from schedlab_core.engine.interruptions import apply_change, interrupt_tasks
-from schedlab_core.engine.windows import build_window, close_attempts, settle_window
+from schedlab_core.engine.windows import build_window, close_segments, settle_window
 from schedlab_core.model.verdicts import judge_requests
 from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
@@ -27,7 +27,7 @@ def _entries(names: Collection[str]) -> list[Entry[Any]]:
     return [
         *(entry for each in schedulers for entry in each.entries),
         *(entry for each in orders for entry in each.entries),
-        *(build_window, settle_window, close_attempts, interrupt_tasks, apply_change),
+        *(build_window, settle_window, close_segments, interrupt_tasks, apply_change),
         *(judge_requests, sweep_intervals, add_spans),
         *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]

@@ -1,21 +1,25 @@
 """Checking and applying a scheduler's decisions, none of which is trusted."""
 
-from schedlab_core.compiled import kernel
-from schedlab_core.compiled.forest import insert
-from schedlab_core.engine.attempts import begin_attempt, end_attempt, run_time_bound
+from schedlab_core.compiled import inline_kernel, kernel
+from schedlab_core.engine.agenda import RETURN, add
+from schedlab_core.engine.progress import run_time_bound
+from schedlab_core.engine.segments import begin_segment, end_segment, set_state
 from schedlab_core.engine.state import (
     PREEMPTED,
     REJECTED,
     RUNNING,
-    STILL_RUNNING,
+    SUSPENDED,
     WAITING,
     EngineState,
 )
 from schedlab_core.model.cluster import Cluster, hold
 from schedlab_core.model.fit import device_count, devices_taken, fits, within_max
-from schedlab_core.protocol.decisions import PREEMPT, REJECT, START
+from schedlab_core.model.run_time import later, size_range
+from schedlab_core.protocol import features
+from schedlab_core.protocol.decisions import PREEMPT, START, SUSPEND, TICK, WAKE
 from schedlab_core.protocol.reasons import BLOCKED, NO_CPU
-from schedlab_core.records import NONE, Record
+from schedlab_core.records import Record
+from schedlab_core.units import NEVER
 
 (
     ACCEPTED,
@@ -33,7 +37,12 @@ from schedlab_core.records import NONE, Record
     NO_FIT,
     WRONG_DEVICES,
     OVER_MAX,
-) = range(15)
+    NO_SUSPENSION,
+    NO_RESIZING,
+    NO_TIMERS,
+    WRONG_SIZE,
+    IN_THE_PAST,
+) = range(20)
 
 COMPLAINTS = {
     OUT_OF_ORDER: "its time is no consumed instant's, or is out of order",
@@ -49,6 +58,11 @@ COMPLAINTS = {
     NO_FIT: "the worker does not fit that node",
     WRONG_DEVICES: "those GPUs are not free, or not as many as the worker takes there",
     OVER_MAX: "its queue would exceed its maximum",
+    NO_SUSPENSION: f"the trial was opened without the feature {features.SUSPENSION!r}",
+    NO_RESIZING: f"the trial was opened without the feature {features.RESIZING!r}",
+    NO_TIMERS: f"the trial was opened without the feature {features.TIMERS!r}",
+    WRONG_SIZE: "that is outside the task's min_workers to max_workers",
+    IN_THE_PAST: "that is in the past",
 }
 
 
@@ -57,47 +71,87 @@ def apply_decision(state: EngineState) -> int:
     """Apply the decision at `at_decision` and step past it, or stay at the bad row."""
     decision = state.decisions[state.at_decision]
     number, kind = decision["task"], decision["kind"]
-    if not 0 <= number < len(state.tasks):
-        return UNKNOWN_TASK
-    task = state.tasks[number]
-    if kind == PREEMPT:
-        if not state.may_preempt:
-            return NO_PREEMPTION
-        if task["state"] != RUNNING:
-            return NOT_RUNNING
-        end_attempt(state, number, PREEMPTED)
-        insert(state.returning, 0, number, state.now + 1, 0)
-        state.horizon = state.now + 1
-    elif kind not in (START, REJECT):
+    if kind in (WAKE, TICK):
+        verdict = _set_timer(state, decision)
+    elif not START <= kind <= SUSPEND:
         return UNKNOWN_KIND
-    elif task["state"] != WAITING:
+    elif not 0 <= number < len(state.tasks):
+        return UNKNOWN_TASK
+    elif kind in (PREEMPT, SUSPEND):
+        verdict = _stop(state, number, kind)
+    elif state.tasks[number]["state"] != WAITING:
         return NOT_WAITING
     elif kind == START:
-        return _start(state, number)
-    elif NO_CPU <= decision["reason"] <= BLOCKED:
-        task["state"], task["reason"] = REJECTED, decision["reason"]
+        return _start(state, number, decision["workers"])
     else:
-        return UNKNOWN_REASON
-    state.at_decision += 1
+        verdict = _reject(state, state.tasks[number], decision["reason"])
+    state.at_decision += verdict == ACCEPTED
+    return verdict
+
+
+@kernel
+def _set_timer(state: EngineState, decision: Record) -> int:
+    if not state.may_set_timers:
+        return NO_TIMERS
+    if decision["delay"] < 0:
+        return IN_THE_PAST
+    agenda, delay = state.agenda, min(decision["delay"], NEVER)
+    time = later(state.now, delay) if delay else NEVER
+    if decision["kind"] == WAKE:
+        replaced, agenda.timer = agenda.timer, time
+    else:
+        replaced, agenda.tick, agenda.period = agenda.tick, time, delay
+    state.horizon = min(state.horizon, time, replaced)
     return ACCEPTED
 
 
 @kernel
-def _start(state: EngineState, number: int) -> int:
+def _stop(state: EngineState, number: int, kind: int) -> int:
+    if kind == PREEMPT and not state.may_preempt:
+        return NO_PREEMPTION
+    if kind == SUSPEND and not state.may_suspend:
+        return NO_SUSPENSION
+    if state.tasks[number]["state"] != RUNNING:
+        return NOT_RUNNING
+    end_segment(state, number, PREEMPTED if kind == PREEMPT else SUSPENDED)
+    if kind == PREEMPT:
+        add(state.agenda, RETURN, number, state.now + 1)
+    state.horizon = state.now + 1
+    return ACCEPTED
+
+
+@kernel
+def _reject(state: EngineState, task: Record, reason: int) -> int:
+    if not NO_CPU <= reason <= BLOCKED:
+        return UNKNOWN_REASON
+    set_state(state, task, REJECTED)
+    task["reason"], task["finish"] = reason, state.now
+    return ACCEPTED
+
+
+@kernel
+def _start(state: EngineState, number: int, size: int) -> int:
     cluster, task = state.cluster, state.tasks[number]
     request = cluster.requests[task["request"]]
+    if size and size != request["workers"]:
+        if not state.may_resize:
+            return NO_RESIZING
+        least, most = size_range(request)
+        if not least <= size <= most:
+            return WRONG_SIZE
+        # Fit and the queue's maximum go by the size that it is given.
+        state.resized[0] = request
+        request = state.resized[0]
+        request["workers"] = size
     if not within_max(cluster, request):
         return OVER_MAX
     first_row = state.placed
-    for worker in range(request["workers"]):
-        if state.at_decision == state.decision_count:
+    for _ in range(request["workers"]):
+        if not _is_worker_row(state, number, size):
             state.at_decision -= 1
             return PARTIAL_GANG
         decision = state.decisions[state.at_decision]
         node, devices = decision["node"], decision["devices"]
-        if decision["kind"] != START or decision["task"] != number or decision["time"] != state.now:
-            state.at_decision -= 1
-            return PARTIAL_GANG
         if not 0 <= node < len(cluster.nodes):
             return UNKNOWN_NODE
         if request["spread"] and state.last_row_on[node] >= first_row:
@@ -108,15 +162,26 @@ def _start(state: EngineState, number: int) -> int:
             return WRONG_DEVICES
         hold(cluster, node, request, devices, 1)
         row = state.placements[state.placed]
-        row["task"], row["attempt"], row["worker"] = number, task["attempts"], worker
-        row["node"], row["devices"], row["start"] = node, devices, state.now
-        row["outcome"], row["fault"] = STILL_RUNNING, NONE
+        row["node"], row["devices"] = node, devices
         state.last_row_on[node] = state.placed
         state.placed += 1
         state.at_decision += 1
-    state.horizon = min(state.horizon, state.now + run_time_bound(state, task))
-    begin_attempt(state, number)
+    if not task["segments"]:
+        state.horizon = min(state.horizon, state.now + run_time_bound(state, task))
+    begin_segment(state, number, request["workers"])
+    # No event gives a resumed task a new bound, so the scheduler is held only to its finish.
+    state.horizon = min(state.horizon, task["finish"])
     return ACCEPTED
+
+
+@inline_kernel
+def _is_worker_row(state: EngineState, number: int, size: int) -> bool:
+    """Return whether the decision at `at_decision` places a worker of the task being started."""
+    if state.at_decision == state.decision_count:
+        return False
+    row = state.decisions[state.at_decision]
+    same: bool = (row["task"] == number) & (row["time"] == state.now) & (row["workers"] == size)
+    return same and row["kind"] == START
 
 
 @kernel

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schedlab_core.compiled.forest import Forest
+from schedlab_core.engine.agenda import Agenda, next_wake_up
 from schedlab_core.engine.decisions import ACCEPTED, COMPLAINTS, OVERRAN
-from schedlab_core.engine.finishes import Finishes
+from schedlab_core.engine.ending import Ending
 from schedlab_core.engine.history import History
 from schedlab_core.engine.outages import FaultRecord, Outages
 from schedlab_core.engine.setup import Setup
@@ -19,22 +19,38 @@ from schedlab_core.engine.state import (
     WAITING,
     EngineState,
 )
-from schedlab_core.engine.windows import MIN_BUDGET, build_window, close_attempts, settle_window
+from schedlab_core.engine.windows import (
+    MAX_BUDGET,
+    MIN_BUDGET,
+    build_window,
+    close_segments,
+    settle_window,
+)
 from schedlab_core.errors import TrialError
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
 from schedlab_core.model.verdicts import reasons_against
-from schedlab_core.protocol.decisions import DECISION, PREEMPT, REJECT, START, Reply
+from schedlab_core.protocol.decisions import (
+    DECISION,
+    MAX_IDLE_WAKES,
+    PREEMPT,
+    REJECT,
+    START,
+    SUSPEND,
+    TICK,
+    WAKE,
+    Reply,
+)
 from schedlab_core.protocol.events import EVENT, TASK_FINISHED
+from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
+from schedlab_core.protocol.opening import REQUEST
 from schedlab_core.protocol.reasons import BLOCKED, NOT_YET_SUBMITTED
-from schedlab_core.records import NONE, Records
+from schedlab_core.records import NONE, Record, Records
+from schedlab_core.settings.trial import BASIC
 from schedlab_core.units import MICROS, NEVER, to_micros
 
-MAX_IDLE_CHANGES = 10_000
-"""A gang that needs more nodes than are ever up at once would wait for repairs for ever."""
-
-_VERBS = {START: "start", REJECT: "reject", PREEMPT: "preempt"}
+_VERBS = {START: "start", REJECT: "reject", PREEMPT: "preempt", SUSPEND: "suspend"}
 
 
 @dataclass(frozen=True)
@@ -60,55 +76,70 @@ class Engine:
         self._outages = Outages(settings.faults, opening, state) if settings.faults else None
         self._build = build_window.bind(state).run
         self._settle = settle_window.bind(state).run
-        self._last_submit = int(state.tasks["submit"].max(initial=0))
-        self._end = 0
+        self._who = (
+            f"the scheduler of {opening.policy!r}"
+            if opening.scheduler == BASIC
+            else f"the scheduler {opening.scheduler!r}"
+        )
+        self._ending = Ending(state, opening, self._outages, self._who)
+        self._timed_out = False
 
     @property
     def progress(self) -> float:
-        return self._state.arrived / max(len(self._state.arrivals), 1)
+        agenda = self._state.agenda
+        return agenda.arrived / max(len(agenda.arrivals), 1)
 
     def windows(self) -> Generator[Records, Reply, None]:
-        state, outages, events = self._state, self._outages, self._state.events
-        idle_changes = 0
+        state, outages, ending = self._state, self._outages, self._ending
+        events, has_timers = state.events, state.may_set_timers
         while True:
             change = outages.next_time if outages else NEVER
-            state.stop = min(change, self._limit)
-            while count := self._build():
+            state.stop, last_change = min(change, self._limit), state.last_change
+            while count := self._build() or self._build_for_timer():
                 self._accept((yield events[:count]))
-                idle_changes = 0
-            due = state.next_time < NEVER or self._last_submit >= state.stop
-            idle_changes += not due
-            if not due and (idle_changes > MAX_IDLE_CHANGES or not self._repairs_could_help()):
-                self._end = max(state.now, self._last_submit)
+                if has_timers and state.idle_wakes >= MAX_IDLE_WAKES and ending.is_given_up():
+                    return
+            if state.last_change != last_change:
+                ending.note_task_events()
+            if ending.is_over():
                 return
             if not outages or change >= self._limit:
-                self._end = self._limit - 1
+                self._timed_out = True
                 return
+            ending.note_outage(change)
             if count := self._apply_changes(outages, change):
                 self._accept((yield events[:count]))
+                if state.idle_wakes >= MAX_IDLE_WAKES and ending.is_given_up():
+                    return
 
     def outcome(self) -> Outcome:
         state = self._state
-        state.now = self._end
-        close_attempts(state)
+        state.now = end = self._limit - 1 if self._timed_out else self._ending.time
+        close_segments(state)
         tasks = state.tasks
         unplaced = np.flatnonzero(np.isin(tasks["state"], (WAITING, RETURNING)))
         reasons = reasons_against(state.cluster, tasks["request"][unplaced])
         tasks["reason"][unplaced] = np.where(reasons == FITS, BLOCKED, reasons)
-        unsubmitted = tasks["submit"] > self._end
+        unsubmitted = tasks["submit"] > end
         tasks["state"][unsubmitted] = FUTURE
         tasks["reason"][unsubmitted] = NOT_YET_SUBMITTED
-        faults = self._outages.records if self._outages else []
-        return Outcome(
-            tasks, state.placements[: state.placed], faults, self._end, self._deciding_ns
-        )
+        # A timer that started nothing may have kept the trial waiting past its end.
+        met = self._outages.records if self._outages else []
+        faults = [record for record in met if record.fault.time <= end]
+        return Outcome(tasks, state.placements[: state.placed], faults, end, self._deciding_ns)
 
-    def _repairs_could_help(self) -> bool:
-        if not self._outages or not self._outages.under_repair:
-            return False
-        tasks = self._state.tasks
-        waiting = tasks["request"][tasks["state"] == WAITING]
-        return FITS in reasons_against(self._outages.once_repaired(), waiting)
+    def _build_for_timer(self) -> int:
+        """List the next timer although no task's event is to come, if it could start a task."""
+        state = self._state
+        if next_wake_up(state.agenda) >= state.stop or not self._ending.timer_could_help():
+            return 0
+        return self._build_with_timer()
+
+    def _build_with_timer(self) -> int:
+        self._state.must_wake = 1
+        count = self._build()
+        self._state.must_wake = 0
+        return count
 
     def _apply_changes(self, outages: Outages, now: int) -> int:
         """Make a window of the one instant at which nodes change.
@@ -132,13 +163,15 @@ class Engine:
 
     def _apply_instant(self) -> Records:
         state = self._state
-        count = self._build()
+        count = self._build_with_timer()
         state.consumed, state.decision_count = state.instants, 0
         self._settle()
         return state.events[:count].copy()
 
     def _accept(self, reply: Reply) -> None:
-        state, (consumed, decisions, elapsed_ns, _) = self._state, reply
+        state, (consumed, decisions, elapsed_ns, timer_source) = self._state, reply
+        if timer_source:
+            self._ending.timer_source = timer_source
         if not 1 <= consumed <= state.instants:
             raise TrialError(
                 f"the scheduler consumed {consumed} instants of a window of {state.instants}"
@@ -158,39 +191,55 @@ class Engine:
             self._history.check(state.placed, len(self._outages.records) if self._outages else 0)
 
     def _complaint(self, verdict: int) -> str:
-        state, opening = self._state, self._setup.opening
-        who = f"the scheduler of {opening.policy!r}"
+        state, who = self._state, self._who
         if verdict == OVERRAN:
             return (
                 f"{who} consumed the instant at {state.now / MICROS} s, which its own decisions "
                 f"could have changed; it had to stop before {state.horizon / MICROS} s"
             )
-        time, kind, task, node, *_ = state.decisions[state.at_decision].item()
-        names = self._setup.table["task"]
+        decision = state.decisions[state.at_decision]
+        return (
+            f"{who} made a bad decision at {int(decision['time']) / MICROS} s, "
+            f"to {self._describe(decision)}: {COMPLAINTS[verdict]}"
+        )
+
+    def _describe(self, decision: Record) -> str:
+        kind, task, node, workers, delay = (
+            int(decision[name]) for name in ("kind", "task", "node", "workers", "delay")
+        )
+        if kind in (WAKE, TICK):
+            return f"{'wake in' if kind == WAKE else 'tick every'} {delay / MICROS} s"
+        names, opening = self._setup.table["task"], self._setup.opening
         what = f"{_VERBS.get(kind, f'kind {kind} on')} task "
         what += repr(names[task].as_py()) if 0 <= task < len(names) else f"number {task}"
         if kind == START:
+            what += f" at size {workers}" if workers else ""
             known = 0 <= node < len(opening.nodes)
             what += f" on node {opening.node_names[node]!r}" if known else f" on node number {node}"
-        return f"{who} made a bad decision at {time / MICROS} s, to {what}: {COMPLAINTS[verdict]}"
+        return what
 
 
 def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) -> EngineState:
     settings, opening, tasks = inputs.settings, setup.opening, setup.tasks
-    checkpoints = settings.checkpoints
-    # A task is in a window at most twice. So is each node, link and GPU.
+    checkpoints, features = settings.checkpoints, opening.features
+    # A task is in a window at most twice. So is each node, link and GPU. Ticks fill the budget.
     most_events = 2 * (len(tasks) + 2 * len(opening.nodes) + int(opening.nodes["gpus"].sum()))
+    most_events += MAX_BUDGET * (TIMERS in features)
     return EngineState(
         cluster=Cluster(opening),
         tasks=tasks,
-        arrivals=np.flatnonzero(tasks["state"] != REJECTED),
-        running=Finishes(len(tasks)),
-        returning=Forest(1, len(tasks)),
+        agenda=Agenda(tasks["submit"], np.flatnonzero(tasks["state"] != REJECTED)),
+        last_submit=int(tasks["submit"][-1]) if len(tasks) else 0,
         placements=np.empty(opening.worker_count, PLACEMENT),
+        resized=np.zeros(1, REQUEST),
         last_row_on=np.full(len(opening.nodes), NONE),
         checkpoint_cost=to_micros(checkpoints.cost_s) if checkpoints else 0,
         restart_cost=to_micros(checkpoints.restart_s) if checkpoints else 0,
-        may_preempt=settings.scheduling.preemption != "none",
+        resume_cost=opening.resume_cost,
+        may_preempt=settings.scheduling.preemption != "none" or SUSPENSION in features,
+        may_suspend=SUSPENSION in features,
+        may_resize=RESIZING in features,
+        may_set_timers=TIMERS in features,
         events=np.empty(most_events, EVENT),
         max_instants=max_instants or NONE,
         budget=MIN_BUDGET,

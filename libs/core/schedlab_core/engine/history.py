@@ -11,7 +11,7 @@ from schedlab_core.memory import MIB, shown
 
 
 class History:
-    """Counts placements beyond one a worker, faults, and the timeline's intervals.
+    """Counts the placements of later attempts and segments, faults, and timeline intervals.
 
     The count depends on the trial alone, so a trial that fails does so wherever it runs.
     """
@@ -35,9 +35,10 @@ class History:
         size += faults * (unit.FAULT + self._text) + intervals * unit.INTERVAL
         if size > self._limit:
             raise TrialError(
-                "the record of the trial's restarts, faults and timeline outgrew "
+                "the record of the trial's restarts, suspensions, faults and timeline outgrew "
                 f"{shown(self._limit)} (model.max_history_mib); raise that, or lower "
-                "faults.max_retries or the rate of faults, or set model.max_time_s"
+                "faults.max_retries or the rate of faults or of suspensions, "
+                "or set model.max_time_s"
             )
 
 

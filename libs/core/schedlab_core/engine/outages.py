@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schedlab_core.engine.fault_stream import Fault, fault_stream
-from schedlab_core.engine.interruptions import Strike, apply_change, interrupt_tasks
+from schedlab_core.engine.interruptions import Impact, apply_change, interrupt_tasks
 from schedlab_core.engine.state import EngineState
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster
@@ -56,21 +56,20 @@ class FaultRecord(NamedTuple):
 class Outages:
     def __init__(self, faults: Faults, opening: Opening, state: EngineState) -> None:
         self.records: list[FaultRecord] = []
-        self._opening = opening
         start = int(state.tasks["submit"][0]) if len(state.tasks) else 0
         self._stream = fault_stream(faults, opening, start)
         self._coming = next(self._stream, None)
         self._repairs: list[tuple[int, Part]] = []
         self._causes: Counter[Part] = Counter()  # a part is out until its last repair ends
         self._events: list[tuple[int, ...]] = []
-        self._strike = Strike(
+        self._impact = Impact(
             state=state,
             max_retries=faults.max_retries,
             victims=np.empty(len(state.tasks), np.int64),
             change=np.zeros(1, EVENT),
         )
-        self._interrupt_tasks = interrupt_tasks.bind(self._strike).run
-        self._apply_change = apply_change.bind(self._strike).run
+        self._interrupt_tasks = interrupt_tasks.bind(self._impact).run
+        self._apply_change = apply_change.bind(self._impact).run
 
     @property
     def next_time(self) -> int:
@@ -80,6 +79,11 @@ class Outages:
     @property
     def under_repair(self) -> bool:
         return bool(self._repairs)
+
+    @property
+    def last_repair(self) -> int:
+        """When every part that is out now will be back."""
+        return max(self._repairs)[0]
 
     def apply(self, now: int) -> Records:
         """Make the repairs, then the faults, of this instant, and return their events."""
@@ -91,25 +95,20 @@ class Outages:
                 del self._causes[part]
                 self._change(now, _REPAIRS[part.kind], part)
         while self._coming and self._coming.time == now:
-            self._suffer(self._coming)
+            self._apply_fault(self._coming)
             self._coming = next(self._stream, None)
         return np.array(self._events, EVENT)
 
-    def once_repaired(self) -> Cluster:
-        """The cluster as it would be with every part back in service."""
-        actual, cluster = self._strike.state.cluster, Cluster(self._opening)
-        cluster.nodes[:] = actual.nodes
-        cluster.shares[:] = actual.shares
-        cluster.usage[:] = actual.usage
+    def repair_all(self, cluster: Cluster) -> None:
+        """Put every part back in service, in a copy of the trial's cluster."""
         cluster.nodes["up"] = cluster.nodes["link_up"] = 1
         for part in self._causes:
             if part.kind == "gpu":
                 cluster.shares[part.node, part.gpu] = MILLI
                 cluster.nodes["widest_share"][part.node] = MILLI
                 cluster.nodes["empty_gpus"][part.node] += 1
-        return cluster
 
-    def _suffer(self, fault: Fault) -> None:
+    def _apply_fault(self, fault: Fault) -> None:
         if len(self.records) == MAX_FAULTS:
             raise TrialError(
                 f"the trial met more than {MAX_FAULTS:,} faults; "
@@ -129,15 +128,15 @@ class Outages:
         self.records.append(FaultRecord(fault, repaired, victims))
 
     def _stop_tasks(self, fault: Fault) -> list[int]:
-        strike, stops = self._strike, EFFECTS[fault.kind].stops
-        strike.fault, strike.node = len(self.records), fault.node
-        strike.gpu = fault.gpu if stops in ("one_on_gpu", "all_on_gpu") else NONE
-        strike.only_one = stops == "one_on_gpu"
-        strike.only_spanning = stops == "spanning"
-        return sorted(strike.victims[: self._interrupt_tasks()].tolist())
+        impact, stops = self._impact, EFFECTS[fault.kind].stops
+        impact.fault, impact.node = len(self.records), fault.node
+        impact.gpu = fault.gpu if stops in ("one_on_gpu", "all_on_gpu") else NONE
+        impact.only_one = stops == "one_on_gpu"
+        impact.only_spanning = stops == "spanning"
+        return sorted(impact.victims[: self._interrupt_tasks()].tolist())
 
     def _change(self, now: int, kind: int, part: Part) -> None:
         event = (now, kind, 0, part.node, part.gpu, 0, 0, 0, 0)
-        self._strike.change[0] = event
+        self._impact.change[0] = event
         self._apply_change()
         self._events.append(event)

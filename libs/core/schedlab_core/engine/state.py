@@ -3,58 +3,77 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, nested
-from schedlab_core.compiled.forest import Forest
-from schedlab_core.engine.finishes import Finishes
+from schedlab_core.engine.agenda import Agenda
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.protocol.decisions import DECISION
 from schedlab_core.protocol.events import EVENT
+from schedlab_core.protocol.opening import REQUEST
 from schedlab_core.records import Ints, Records, record
 
-# A task's state. RETURNING is stopped, and not yet back in the queue.
+# A task's state. RETURNING is stopped, and not yet back in the queue. A suspended task is WAITING.
 FUTURE, WAITING, RUNNING, RETURNING, COMPLETED, REJECTED, FAILED = range(7)
 
 TASK = record(
     "request submit duration estimate transmit"
     " interval"  # work between checkpoints, or 0
     " state reason attempts interruptions"
-    " saved"  # work kept by checkpoints
-    " first_start last_start work_start finish"
-    " placement",  # the first row of its last attempt
-    "factor",
+    " saved"  # work kept by the checkpoints of earlier attempts
+    " first_start last_start"  # of its first and its last attempt
+    " finish"  # when its segment is due to finish, or when the scheduler rejected it
+    " placement"  # the first row of its last segment
+    " slowed"  # whether a segment of its last attempt lacked GPUs
+    " segments"  # begun in the attempt under way; 0 between attempts
+    " unpaid"  # what that attempt still owes of its transmit and restart time
+    " done",  # how much of its course the closed segments covered; see `progress`
+    "fraction",
 )
 
-# How an attempt ended.
-STILL_RUNNING, FINISHED, PREEMPTED, INTERRUPTED = range(4)
+# How a segment ended. MOVED and RESIZED are suspensions that were resumed in the same instant.
+STILL_RUNNING, FINISHED, PREEMPTED, INTERRUPTED, SUSPENDED, MOVED, RESIZED = range(7)
 
 PLACEMENT = record(
-    "task attempt worker node devices start work_start end outcome"
-    " kept"  # time spent on work that was not thrown away
-    " fault"  # the row of the fault that interrupted it
+    "task attempt segment worker workers node devices start work_start end outcome"
+    " work kept"  # the work done and not thrown away, and the time that it took
+    " previous"  # the first row of the attempt's segment before this one, or NONE
+    " fault",  # the row of the fault that interrupted it
+    "factor",  # the time that a unit of work takes
 )
 
 
 class EngineState(Struct):
     cluster: Cluster = nested(Cluster)
     tasks: Records = array(TASK)
-    arrivals: Ints = array()  # the tasks that reach the scheduler, in order
-    arrived: int = integer()
-    running: Finishes = nested(Finishes)  # but for those whose finish the window lists
-    returning: Forest = nested(Forest)  # one tree, by time of return
+    agenda: Agenda = nested(Agenda)  # less the events of tasks that the window lists
     placements: Records = array(PLACEMENT)
     placed: int = integer()
     last_row_on: Ints = array()  # by node: its latest placement
+    resized: Records = array(REQUEST)  # one row: the request being started, at its new size
     now: int = integer()
 
     checkpoint_cost: int = integer()
     restart_cost: int = integer()
-    may_preempt: int = integer()
+    resume_cost: int = integer()
     measured_delay: int = integer()  # from `decision_time_scale`
+    may_preempt: int = integer()
+    may_suspend: int = integer()
+    may_resize: int = integer()
+    may_set_timers: int = integer()
+
+    # What `ending` judges by.
+    waiting: int = integer()
+    waiting_finite: int = integer()  # those of the waiting tasks that can finish
+    last_submit: int = integer()
+    last_change: int = integer()  # when a task last changed its state
+    last_advance: int = integer()  # when a task that can finish was last seen to get further
+    idle_wakes: int = integer()  # TIMER events since then, and since the last submission
+    cut_short: int = integer()  # whether a segment was stopped among those
+    must_wake: int = integer()  # whether to list a timer although no task's event is to come
 
     events: Records = array(EVENT)
     event_count: int = integer()
     instants: int = integer()
     applied: int = integer()  # whether the window's events have taken effect already
-    next_time: int = integer()  # of the first instant left out of the window
+    next_time: int = integer()  # of the first task's event left out of the window
     stop: int = integer()  # no window reaches this time
     max_instants: int = integer()
     budget: int = integer()  # no instant is added to a window with this many events

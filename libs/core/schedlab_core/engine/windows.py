@@ -1,12 +1,25 @@
 """Building a window of coming events, and settling the part of it that a scheduler consumed."""
 
 from schedlab_core.compiled import entry, kernel, small_kernel
-from schedlab_core.compiled.forest import after, first, remove
-from schedlab_core.engine.attempts import end_attempt, run_time_bound, setup_time, work_left
+from schedlab_core.engine.agenda import (
+    ARRIVAL,
+    FINISH,
+    RETURN,
+    WAKE_UP,
+    cancel,
+    entry_at,
+    next_task_event,
+    next_wake_up,
+    pass_timers,
+    put_back,
+    take,
+)
 from schedlab_core.engine.decisions import ACCEPTED, OUT_OF_ORDER, OVERRAN, apply_decision
-from schedlab_core.engine.finishes import expect, withdraw
+from schedlab_core.engine.progress import attempt_setup, course, run_time_bound
+from schedlab_core.engine.segments import end_segment, set_state
 from schedlab_core.engine.state import FINISHED, RETURNING, STILL_RUNNING, WAITING, EngineState
-from schedlab_core.protocol.events import TASK_FINISHED, TASK_SUBMITTED
+from schedlab_core.protocol.decisions import MAX_IDLE_WAKES
+from schedlab_core.protocol.events import TASK_FINISHED, TASK_SUBMITTED, TIMER
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
 
@@ -18,55 +31,59 @@ LONG_WINDOW = 128
 @entry
 def build_window(state: EngineState) -> int:
     """List the coming instants as they would be if nothing more were decided."""
-    running, returning = state.running, first(state.returning, 0)
-    arrived = state.arrived
+    agenda = state.agenda
+    timer, tick, wakes = agenda.timer, agenda.tick, state.idle_wakes
     likely_end = NEVER  # where the scheduler has to stop if it starts every task listed
     state.event_count = state.instants = state.applied = 0
     while True:
-        time = running.heap[0]["time"] if running.count else NEVER
-        if returning != NONE:
-            time = min(time, state.returning.links[returning]["key"])
-        if arrived < len(state.arrivals):
-            time = min(time, state.tasks[state.arrivals[arrived]]["submit"])
-        state.next_time = time
+        state.next_time = next_task_event(agenda)
+        time = min(state.next_time, next_wake_up(agenda))
         full = state.instants == state.max_instants or state.event_count >= state.budget
         if full or time >= state.stop or (time >= likely_end and state.event_count >= LONG_WINDOW):
-            return state.event_count
+            break
+        # `ending` judges a timer after which nothing is to come, and a full count of idle ones.
+        only_timers = state.next_time >= NEVER and time > state.last_submit
+        if (only_timers or wakes >= MAX_IDLE_WAKES) and (state.instants or not state.must_wake):
+            break
         state.instants += 1
-        while running.count and running.heap[0]["time"] == time:
-            _add_event(state, time, TASK_FINISHED, running.heap[0]["task"])
-            withdraw(running, running.heap[0]["task"])
-        while returning != NONE and state.returning.links[returning]["key"] == time:
-            _add_event(state, time, TASK_SUBMITTED, returning)
-            returning = after(state.returning, returning, 0)
-        while (
-            arrived < len(state.arrivals) and state.tasks[state.arrivals[arrived]]["submit"] == time
-        ):
-            _add_event(state, time, TASK_SUBMITTED, state.arrivals[arrived])
-            likely_end = min(likely_end, time + state.events[state.event_count - 1]["bound"])
-            arrived += 1
+        while True:
+            source, number = take(agenda, time)
+            if source == NONE:
+                break
+            _add_event(state, time, source, number)
+            wakes += source == WAKE_UP
+            if source == ARRIVAL:
+                likely_end = min(likely_end, time + state.events[state.event_count - 1]["bound"])
+    # Decisions replace timers, so these pass only as their instants are settled.
+    agenda.timer, agenda.tick = timer, tick
+    return state.event_count
 
 
 @small_kernel
-def _add_event(state: EngineState, time: int, kind: int, number: int) -> None:
-    event, task = state.events[state.event_count], state.tasks[number]
+def _add_event(state: EngineState, time: int, source: int, number: int) -> None:
+    event = state.events[state.event_count]
     state.event_count += 1
-    event["time"], event["kind"], event["task"] = time, kind, number
+    event["time"], event["task"] = time, number
     event["node"] = event["gpu"] = 0
     event["request"] = event["setup"] = event["estimate"] = event["bound"] = 0
-    if kind == TASK_SUBMITTED:
-        event["request"] = task["request"]
-        event["setup"] = setup_time(state, task)
-        event["estimate"] = work_left(state, task, task["estimate"])
+    if source == FINISH:
+        event["kind"] = TASK_FINISHED
+    elif source == WAKE_UP:
+        event["kind"] = TIMER
+    else:
+        task = state.tasks[number]
+        event["kind"], event["request"] = TASK_SUBMITTED, task["request"]
+        event["setup"] = state.resume_cost + attempt_setup(state, task)
+        event["estimate"] = course(state, task, task["estimate"])
         event["bound"] = run_time_bound(state, task)
 
 
 @entry
 def settle_window(state: EngineState) -> int:
-    """Apply the consumed instants, each followed by its decisions. Returns what was wrong."""
+    """Apply the consumed instants, each followed by its decisions, and return the verdict."""
     at_event = state.at_decision = 0
     state.horizon = NEVER
-    _expect_again(state)
+    _put_back_unconsumed(state)
     for _ in range(state.consumed):
         state.now = state.events[at_event]["time"]
         if state.now >= state.horizon:
@@ -89,34 +106,39 @@ def settle_window(state: EngineState) -> int:
 
 
 @kernel
-def _expect_again(state: EngineState) -> None:
-    """The finishes in instants that were not consumed are still to come."""
+def _put_back_unconsumed(state: EngineState) -> None:
     at = state.event_count - 1
     for _ in range(state.instants - state.consumed):
         time = state.events[at]["time"]
         while at >= 0 and state.events[at]["time"] == time:
-            if state.events[at]["kind"] == TASK_FINISHED:
-                expect(state.running, state.events[at]["task"], time)
+            kind, number = state.events[at]["kind"], state.events[at]["task"]
+            if kind == TASK_FINISHED:
+                put_back(state.agenda, FINISH, number, time)
+            elif kind == TASK_SUBMITTED:
+                returns = state.tasks[number]["state"] == RETURNING
+                put_back(state.agenda, RETURN if returns else ARRIVAL, number, time)
             at -= 1
 
 
 @small_kernel
 def _apply_event(state: EngineState, event: Record) -> None:
-    task = state.tasks[event["task"]]
     if event["kind"] == TASK_FINISHED:
-        end_attempt(state, event["task"], FINISHED)
-        return
-    if task["state"] == RETURNING:
-        remove(state.returning, 0, event["task"])
+        end_segment(state, event["task"], FINISHED)
+    elif event["kind"] == TASK_SUBMITTED:
+        set_state(state, state.tasks[event["task"]], WAITING)
     else:
-        state.arrived += 1
-    task["state"] = WAITING
+        pass_timers(state.agenda, state.now)
+        state.idle_wakes += state.now > state.last_submit
 
 
 @entry
-def close_attempts(state: EngineState) -> int:
+def close_segments(state: EngineState) -> int:
     """End the placements of what still runs, at the trial's end."""
-    running = state.running
-    while running.count:
-        end_attempt(state, running.heap[running.count - 1]["task"], STILL_RUNNING)
+    agenda = state.agenda
+    while agenda.count:
+        source, number = entry_at(agenda, agenda.count - 1)
+        if source == FINISH:
+            end_segment(state, number, STILL_RUNNING)
+        else:
+            cancel(agenda, number)
     return 0

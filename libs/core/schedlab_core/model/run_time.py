@@ -1,11 +1,79 @@
-"""finish − start = decision delay + set-up + image pull + data transfer + work × factor."""
+"""How long a task takes, for the engine and for schedulers' estimates alike.
 
-from schedlab_core.compiled import kernel
+finish − start = decision delay + set-up + image pull + data transfer + work × factor
+"""
+
+from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.records import NONE, Record
+from schedlab_core.model.fit import device_count
+from schedlab_core.records import NONE, Record, Records
 from schedlab_core.units import NEVER
 
 _BITS_PER_MIB = 8.0 * 2**20
+
+
+@inline_kernel
+def time_factor(request: Record, workers: int, slowdown: float) -> float:
+    """Return the time that a unit of work takes on this many workers: 1 over the task's rate."""
+    if workers == request["workers"]:
+        return slowdown
+    factor: float = slowdown * request["workers"] / workers
+    return factor
+
+
+@inline_kernel
+def size_range(request: Record) -> tuple[int, int]:
+    """Return the fewest and the most workers that a task may be given."""
+    asked, least = request["workers"], request["min_workers"]
+    return min(least, asked) if least else asked, max(request["max_workers"], asked)
+
+
+@small_kernel
+def segment_times(
+    cluster: Cluster, request: Record, rows: Records, first: int, workers: int, now: int, setup: int
+) -> tuple[int, float]:
+    """Return when a task that is placed now begins to work, and its time factor.
+
+    The rows from `first` on give each worker's `node` and `devices`. The slowest sets the pace.
+    """
+    fetch, slowdown = 0, 1.0
+    for at in range(first, first + workers):
+        row = rows[at]
+        fetch = max(fetch, fetch_time(cluster, row["node"], request, now))
+        slowdown = max(slowdown, slowdown_factor(cluster, request, device_count(row["devices"])))
+    work_start = later(now + cluster.decision_delay + setup, fetch)
+    return work_start, time_factor(request, workers, slowdown)
+
+
+@small_kernel
+def finish_time(work_start: int, work: int, factor: float, head_start: float) -> int:
+    """Return when this work ends, less `head_start`: the part of a microsecond that is done."""
+    if work < NEVER and (factor != 1 or head_start):
+        work = max(round(min((work - head_start) * factor, float(NEVER))), 1)
+    return later(work_start, work)
+
+
+@small_kernel
+def work_until(now: int, work_start: int, factor: float, head_start: float) -> tuple[int, float]:
+    """Return a segment's work so far, and the part of a microsecond that is left over."""
+    elapsed = max(now - work_start, 0)
+    if factor == 1:
+        return elapsed, head_start
+    exact = min(elapsed / factor + head_start, float(NEVER))
+    return int(exact), exact - int(exact)
+
+
+@inline_kernel
+def unpaid_setup(now: int, work_start: int, owed: int) -> int:
+    """Return what is left of transmit and restart time, which come last in a start-up."""
+    return min(owed, max(work_start - now, 0))
+
+
+@small_kernel
+def least_time(request: Record, workers: int, work: int) -> int:
+    """Return a lower bound on the time of this work, on up to this many workers."""
+    factor = time_factor(request, workers, 1.0)
+    return work if work >= NEVER or factor == 1 else max(int(work * factor), 1)
 
 
 @kernel

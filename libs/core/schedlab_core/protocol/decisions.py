@@ -12,6 +12,9 @@ SUSPEND = 4  # it keeps its work, and waits again at once; a START resumes it
 WAKE = 5  # sets the one timer, in place of the last
 TICK = 6  # sets the one timer that repeats, in place of the last
 
+MAX_IDLE_WAKES = 10_000
+"""A trial fails at this many TIMER events in a row with no work done and nothing else to come."""
+
 DECISION = record(
     "time kind task"
     " node devices"  # START: the node, and a bit for each GPU taken

@@ -68,24 +68,69 @@ class Ledger:
         return float(nodes[resource].sum()), float(nodes[f"reserved_{resource}"].sum())
 
     @cached_property
+    def stopped(self) -> Ints:
+        """The first placement of each segment that ended before its task's work did."""
+        rows = self.placements
+        stopped = np.flatnonzero(rows["outcome"] > state.FINISHED)
+        return stopped[rows["worker"][stopped] == 0]
+
+    def stops(self, outcome: int, chosen: Ints) -> int:
+        """Count the segments of the chosen tasks that ended in this way, short of a finish."""
+        return int(self._stops[outcome][chosen].sum()) if outcome in self._stops else 0
+
+    @cached_property
+    def _stops(self) -> dict[int, Ints]:
+        if not len(self.stopped):
+            return {}
+        task, outcomes = (self.placements[name][self.stopped] for name in ("task", "outcome"))
+        return {
+            outcome: np.bincount(task[outcomes == outcome], minlength=len(self.table))
+            for outcome in np.unique(outcomes).tolist()
+        }
+
+    @cached_property
+    def last_wait_end(self) -> Ints:
+        """When each task's wait ended, if no start ended it; otherwise NONE.
+
+        That is the trial's end for a task that still waits, and its rejection for a suspended one.
+        """
+        states = self.tasks["state"]
+        ends: Ints = np.where(np.isin(states, (state.WAITING, state.RETURNING)), self.end, NONE)
+        rejected = np.flatnonzero(states == state.REJECTED)
+        rejected = rejected[self.outcome.tasks["segments"][rejected] > 0]
+        ends[rejected] = self.tasks["finish"][rejected]
+        return ends
+
+    @cached_property
     def waits(self) -> Ints:
-        """Each task's time in the queue: before every attempt, and to the end if it still waits.
+        """Each task's time in the queue or suspended, to the trial's end if it still waits.
 
         It is NONE for a task that never started and does not wait.
         """
         tasks, rows = self.tasks, self.placements
         waits: Ints = np.where(tasks["attempts"] > 0, tasks["last_start"] - tasks["submit"], NONE)
-        waiting = (tasks["state"] == state.WAITING) | (tasks["state"] == state.RETURNING)
-        waits[waiting] = self.end - tasks["submit"][waiting]
-        stopped = np.flatnonzero(
-            (rows["outcome"] == state.PREEMPTED) | (rows["outcome"] == state.INTERRUPTED)
-        )
-        stopped = stopped[rows["worker"][stopped] == 0]
-        task = rows["task"][stopped]
-        # An attempt lies within the time counted above if the task went back to the queue.
-        within = waiting[task] | (rows["attempt"][stopped] < tasks["attempts"][task] - 1)
+        resumed = self.stopped[rows["outcome"][self.stopped] >= state.SUSPENDED]
+        resumed = rows["task"][resumed]
+        waits[resumed] = rows["start"][tasks["placement"][resumed]] - tasks["submit"][resumed]
+        waiting = self.last_wait_end != NONE
+        waits[waiting] = (self.last_wait_end - tasks["submit"])[waiting]
+        stopped, task = self.stopped, rows["task"][self.stopped]
+        # A segment lies within the time counted above if the task went back to the queue.
+        within = waiting[task] | (stopped != tasks["placement"][task])
         np.subtract.at(waits, task, (rows["end"][stopped] - rows["start"][stopped]) * within)
         return waits
+
+    @cached_property
+    def run_times(self) -> Ints:
+        """How long each completed task held nodes in its last attempt."""
+        tasks, rows = self.tasks, self.placements
+        times: Ints = tasks["finish"] - tasks["last_start"]
+        earlier = self.stopped[rows["outcome"][self.stopped] >= state.SUSPENDED]
+        task = rows["task"][earlier]
+        times[task] = tasks["finish"][task] - rows["start"][tasks["placement"][task]]
+        in_last = rows["attempt"][earlier] == tasks["attempts"][task] - 1
+        np.add.at(times, task, (rows["end"][earlier] - rows["start"][earlier]) * in_last)
+        return times
 
     @cached_property
     def duration_s(self) -> Floats:

@@ -23,7 +23,7 @@ TASKS = pa.schema(
         *_columns(_TEXT, "task queue user state reason"),
         ("reason_code", _INT),
         *_columns(_REAL, "submit_s start_s last_start_s finish_s"),  # start_s is the first start
-        ("node", _TEXT),  # the first worker's, in the last attempt
+        ("node", _TEXT),  # the first worker's, in the last segment
         *_columns(_REAL, "duration_s cpu"),
         *_columns(_INT, "memory_mib disk_mib"),
         ("gpus", _REAL),
@@ -48,12 +48,13 @@ PLACEMENTS = pa.schema(
         *_columns(_REAL, "gpu_share cpu"),  # gpu_share is of each device held
         ("memory_mib", _INT),
         *_columns(_REAL, "start_s end_s"),  # what still runs ends with the trial
-        ("startup_s", _REAL),  # decision delay, transmit, restart, image pull and data transfer
-        ("outcome", _TEXT),  # completed, preempted, interrupted or running
+        ("startup_s", _REAL),  # decision delay, resume, transmit, restart, pull and transfer
+        ("outcome", _TEXT),  # one of `tables.OUTCOMES`
         ("cause", _TEXT),  # the kind of fault that interrupted it
+        ("segment", _INT),  # from 0 in each attempt
     ]
 )
-"""A row a worker and attempt, in order of start."""
+"""A row a worker and segment, in order of start."""
 
 TIMELINE = pa.schema(
     [

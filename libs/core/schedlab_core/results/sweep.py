@@ -10,7 +10,7 @@ from schedlab_core.model.fit import device_count
 from schedlab_core.model.fragmentation import Demand, fragment
 from schedlab_core.records import NONE, Floats, Ints, Records, record
 
-STAY = record("request node devices start end still_there first_attempt")
+STAY = record("request node devices start end still_there first_start")
 """A worker's time on a node."""
 POINT = record("allocated fragments", "load_cv")
 """At an interval's end: GPU shares held, and ΣF × the profile's rows."""
@@ -69,7 +69,7 @@ def sweep_intervals(sweep: Sweep) -> int:
         while row < len(stays) and stays[row]["start"] <= end:
             stay = stays[row]
             _touch(sweep, stay["node"], interval)
-            sweep.starts[stay["node"]] += stay["first_attempt"]
+            sweep.starts[stay["node"]] += stay["first_start"]
             if stay["still_there"] or stay["end"] > end:
                 allocated += _shift(sweep, row, 1, interval)
                 if not stay["still_there"]:

@@ -28,6 +28,9 @@ OUTCOMES = {
     state.FINISHED: "completed",
     state.PREEMPTED: "preempted",
     state.INTERRUPTED: "interrupted",
+    state.SUSPENDED: "suspended",
+    state.MOVED: "moved",
+    state.RESIZED: "resized",
 }
 
 
@@ -58,7 +61,7 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
         workers=asked["workers"],
         priority=asked["priority"],
         attempts=tasks["attempts"],
-        slowed=tasks["factor"] > 1,
+        slowed=tasks["slowed"] != 0,
         measured=ledger.measured,
         recorded_wait_s=pa.array(source["recorded_wait_us"].to_numpy() / MICROS, from_pandas=True),
         wait_s=pa.array(ledger.waits / MICROS, mask=ledger.waits == NONE),
@@ -86,6 +89,7 @@ def placement_table(ledger: Ledger, trial: int) -> pa.Table:
         startup_s=(rows["work_start"] - rows["start"]) / MICROS,
         outcome=_coded(OUTCOMES, rows["outcome"]),
         cause=_names(kinds, rows["fault"], rows["fault"] == NONE),
+        segment=rows["segment"],
     )
 
 

@@ -11,7 +11,7 @@ from schedlab_core.engine.history import History
 from schedlab_core.errors import InputError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fragmentation import Demand, common_classes
-from schedlab_core.records import Floats, Ints
+from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.schema import TIMELINE
 from schedlab_core.results.sweep import STAY, integrate, sweep_stays
@@ -107,23 +107,28 @@ def _stays(ledger: Ledger) -> np.ndarray:
         stays[name] = rows[name]
     stays["request"] = ledger.placed_request
     stays["still_there"] = rows["outcome"] == state.STILL_RUNNING
-    stays["first_attempt"] = rows["attempt"] == 0
+    stays["first_start"] = _is_first_start(ledger)
     return stays
 
 
+def _is_first_start(ledger: Ledger) -> np.ndarray:
+    first: np.ndarray = (ledger.placements["attempt"] == 0) & (ledger.placements["segment"] == 0)
+    return first
+
+
 def _waits(ledger: Ledger, leads: Ints) -> tuple[Ints, Ints]:
-    """When tasks joined the queue and left it: before each attempt, and at the end if pending."""
+    """When tasks joined the queue and left it: before each segment, and after the last."""
     tasks, rows = ledger.tasks, ledger.placements
-    if tasks["attempts"].max(initial=0) > 1:
+    if len(ledger.stopped):
         leads = leads[np.argsort(rows["task"][leads], kind="stable")]
     joined = np.where(
-        rows["attempt"][leads] == 0,
+        _is_first_start(ledger)[leads],
         tasks["submit"][rows["task"][leads]],
         np.roll(rows["end"][leads], 1),
     )
-    pending = np.flatnonzero(np.isin(tasks["state"], (state.WAITING, state.RETURNING)))
+    pending = np.flatnonzero(ledger.last_wait_end != NONE)
     since = tasks["submit"][pending]
     ran = tasks["attempts"][pending] > 0
     since[ran] = rows["end"][tasks["placement"][pending[ran]]]
-    left = np.concatenate((rows["start"][leads], np.full(len(pending), ledger.end)))
+    left = np.concatenate((rows["start"][leads], ledger.last_wait_end[pending]))
     return np.concatenate((joined, since)), left

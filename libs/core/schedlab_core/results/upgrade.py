@@ -120,4 +120,12 @@ def _micros(seconds: pa.ChunkedArray) -> Any:
     return np.rint(seconds.to_numpy() * MICROS)
 
 
-_RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {("tasks", "wait_s"): _waits}
+def _segments(read: Read) -> pa.Array:
+    """An attempt had one segment."""
+    return pa.array(np.zeros(len(read("placements", ["attempt"])), np.int64))
+
+
+_RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {
+    ("tasks", "wait_s"): _waits,
+    ("placements", "segment"): _segments,
+}

@@ -18,8 +18,7 @@ SHORTEST_SLOWDOWN_BASE = 10 * MICROS
 
 def _completion(tasks: Tasks) -> Values:
     done = tasks.completed
-    finish = done["finish"]
-    taken = finish - done["submit"]
+    taken = done["finish"] - done["submit"]
     seconds = taken / MICROS
     slowdown = taken / np.maximum(done["duration"], SHORTEST_SLOWDOWN_BASE)
     p95, p99 = percentiles(seconds, 95, 99)
@@ -27,7 +26,7 @@ def _completion(tasks: Tasks) -> Values:
         "mean_jct_s": mean(seconds),
         "p95_jct_s": p95,
         "p99_jct_s": p99,
-        "mean_run_s": mean((finish - done["last_start"]) / MICROS),
+        "mean_run_s": mean(tasks.ledger.run_times[done.rows] / MICROS),
         "mean_bounded_slowdown": mean(np.maximum(slowdown, 1)),
     }
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from schedlab_core.engine import state
 from schedlab_core.results.measures.base import Column, Measures, Tasks, Values
 from schedlab_core.results.tables import STATES
 
@@ -12,13 +13,10 @@ def _count(tasks: Tasks) -> Values:
     fates = dict.fromkeys(_FATES, 0)
     for code, count in enumerate(np.bincount(tasks.states).tolist()):
         fates[STATES[code]] += count
-    # Every attempt was preempted or interrupted, but for one that completed or still runs.
-    stopped = int(tasks["attempts"].sum()) - fates["completed"] - fates["running"]
-    interruptions = int(tasks["interruptions"].sum())
     return fates | {
         "tasks": len(tasks.rows),
-        "preemptions": stopped - interruptions,
-        "interruptions": interruptions,
+        "preemptions": tasks.ledger.stops(state.PREEMPTED, tasks.rows),
+        "interruptions": int(tasks["interruptions"].sum()),
     }
 
 

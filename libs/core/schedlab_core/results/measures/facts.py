@@ -9,8 +9,8 @@ from schedlab_core.results.timeline import Timeline
 
 
 def _facts(ledger: Ledger, _: Timeline) -> Values:
-    tasks = ledger.tasks
-    decisions = int(tasks["attempts"].sum() + (tasks["state"] == state.REJECTED).sum())
+    starts, rejections = ledger.placements["worker"] == 0, ledger.tasks["state"] == state.REJECTED
+    decisions = int(starts.sum() + rejections.sum())
     return {
         "decision_us": ledger.outcome.deciding_ns / 1000 / decisions if decisions else None,
         "nodes": len(ledger.opening.nodes),
@@ -31,6 +31,8 @@ def _digest(ledger: Ledger) -> str:
     digest.update(rows["node"].astype("<i4").data)
     for name in ("devices", "start", "end"):
         digest.update(rows[name].data)
+    if rows["outcome"].max(initial=0) >= state.SUSPENDED:  # these overflow their two bits above
+        digest.update(rows["outcome"].astype("<i1").data)
     return digest.hexdigest()
 
 

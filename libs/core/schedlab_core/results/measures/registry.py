@@ -17,6 +17,7 @@ _FILES = (
     "facts",
     "queues",
     "work",
+    "segments",
 )
 ALL: list[Measures] = [importlib.import_module(f"{__package__}.{name}").MEASURES for name in _FILES]
 

@@ -28,7 +28,7 @@ def _use(ledger: Ledger, timeline: Timeline) -> Values:
         "cpu_util": utilisation(ledger.held["cpu"], *ledger.capacity("cpu")),
         "memory_util": utilisation(ledger.held_memory, *ledger.capacity("memory")),
         "load_cv": timeline.load_cv,
-        "slowed": int((ledger.tasks["factor"][ledger.measured] > 1).sum()),
+        "slowed": int(ledger.tasks["slowed"][ledger.measured].sum()),
         "energy_kwh": (idle * span + total(ledger.watts)) / HOUR / 1000,
         "gpu_energy_kwh": (gpus_idle * span + total(ledger.gpu_watts)) / HOUR / 1000,
         "cost": total(ledger.held["cpu"] * ledger.on["price"]) / MILLI / HOUR,

@@ -1,8 +1,7 @@
 """Planning a task's workers with the policy, and starting it as planned."""
 
 from schedlab_core.compiled import kernel
-from schedlab_core.model.fit import device_count
-from schedlab_core.model.run_time import fetch_time, later, note_image, slowdown_factor, stretch
+from schedlab_core.model.run_time import finish_time, note_image, segment_times
 from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.parts.placer import choose_node, occupy
@@ -49,7 +48,7 @@ def plan(view: View, number: int) -> bool:
 def estimated_end(view: View, number: int) -> int:
     """If the task starts now as planned."""
     work_start, factor = pace(view, number)
-    return later(work_start, stretch(view.tasks.rows[number]["estimate"], factor))
+    return finish_time(work_start, view.tasks.rows[number]["estimate"], factor, 0.0)
 
 
 @kernel
@@ -57,13 +56,8 @@ def pace(view: View, number: int) -> tuple[int, float]:
     """When its work would begin if the task started now as planned, and its time over its work."""
     cluster, task = view.cluster, view.tasks.rows[number]
     request = cluster.requests[task["request"]]
-    fetch, factor = 0, 1.0
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        worker = view.tasks.workers[row]
-        fetch = max(fetch, fetch_time(cluster, worker["node"], request, view.now))
-        factor = max(factor, slowdown_factor(cluster, request, device_count(worker["devices"])))
-    factor *= request["workers"] / task["workers"]
-    return later(view.now + cluster.decision_delay + task["setup"], fetch), factor
+    rows, first, workers = view.tasks.workers, task["first_worker"], task["workers"]
+    return segment_times(cluster, request, rows, first, workers, view.now, task["setup"])
 
 
 @kernel

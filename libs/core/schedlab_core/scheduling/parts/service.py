@@ -7,6 +7,7 @@ view are as of the start of the segment under way, or else of the next.
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.model.run_time import unpaid_setup, work_until
 from schedlab_core.protocol.decisions import SUSPEND
 from schedlab_core.records import Records, record
 from schedlab_core.scheduling.parts.placement import pace, start_as_planned
@@ -61,10 +62,10 @@ def suspend(service: Service, number: int) -> None:
     task = view.tasks.rows[number]
     close_segment(service, number)
     if task["estimate"] < NEVER:
-        done = int(max(view.now - row["work_start"], 0) / row["factor"])
+        done, _ = work_until(view.now, row["work_start"], row["factor"], 0.0)
         task["estimate"] = max(task["estimate"] - done, 1)
-    unpaid = min(task["setup"] - service.resume_cost, row["work_start"] - view.now)
-    task["setup"] = service.resume_cost + max(unpaid, 0)
+    unpaid = unpaid_setup(view.now, row["work_start"], task["setup"] - service.resume_cost)
+    task["setup"] = service.resume_cost + unpaid
     task["bound"] = max(task["bound"] - (view.now - row["since"]), 1)
     task["state"], row["suspended"] = WAITING, 1
     decide(view, SUSPEND, number)
