@@ -65,7 +65,8 @@ def test_fgd_ranks_the_papers_policies_as_it_does(beside_the_traces):
 
 
 def test_fgd_matrix_is_the_papers_whole_matrix(beside_the_traces):
-    (line,) = invoke("validate", "fgd-matrix").out.splitlines()  # and so no note
+    compared, line = invoke("validate", "fgd-matrix").out.splitlines()  # and so no note
+    assert compared.startswith("It compares 6 policies (")
     assert "1,020 trials of up to 1,213 nodes" in line
 
 

@@ -257,3 +257,60 @@ def test_the_pareto_front_keeps_ties_and_drops_the_dominated(results):
     study = Study(results(outcome, policies=list(points)))
     front = pareto_front(study, study.contenders, MEASURES["cost"])
     assert [study.label(cell) for cell in front] == ["lrp", "bra", "dics", "kcss"]
+
+
+SCHEDULERS = [{"label": "fifo"}, {"label": "short", "params": {"order": "sjf"}}]
+
+
+def by_algorithm(**times):
+    """Times by `scheduler_policy`, to which each seed adds the same."""
+    return lambda trial: {
+        "mean_jct_s": times[f"{trial['scheduler']}_{trial['policy']}"] + 10 * (trial["seed"] - 2)
+    }
+
+
+def test_schedulers_alone_are_compared_by_their_labels(results):
+    options = {"schedulers": SCHEDULERS, "policies": ["lrp"]}
+    text = said(results(by_algorithm(fifo_lrp=50, short_lrp=40), **options))
+    assert text.startswith("short leads on mean completion time, by 20%. 40 s against 50 s for fif")
+    folder = results(by_algorithm(fifo_lrp=50, short_lrp=50), **options)
+    assert said(folder).startswith("No scheduler leads.")
+    assert folder.notes[-1].startswith("fifo and short ran every task alike")
+
+
+@pytest.mark.parametrize(
+    ("short_bra", "elsewhere"),
+    [(60, "None is ahead of short with any other policy."), (90, "Yet with bra, fifo is ahead")],
+)
+def test_a_scheduler_and_a_policy_each_lead_with_the_other_held(results, short_bra, elsewhere):
+    outcome = by_algorithm(fifo_lrp=50, short_lrp=40, fifo_bra=80, short_bra=short_bra)
+    first, second = said(results(outcome, schedulers=SCHEDULERS)).splitlines()
+    assert first.startswith("With the policy lrp, short leads on mean completion time, by 20%.")
+    assert elsewhere in first
+    assert second.startswith("With the scheduler short, lrp leads on mean completion time")
+    assert f"40 s against {short_bra} s for bra." in second
+
+
+@pytest.mark.parametrize(
+    ("baseline", "gaps"),
+    [
+        (None, {"short / lrp": "−10 s", "short / bra": "−20 s"}),
+        ("bra", {"short / lrp": "−20 s", "fifo / lrp": "−30 s"}),
+        ("scheduler=short", {"fifo / lrp": "+10 s", "fifo / bra": "+20 s"}),
+    ],
+)
+def test_differences_change_the_baselines_dimension_alone(results, baseline, gaps):
+    outcome = by_algorithm(fifo_lrp=50, short_lrp=40, fifo_bra=80, short_bra=60)
+    study = Study(results(outcome, schedulers=SCHEDULERS), baseline)
+    table = tables.ranking(study, study.measure)
+    assert table.head[1].text == "Scheduler / policy"
+    texts = {row[1].text: row[3].text.replace("\xa0", " ") for row in table.rows}
+    assert {name: text for name, text in texts.items() if text != "baseline"} == gaps
+
+
+def test_a_scenario_with_a_scheduler_of_its_own_is_set_against_the_same_policy(results):
+    scenarios = {"today": {}, "new": {"schedulers": SCHEDULERS[1:]}}
+    outcome = by_algorithm(basic_lrp=90, basic_bra=50, short_lrp=60, short_bra=40)
+    text = said(results(outcome, scenarios=scenarios))
+    assert text.startswith("new cuts mean completion time by 20%.")
+    assert "40 s against 50 s for today / basic / bra." in text

@@ -79,7 +79,9 @@ def test_less_work_neither_wins_nor_ties(run, change, share):
         assert rows["less"]["gap"].note == "less work"
         assert rows["less"]["Share of work"].text == share
     study = Study(ResultsFolder(folder))
-    assert pareto_front(study, study.contenders, MEASURES["energy_kwh"]) == [("lrp", "all")]
+    assert pareto_front(study, study.contenders, MEASURES["energy_kwh"]) == [
+        ("lrp", "basic", "all")
+    ]
 
 
 def test_a_baseline_that_did_less_is_no_yardstick(run):

@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 
 from schedlab._run.terminal import console
+from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import MEAN_WAIT
-from schedlab_core.analysis.study import visible
 from schedlab_core.plurals import counted
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match

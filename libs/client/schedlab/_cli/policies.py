@@ -10,30 +10,41 @@ from schedlab._cli.options import Plugins
 
 def policies(
     plugins: Plugins = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+    schedulers: Annotated[
+        bool, typer.Option("--schedulers", help="List the schedulers alone.")
+    ] = False,
+    as_json: Annotated[
+        bool,
+        typer.Option("--json", help="Print JSON, for scripts: the policies, or the --schedulers."),
+    ] = False,
 ) -> None:
-    """List the policies, with their parameters' defaults."""
+    """List the policies and the schedulers, with their parameters' defaults."""
     from rich.table import Table
 
-    from schedlab._run.terminal import console
+    from schedlab._run.terminal import console, printable
     from schedlab_core.plugins.loading import load_plugins
     from schedlab_core.plugins.policies import describe, policy_names
+    from schedlab_core.scheduling.registry import describe_scheduler, scheduler_names
 
     load_plugins(plugins or ())
-    known = [describe(name) for name in policy_names()]
+    listed = [("Schedulers decide when a task runs:", map(describe_scheduler, scheduler_names()))]
+    if not schedulers:
+        listed.insert(0, ("Policies decide where a task runs:", map(describe, policy_names())))
     if as_json:
         rows = [
-            {"name": each.name, "summary": each.summary, "params": each.params} for each in known
+            {"name": each.name, "summary": each.summary, "params": each.params}
+            for each in listed[0][1]
         ]
         typer.echo(json.dumps(rows, indent=2, default=repr))
         return
-    table = Table(box=None, show_header=False, pad_edge=False)
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column()
-    for each in known:
-        params = [f"  {name}: {_default(value)}" for name, value in each.params.items()]
-        table.add_row(each.name, "\n".join([each.summary, *params]))
-    console().print(table)
+    for number, (heading, known) in enumerate(listed):
+        table = Table(box=None, show_header=False, pad_edge=False)
+        table.add_column(style="bold", no_wrap=True)
+        table.add_column()
+        for each in known:
+            params = [f"  {name}: {_default(value)}" for name, value in each.params.items()]
+            table.add_row(printable(each.name), printable("\n".join([each.summary, *params])))
+        console().print("\n" * number + heading, table, sep="\n")
 
 
 def _default(value: object) -> str:

@@ -14,8 +14,8 @@ def report(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="The policy, scenario or swept value that differences are taken from. "
-            "By default the first.",
+            help="The scheduler, policy, scenario or swept value that differences are taken "
+            "from. By default the first.",
         ),
     ] = None,
     measure: Annotated[

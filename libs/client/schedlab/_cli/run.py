@@ -58,7 +58,7 @@ def run(
     tls: Tls = False,
     ca_file: CaFile = None,
 ) -> None:
-    """Run an experiment, compare its policies and write its results folder."""
+    """Run an experiment, compare its schedulers and policies, and write its results folder."""
     if gateway and plugins:
         raise InputError(
             "--plugin: a platform runs no code that it is sent; "

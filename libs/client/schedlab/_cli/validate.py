@@ -1,10 +1,18 @@
 """`schedlab validate`."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import typer
 
 from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
 from schedlab._cli.start_up import import_lightly
 from schedlab_core.plurals import counted
+
+if TYPE_CHECKING:
+    from schedlab_core.experiment.plan import Plan
+
+_MOST_NAMED = 6
 
 
 def validate(
@@ -25,8 +33,24 @@ def validate(
     size = check_run(plan, builder, plugins or ())
     for note in (*input_notes(builder.reports(plan)), *idle_settings(plan, builder)):
         typer.echo(f"Note: {printable(note)}")
+    if compared := list(_compared(plan)):
+        typer.echo(f"It compares {printable(' × '.join(compared))}.")
     trials = counted(len(plan), "trial")
     typer.echo(
         f"{printable(plan.name)} is valid: {trials} of up to {size.nodes:,} nodes "
         f"and {size.tasks:,} tasks."
     )
+
+
+def _compared(plan: "Plan") -> Iterator[str]:
+    experiments = [point.experiment for point in plan.points]
+    for noun, labels in {
+        "scheduler": [each.label for one in experiments for each in one.schedulers],
+        "policy": [each.label for one in experiments for each in one.policies],
+        "scenario": [point.scenario for point in plan.points],
+    }.items():
+        if len(names := list(dict.fromkeys(labels))) > 1:
+            more = ", …" * (len(names) > _MOST_NAMED)
+            yield f"{counted(len(names), noun)} ({', '.join(names[:_MOST_NAMED])}{more})"
+    if (points := len(plan.points) // max(len(plan.experiment.scenarios), 1)) > 1:
+        yield f"{counted(points, 'sweep point')} ({', '.join(plan.swept)})"

@@ -48,7 +48,7 @@ def write_report(
 
 def answer_in_words(folder: Path) -> list[str]:
     """The report's opening sentences and its warnings, as plain text."""
-    from schedlab._report.answer import findings
+    from schedlab_core.analysis.answer import findings
     from schedlab_core.analysis.caveats import caveats
     from schedlab_core.analysis.study import Study
     from schedlab_core.results.folder import ResultsFolder

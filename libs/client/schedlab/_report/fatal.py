@@ -2,9 +2,8 @@
 
 from schedlab._report.figures.view import View
 from schedlab._report.tables import Entry, Table
-from schedlab_core.analysis.measures import fault_name
-from schedlab_core.analysis.study import Row, visible
-from schedlab_core.analysis.wording import listing
+from schedlab_core.analysis.cells import Row, visible
+from schedlab_core.analysis.wording import fault_name, listing
 from schedlab_core.plurals import counted
 
 _MAX_ROWS = 25

@@ -14,15 +14,16 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
 from schedlab._report import tables
-from schedlab._report.answer import findings
 from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
+from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.caveats import caveats
+from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, visible
 from schedlab_core.analysis.measures import MEASURES
-from schedlab_core.analysis.study import POLICY, SCENARIO, Study, visible
-from schedlab_core.analysis.wording import listing
+from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.wording import listing, pairing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder
 
@@ -112,11 +113,11 @@ def _faults_title(study: Study) -> str:
 
 
 def _failures(folder: ResultsFolder) -> list[tuple[str, str]]:
-    """Which trials failed, and their message; once for all of a policy's that failed alike."""
+    """Which trials failed, and their message; once for all of a contender's that failed alike."""
     trials = {cause: list(map(str, each)) for cause, each in folder.failures_by_cause().items()}
     return [
-        (f"{visible(policy)}, in trial{'s' * (len(numbers) > 1)} {listing(numbers, 8)}", error)
-        for (policy, error), numbers in trials.items()
+        (f"{visible(contender)}, in trial{'s' * (len(numbers) > 1)} {listing(numbers, 8)}", error)
+        for (contender, error), numbers in trials.items()
     ]
 
 
@@ -126,11 +127,11 @@ def _run_command(folder: ResultsFolder) -> str:
 
 
 def _extent(study: Study) -> str:
-    sizes = {"policy": len(study.values[POLICY]), "scenario": len(study.values[SCENARIO])}
+    places = (SCHEDULER, POLICY, SCENARIO)
+    sizes = {study.dimensions[place]: len(study.values[place]) for place in places}
     sizes["sweep point"] = len({cell[SCENARIO + 1 :] for cell in study.cells})
-    factors = [counted(size, noun) for noun, size in sizes.items() if size > 1]
-    if len(study.values[POLICY]) == 1:
-        factors.insert(0, study.values[POLICY][0])
+    factors = [study.values[place][0] for place in study.stated]
+    factors += [counted(size, noun) for noun, size in sizes.items() if size > 1]
     factors.append(counted(len(study.seeds), "seed"))
     ranges = []
     for column, noun in (("nodes", "node"), ("gpus", "GPU"), ("tasks", "task")):
@@ -157,10 +158,10 @@ def _legend(study: Study) -> str:
         return f"Means of {len(study.seeds)} seeds ± the 95% interval, unless all gave the same."
     return (
         f"Means of {len(study.seeds)} seeds. The ranked measure and its difference have ± the 95% "
-        "interval, unless every seed gave the same. Differences are taken seed by seed, and are "
-        "unclear when their interval holds zero. Intervals are not widened for the number of "
-        "comparisons, so where there is no true difference, about one in twenty will still look "
-        "clear."
+        "interval, unless every seed gave the same. Differences are taken seed by seed"
+        f"{pairing(study)}, and are unclear when their interval holds zero. Intervals are not "
+        "widened for the number of comparisons, so where there is no true difference, about one "
+        "in twenty will still look clear."
     )
 
 

@@ -1,4 +1,4 @@
-"""A colour, a marker and a dash for each policy or scenario."""
+"""A colour, a marker and a dash for each scheduler, policy or scenario."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -49,6 +49,11 @@ def assign_styles(names: Sequence[str]) -> dict[str, Style]:
     return {name: BUILT_IN_STYLES.get(name) or next(left) for name in names}
 
 
+def combined(scheduler: Style, policy: Style, number: int) -> Style:
+    """The scheduler's colour, with the marker of the policy of this number, and a line for it."""
+    return Style(scheduler.colour, policy.marker, _DASHES[number % len(_DASHES)])
+
+
 def in_scenario(style: Style, number: int) -> Style:
-    """A policy keeps its colour and marker across scenarios; line and fill tell those apart."""
+    """An algorithm keeps its colour and marker across scenarios; line and fill tell those apart."""
     return style._replace(dashes=_DASHES[number % len(_DASHES)], tint=_TINTS[number % len(_TINTS)])

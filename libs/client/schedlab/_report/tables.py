@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, RECORDED, Measure
 from schedlab_core.analysis.statistics import Estimate
-from schedlab_core.analysis.study import POLICY, Cell, Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Pair
 
 _MAX_ROWS = 60
@@ -40,7 +41,7 @@ def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
     """The contenders by `measure`, with so many further measures beside it."""
     ranked = study.ranked(study.contenders, measure)
     cells = ranked[:_MAX_ROWS]
-    if POLICY not in study.compared:
+    if not study.algorithms:
         cells = [cell for cell in study.contenders if cell in cells]
     beside = [m for m in study.key_measures if m not in (measure, COMPLETED)]
     if study.differs(GPUS, cells):
@@ -180,7 +181,7 @@ def _share_if_needed(study: Study, measures: Sequence[Measure]) -> list[Measure]
 def _who(study: Study) -> Entry:
     if study.compares_sweep:
         return Entry(study.short_key(study.axis), "name")
-    who = " / ".join(study.dimensions[place] for place in study.compared[::-1]) or "policy"
+    who = " / ".join(study.dimensions[place] for place in study.named)
     return Entry(who.capitalize(), "name")
 
 

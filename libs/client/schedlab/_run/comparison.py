@@ -8,9 +8,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from schedlab_core.analysis.cells import SCENARIO, Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
 from schedlab_core.analysis.statistics import Estimate
-from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.plurals import counted
 
 _MOST_ROWS = 120
@@ -38,9 +39,7 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     plan = study.folder.plan
     trials = counted(len(plan), "trial")
     seeds = f", means of {len(study.seeds)} seeds ± 95% interval" if len(study.seeds) > 1 else ""
-    if len(policies := study.values[POLICY]) == 1:
-        trials += f" of {policies[0]}"
-    yield Text.assemble((visible(plan.name), "bold"), f": {trials}{seeds}")
+    yield Text.assemble((visible(plan.name), "bold"), f": {trials} of {_algorithms(study)}{seeds}")
     if plan.experiment.description:
         yield Text(visible(" ".join(plan.experiment.description.split())), style="dim")
     cells = [cell for cells in study.points.values() for cell in cells]
@@ -54,8 +53,15 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
         yield from _queue_tables(study, study.queue_measure, width)
 
 
+def _algorithms(study: Study) -> str:
+    """Such as `3 schedulers × 2 policies`, `3 schedulers with lrp` or `lrp`."""
+    varied = (counted(len(study.values[at]), study.dimensions[at]) for at in study.algorithms)
+    shared = (study.values[place][0] for place in study.stated)
+    return " with ".join(filter(None, [" × ".join(varied), *shared]))
+
+
 def _overall(study: Study, cells: list[Cell], width: int) -> Table:
-    places = [*study.held, *study.compared[::-1]] or [POLICY]
+    places = [*study.held, *study.compared[::-1]] or study.stated
     labels = [_labels(study, cells, place) for place in places]
     measures = [study.measure, *study.key_measures]
     if not study.fills:

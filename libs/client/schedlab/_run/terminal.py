@@ -80,8 +80,8 @@ def show_results(folder: "ResultsFolder") -> None:
 
 def _show_failures(folder: "ResultsFolder") -> None:
     failures, trials_by_cause = folder.manifest["failures"], folder.failures_by_cause()
-    for (policy, error), (first, *others) in list(trials_by_cause.items())[:_MOST_FAILURES]:
+    for (contender, error), (first, *others) in list(trials_by_cause.items())[:_MOST_FAILURES]:
         more = f" and {len(others):,} more" if others else ""
-        say(f"error: trial {first}{more} ({policy}) failed: {error}")
+        say(f"error: trial {first}{more} ({contender}) failed: {error}")
     if failures:
         say(f"{len(failures):,} of {len(folder.plan):,} trials failed; manifest.json lists them.")

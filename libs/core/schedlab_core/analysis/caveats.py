@@ -2,8 +2,9 @@
 
 import pyarrow.compute as pc
 
+from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEAN_WAIT, RECORDED, WORK
-from schedlab_core.analysis.study import Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import NotExported

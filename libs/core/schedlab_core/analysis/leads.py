@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import COMPLETED, Measure
-from schedlab_core.analysis.study import Cell, Study
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Finding, Pair, listing, name_of
 
 

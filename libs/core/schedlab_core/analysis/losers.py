@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
+from schedlab_core.analysis.cells import SCENARIO, Cell, Row, algorithm_of, visible
 from schedlab_core.analysis.leads import behind
 from schedlab_core.analysis.measures import COMPLETED, MAX_WAIT, MEAN_WAIT
 from schedlab_core.analysis.sizes import SizeClass, by_size
 from schedlab_core.analysis.statistics import estimate, paired_difference, same
-from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Row, Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Finding, Pair, listing
 from schedlab_core.errors import InputError
 
@@ -51,7 +52,7 @@ def _gains(study: Study) -> list[tuple[Cell, Cell]]:
     best = ranked[0]
     pairs = [(best, study.reference(best))]
     if study.axis == SCENARIO:
-        cells = [cell for cell in ranked if cell[POLICY] == best[POLICY]]
+        cells = [cell for cell in ranked if algorithm_of(cell) == algorithm_of(best)]
         pairs = [(cell, study.reference(cell)) for cell in cells]
         if study.work.tier(study.reference(best), measure) > study.work.tier(best, measure):
             pairs = [(best, peer) for peer in study.work.peers(cells, measure)[1:2]]
@@ -59,9 +60,9 @@ def _gains(study: Study) -> list[tuple[Cell, Cell]]:
             pairs = [(best, cell) for cell in cells[1:2]]
     elif best == study.reference(best):
         pairs = []
-    if POLICY in study.compared or study.compares_sweep:
-        rivals = [cell for cell in ranked if cell[SCENARIO] == best[SCENARIO]]
-        if (study.axis == SCENARIO or not pairs) and (rest := behind(study, rivals, measure)):
+    places = study.algorithms[:1] if study.axis == SCENARIO else [study.axis] * (not pairs)
+    for place in places:
+        if rest := behind(study, study.along(best, place), measure):
             pairs.append((best, next(iter(rest))))
     compared = {pair: Pair(study, *pair, measure) for pair in pairs}
     return [cells for cells, pair in compared.items() if pair.is_better and not pair.less_work]

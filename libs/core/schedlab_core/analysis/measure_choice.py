@@ -1,16 +1,13 @@
 """Which measures a run's question turns on, and the one that its report ranks by."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
+from schedlab_core.analysis.cells import SCENARIO, Cells
 from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, WORK, Measure
 from schedlab_core.errors import InputError, suggest
 
-if TYPE_CHECKING:
-    from schedlab_core.analysis.study import Study
 
-
-def key_measures(study: "Study") -> list[Measure]:
+def key_measures(study: Cells) -> list[Measure]:
     """What this experiment has and a decision turns on, the weightiest first."""
     use = " ".join(measure.key for measure in study.utilisation)
     if study.fills:
@@ -29,35 +26,35 @@ def key_measures(study: "Study") -> list[Measure]:
     return [MEASURES[key] for key in keys.split() if study.has(MEASURES[key])] or [COMPLETED]
 
 
-def choose_measure(study: "Study", key: str | None) -> Measure:
+def choose_measure(study: Cells, key: str | None, weighty: list[Measure]) -> Measure:
     if key is None:
-        return _default_measure(study)
+        return _default_measure(study, weighty)
     known = [name for name in MEASURES if any(row[name] is not None for row in study.rows)]
     if key not in known:
         raise InputError(f"--measure: this run has no {key!r}; {suggest(key, known)}")
     return MEASURES[key]
 
 
-def _default_measure(study: "Study") -> Measure:
+def _default_measure(study: Cells, weighty: list[Measure]) -> Measure:
     cells = study.contenders
-    telling = (m for m in study.key_measures if study.differs(m, cells))
-    measure = next(telling, study.key_measures[0])
+    telling = (m for m in weighty if study.differs(m, cells))
+    measure = next(telling, weighty[0])
     peers = study.work.peers(cells, measure)
     if len(peers) > 1 or not study.differs(COMPLETED, cells):
         return measure
     # No two did the same work. How much they did is then the answer, where tasks are turned
-    # away instead of waiting, or where a policy would otherwise lead with a worse value.
+    # away instead of waiting, or where an algorithm would otherwise lead with a worse value.
     turns_away = not study.has(MEAN_WAIT, cells) and not study.stopped_tasks
-    if turns_away or (study.compares_policies_alone and study.work.flattered(cells, measure)):
+    if turns_away or (study.compares_algorithms_alone and study.work.flattered(cells, measure)):
         agree = study.sweeps_workload or study.work.leaders(cells, COMPLETED) == peers
         return COMPLETED if agree else WORK
     return measure
 
 
-def _few_wait(study: "Study") -> bool:
-    """Whether policies tie at a 95th-percentile wait of zero, so that it cannot rank them."""
+def _few_wait(study: Cells) -> bool:
+    """Whether algorithms tie at a 95th-percentile wait of zero, so that it cannot rank them."""
     at_zero = Counter(
-        (cell[1:], seed)  # all but the policy
+        (cell[SCENARIO:], seed)
         for cell in study.contenders
         for seed, row in study.cells[cell].items()
         if row["p95_wait_s"] == 0

@@ -116,10 +116,6 @@ def percent(share: float) -> str:
     return f"{size:,.{decimals}f}%"
 
 
-def fault_name(kind: str) -> str:
-    return kind.replace("xid", "XID").replace("_", " ")
-
-
 def _latency(key: str, name: str) -> Measure:
     return Measure(key, name, "time", "lower", of_completed=True)
 

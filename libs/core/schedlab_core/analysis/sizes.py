@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, Measure
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference
-from schedlab_core.analysis.study import Cell, Study
+from schedlab_core.analysis.study import Study
 from schedlab_core.errors import InputError
 
 _MAX_TASKS_READ = 3_000_000

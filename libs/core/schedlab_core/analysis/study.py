@@ -1,41 +1,15 @@
-"""A run's trials, arranged for comparison: what is compared, with what, where and by which measure.
+"""A run's cells, with the measure that they are ranked by."""
 
-A *cell* is the trials that differ by seed alone. The report *compares* policies and scenarios, or
-failing those the values of the first swept key. Other swept keys are *held* at one point.
-"""
-
-import math
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
 
+from schedlab_core.analysis.cells import Cell, Cells
 from schedlab_core.analysis.measure_choice import choose_measure, key_measures
-from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEASURES, WORK, Measure
-from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference, same
-from schedlab_core.analysis.swept import as_number, is_time, means_value, spell_values
-from schedlab_core.analysis.work import Work, add_shares
-from schedlab_core.errors import InputError, suggest
+from schedlab_core.analysis.measures import COMPLETED, Measure
 from schedlab_core.results.folder import ResultsFolder
 
-Cell: TypeAlias = tuple[str, ...]
-"""A value for each of the study's dimensions."""
-Row: TypeAlias = dict[str, Any]
-POLICY, SCENARIO = 0, 1
 
-
-def visible(text: object) -> str:
-    """Users' text with control characters spelt out: SVG cannot hold them, nor a reader see."""
-    if (plain := str(text)).isprintable():
-        return plain
-    return "".join(
-        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
-        for char in plain
-    )
-
-
-class Study:
+class Study(Cells):
     def __init__(
         self,
         folder: ResultsFolder,
@@ -43,90 +17,9 @@ class Study:
         measure: str | None = None,
         at: Sequence[str] = (),
     ) -> None:
-        self.folder = folder
-        self.dimensions = ["policy", "scenario", *folder.plan.swept]
-        self.rows: list[Row] = folder.summary.to_pylist()
-        self._meanings: dict[int, dict[str, object]] = {}
-        """For each swept key, the value that each name stands for."""
-        self._planned = self._arrange()
-        self.cells = {cell: rows for cell, rows in self._planned.items() if rows}
-        self.values = [list(dict.fromkeys(column)) for column in zip(*self.cells, strict=True)]
-        varied = [place for place, values in enumerate(self.values) if len(values) > 1]
-        self.swept = [place for place in varied if place > SCENARIO]
-        self.compared = [place for place in varied if place <= SCENARIO] or self.swept[:1]
-        self.held = [place for place in self.swept if place not in self.compared]
-        self.axis, self.baseline = self._choose_baseline(baseline)
-        self.points: dict[Cell, list[Cell]] = defaultdict(list)
-        """The cells that are compared, at each point of the held keys."""
-        for cell in self.cells:
-            self.points[self.point_of(cell)].append(cell)
-        self.work = Work(self.cells)
-        for cells in self.points.values():
-            add_shares(self.cells[cell] for cell in cells)
-        for cells in () if self.fills else self.points.values():
-            self._weigh_work(cells)
-        self._units: dict[tuple[Measure, str | None], Measure] = {}
-        self.focus = self._choose_point(at)
-        self.contenders = self.points[self.focus]
-        self.measure = choose_measure(self, measure)
-
-    # Names
-
-    def label(self, cell: Cell) -> str:
-        if self.compares_sweep:
-            return f"{self.short_key(self.axis)} = {cell[self.axis]}"
-        return " / ".join(cell[place] for place in self.compared[::-1]) or cell[POLICY]
-
-    def short_key(self, place: int) -> str:
-        """The last part of a swept key, unless that leaves it in doubt."""
-        endings = [key.rpartition(".")[2] for key in self.dimensions]
-        ending = endings[place]
-        if ending.isdigit() or endings.count(ending) > 1:
-            return visible(self.dimensions[place])
-        return visible(ending.removesuffix("_s") if is_time(ending) else ending)
-
-    def numbers(self, place: int) -> list[float] | None:
-        """A swept key's values, if all are finite numbers."""
-        numbers = [as_number(self._meanings[place][name]) for name in self.values[place]]
-        finite = [number for number in numbers if number is not None and math.isfinite(number)]
-        return finite if len(finite) == len(numbers) else None
-
-    def describe(self, point: Cell) -> str:
-        keys = (visible(self.dimensions[place]) for place in self.held)
-        return ", ".join(f"{key} = {value}" for key, value in zip(keys, point, strict=True))
-
-    @property
-    def baseline_name(self) -> str:
-        prefix = f"{self.short_key(self.axis)} = " if self.compares_sweep else ""
-        return prefix + self.baseline
-
-    @property
-    def compares_sweep(self) -> bool:
-        return self.axis > SCENARIO
-
-    @property
-    def compares_policies_alone(self) -> bool:
-        return self.compared == [POLICY]
-
-    @property
-    def sweeps_workload(self) -> bool:
-        return self.compares_sweep and self.dimensions[self.axis].startswith("workload.")
-
-    # Cells
-
-    def point_of(self, cell: Cell) -> Cell:
-        return tuple(cell[place] for place in self.held)
-
-    def moved(self, cell: Cell, place: int, value: str) -> Cell:
-        return (*cell[:place], value, *cell[place + 1 :])
-
-    def reference(self, cell: Cell) -> Cell:
-        """The cell that this one is compared with."""
-        reference = self.moved(cell, self.axis, self.baseline)
-        if reference in self._planned or self.axis != SCENARIO:
-            return reference
-        # The baseline scenario has policies of its own.
-        return next(other for other in self._planned if other[1:] == reference[1:])
+        super().__init__(folder, baseline, at)
+        self.key_measures = key_measures(self)
+        self.measure = choose_measure(self, measure, self.key_measures)
 
     def ranked(self, cells: Iterable[Cell], measure: Measure | None = None) -> list[Cell]:
         """Best first, but after all that did more work; those with no value last."""
@@ -139,118 +32,8 @@ class Study:
         return sorted(cells, key=badness)
 
     def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
-        """As tables and figures list them: policies by rank, anything else as it was written."""
-        return self.ranked(cells) if POLICY in self.compared else list(cells)
-
-    @cached_property
-    def queues(self) -> dict[str, dict[Cell, dict[int, Row]]]:
-        """Each queue's rows at the focus, the queue with most tasks first."""
-        table = self.folder.queues
-        trials = {row["trial"]: cell for cell in self.contenders for row in self.trials(cell)}
-        wanted = [n for n, trial in enumerate(table["trial"].to_pylist()) if trial in trials]
-        queues: dict[str, dict[Cell, dict[int, Row]]] = {}
-        sizes: dict[str, int] = defaultdict(int)
-        for row in table.take(wanted).to_pylist() if wanted else []:
-            cells = queues.setdefault(row["queue"], {})
-            cells.setdefault(trials[row["trial"]], {})[row["seed"]] = row
-            sizes[row["queue"]] += row["tasks"]
-        for cells in queues.values():
-            add_shares(cells.values())
-        return {name: queues[name] for name in sorted(queues, key=lambda name: -sizes[name])}
-
-    def trials(self, cell: Cell) -> list[Row]:
-        return list(self.cells[cell].values())
-
-    # Work
-
-    @cached_property
-    def varies_the_work(self) -> bool:
-        """Whether what is compared is the workload itself, so that none is better than another."""
-        return self.sweeps_workload and any(map(self.work.is_short, self.contenders))
-
-    def shares(self, cells: Iterable[Cell]) -> list[Measure]:
-        """Those that must stand beside a latency of these."""
-        if self.fills:
-            return []
-        partial = any(
-            self.work.is_short(cell) or any(row[WORK.key] < 1 for row in self.trials(cell))
-            for cell in cells
-        )
-        return [COMPLETED, WORK] if partial else [COMPLETED]
-
-    # Measures
-
-    def in_unit(self, measure: Measure, queue: str | None = None) -> Measure:
-        """The measure with the one unit in which the page's tables and figures all write it."""
-        if (measure, queue) not in self._units:
-            cells = self.cells if queue is None else self.queues[queue]
-            means = (v.mean for cell in cells if (v := self.estimate(cell, measure, queue)))
-            self._units[measure, queue] = measure.in_one_unit(means)
-        return self._units[measure, queue]
-
-    def by_seed(
-        self, cell: Cell, measure: Measure, queue: str | None = None
-    ) -> dict[int, float | None]:
-        cells = self.cells if queue is None else self.queues[queue]
-        return {seed: row.get(measure.key) for seed, row in cells.get(cell, {}).items()}
-
-    def estimate(self, cell: Cell, measure: Measure, queue: str | None = None) -> Estimate | None:
-        return estimate(self.by_seed(cell, measure, queue).values())
-
-    def difference(
-        self, cell: Cell, other: Cell, measure: Measure, queue: str | None = None
-    ) -> Estimate | None:
-        return paired_difference(
-            self.by_seed(cell, measure, queue), self.by_seed(other, measure, queue)
-        )
-
-    def has(self, measure: Measure, cells: Iterable[Cell] | None = None) -> bool:
-        """Whether it is anywhere other than blank or zero."""
-        return any(
-            row.get(measure.key) for cell in cells or self.cells for row in self.trials(cell)
-        )
-
-    def differs(self, measure: Measure, cells: Iterable[Cell]) -> bool:
-        values = (self.estimate(cell, measure) for cell in cells)
-        means = [value.mean for value in values if value]
-        return bool(means) and not same(min(means), max(means))
-
-    def all_completed(self, cells: Iterable[Cell]) -> bool:
-        return all(row["completed"] == row["tasks"] for cell in cells for row in self.trials(cell))
-
-    def seeds_changed_nothing(self, cells: Iterable[Cell]) -> bool:
-        return all(len({row["digest"] for row in self.trials(cell)}) == 1 for cell in cells)
-
-    @cached_property
-    def seeds(self) -> list[int]:
-        return list(dict.fromkeys(row["seed"] for row in self.rows))
-
-    @cached_property
-    def fills(self) -> bool:
-        """Whether tasks pile up and never end, so that allocation matters and latency does not."""
-        return not self.has(COMPLETED) and self.has(MEASURES["final_gpu_allocation"])
-
-    @cached_property
-    def utilisation(self) -> list[Measure]:
-        """Of GPUs, and of CPU if some trial has no GPU or uses none."""
-        used = {bool(row["gpu_util"]) for row in self.rows}
-        return [MEASURES["gpu_util"]] * (True in used) + [MEASURES["cpu_util"]] * (False in used)
-
-    @cached_property
-    def stopped_tasks(self) -> bool:
-        """Whether a wait may be more than the time to the first start."""
-        return self.has(MEASURES["preemptions"]) or self.has(MEASURES["interruptions"])
-
-    @cached_property
-    def measures(self) -> list[Measure]:
-        """All but those that could only repeat another."""
-        idle = [] if self.stopped_tasks else list(FIRST_WAITS.values())
-        idle += [WORK] * (WORK not in self.shares(self.cells))
-        return [measure for measure in MEASURES.values() if measure not in idle]
-
-    @cached_property
-    def key_measures(self) -> list[Measure]:
-        return key_measures(self)
+        """As tables and figures list them: algorithms by rank, anything else as it was written."""
+        return self.ranked(cells) if self.algorithms else list(cells)
 
     @cached_property
     def queue_measure(self) -> Measure | None:
@@ -262,83 +45,3 @@ class Study:
             for m in (self.measure, *self.key_measures, COMPLETED)
             if m.of_completed or m == COMPLETED
         )
-
-    @cached_property
-    def has_recorded_waits(self) -> bool:
-        recorded = self.folder.queues["recorded_mean_wait_s"]
-        return not self.fills and recorded.null_count < len(recorded)
-
-    # Choices
-
-    def _arrange(self) -> dict[Cell, dict[int, Row]]:
-        """Every cell of the plan, in the order written, with the rows of those that succeeded."""
-        plan = self.folder.plan
-        names: dict[str, dict[str, str]] = {}
-        for place, key in enumerate(plan.swept, start=SCENARIO + 1):
-            values = {repr(point.values[key]): point.values[key] for point in plan.points}
-            spelt = [visible(name) for name in spell_values(key, list(values.values()))]
-            names[key] = dict(zip(values, spelt, strict=True))
-            self._meanings[place] = dict(zip(spelt, values.values(), strict=True))
-        rows = {row["trial"]: row for row in self.rows}
-        cells: dict[Cell, dict[int, Row]] = {}
-        for spec in plan:
-            swept = (names[key][repr(spec.point.values[key])] for key in plan.swept)
-            cell = (visible(spec.policy.label), visible(spec.point.scenario), *swept)
-            cells.setdefault(cell, {})
-            if spec.number in rows:
-                cells[cell][spec.seed] = rows[spec.number]
-        return cells
-
-    def _weigh_work(self, cells: Sequence[Cell]) -> None:
-        plan = self.folder.plan
-        setups = {cell: plan[self.trials(cell)[0]["trial"]].experiment for cell in cells}
-        windowed = any(each.measure.from_s or each.measure.to_s for each in setups.values())
-        queueing = [cell for cell, each in setups.items() if each.scheduling.when_full == "wait"]
-        self.work.weigh(cells, windowed, queueing)
-
-    def _find(self, place: int, text: str) -> str | None:
-        """The value that a user means."""
-        if visible(text) in self.values[place]:
-            return visible(text)
-        meanings = self._meanings.get(place, {})
-        return next(
-            (
-                name
-                for name in self.values[place]
-                if name in meanings and means_value(self.dimensions[place], text, meanings[name])
-            ),
-            None,
-        )
-
-    def _choose_baseline(self, name: str | None) -> tuple[int, str]:
-        places = self.compared[::-1] or [POLICY]
-        if name is None:
-            return places[0], self.values[places[0]][0]
-        for place in places:
-            if (found := self._find(place, name)) is not None:
-                return place, found
-        known = [value for place in places for value in self.values[place]]
-        raise InputError(f"--baseline: this run does not compare {name!r}; {suggest(name, known)}")
-
-    def _choose_point(self, choices: Sequence[str]) -> Cell:
-        # The middle of a range is typical of it. Choosing by the results would flatter them.
-        point = {}
-        for place in self.held:
-            values = self.values[place]
-            point[self.dimensions[place]] = values[len(values) // 2 if self.numbers(place) else 0]
-        for choice in choices:
-            key, _, value = choice.partition("=")
-            if key not in point:
-                mend = suggest(key, point) if point else "this report holds none fixed"
-                raise InputError(f"--at {choice}: {key!r} is not a swept key to hold; {mend}")
-            place = self.dimensions.index(key)
-            if (found := self._find(place, value)) is None:
-                known = ", ".join(self.values[place])
-                raise InputError(f"--at {choice}: the sweep has no such value; choose {known}")
-            point[key] = found
-        wanted = tuple(point.values())
-        if wanted in self.points:
-            return wanted
-        if choices:
-            raise InputError(f"--at: no trial succeeded at {self.describe(wanted)}")
-        return next(iter(self.points))

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from schedlab_core.analysis.cells import SCENARIO, Cell
 from schedlab_core.analysis.measures import COMPLETED, GPUS, WORK, Measure, percent
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference, same
-from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Study
+from schedlab_core.analysis.study import Study
 
 ONE_SEED = "One seed cannot tell this from chance."
 
@@ -19,6 +20,10 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def fault_name(kind: str) -> str:
+    return kind.replace("xid", "XID").replace("_", " ")
 
 
 def mean_in_words(
@@ -49,10 +54,20 @@ def mean_in_words(
 def name_of(study: Study, cell: Cell, place: int) -> str:
     name = cell[place] if place <= SCENARIO else study.label(cell)
     gpus = study.estimate(cell, GPUS)
-    sized = place != POLICY and study.differs(GPUS, study.contenders)
+    sized = place >= SCENARIO and study.differs(GPUS, study.contenders)
     if gpus and sized and f"{gpus.mean:.0f}" not in name:
         return f"{name} ({gpus.mean:,.0f} GPUs)"
     return name
+
+
+def pairing(study: Study) -> str:
+    """What a cell shares with the one that its difference is from, to end a clause."""
+    alike = [study.dimensions[place] for place in study.compared[::-1] if place != study.axis]
+    is_so = all(
+        study.reference(cell) == study.moved(cell, study.axis, study.baseline)
+        for cell in study.contenders
+    )
+    return f", with the same {listing(alike)}" if alike and is_so else ""
 
 
 class Pair:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -107,16 +108,18 @@ def _waiting(queued: Summaries) -> Iterator[str]:
 
 
 def _alike(plan: Plan, summaries: Summaries) -> Iterator[str]:
-    outcomes: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
+    outcomes: dict[tuple[str, str], list[tuple[int, int, str]]] = defaultdict(list)
     for trial in sorted(summaries):
         spec = plan[trial]
-        outcomes[spec.contender].append((id(spec.point), spec.seed, summaries[trial]["digest"]))
+        outcome = (id(spec.point), spec.seed, summaries[trial]["digest"])
+        outcomes[spec.scheduler.label, spec.policy.label].append(outcome)
+    varies = [len(set(labels)) > 1 for labels in zip(*outcomes, strict=True)]
     groups = defaultdict(list)
-    for label, outcome in outcomes.items():
-        groups[tuple(outcome)].append(label)
+    for labels, all_of_them in outcomes.items():
+        groups[tuple(all_of_them)].append(" / ".join(compress(labels, varies)))
     for *others, last in groups.values():
         if others:
             yield (
-                f"{', '.join(others)} and {last} placed every task alike, "
-                "so this experiment cannot tell them apart."
+                f"{', '.join(others)} and {last} {'ran' if varies[0] else 'placed'} every task "
+                "alike, so this experiment cannot tell them apart."
             )

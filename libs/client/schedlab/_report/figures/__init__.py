@@ -12,8 +12,8 @@ from typing import NamedTuple
 import matplotlib
 
 from schedlab._report.figures import comparisons, over_time, sweeps, tasks
+from schedlab._report.figures.panels import SETTINGS, Chart, used_part
 from schedlab._report.figures.pdf_font import small_font, use_font
-from schedlab._report.figures.sheet import SETTINGS, Chart, used_part
 from schedlab._report.figures.view import View
 from schedlab_core.results.folder import NotExported
 

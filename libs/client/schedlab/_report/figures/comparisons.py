@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from schedlab._report.figures.panels import FAINT, Chart, look, panel_grid, shorten, size_of
 from schedlab._report.figures.scales import fitting_scale, scale
-from schedlab._report.figures.sheet import FAINT, Chart, look, sheet, shorten, size_of
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
 from schedlab._report.tables import gap_unit
+from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import (
     COMPLETED,
     DECISION_TIME,
@@ -23,7 +24,8 @@ from schedlab_core.analysis.measures import (
     Measure,
 )
 from schedlab_core.analysis.statistics import Estimate
-from schedlab_core.analysis.study import POLICY, Cell, Study, visible
+from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.wording import pairing
 
 _MAX_ROWS = 28
 _MAX_QUEUES = 6
@@ -50,7 +52,7 @@ def ranking(view: View) -> Chart | None:
     caption = (
         f"{study.measure.better.capitalize()} is better{', for the same work' * uneven}. "
         f"{view.over_seeds()} Differences from "
-        f"{study.baseline_name} are taken seed by seed.{view.scope(len(cells))}"
+        f"{study.baseline_name} are taken seed by seed{pairing(study)}.{view.scope(len(cells))}"
     )
     return Chart(study.measure.title, caption, _dots(view, cells, panels))
 
@@ -82,7 +84,7 @@ def fault_cost(view: View) -> Chart | None:
 
 def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure:
     study = view.study
-    figure, made = sheet(
+    figure, made = panel_grid(
         len(panels),
         2 if len(panels) == 4 else 3,
         0.19 * len(cells) + 0.1,
@@ -137,7 +139,7 @@ def pareto(view: View) -> Chart | None:
     cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
     ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
     legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
-    figure, made = sheet(len(fronts), 2, 2.0, legend=legend)
+    figure, made = panel_grid(len(fronts), 2, 2.0, legend=legend)
     for axes, (price, front) in zip(made, fronts.items(), strict=True):
         points = _scatter(view, axes, cells, price)
         axes.plot(*zip(*(points[c] for c in front if c in points), strict=True), zorder=1, **ring)
@@ -160,7 +162,7 @@ def _prices(study: Study) -> list[Measure]:
     if study.measure in (COMPLETED, WORK):  # each would only repeat the other
         candidates = [m for m in study.key_measures if m.of_completed][:1] + candidates[2:]
     prices = [m for m in candidates if m != study.measure and _is_a_price(study, m, cells)][:1]
-    if POLICY in study.compared and study.measure != DECISION_TIME:
+    if study.algorithms and study.measure != DECISION_TIME:
         prices += [DECISION_TIME] * study.differs(DECISION_TIME, cells)
     return prices
 
@@ -170,7 +172,7 @@ def _is_a_price(study: Study, measure: Measure, cells: Sequence[Cell]) -> bool:
     means, _ = spread([study.estimate(cell, measure) for cell in cells])
     if not means or max(means) - min(means) <= 0.01 * max(means):
         return False
-    return POLICY in study.compared or len(pareto_front(study, cells, measure)) > 1
+    return bool(study.algorithms) or len(pareto_front(study, cells, measure)) > 1
 
 
 def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Cell]:

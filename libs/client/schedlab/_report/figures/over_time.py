@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from schedlab._report.figures.panels import WIDTH, Chart, look, panel_grid, shorten, size_of
 from schedlab._report.figures.scales import scale
-from schedlab._report.figures.sheet import WIDTH, Chart, look, sheet, shorten, size_of
 from schedlab._report.figures.view import View, floats
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import MEASURES, Measure
-from schedlab_core.analysis.study import Cell
 from schedlab_core.records import Floats
 
 _MAX_POINTS = 500
@@ -37,7 +37,9 @@ def timeline(view: View) -> Chart | None:
     if not measures:
         return None
     merged = math.ceil(max(map(len, tables.values())) / _MAX_POINTS)
-    figure, made = sheet(len(measures), 1, 0.95, legend=view.legend(list(tables)), shared_x=True)
+    figure, made = panel_grid(
+        len(measures), 1, 0.95, legend=view.legend(list(tables)), shared_x=True
+    )
     times = {cell: _means_of(floats(table["time_s"]), merged) for cell, table in tables.items()}
     span = [min(t[0] for t in times.values()), max(t[-1] for t in times.values())]
     for axes, measure in zip(made, measures, strict=True):
@@ -81,7 +83,7 @@ def allocation(view: View) -> Chart | None:
     if not study.fills or not cells:
         return None
     curves = {cell: _mean_allocation(view, cell) for cell in cells}
-    figure, (whole, close) = sheet(2, 2, 2.1, legend=view.legend(cells))
+    figure, (whole, close) = panel_grid(2, 2, 2.1, legend=view.legend(cells))
     most = max(float(offered[-1]) for offered, _ in curves.values())
     start = 0.8 if most > 0.95 else most * 0.6
     idle = [0.0]
@@ -125,7 +127,7 @@ def occupancy(view: View) -> Chart | None:
     if all(nodes < 2 for _, nodes, _ in maps.values()):
         return None
     ends = [end for _, _, span in maps.values() for end in span]
-    figure, made = sheet(len(maps), 2, 2.2, titled=True, right=0.85)
+    figure, made = panel_grid(len(maps), 2, 2.2, titled=True, right=0.85)
     count = Measure("node", "node", "number", "lower")
     for axes, (cell, (shares, nodes, span)) in zip(made, maps.items(), strict=True):
         extent = (*span, -0.5, len(shares) * math.ceil(nodes / _MAP_ROWS) - 0.5)

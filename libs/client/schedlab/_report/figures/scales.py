@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from schedlab._report.figures.sheet import LINE, shorten, size_of, text_width, wrap
+from schedlab._report.figures.panels import LINE, shorten, size_of, text_width, wrap
 from schedlab_core.analysis.measures import Measure, Unit, time_unit
 
 Side: TypeAlias = Literal["x", "y"]

@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from schedlab._report.figures.comparisons import dots, spread
+from schedlab._report.figures.panels import Chart, key, look, panel_grid
 from schedlab._report.figures.scales import fitting_scale, value_scale
-from schedlab._report.figures.sheet import Chart, key, look, sheet
 from schedlab._report.figures.view import View
-from schedlab._report.style import Style, assign_styles
+from schedlab._report.style import Style
+from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import DECISION_TIME, MEASURES, Measure
 from schedlab_core.analysis.statistics import Estimate, estimate
-from schedlab_core.analysis.study import POLICY, Cell, Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
 
 _MAX_PANELS = 6
@@ -66,12 +67,12 @@ def _curves(
     study, alone = view.study, place == view.study.axis
     columns = 3 if len(measures) > 4 or len(measures) == 3 else 2
     legend = [] if alone else view.legend(list(lines))
-    figure, made = sheet(len(measures), columns, 1.45, legend=legend)
+    figure, made = panel_grid(len(measures), columns, 1.45, legend=legend)
     for axes, measure in zip(made, measures, strict=True):
         drawn = []
         for start, line in lines.items():
             estimates = [study.estimate(cell, measure) for cell in line]
-            style = _policy_style(study, start) if alone else view.style(start)
+            style = view.algorithm_style(start) if alone else view.style(start)
             _series(axes, numbers, estimates, style)
             drawn += estimates
         _along(axes, numbers, study.values[place], _axis_title(study, place))
@@ -97,7 +98,7 @@ def _rows(view: View, place: int, lines: Lines, measures: Sequence[Measure]) -> 
     names = study.values[place][:_MAX_ROWS]
     height = len(names) * (0.14 + 0.02 * len(lines)) + 0.1
     legend = view.legend(list(lines), line=False)
-    figure, made = sheet(len(measures), 2, height, legend=legend, row_names=names)
+    figure, made = panel_grid(len(measures), 2, height, legend=legend, row_names=names)
     for axes, measure in zip(made, measures, strict=True):
         drawn = []
         for turn, (start, line) in enumerate(lines.items()):
@@ -112,17 +113,17 @@ def _rows(view: View, place: int, lines: Lines, measures: Sequence[Measure]) -> 
 def decision_time(view: View) -> Chart | None:
     study = view.study
     times: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    examples: dict[str, Cell] = {cell[POLICY]: cell for cell in view.shown}
+    styles = {study.algorithm_label(cell): view.algorithm_style(cell) for cell in view.shown}
     for cell in study.cells:
+        name = study.algorithm_label(cell)
         for row in study.trials(cell):
-            if cell[POLICY] in examples and row[DECISION_TIME.key] is not None:
-                times[cell[POLICY]][row["nodes"]].append(row[DECISION_TIME.key])
+            if name in styles and row[DECISION_TIME.key] is not None:
+                times[name][row["nodes"]].append(row[DECISION_TIME.key])
     sizes = sorted({size for by_size in times.values() for size in by_size})
-    # Over a narrow range, one policy's times show the machine's noise alone.
+    # Over a narrow range, one algorithm's times show the machine's noise alone.
     if len(sizes) < 2 or (len(times) < 2 and sizes[-1] < 2 * sizes[0]):
         return None
-    styles = {name: _policy_style(study, cell) for name, cell in examples.items()}
-    figure, (axes,) = sheet(1, 1, 1.8, legend=[(name, key(styles[name])) for name in times])
+    figure, (axes,) = panel_grid(1, 1, 1.8, legend=[(name, key(styles[name])) for name in times])
     drawn = []
     for name, by_size in times.items():
         estimates = [estimate(by_size.get(size, [])) for size in sizes]
@@ -136,10 +137,6 @@ def decision_time(view: View) -> Chart | None:
         "all trials of each size, with 95% intervals where there are several."
     )
     return Chart("Decision time against cluster size", caption, figure)
-
-
-def _policy_style(study: Study, cell: Cell) -> Style:
-    return assign_styles(study.values[POLICY])[cell[POLICY]]
 
 
 def _measures(study: Study, cells: Sequence[Cell]) -> list[Measure]:

@@ -12,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from schedlab._report.figures.panels import INK, Chart, key, look, panel_grid
 from schedlab._report.figures.scales import log_scale, scale
-from schedlab._report.figures.sheet import INK, Chart, key, look, sheet
 from schedlab._report.figures.view import View, floats
 from schedlab._report.style import Style
 from schedlab._report.tables import recorded_unit
-from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure, fault_name
-from schedlab_core.analysis.study import Cell, visible
+from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure
+from schedlab_core.analysis.wording import fault_name
 from schedlab_core.records import Floats
 
 _STEPS = 300
@@ -56,7 +57,7 @@ def completion_times(view: View) -> Chart | None:
     panels = {"Completion time": completions}
     if any(places[-1] > 0 for _, places, _ in waits):
         panels["Wait"] = waits
-    figure, made = sheet(len(panels), 2, 2.0, legend=view.legend(list(view.trials)))
+    figure, made = panel_grid(len(panels), 2, 2.0, legend=view.legend(list(view.trials)))
     for axes, (name, curves) in zip(made, panels.items(), strict=True):
         _draw_cdfs(axes, curves, name, "Share of submitted tasks")
     caption = (
@@ -86,7 +87,7 @@ def recorded_waits(view: View) -> Chart | None:
         return None
     style = Style(INK, "", (4, 1.5))
     legend = [*view.legend(cells), ("recorded in the trace", key(style))]
-    figure, (axes,) = sheet(1, 1, 1.8, legend=legend)
+    figure, (axes,) = panel_grid(1, 1, 1.8, legend=legend)
     curves.append((style, *cdf_points(record, len(record))))
     _draw_cdfs(axes, curves, "Time to first start", "Share of tasks", recorded_unit(view.study))
     caption = (
@@ -170,10 +171,10 @@ def _stacked(view: View, counts: Mapping[Cell, Mapping[str, int]], name: str) ->
     parts = {visible(kind): [kind] for kind in order[:_MAX_KINDS]}
     if len(order) > _MAX_KINDS:
         parts = dict(list(parts.items())[:-1]) | {"other": order[_MAX_KINDS - 1 :]}
-    # Shades of one ramp, since the palette's colours stand for policies.
+    # Shades of one ramp, since the palette's colours stand for what is compared.
     shades = colormaps["cividis"](np.linspace(0.05, 0.95, max(2, len(parts))))
     cells = view.study.in_order(counts)
-    figure, (axes,) = sheet(
+    figure, (axes,) = panel_grid(
         1,
         1,
         0.19 * len(cells) + 0.1,

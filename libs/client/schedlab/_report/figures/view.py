@@ -10,9 +10,10 @@ from matplotlib.artist import Artist
 from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
-from schedlab._report.figures.sheet import key
-from schedlab._report.style import Style, assign_styles, in_scenario
-from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Row, Study, visible
+from schedlab._report.figures.panels import key
+from schedlab._report.style import Style, assign_styles, combined, in_scenario
+from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, Cell, Row, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.results.schema import TABLES
 
 MAX_LINES = 14
@@ -22,10 +23,10 @@ MAX_LINES = 14
 class View:
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.by = POLICY if POLICY in study.compared else study.axis
-        self._styles = assign_styles(study.values[self.by])
+        places = (POLICY, SCHEDULER, study.axis)
+        self._styles = {place: assign_styles(study.values[place]) for place in places}
         if study.compares_sweep:
-            self._styles = _shaded(study.values[self.by], self._styles)
+            self._styles[study.axis] = _shaded(study.values[study.axis], self._styles[study.axis])
         self.shown = self.best(MAX_LINES)
         self.seed = max(study.seeds, key=self._coverage)
         self.trials: dict[Cell, Row] = {
@@ -52,10 +53,19 @@ class View:
         return [cell for cell in cells if cell in kept]
 
     def style(self, cell: Cell) -> Style:
-        style = self._styles[cell[self.by]]
-        if self.by == POLICY and SCENARIO in self.study.compared:
-            return in_scenario(style, self.study.values[SCENARIO].index(cell[SCENARIO]))
+        study = self.study
+        if not study.algorithms:
+            return self._styles[study.axis][cell[study.axis]]
+        style = self.algorithm_style(cell)
+        if SCENARIO in study.compared:
+            return in_scenario(style, study.values[SCENARIO].index(cell[SCENARIO]))
         return style
+
+    def algorithm_style(self, cell: Cell) -> Style:
+        scheduler, policy = (self._styles[place][cell[place]] for place in (SCHEDULER, POLICY))
+        if len(self.study.algorithms) == 2:
+            return combined(scheduler, policy, self.study.values[POLICY].index(cell[POLICY]))
+        return scheduler if SCHEDULER in self.study.algorithms else policy
 
     def legend(self, cells: Sequence[Cell], *, line: bool = True) -> list[tuple[str, Artist]]:
         return [(self.study.label(cell), key(self.style(cell), line=line)) for cell in cells]

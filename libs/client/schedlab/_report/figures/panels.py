@@ -106,7 +106,7 @@ def key(style: Style, *, line: bool = True) -> Artist:
     return Line2D([], [], **(look(style) if line else look(style, linestyle="none")))
 
 
-def sheet(
+def panel_grid(
     panels: int,
     columns: int,
     height: float,

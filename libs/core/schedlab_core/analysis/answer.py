@@ -1,18 +1,20 @@
-"""The report's opening: who leads on what, who did less work, and who loses."""
+"""A run's answer in words: who leads on what, who did less work, and who loses."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+from schedlab_core.analysis.cells import SCENARIO, Cell, algorithm_of, visible
 from schedlab_core.analysis.leads import behind, catch_of, leads, telling_measures
 from schedlab_core.analysis.losers import losers
 from schedlab_core.analysis.measures import FIRST_WAITS, MAX_WAIT
-from schedlab_core.analysis.study import POLICY, SCENARIO, Cell, Study, visible
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import ONE_SEED, Finding, Pair, listing, mean_in_words, name_of
 from schedlab_core.plurals import counted
 
 _MAX_MEASURES = 3
 _MAX_SCENARIOS = 4
 _MAX_NAMED = 4
+_MAX_UPSETS = 2
 _WAITS = [*FIRST_WAITS, *FIRST_WAITS.values()]
 _ROUND_WAITS = {3600: "an hour", 600: "ten minutes", 60: "a minute", 86400: "a day"}
 
@@ -36,10 +38,10 @@ def _at_the_focus(study: Study) -> list[Finding]:
         return enough  # that the largest cluster leads on everything is no news
     if study.compares_sweep:
         found = _best_value(study) + _less_work(study, study.contenders, study.axis)
-    elif study.axis == SCENARIO or POLICY not in study.compared:
+    elif study.axis == SCENARIO:
         found = _best_scenario(study)
     else:
-        found = _best_policy(study, _MAX_MEASURES)
+        found = _best_algorithm(study, _MAX_MEASURES)
     return (found or [_description(study)]) + losers(study)
 
 
@@ -58,16 +60,45 @@ def _description(study: Study) -> Finding:
 # Leads
 
 
-def _best_policy(study: Study, most: int) -> list[Finding]:
-    scenario = study.ranked(study.contenders)[0][SCENARIO]
-    rivals = [cell for cell in study.contenders if cell[SCENARIO] == scenario]
-    if len(rivals) < 2:
-        return []
-    found = leads(study, rivals, POLICY)[:most] + _less_work(study, rivals, POLICY)
-    found = found or [_no_lead(study, rivals)]
-    if SCENARIO not in study.compared:
-        return found
-    return [Finding(f"{claim[:-1]}, in {scenario}.", support) for claim, support in found]
+def _best_algorithm(study: Study, most: int) -> list[Finding]:
+    """The lead among schedulers, and among policies, each with all else as in the best cell."""
+    best = study.ranked(study.contenders)[0]
+    found: list[Finding] = []
+    for place in sorted(study.algorithms, key=lambda place: place != study.axis):
+        rivals = study.along(best, place)
+        if len(rivals) < 2:
+            continue
+        own = leads(study, rivals, place)[: 1 if found else most] + _less_work(study, rivals, place)
+        own = own or [_no_lead(study, rivals, place)]
+        held = ""
+        for other in (other for other in study.algorithms if other != place):
+            held = f"With the {study.dimensions[other]} {best[other]}, "
+            own[0] = own[0]._replace(support=own[0].support + _elsewhere(study, best, place, other))
+        where = f", in {best[SCENARIO]}" * (SCENARIO in study.compared)
+        found += [Finding(f"{held}{claim[:-1]}{where}.", support) for claim, support in own]
+    return found
+
+
+def _elsewhere(study: Study, best: Cell, place: int, other: int) -> str:
+    """Whether the best scheduler is also the best with other policies, or the reverse."""
+    measure, rivals = study.measure, study.along(best, place)
+    others = [cell for cell in study.along(best, other) if cell != best]
+    if not others or not behind(study, rivals, measure) or study.work.flattered(rivals, measure):
+        return ""
+    upsets: dict[tuple[str, bool], list[str]] = {}
+    for cell in others:
+        leaders = study.work.leaders(study.along(cell, place), measure)
+        if leaders and cell not in leaders:
+            is_clear = Pair(study, leaders[0], cell, measure).is_gain
+            upsets.setdefault((leaders[0][place], is_clear), []).append(cell[other])
+    if not upsets:
+        return f" None is ahead of {best[place]} with any other {study.dimensions[other]}."
+    clauses = [
+        f"with {listing(names)}, {leader} is ahead of {best[place]}"
+        + ", but not clearly" * (not is_clear)
+        for (leader, is_clear), names in sorted(upsets.items(), key=lambda each: not each[0][1])
+    ]
+    return f" Yet {'; '.join(clauses[:_MAX_UPSETS])}{'; and so on' * (len(clauses) > _MAX_UPSETS)}."
 
 
 def _best_value(study: Study) -> list[Finding]:
@@ -106,19 +137,21 @@ def _less_work(study: Study, cells: Sequence[Cell], place: int) -> list[Finding]
     ]
 
 
-def _no_lead(study: Study, cells: Sequence[Cell]) -> Finding:
+def _no_lead(study: Study, cells: Sequence[Cell], place: int) -> Finding:
     value = mean_in_words(study, cells[0], study.measure)
-    return Finding("No policy leads.", f"The {study.measure.name} is {value} under each.")
+    no = "no" if len(study.algorithms) > 1 else "No"  # it then follows "With the policy …,"
+    claim = f"{no} {study.dimensions[place]} leads."
+    return Finding(claim, f"The {study.measure.name} is {value} under each.")
 
 
 # Scenarios
 
 
 def _best_scenario(study: Study) -> list[Finding]:
-    """Each scenario against the baseline, under the best policy."""
-    policy = study.ranked(study.contenders)[0][POLICY]
+    """Each scenario against the baseline, under the best algorithm."""
+    best = algorithm_of(study.ranked(study.contenders)[0])
     cells = [cell for cell in study.ranked(study.contenders) if cell != study.reference(cell)]
-    cells = [cell for cell in cells if cell[POLICY] == policy] or cells
+    cells = [cell for cell in cells if algorithm_of(cell) == best] or cells
     found = [_effect(study, cell) for cell in cells[:_MAX_SCENARIOS]]
     gains = [c for c in cells if Pair(study, c, study.reference(c), study.measure).is_gain]
     if cells and Pair(study, cells[0], study.reference(cells[0]), study.measure).more_work:
@@ -126,7 +159,7 @@ def _best_scenario(study: Study) -> list[Finding]:
         gains = study.work.peers(cells, study.measure)
     if len(gains) > 1:
         found += _between_gains(study, gains[0], gains[1])
-    return found + _best_policy(study, 1)
+    return found + _best_algorithm(study, 1)
 
 
 def _between_gains(study: Study, best: Cell, second: Cell) -> list[Finding]:
@@ -144,8 +177,8 @@ def _between_gains(study: Study, best: Cell, second: Cell) -> list[Finding]:
 def _effect(study: Study, cell: Cell) -> Finding:
     measure, base, name = study.measure, study.reference(cell), cell[SCENARIO]
     pair = Pair(study, cell, base, measure)
-    under = f"Under {cell[POLICY]}: " * (POLICY in study.compared)
-    other = study.baseline if base[POLICY] == cell[POLICY] else study.label(base)
+    under = f"Under {study.algorithm_label(cell)}: " * bool(study.algorithms)
+    other = study.baseline if algorithm_of(base) == algorithm_of(cell) else study.label(base)
     support = f"{under}{pair.values} for {other}."
     if pair.gap is None:
         return Finding(f"{name} cannot be compared with {other} on {measure.name}.", support)
@@ -186,7 +219,7 @@ def _trend(study: Study) -> Finding:
 def _enough(study: Study) -> list[Finding]:
     """Among clusters of rising size, the smallest from which on the wait is under a round limit."""
     measure, cells = study.measure, study.contenders
-    if measure not in _WAITS or len(cells) < 3 or POLICY in study.compared:
+    if measure not in _WAITS or len(cells) < 3 or study.algorithms:
         return []
     sizes = {c: (study.trials(c)[0]["gpus"], study.trials(c)[0]["nodes"]) for c in cells}
     values = {cell: value for cell in cells if (value := study.estimate(cell, measure))}
