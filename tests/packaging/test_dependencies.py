@@ -44,11 +44,11 @@ def test_no_numba_is_allowed_past_the_minor_version_that_is_tested():
     assert f"{tested.major}.{tested.minor + 1}.0" not in allowed
 
 
-def test_the_packages_import_only_what_a_plain_install_brings():
+def test_the_packages_import_only_what_an_install_brings():
     sources = [path for tree in ("libs", "services") for path in (ROOT / tree).rglob("*.py")]
     imported = {name for path in sources for name in imports_of(path)}
     outside = {name for name in imported if not name.startswith("schedlab")}
-    declared = by_name(PROJECT["dependencies"]).keys()
+    declared = by_name(PROJECT["dependencies"] + PROJECT["optional-dependencies"]["gym"]).keys()
     providers = packages_distributions()
     undeclared = {
         name

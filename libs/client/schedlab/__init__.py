@@ -6,6 +6,8 @@ The names in `__all__` are the whole public interface. Each is imported on first
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from schedlab._gym import registration as _registration
+
 if TYPE_CHECKING:
     from schedlab._api.client import Client
     from schedlab._api.results import Results
@@ -63,3 +65,6 @@ __version__: str
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+_registration.register_when_imported()

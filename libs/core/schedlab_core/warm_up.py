@@ -45,3 +45,8 @@ def compile_kernels(names: Collection[str]) -> None:
 
 if __name__ == "__main__":
     compile_kernels(sys.argv[1:] or EVERYTHING)
+    if not sys.argv[1:]:  # no run needs these, only the Gymnasium environment
+        from schedlab_core.scheduling.agent.scheduler import AgentScheduler
+
+        for each in AgentScheduler.entries:
+            each.compile()

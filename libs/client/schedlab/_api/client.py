@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from schedlab._api.results import Results
 from schedlab._api.run import check_whole, run_with
-from schedlab._api.tables import as_file
+from schedlab._api.tables import as_file, open_with_tables
 from schedlab._remote import lost_inputs, remote_results
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run
-from schedlab._run.source import open_experiment
 from schedlab_core.results.destination import Destination
 
 
@@ -78,12 +77,7 @@ class Client:
     ) -> str:
         """Start a run and return its id. Calls with the same `request_id` make one run."""
         with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-            source = open_experiment(
-                experiment,
-                overrides or {},
-                as_file(nodes, Path(scratch, "nodes.parquet")),
-                as_file(tasks, Path(scratch, "tasks.parquet")),
-            )
+            source = open_with_tables(experiment, overrides, nodes, tasks, Path(scratch))
             return self._gateway.submit(source.plan.text, source.files, request_id).id
 
     def get(self, run_id: str) -> Run:

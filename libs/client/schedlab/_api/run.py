@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from schedlab._api.results import Results
-from schedlab._api.tables import as_file
-from schedlab._run.source import open_experiment
+from schedlab._api.tables import open_with_tables, plugin_paths
 from schedlab_core.errors import InputError, SchedlabError, TrialError
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
@@ -53,9 +52,7 @@ def run(
 
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}; give at least 1")
-    if isinstance(plugins, str | os.PathLike):
-        plugins = [plugins]
-    runner = partial(run_locally, jobs=jobs, plugins=[Path(plugin) for plugin in plugins])
+    runner = partial(run_locally, jobs=jobs, plugins=plugin_paths(plugins))
     return run_with(
         runner,
         experiment,
@@ -89,12 +86,7 @@ def run_with(
     keeps_scratch = False
     try:
         destination = Destination(scratch / "results" if out is None else Path(out))
-        source = open_experiment(
-            experiment,
-            overrides or {},
-            as_file(nodes, scratch / "nodes.parquet"),
-            as_file(tasks, scratch / "tasks.parquet"),
-        )
+        source = open_with_tables(experiment, overrides, nodes, tasks, scratch)
         folder = runner(source, destination, report=out is not None if report is None else report)
         results = Results(folder.path)
         if check:

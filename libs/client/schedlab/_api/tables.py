@@ -1,12 +1,35 @@
 """Tables in memory as input files, so that a run has one way to read, upload and keep them."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from schedlab._run.source import Source, open_experiment
 from schedlab_core.errors import InputError
+
+
+def open_with_tables(
+    experiment: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None,
+    nodes: object,
+    tasks: object,
+    scratch: Path,
+) -> Source:
+    """Open an experiment as the Python API takes it. Its tables are written into `scratch`."""
+    return open_experiment(
+        experiment,
+        overrides or {},
+        as_file(nodes, scratch / "nodes.parquet"),
+        as_file(tasks, scratch / "tasks.parquet"),
+    )
+
+
+def plugin_paths(plugins: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[Path]:
+    return [Path(plugins)] if isinstance(plugins, str | os.PathLike) else list(map(Path, plugins))
 
 
 def as_file(table: object, scratch_file: Path) -> Path | None:

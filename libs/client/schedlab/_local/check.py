@@ -45,11 +45,12 @@ def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Foo
         distinct.setdefault((spec.point.scenario, keys), spec)
     # The first goes last, so that its draw is still there when it runs.
     for spec in reversed(distinct.values()):
-        _check_opening(spec, builder)
+        check_opening(spec, builder)
     return Footprint(*map(max, zip(*footprints, strict=True)))
 
 
-def _check_opening(spec: TrialSpec, builder: InputBuilder) -> None:
+def check_opening(spec: TrialSpec, builder: InputBuilder) -> None:
+    """Draw the trial, and check that its settings suit its nodes and tasks."""
     inputs = builder.build(spec)
     try:
         opening, _ = describe_trial(inputs, inputs.tasks)

@@ -57,6 +57,11 @@ def admit(plan: Plan, builder: InputBuilder, limits: Limits) -> list[Footprint]:
     return [counter.count(spec) for spec in plan.first_trials]
 
 
+def admit_trial(spec: TrialSpec, builder: InputBuilder, limits: Limits) -> Footprint:
+    """The same for one trial's point alone."""
+    return _Counter(builder, limits).count(spec)
+
+
 class _Counter:
     """A sweep's points mostly share their nodes or their tasks, so each fact is found once."""
 

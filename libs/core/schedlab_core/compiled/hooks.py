@@ -29,7 +29,8 @@ class Hook(Struct):
         """A hook back into Python. What it raises joins `errors`, traceback and all."""
         calls = callback(function, errors)
         pointer = C_FUNCTION(calls.send)
-        hook = cls(calls.__next__, ctypes.cast(pointer, ctypes.c_void_p).value or 0)
+        # Not `ctypes.cast`, whose reference cycle would hold the trial until a garbage collection.
+        hook = cls(calls.__next__, ctypes.c_void_p.from_buffer(pointer).value or 0)
         hook._keep_alive = pointer
         return hook
 

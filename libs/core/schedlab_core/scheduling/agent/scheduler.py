@@ -1,0 +1,28 @@
+"""The agent's side of a trial, as a scheduler."""
+
+from schedlab_core.protocol.opening import Opening
+from schedlab_core.scheduling.agent.state import AgentState
+from schedlab_core.scheduling.agent.steps import advance, conclude
+from schedlab_core.scheduling.scheduler import Scheduler
+
+
+class AgentScheduler(Scheduler):
+    """Starts the tasks that an agent picks. No experiment can name it, since it needs an agent.
+
+    While `state.is_asking`, a reply is incomplete: set `state.action`, and pass the same window
+    to `decide` again.
+    """
+
+    entries = (advance, conclude)
+
+    def __init__(self, opening: Opening, slots: int) -> None:
+        super().__init__(opening)
+        self.state = AgentState(self.view, slots, rejects=opening.scheduling.when_full == "reject")
+        self._advance = advance.bind(self.state).run
+
+    def end_at(self, time: int) -> None:
+        self.view.now = max(time, self.view.now)
+        conclude(self.state)
+
+    def _consume_window(self) -> int:
+        return self._advance()
