@@ -4,10 +4,13 @@ Text is never null; a list is its items joined by `|`. GPU models are compared e
 whoever makes a table spells them through `canonical_gpu_model`.
 """
 
+import re
 from functools import cache
 from typing import Any
 
 import pyarrow as pa
+
+from schedlab_core.task_columns import TASK_COLUMNS, TaskColumn, Unit
 
 MAX_GPUS_PER_NODE = 63
 """A worker's devices are the bits of one int64."""
@@ -27,36 +30,20 @@ _NODE_COLUMNS: dict[str, tuple[Any, object]] = {
     "gres_shard": (pa.int64(), None),  # of all its GPUs; null: as on the other nodes
     "gres_mps": (pa.int64(), None),
 }
-_TASK_COLUMNS: dict[str, tuple[Any, object]] = {
-    "task": (pa.string(), ""),
-    "submit_us": (pa.int64(), None),  # null: the source has no times
-    "duration_us": (pa.int64(), None),  # null: it never ran; NEVER: it never ends
-    "cpu_milli": (pa.int64(), 0),  # requests are per worker
-    "memory_mib": (pa.int64(), 0),
-    "gpu_milli": (pa.int64(), 0),  # under 1,000 a share of one device; else whole devices
-    "gpu_models": (pa.string(), ""),
-    "workers": (pa.int64(), 1),
-    "min_workers": (pa.int64(), 0),  # 0: as many as `workers`
-    "max_workers": (pa.int64(), 0),
-    "spread": (pa.bool_(), False),
-    "disk_mib": (pa.int64(), 0),
-    "transmit_us": (pa.int64(), 0),
-    "estimate_us": (pa.int64(), None),  # null: schedulers see the duration
-    "queue": (pa.string(), ""),  # blank: the queue `default`
-    "user": (pa.string(), ""),
-    "priority": (pa.int64(), 0),
-    "labels": (pa.string(), ""),
-    "image": (pa.string(), ""),
-    "image_mib": (pa.int64(), 0),
-    "data_zone": (pa.string(), ""),
-    "data_mib": (pa.int64(), 0),
-    "recorded_wait_us": (pa.int64(), None),  # the wait that the trace itself recorded
-    "still_running": (pa.bool_(), False),  # its duration is its time so far
-    # What only a cluster gives a meaning to. `traces.matching` makes labels and shares of them.
-    "slurm_partition": (pa.string(), ""),
-    "gres_shard": (pa.int64(), 0),
-    "gres_mps": (pa.int64(), 0),
-}
+
+
+def _stored(column: TaskColumn) -> tuple[Any, object]:
+    if not column.is_number:
+        return (pa.string(), "") if column.is_text else (pa.bool_(), False)
+    if column.unit is Unit.NUMBER:
+        return pa.float64(), column.default
+    return pa.int64(), None if column.default is None else round(column.default * column.scale)
+
+
+_TASK_COLUMNS = {column.stored: _stored(column) for column in TASK_COLUMNS}
+FURTHER = "further:"
+"""Starts the name of a file's further column, which a table of tasks may have after TASK_SCHEMA's.
+It holds float64 with NaN for a blank, or dictionary-encoded text."""
 SHARED_GRES = ("gres_shard", "gres_mps")
 """The parts into which Slurm may divide a GPU."""
 
@@ -73,6 +60,17 @@ def node_table(**columns: Any) -> pa.Table:
 def task_table(**columns: Any) -> pa.Table:
     """A table of TASK_SCHEMA from the columns given; the rest take their defaults."""
     return _table(_TASK_COLUMNS, columns, len(columns["task"]))
+
+
+def further_columns(tasks: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """The file's further columns, by `column_key`."""
+    named = zip(tasks.column_names, tasks.columns, strict=True)
+    return {name.removeprefix(FURTHER): cells for name, cells in named if name.startswith(FURTHER)}
+
+
+def column_key(header: str) -> str:
+    """One spelling for headers that differ by letter case or by what parts their words."""
+    return re.sub(r"[\s_/-]+", "_", header.strip(" \t\xa0\ufeff\u200b\"'").lower())
 
 
 def canonical_gpu_model(name: str) -> str:

@@ -1,10 +1,12 @@
 """One trial: the engine's windows, answered by a scheduler in this process or another."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Protocol
 
 from schedlab_core.engine.engine import Engine
 from schedlab_core.engine.history import History
+from schedlab_core.engine.plugin_columns import plugin_columns
 from schedlab_core.engine.setup import Setup, set_up
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.decisions import Reply
@@ -12,7 +14,7 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
 from schedlab_core.results.measuring import measure
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.scheduling.registry import features_of, make_scheduler
+from schedlab_core.scheduling.registry import make_scheduler, trial_features, uses_plugin
 
 
 class Trial:
@@ -23,10 +25,13 @@ class Trial:
 
     def __init__(self, inputs: TrialInputs, *, max_instants: int | None = None) -> None:
         self._inputs = inputs
-        self._setup: Setup = set_up(inputs, features_of(inputs.scheduler.name))
+        scheduler, scheduling = inputs.scheduler.name, inputs.settings.scheduling
+        self._setup: Setup = set_up(inputs, trial_features(scheduler, scheduling))
         self._history = History(self._setup, inputs)
         self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
+        if uses_plugin(scheduler, scheduling, inputs.policy.name):
+            self.opening = replace(self.opening, task_columns=plugin_columns(self._setup.table))
 
     def windows(self) -> Generator[Records, Reply, None]:
         """Yields arrays of EVENT, each valid until its reply is sent in."""

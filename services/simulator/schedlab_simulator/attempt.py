@@ -22,7 +22,7 @@ from schedlab_common.streams import PART_BYTES
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_common.wire.results_pb2 import QueueSummary, Summary
 from schedlab_core.errors import SchedlabError
-from schedlab_core.files.parquet import write_parquet
+from schedlab_core.results.parquet import write_parquet
 from schedlab_core.trial import Trial
 from schedlab_simulator.settings import SimulatorSettings
 from schedlab_simulator.sources import Sources

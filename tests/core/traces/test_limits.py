@@ -14,6 +14,7 @@ import pytest
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
+from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.read import read_nodes
 from tests.support.programs import ROOT
 from tests.support.traces import sample, xlsx, zstd
@@ -106,7 +107,7 @@ def test_a_host_range_repeats_no_long_text(refusal):
 
 
 def test_partitions_that_each_name_every_node(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_MEMBERSHIPS", 1000)
+    monkeypatch.setattr(bounds, "MAX_MEMBERSHIPS", 1000)
     text = "NodeName=n[1-100]\n" + "".join(f"PartitionName=p{n} Nodes=ALL\n" for n in range(11))
     assert "more than the limit of 1,000 nodes in all" in refusal(text)
 
@@ -122,7 +123,7 @@ def test_yaml_aliases(refusal):
 
 
 def test_document_size(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(bounds, "MAX_DOCUMENT_BYTES", 100)
     assert "for JSON and YAML" in refusal(sample("kubernetes.json"))
 
 
@@ -144,6 +145,6 @@ def test_what_could_take_quadratic_time_ends(read, text):
 def test_the_manual_states_each_limit():
     stated = (ROOT / "docs/traces.md").read_text().partition("## Limits")[2]
     figures = set(re.findall(r"\d[\d,]*\d|\d", stated))
-    for name, limit in vars(limits).items():
+    for name, limit in (vars(limits) | vars(bounds)).items():
         if name.startswith(("MAX_", "FREE_")):
             assert figures & {f"{limit:,}", f"{limit >> 20}", f"{limit >> 30}"} - {"0"}, name

@@ -123,7 +123,7 @@ def test_a_misspelt_optional_column_is_not_dropped_in_silence(refusal, written, 
 
 
 def test_other_columns_are_named(read):
-    assert noted(read(f"{HEADER},remark\na,0,1,1,1,hello\n"), "Columns not read: remark")
+    assert noted(read(f"{HEADER},remark\na,0,1,1,1,hello\n"), "only plugins read: remark (text)")
 
 
 @pytest.mark.parametrize(
@@ -191,4 +191,4 @@ def test_writing_replaces_nothing_and_leaves_no_draft(tmp_path):
 
 def test_a_column_that_starts_with_an_underscore_is_no_misspelling(read):
     trace = read("_id,task,submit_s,duration_s,cpu,memory_mib\n7,t,0,1,1,1\n")
-    assert trace.notes == ("Columns not read: _id.",)
+    assert trace.notes == ("Columns that only plugins read: _id (numbers).",)

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from schedlab_core.errors import InputError
-from schedlab_core.tables import NODE_SCHEMA, TASK_SCHEMA, node_table, task_table
+from schedlab_core.tables import FURTHER, NODE_SCHEMA, TASK_SCHEMA, node_table, task_table
 from schedlab_core.traces import summary
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.read import read_trace
@@ -41,7 +41,7 @@ names = texts.filter(bool)
 lists = st.sets(st.sampled_from(["A100", "T4", "=X", "É"])).map(lambda s: "|".join(sorted(s)))
 micros, sizes = st.integers(0, 10**15), st.integers(0, 10**12)
 TASK = {
-    **dict.fromkeys(("queue", "user", "image", "data_zone", "slurm_partition"), texts),
+    **dict.fromkeys(("queue", "user", "kind", "image", "data_zone", "slurm_partition"), texts),
     **dict.fromkeys(("gpu_models", "labels"), lists),
     **dict.fromkeys(("cpu_milli", "memory_mib", "disk_mib", "image_mib", "data_mib"), sizes),
     **dict.fromkeys(("submit_us", "transmit_us"), micros),
@@ -51,7 +51,9 @@ TASK = {
     "task": names,
     "recorded_wait_us": micros | st.none(),
     "gpu_milli": st.integers(0, 1000) | st.integers(1, 64).map(lambda gpus: gpus * 1000),
-    "workers": st.integers(1, 10**6),
+    "workers": st.integers(10, 10**6),
+    "min_workers": st.integers(0, 10),
+    "max_workers": st.just(0) | st.integers(10**6, 10**7),
     "priority": st.integers(-(2**31), 2**31),
 }
 NODE = {
@@ -133,7 +135,8 @@ def is_read_soundly_or_refused(data, skip_bad_rows):
         Path(folder, "input").write_bytes(data)
         trace = read_trace(Path(folder, "input"), ReadOptions(skip_bad_rows=skip_bad_rows))
         trace.table.validate(full=True)
-        assert trace.table.schema == (NODE_SCHEMA if trace.kind == "nodes" else TASK_SCHEMA)
+        ours = [field for field in trace.table.schema if not field.name.startswith(FURTHER)]
+    assert ours == list(NODE_SCHEMA if trace.kind == "nodes" else TASK_SCHEMA)
         assert trace.rows_read == trace.table.num_rows + sum(counts(trace.skipped).values())
         for row in trace.table.to_pylist():
             numbers = [v for k, v in row.items() if isinstance(v, int | float) and k != "priority"]

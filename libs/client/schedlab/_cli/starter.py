@@ -18,10 +18,10 @@ from schedlab_core.tables import MAX_GPUS_PER_NODE, node_table, split_list
 from schedlab_core.traces import summary
 from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.matching import distinct_items, match
+from schedlab_core.traces.raw_table import as_floats
 from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.record_checks import is_from_slurm
 from schedlab_core.traces.shared_gpus import with_shares
-from schedlab_core.traces.sheet import as_floats
 from schedlab_core.traces.trace import Kind, Trace
 from schedlab_core.traces.window import replayed
 from schedlab_core.units import MICROS, MILLI

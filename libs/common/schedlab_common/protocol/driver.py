@@ -44,7 +44,7 @@ async def drive_trial(
     policy = trial.opening.policy
     opening = await asyncio.to_thread(convert.opening_request, trial.opening)
     request = wire.OpenRequest(
-        policy=policy, order=trial.opening.scheduling.order, trial=name, user=user
+        policy=policy, order=trial.opening.scheduling.order_name, trial=name, user=user
     )
     mark(5)
     for attempt in itertools.count(1):

@@ -93,6 +93,13 @@ def _of_tasks(
     yield Cost(text * unit.TEXT, what, kinds, f"shorten them, or {_FEWER_TASKS}")
     queues = count_queues(experiment, size, tasks)
     yield Cost(queues * unit.QUEUE, f"{queues:,} queues", kinds, "use fewer queues")
+    if experiment.has_plugin:
+        columns = size.tasks * tasks.columns * unit.CELL + sum(
+            min(distinct, size.tasks) * unit.CELL_TEXT + text * unit.CELL_TEXT_BYTE
+            for distinct, text in tasks.column_texts
+        )
+        what = f"the {tasks.columns:,} columns that plugins see of {size.tasks:,} tasks"
+        yield Cost(columns, what, kinds, f"remove columns, or {_FEWER_TASKS}")
 
 
 def _of_nodes(

@@ -11,12 +11,13 @@ from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
 from schedlab_core.records import Floats, Ints
-from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, split_list
+from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, further_columns, split_list
+from schedlab_core.task_columns import TASK_COLUMNS
 from schedlab_core.units import MILLI
 
 _NUMBER = 12
 """What numbering adds to a name at most, as in `-copy1999999`."""
-_TASK_TEXTS = ("task", "gpu_models", "queue", "user", "labels", "image", "data_zone")
+_TASK_TEXTS = tuple(column.name for column in TASK_COLUMNS if column.is_text)
 _DEVIATIONS = 4
 
 
@@ -68,6 +69,10 @@ class TaskFacts(NamedTuple):
     gpu_cpus: int
     """The amounts of CPU that are asked for beside a GPU."""
     shares: int
+    columns: int
+    """Those that plugins are given."""
+    column_texts: tuple[tuple[int, int], ...]
+    """For each of them that is text: its distinct values, and their bytes."""
 
 
 class WorkerFacts(NamedTuple):
@@ -140,10 +145,13 @@ def task_facts(shapes: Shapes) -> TaskFacts:
     gres = [name for name in SHARED_GRES if pc.max(table[name]).as_py()]
     partitions, labels = _distinct(table, "slurm_partition"), _distinct(table, "labels")
     text = sum(_lengths(table, name) for name in _TASK_TEXTS)
-    text = text + 2 * _lengths(table, "slurm_partition")
+    text = text + _lengths(table, "slurm_partition")
     with_gpu = gpu_milli > 0
     if gres:
         with_gpu |= sum(integers(table, name) for name in gres) > 0
+    shown = [table[column.stored] for column in TASK_COLUMNS if column.for_plugins]
+    shown += further_columns(table).values()
+    texts = [_texts(cells) for cells in shown if _is_text(cells.type)]
     return TaskFacts(
         kinds=table.num_rows,
         text=_amount(text, shapes.chances),
@@ -157,12 +165,15 @@ def task_facts(shapes: Shapes) -> TaskFacts:
         model_sets=len(_distinct(table, "gpu_models")),
         gpu_cpus=len(pc.unique(integers(table, "cpu_milli")[with_gpu])),
         shares=len(pc.unique(np.minimum(gpu_milli[with_gpu], MILLI))),
+        columns=len(shown),
+        column_texts=tuple((len(each), _all_text(each)) for each in texts),
     )
 
 
 def worker_facts(shapes: Shapes, never_fit: Ints | None = None) -> WorkerFacts:
     """The rows in `never_fit` are rejected when they are submitted, and hold no workers."""
-    workers = integers(shapes.table, "workers").astype(np.float64)
+    asked, most = (integers(shapes.table, name) for name in ("workers", "max_workers"))
+    workers = np.maximum(asked, most).astype(np.float64)
     if never_fit is not None:
         workers[never_fit] = 0
     gpus = np.minimum(-(-integers(shapes.table, "gpu_milli") // MILLI), MAX_GPUS_PER_NODE)
@@ -186,6 +197,17 @@ def _distinct(table: pa.Table, column: str) -> pa.Array:
         return pa.array([], pa.string())
     values = pc.unique(table[column])
     return values.filter(pc.not_equal(values, ""))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_dictionary(kind))
+
+
+def _texts(cells: pa.ChunkedArray) -> pa.Array:
+    """The distinct values of a column of text."""
+    if pa.types.is_string(cells.type) and not pc.max(pc.binary_length(cells)).as_py():
+        return pa.array([""])  # most are blank, and hashing takes longer
+    return pc.unique(cells).cast(pa.string())
 
 
 def _all_text(values: pa.Array) -> int:

@@ -14,7 +14,7 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import UNSET, Shapes, integers, mix_shapes
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.records import Floats, Ints
-from schedlab_core.tables import TASK_SCHEMA
+from schedlab_core.tables import FURTHER, TASK_SCHEMA
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 
@@ -238,5 +238,8 @@ def _drawn(shapes: Shapes, picks: Ints, **columns: object) -> pa.Table:
 
 
 def _replaced(tasks: pa.Table, **columns: object) -> pa.Table:
-    arrays = [columns[name] if name in columns else tasks[name] for name in TASK_SCHEMA.names]
-    return pa.Table.from_arrays(arrays, schema=TASK_SCHEMA)
+    """TASK_SCHEMA's columns in their order, and then the further ones."""
+    further = [field for field in tasks.schema if field.name.startswith(FURTHER)]
+    schema = pa.schema([*TASK_SCHEMA, *further])
+    arrays = [columns[name] if name in columns else tasks[name] for name in schema.names]
+    return pa.Table.from_arrays(arrays, schema=schema)

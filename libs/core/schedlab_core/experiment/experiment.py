@@ -96,6 +96,20 @@ class Experiment(Variations, Settings):
         """Without the sweep and the scenarios."""
         return len(self.seeds) * len(self.schedulers) * len(self.policies)
 
+    @property
+    def has_plugin(self) -> bool:
+        """Whether any of its trials has a scheduler, an order or a policy that is not built in."""
+        from schedlab_core.scheduling.registry import uses_plugin
+
+        # Each name is looked at once, and not in every pair.
+        first = self.schedulers[0]
+        pairs = [(scheduler, self.policies[0]) for scheduler in self.schedulers]
+        pairs += [(first, policy) for policy in self.policies]
+        return any(
+            uses_plugin(scheduler.name, self.scheduling_under(scheduler), policy.name)
+            for scheduler, policy in pairs
+        )
+
     def scheduling_under(self, scheduler: SchedulerChoice) -> Scheduling:
         """`scheduling` with the params of a `basic` over it, or less what only `basic` reads."""
         if scheduler.name != BASIC:

@@ -178,7 +178,7 @@ def _orders_and_preemptions(experiment: Experiment) -> dict[str, str]:
     values = {}
     for scheduler in experiment.schedulers:
         scheduling = experiment.scheduling_under(scheduler)
-        for key, value in (("order", scheduling.order), ("preemption", scheduling.preemption)):
+        for key, value in (("order", scheduling.order_name), ("preemption", scheduling.preemption)):
             is_own = key in scheduler.params
             section = f"schedulers.{scheduler.label}.params" if is_own else "scheduling"
             values[f"{section}.{key}: {value}"] = value

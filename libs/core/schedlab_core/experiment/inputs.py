@@ -71,7 +71,8 @@ class InputBuilder:
 
     def build(self, spec: TrialSpec) -> TrialInputs:
         experiment = spec.experiment
-        key = (spec.seed, experiment.model_dump_json(include={"cluster", "workload", "model"}))
+        sections = experiment.model_dump_json(include={"cluster", "workload", "model"})
+        key = (spec.seed, sections, experiment.has_plugin)
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
@@ -209,7 +210,7 @@ class InputBuilder:
 
     def _trace(self, experiment: Experiment) -> Trace | None:
         workload = experiment.workload
-        trace = self._read(workload.file, "tasks", workload, workload.window)
+        trace = self._read(workload.file, "tasks", workload, workload.window, experiment.has_plugin)
         if trace is None or workload.arrivals != "replay":
             return trace
         if (key := ("replayed", id(trace))) not in self._traces:
@@ -223,23 +224,31 @@ class InputBuilder:
         options = ReadOptions(
             skip_bad_rows=workload.skip_bad_rows, gpu_model_names=workload.gpu_model_names
         )
-        is_own_file = workload.profile == workload.file
-        return self._read(workload.profile, "tasks", workload if is_own_file else options)
+        if workload.profile and workload.profile == workload.file:
+            return self._read(workload.file, "tasks", workload, for_plugins=experiment.has_plugin)
+        return self._read(workload.profile, "tasks", options)
 
     def _read(
-        self, name: str | None, kind: Kind, options: ReadOptions, window: Window | None = None
+        self,
+        name: str | None,
+        kind: Kind,
+        options: ReadOptions,
+        window: Window | None = None,
+        for_plugins: bool = False,
     ) -> Trace | None:
         if name is None:
             return None
-        key = (name, kind, options.cache_key(), window)
+        key = (name, kind, options.cache_key(), window, for_plugins)
         if key not in self._traces:
             if name not in self.files:
                 raise InputError(f"{name}: the experiment names this file, but it was not given")
-            if window and (whole := self._read(name, kind, options)):
+            if window and (whole := self._read(name, kind, options, None, for_plugins)):
                 self._traces[key] = cut(whole, window)
             else:
                 with metered(self._limit, self.held) as meter:
-                    self._traces[key] = read_trace(self.files[name], options, name, kind)
+                    self._traces[key] = read_trace(
+                        self.files[name], options, name, kind, for_plugins
+                    )
                 size = meter.needed, self._traces[key].table.get_total_buffer_size()
                 self._sizes[name] = max(size, self._sizes.get(name, size))
             self._hold(name, self._traces[key].table)

@@ -45,6 +45,8 @@ def _replace(holder: Any, parts: list[str], value: Any, path: KeyPath) -> tuple[
             holder = split_names(holder or DEFAULT_NAMES[str(path[0])])
         elif len(path) == 2 and isinstance(holder, str):
             holder = {"name": holder}
+    if isinstance(holder, str) and _names_an_order(path):
+        holder = {"name": holder}
     key: str | int
     copy: Any
     if isinstance(holder, list):
@@ -59,6 +61,11 @@ def _replace(holder: Any, parts: list[str], value: Any, path: KeyPath) -> tuple[
     if copy[key] is None:
         del copy[key]
     return copy, path
+
+
+def _names_an_order(path: KeyPath) -> bool:
+    in_scheduler = path[:1] == ("schedulers",) and path[2:] == ("params", "order")
+    return in_scheduler or path == ("scheduling", "order")
 
 
 def _index(items: list[Any], part: str) -> int:

@@ -217,7 +217,7 @@ class Plan:
         """The queue orders that trials of `basic` use."""
         return list(
             dict.fromkeys(
-                point.experiment.scheduling_under(scheduler).order
+                point.experiment.scheduling_under(scheduler).order_name
                 for point in self.points
                 for scheduler in point.experiment.schedulers
                 if scheduler.name == BASIC
@@ -240,16 +240,18 @@ class Plan:
         from schedlab_core.scheduling.orders.registry import check_order
         from schedlab_core.scheduling.registry import check_scheduler
 
+        def check_order_of(scheduling: Scheduling) -> None:
+            if scheduling.order_name not in extra:
+                check_order(scheduling.order_name, scheduling.order_params)
+
         for point in self.points:
             experiment = point.experiment
             with point.draft.blaming("scheduling", "order"):
-                if experiment.scheduling.order not in extra:
-                    check_order(experiment.scheduling.order)
+                check_order_of(experiment.scheduling)
             for index, scheduler in enumerate(experiment.schedulers):
                 if scheduler.name == BASIC:  # the rest of its params were checked when read
                     with point.draft.blaming("schedulers", index, "params", "order"):
-                        if (order := experiment.scheduling_under(scheduler).order) not in extra:
-                            check_order(order)
+                        check_order_of(experiment.scheduling_under(scheduler))
                 elif scheduler.name not in extra_schedulers:
                     with point.draft.blaming("schedulers", index):
                         check_scheduler(scheduler)

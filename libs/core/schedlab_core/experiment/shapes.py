@@ -1,17 +1,19 @@
 """The kinds of task that a workload draws from: the rows of a trace, or a mix."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.edge import micros
+from schedlab_core.experiment.mix import MIX_COLUMNS, Shape
 from schedlab_core.experiment.names import joined
-from schedlab_core.experiment.workload import Shape
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import canonical_gpu_model, task_table
-from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
+from schedlab_core.task_columns import TaskColumn, Unit
+from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
 
 UNSET = -1
 """In place of a time that a shape does not give."""
@@ -71,27 +73,18 @@ def mix_shapes(mix: list[Shape]) -> Shapes:
 
 
 def _row(shape: Shape) -> dict[str, object]:
-    def time(seconds: float | str | Distribution | None) -> int | None:
-        return to_micros(float(seconds)) if isinstance(seconds, int | float | str) else None
+    cells = {column.stored: _cell(column, getattr(shape, column.name)) for column in MIX_COLUMNS}
+    models = joined(map(canonical_gpu_model, shape.gpu_models))
+    return cells | {"task": shape.name, "gpu_models": models}
 
-    return {
-        "task": shape.name,
-        "duration_us": time(shape.duration_s),
-        "cpu_milli": round(shape.cpu * MILLI),
-        "memory_mib": round(shape.memory_mib),
-        "gpu_milli": round(shape.gpus * MILLI),
-        "gpu_models": joined(map(canonical_gpu_model, shape.gpu_models)),
-        "workers": shape.workers,
-        "spread": shape.spread,
-        "disk_mib": round(shape.disk_mib),
-        "transmit_us": time(shape.transmit_s),
-        "estimate_us": time(shape.estimate_s),
-        "queue": shape.queue,
-        "user": shape.user,
-        "priority": shape.priority,
-        "labels": joined(shape.labels),
-        "image": shape.image,
-        "image_mib": round(shape.image_mib),
-        "data_zone": shape.data_zone,
-        "data_mib": round(shape.data_mib),
-    }
+
+def _cell(column: TaskColumn, value: Any) -> object:
+    """A key's value as a table of tasks holds it."""
+    if value is None or isinstance(value, Distribution):
+        return None
+    if column.unit is Unit.LIST:
+        return joined(value)
+    if column.unit is Unit.SECONDS:
+        return to_micros(float(value))
+    is_integer = column.is_number and column.unit is not Unit.NUMBER
+    return round(value * column.scale) if is_integer else value

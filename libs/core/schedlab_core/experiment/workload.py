@@ -4,12 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from schedlab_core.experiment.distribution import Distribution
-from schedlab_core.experiment.fields import MAX_TASKS, Name, Names, not_bool
+from schedlab_core.experiment.fields import MAX_TASKS, Name, not_bool
+from schedlab_core.experiment.mix import Shape
 from schedlab_core.experiment.problems import KeyProblem
-from schedlab_core.settings.section import Section
 from schedlab_core.traces.options import ReadOptions, Window
-from schedlab_core.units import MAX_SECONDS, Cores, Mib, PositiveSeconds, Seconds, read_seconds
+from schedlab_core.units import MAX_SECONDS, PositiveSeconds, Seconds, read_seconds
 
 Positive = Annotated[float, Field(gt=0, le=1e9), not_bool]
 
@@ -23,51 +22,6 @@ _ARRIVALS_THAT_USE = {
     "demand": ("fill",),
     "max_duration_s": ("replay", "burst", "poisson"),
 }
-
-
-class Shape(Section):
-    """One kind of task. Requests are per worker."""
-
-    name: Name = "task"
-    """Its tasks are NAME-N, where N is a task's place in the order of submission."""
-    weight: Annotated[float, Field(ge=0, le=1e12)] = 1
-    """How often it is drawn, relative to the others."""
-    duration_s: Seconds | Literal["inf"] | Distribution | None = None
-    """Needed under `poisson`. `inf` never ends."""
-    cpu: Cores = 0
-    memory_mib: Mib = 0
-    gpus: Annotated[float, Field(ge=0, le=1e6), not_bool] = 0
-    """Whole devices or, under 1, a share of one."""
-    gpu_models: Names = Field(default_factory=list)
-    """The models that it accepts; by default any."""
-    workers: Annotated[int, Field(ge=1, le=1_000_000), not_bool] = 1
-    """They start together or not at all."""
-    spread: bool = False
-    """Whether each worker needs a node of its own."""
-    disk_mib: Mib = 0
-    transmit_s: Seconds | None = None
-    """Time between its start and its work."""
-    estimate_s: Seconds | None = None
-    """The duration that schedulers see; by default the true one."""
-    queue: str = ""
-    user: str = ""
-    priority: Annotated[int, Field(ge=-(2**31), lt=2**31), not_bool] = 0
-    labels: Names = Field(default_factory=list)
-    """Labels that its nodes must have."""
-    image: str = ""
-    image_mib: Mib = 0
-    data_zone: str = ""
-    data_mib: Mib = 0
-
-    @model_validator(mode="after")
-    def _whole_or_share(self) -> Self:
-        if (self.gpus > 1 and self.gpus % 1) or 0 < self.gpus < 0.001:
-            raise KeyProblem(
-                "gpus",
-                f"{self.gpus:g} is neither whole devices nor a share of one; "
-                "ask for a whole number, or for 0.001 to 0.999",
-            )
-        return self
 
 
 class Workload(ReadOptions):

@@ -1,4 +1,4 @@
-"""How large an input may be. docs/traces.md states each limit."""
+"""How large a file may be. docs/traces.md states each limit."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,16 +17,6 @@ FREE_EXPANSION_BYTES = 64 << 20
 MAX_LINE_BYTES = 1 << 20
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1000
-MAX_NODES = 1_000_000
-"""That the host ranges of one file may expand to."""
-MAX_MEMBERSHIPS = 10_000_000
-"""Of a node in a partition or a set, in one slurm.conf."""
-MAX_DOCUMENT_BYTES = 256 << 20
-"""Of JSON and YAML, which take many times their size once parsed."""
-MAX_DEPTH = 64
-MAX_WORKERS = 10_000_000
-MAX_ARRAY_TASKS = 10_000_000
-"""That the ranges of one sacct dump's job arrays may expand to."""
 _CHUNK_BYTES = 1 << 18
 
 # The bytes that reading takes, at its peak.

@@ -43,7 +43,7 @@ class Opening:
     policy: str
     params: dict[str, Any]
     seed: int
-    scheduling: "Scheduling"
+    scheduling: "Scheduling"  # its order is a name, whose parameters are `order_params`
     gpu_shortfall: "GpuShortfall"
     slowdown: float
     decision_delay: int
@@ -68,4 +68,5 @@ class Opening:
     features: frozenset[str] = frozenset()  # those that the trial needs, and so may use
     resume_cost: int = 0  # part of every `setup`, and paid again at each later segment
     task_columns: dict[str, NDArray[Any]] = field(default_factory=dict)
-    """By task: its `user`, and its file's further columns. Empty unless a plugin may read them."""
+    """By task: `user`, `kind` and its file's further columns, each as float64 or as `str` objects.
+    Empty unless a plugin may read them."""

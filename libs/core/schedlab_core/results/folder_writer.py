@@ -20,7 +20,6 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import notes_on
 from schedlab_core.experiment.plan import Cell, Plan
 from schedlab_core.files.csv_text import write_csv
-from schedlab_core.files.parquet import write_parquet
 from schedlab_core.plurals import counted, ranges
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import (
@@ -32,6 +31,7 @@ from schedlab_core.results.folder import (
     write_manifest,
 )
 from schedlab_core.results.measures.registry import LAST_RELEASED, QUEUES, SUMMARY
+from schedlab_core.results.parquet import write_parquet
 from schedlab_core.results.publishing import TRIAL_FILE, Publisher, files_in
 
 

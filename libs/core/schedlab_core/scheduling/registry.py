@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plugins.plugin import SCHEDULERS
 from schedlab_core.plugins.policies import PolicyInfo, check_params
+from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.protocol import features
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.settings.trial import BASIC, SchedulerChoice
+from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+from schedlab_core.settings.trial import BASIC, SchedulerChoice, Scheduling
 
 if TYPE_CHECKING:
     from schedlab_core.scheduling.scheduler import Scheduler
@@ -62,3 +64,14 @@ def features_of(name: str) -> frozenset[str]:
         return frozenset()
     own = scheduler_class(name).features if name in _CLASSES else _OF_A_PLUGIN
     return own | {features.SCHEDULERS}
+
+
+def trial_features(scheduler: str, scheduling: Scheduling) -> frozenset[str]:
+    """What a trial needs: its scheduler's features, and one for the parameters of its order."""
+    return features_of(scheduler) | ({features.ORDER_PARAMS} if scheduling.order_params else set())
+
+
+def uses_plugin(scheduler: str, scheduling: Scheduling, policy: str) -> bool:
+    """Whether a trial runs code that is not ours, which may read any column of a task."""
+    is_ours = scheduler in _CLASSES and scheduling.order_name in BUILT_IN_ORDERS
+    return not (is_ours and policy in BUILT_IN)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from schedlab_core.settings.activity import Telemetry
 from schedlab_core.settings.faults import Checkpoints, Faults
@@ -45,15 +45,34 @@ class Model(Section):
     """Figures of GPU models, over the built-in ones."""
 
 
+class OrderChoice(Section):
+    """A plugin's queue order and its parameters."""
+
+    name: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+def _name_if_plain(order: str | OrderChoice) -> str | OrderChoice:
+    return order.name if isinstance(order, OrderChoice) and not order.params else order
+
+
 class BasicParams(Section):
     """The parameters of the scheduler `basic`."""
 
-    order: str = "fifo"
+    order: Annotated[str | OrderChoice, AfterValidator(_name_if_plain)] = "fifo"
     """The order of the waiting queue, built in or from a plugin. Ties go by submission."""
     backfill: Backfill = "greedy"
     """Which tasks may pass a first one that cannot start."""
     preemption: Preemption = "none"
     """Whom a waiting task may evict."""
+
+    @property
+    def order_name(self) -> str:
+        return self.order if isinstance(self.order, str) else self.order.name
+
+    @property
+    def order_params(self) -> dict[str, Any]:
+        return {} if isinstance(self.order, str) else self.order.params
 
 
 class Scheduling(BasicParams):

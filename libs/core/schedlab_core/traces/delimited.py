@@ -15,15 +15,15 @@ import pyarrow.csv as arrow_csv
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
+from schedlab_core.tables import column_key
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import (
+from schedlab_core.traces.raw_table import (
     BAD_ROW,
     PADDING,
     TOTALS,
     TOTALS_LABEL,
-    Sheet,
+    RawTable,
     as_mask,
-    column_key,
 )
 
 SEPARATORS = ",;\t|"
@@ -51,9 +51,9 @@ class Header:
 def possible_headers(text: bytes) -> Iterator[Header]:
     """Each of the first lines, split by each separator that it holds."""
     end = 0
-    for number, raw in enumerate(islice(io.BytesIO(text), _HEADER_LINES), start=1):
-        end += len(raw)
-        line = raw.decode().rstrip("\n").lstrip("# ")
+    for number, encoded in enumerate(islice(io.BytesIO(text), _HEADER_LINES), start=1):
+        end += len(encoded)
+        line = encoded.decode().rstrip("\n").lstrip("# ")
         for separator in SEPARATORS:
             if separator in line and len(line) < csv.field_size_limit():
                 names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -98,28 +98,30 @@ def read_delimited(
     wanted: Collection[str],
     numeric: Collection[str] = (),
     quoted: bool = True,
-) -> Sheet:
+    further: Collection[str] = (),
+) -> RawTable:
     """The `wanted` columns as text. `numeric` ones come as numbers if all are plainly spelt."""
     check_header(header.names, wanted, f"{name}, line {header.line}")
     rows = _Rows(text, header, name, quoted and text.find(b'"', header.end) >= 0)
     # Spreadsheets that write 1.024 for 1024 part their cells with semicolons or tabs.
     usual_decimal = None if header.separator in ";\t" else "."
     plain_numbers = (options.decimal or usual_decimal) == "."
-    table, left_out = rows.parse(wanted, numeric if plain_numbers else ())
+    table, left_out = rows.parse({*wanted, *further}, numeric if plain_numbers else ())
     if rows.quoted and text.count(b"\n", header.end, -1) + 1 != table.num_rows:
         rows.check_quotes()
-    sheet = Sheet(table, name, options, rows.place)
-    sheet.may_be_guarded = b"'" in text
+    raw = RawTable(table, name, options, rows.place)
+    raw.set_aside(further)
+    raw.may_be_guarded = b"'" in text
     # The last byte of a no-break space is enough to look for, and one byte is found fastest.
-    sheet.padding = "".join(space for space in PADDING if space.encode()[-1] in text)
-    sheet.usual_decimal = usual_decimal
-    sheet.last_cells = _last_cells(text, header)
+    raw.padding = "".join(space for space in PADDING if space.encode()[-1] in text)
+    raw.usual_decimal = usual_decimal
+    raw.last_cells = _last_cells(text, header)
     if left_out[BAD_ROW]:
-        sheet.refuse_row(rows.first_ragged(), left_out[BAD_ROW])
+        raw.refuse_row(rows.first_ragged(), left_out[BAD_ROW])
     for reason in (BAD_ROW, TOTALS):
-        sheet.count_unparsed(reason, left_out[reason])
-    _drop_filler(sheet)
-    return sheet
+        raw.count_unparsed(reason, left_out[reason])
+    _drop_filler(raw)
+    return raw
 
 
 def _last_cells(text: bytes, header: Header) -> list[str]:
@@ -143,25 +145,25 @@ def _why_ragged(line: str, header: Header) -> str | None:
     return TOTALS if is_short and TOTALS_LABEL.fullmatch(first.strip(' "')) else BAD_ROW
 
 
-def _drop_filler(sheet: Sheet) -> None:
+def _drop_filler(raw: RawTable) -> None:
     """Rows of separators alone, and the header again where files were joined."""
-    if not sheet.columns:
+    if not raw.columns:
         return
-    blank, repeated = np.ones(len(sheet), bool), np.ones(len(sheet), bool)
-    for key, column in sorted(sheet.columns.items(), key=lambda item: item[1].type == pa.string()):
+    blank, repeated = np.ones(len(raw), bool), np.ones(len(raw), bool)
+    for key, column in sorted(raw.columns.items(), key=lambda item: item[1].type == pa.string()):
         if column.type == pa.string():
-            cells = sheet.text(key)
+            cells = raw.text(key)
             blank &= as_mask(pc.equal(cells, ""))
-            repeated &= as_mask(pc.equal(pc.utf8_ltrim(cells, "\ufeff"), sheet.headers[key]))
+            repeated &= as_mask(pc.equal(pc.utf8_ltrim(cells, "\ufeff"), raw.headers[key]))
         else:
             blank &= as_mask(column.is_null())
             repeated[:] = False
         if not blank.any() and not repeated.any():
             return
-    sheet.rows_read -= int(blank.sum())
-    sheet.keep &= ~blank
-    sheet.skip(repeated, "repeated header")
-    sheet.compact()
+    raw.rows_read -= int(blank.sum())
+    raw.keep &= ~blank
+    raw.skip(repeated, "repeated header")
+    raw.compact()
 
 
 class _Rows:

@@ -21,9 +21,9 @@ from schedlab_core.traces.formats import (
     swf,
 )
 from schedlab_core.traces.formats.base import TableFormat
-from schedlab_core.traces.mapping import source_of
+from schedlab_core.traces.formats.mapping import source_of
 from schedlab_core.traces.options import FormatName, ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.trace import Kind
 
 
@@ -33,7 +33,7 @@ class TextFormat(NamedTuple):
     name: FormatName
     kind: Kind
     looks_like: Callable[[str], bool]
-    read: Callable[[bytes, str, ReadOptions], tuple[Sheet, pa.Table]]
+    read: Callable[[bytes, str, ReadOptions], tuple[RawTable, pa.Table]]
 
 
 TABLE_FORMATS = (

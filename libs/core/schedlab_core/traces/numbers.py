@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_floats, as_mask
+from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_floats, as_mask
 
 Units = Mapping[str, float]
 """The worth of each suffix, in lower case; under "", of a bare number (by default 1)."""
@@ -62,27 +62,27 @@ def quantities(cells: Any, units: Units) -> Floats:
     return captured(groups, "number") * as_floats(pa.array(list(worth.values()), "f8").take(unit))
 
 
-def number(sheet: Sheet, key: str | None, units: Units | None = None) -> Floats:
+def number(raw: RawTable, key: str | None, units: Units | None = None) -> Floats:
     """A column as numbers, with NaN for blanks. Any other cell is refused."""
-    if key is None or key not in sheet:
-        return np.full(len(sheet), np.nan)
+    if key is None or key not in raw:
+        return np.full(len(raw), np.nan)
     units = units or {}
-    column = sheet.columns[key]
+    column = raw.columns[key]
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return as_floats(column) * units[""] if "" in units else as_floats(column)
 
     def decode(cells: pa.Array) -> tuple[Floats, Mask]:
-        values = quantities(pc.ascii_lower(_with_decimal_points(sheet, key, cells)), units)
+        values = quantities(pc.ascii_lower(_with_decimal_points(raw, key, cells)), units)
         return values, np.isnan(values) & ~is_among(cells, BLANKS)
 
-    values, unreadable = per_distinct(sheet.text(key), decode)
+    values, unreadable = per_distinct(raw.text(key), decode)
     suffixes = ", ".join(unit for unit in units if unit)
-    sheet.refuse(unreadable, key, "is not a number" + (suffixes and f" (units: {suffixes})"))
+    raw.refuse(unreadable, key, "is not a number" + (suffixes and f" (units: {suffixes})"))
     return np.asarray(values)
 
 
 def amount(
-    sheet: Sheet,
+    raw: RawTable,
     key: str | None,
     units: Units | None = None,
     *,
@@ -93,9 +93,9 @@ def amount(
 ) -> Floats:
     """A checked number. A blank cell is worth `blank`, and is refused if that is None."""
     return checked(
-        sheet,
+        raw,
         key or "",
-        number(sheet, key, units),
+        number(raw, key, units),
         blank=blank,
         least=least,
         most=most,
@@ -104,7 +104,7 @@ def amount(
 
 
 def checked(
-    sheet: Sheet,
+    raw: RawTable,
     key: str,
     values: Floats,
     *,
@@ -119,22 +119,22 @@ def checked(
     if not least <= values.min() <= values.max() <= most:  # also true if any is NaN
         blanks, low, high = np.isnan(values), values < least, values > most
         if blank is None:
-            sheet.refuse(blanks, key, "where a number is needed")
-        sheet.refuse(low, key, f"is under {least:g}" if least else "is negative")
-        sheet.refuse(high, key, f"is over the limit of {most:,.0f}")
+            raw.refuse(blanks, key, "where a number is needed")
+        raw.refuse(low, key, f"is under {least:g}" if least else "is negative")
+        raw.refuse(high, key, f"is over the limit of {most:,.0f}")
         values = np.where(blanks, least if blank is None else blank, values)
         values[low | high] = least
     if whole:
-        sheet.refuse(np.floor(values) < values, key, "is not a whole number")
+        raw.refuse(np.floor(values) < values, key, "is not a whole number")
     return values
 
 
-def flag(sheet: Sheet, key: str) -> Mask:
+def flag(raw: RawTable, key: str) -> Mask:
     def decode(cells: pa.Array) -> tuple[Mask, Mask]:
         return is_among(cells, _TRUE), ~is_among(cells, _TRUE + _FALSE + BLANKS)
 
-    values, unreadable = per_distinct(sheet.text(key), decode)
-    sheet.refuse(unreadable, key, "is neither true nor false")
+    values, unreadable = per_distinct(raw.text(key), decode)
+    raw.refuse(unreadable, key, "is neither true nor false")
     return np.asarray(values)
 
 
@@ -157,13 +157,13 @@ def _other(mark: str) -> str:
     return "," if mark == "." else "."
 
 
-def _with_decimal_points(sheet: Sheet, key: str, cells: pa.Array) -> pa.Array:
+def _with_decimal_points(raw: RawTable, key: str, cells: pa.Array) -> pa.Array:
     cells = pc.replace_substring(cells, "−", "-")
     if (spaced := matches(cells, _SPACED)).any():
         cells = pc.if_else(spaced, pc.replace_substring_regex(cells, r"[^-+\d.,]", ""), cells)
-    if not matches(cells, f",|{_EITHER_WAY}" + (r"|\." if sheet.options.decimal else "")).any():
+    if not matches(cells, f",|{_EITHER_WAY}" + (r"|\." if raw.options.decimal else "")).any():
         return cells
-    mark = sheet.options.decimal or _decimal_mark(sheet, key, cells)
+    mark = raw.options.decimal or _decimal_mark(raw, key, cells)
     grouping = _other(mark)
     cells = pc.if_else(
         matches(cells, _grouped(grouping)), pc.replace_substring(cells, grouping, ""), cells
@@ -171,7 +171,7 @@ def _with_decimal_points(sheet: Sheet, key: str, cells: pa.Array) -> pa.Array:
     return pc.replace_substring(cells, ",", ".") if mark == "," else cells
 
 
-def _marks_shown(cells: Any) -> set[str]:
+def marks_shown(cells: Any) -> set[str]:
     """The marks that some cell can only be using as its decimal mark."""
     return {
         mark
@@ -184,22 +184,22 @@ def _marks_shown(cells: Any) -> set[str]:
     }
 
 
-def _decimal_mark(sheet: Sheet, key: str, cells: pa.Array) -> str:
+def _decimal_mark(raw: RawTable, key: str, cells: pa.Array) -> str:
     """By this column's own cells, or else by the rest of the file."""
-    marks = _marks_shown(cells) or {
-        mark for other in sheet.columns for mark in _marks_shown(pc.unique(sheet.text(other)))
+    marks = marks_shown(cells) or {
+        mark for other in raw.columns for mark in marks_shown(pc.unique(raw.text(other)))
     }
     if len(marks) == 1:
         return marks.pop()
-    if not marks and sheet.usual_decimal and not matches(cells, ",").any():
-        return sheet.usual_decimal
-    column = sheet.text(key)
+    if not marks and raw.usual_decimal and not matches(cells, ",").any():
+        return raw.usual_decimal
+    column = raw.text(key)
     open_to_doubt = matches(column, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
     if not open_to_doubt.any():
         return "," if "," in marks else "."
     row = int(open_to_doubt.argmax())
     raise InputError(
-        f"{sheet.name}, {sheet.place(row)}, column {sheet.headers[key]}: the mark in "
+        f"{raw.name}, {raw.place(row)}, column {raw.headers[key]}: the mark in "
         f"{column[row].as_py()!r} may be a decimal mark or may group thousands; "
         'say which is the decimal mark with `decimal: ","` or `decimal: "."` (--decimal)'
     )

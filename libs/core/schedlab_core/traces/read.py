@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files import limits, source, workbook
-from schedlab_core.tables import canonical_gpu_model, split_list
+from schedlab_core.tables import canonical_gpu_model, column_key, split_list
+from schedlab_core.task_columns import TASK_COLUMNS, Unit
 from schedlab_core.traces import detect
 from schedlab_core.traces.delimited import (
     check_header,
@@ -20,9 +21,10 @@ from schedlab_core.traces.delimited import (
 )
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.formats.base import UNKNOWN_RUN_TIME, TableFormat
+from schedlab_core.traces.formats.further import expect_further, with_further
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet, as_mask, column_key
+from schedlab_core.traces.raw_table import RawTable, as_mask
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.traces.trace import Count, Kind, Trace
 
@@ -43,26 +45,34 @@ def read_trace(
     options: ReadOptions | None = None,
     name: str | None = None,
     kind: Kind | None = None,
+    for_plugins: bool = True,
 ) -> Trace:
-    """Nodes or tasks, whichever the file holds. `name` is what messages call it."""
+    """Nodes or tasks, whichever the file holds. `name` is what messages call it.
+
+    A task file's further columns are read only `for_plugins`.
+    """
     options = options or ReadOptions()
     if not isinstance(file, Path | str):
-        return _read_table(file, name or f"the table of {kind or 'rows'}", options, kind)
+        return _read_table(
+            file, name or f"the table of {kind or 'rows'}", options, kind, for_plugins
+        )
     name = name or str(file)
     data = source.load(Path(file), name)
     if data.startswith(_PARQUET_MARK):
-        from schedlab_core.files.parquet_reader import read_parquet
+        from schedlab_core.files.parquet import read_parquet
 
-        return _read_table(read_parquet(data, name), name, options, kind)
+        return _read_table(read_parquet(data, name), name, options, kind, for_plugins)
     if workbook.is_workbook(data):
-        return _read_workbook(data, name, options, kind)
+        return _read_workbook(data, name, options, kind, for_plugins)
     if options.sheet is not None:
         raise InputError(f"{name}: is no xlsx workbook; remove `sheet`")
     data = source.to_utf8(data, name)
-    return _read_text(data, name, options, kind)
+    return _read_text(data, name, options, kind, for_plugins)
 
 
-def _read_workbook(data: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+def _read_workbook(
+    data: bytes, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+) -> Trace:
     texts = {
         title: source.to_utf8(text, name)
         for title, text in workbook.worksheets(data, name, options.sheet).items()
@@ -78,7 +88,7 @@ def _read_workbook(data: bytes, name: str, options: ReadOptions, kind: Kind | No
             f"{name}: has the worksheets {', '.join(map(repr, texts))}; "
             "choose one with `sheet:` (--sheet)"
         )
-    return _read_text(next(iter(texts.values()), b""), name, options, kind)
+    return _read_text(next(iter(texts.values()), b""), name, options, kind, for_plugins)
 
 
 def _kind_in(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Kind | None:
@@ -90,23 +100,30 @@ def _kind_in(text: bytes, name: str, options: ReadOptions, kind: Kind | None) ->
     return other and other.kind
 
 
-def _read_table(table: pa.Table, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+def _read_table(
+    table: pa.Table, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+) -> Trace:
     limits.check_rows(name, table.num_rows)
     keys = [column_key(header) for header in table.column_names]
     formats = detect.table_formats(kind, options, name)
     found = detect.complete_format(formats, keys)
     if found is None:
         raise detect.no_format(formats, [keys], kind, name, options)
-    notes = _check_columns(found, keys, kind, name, options)
+    further, notes = _check_columns(found, keys, kind, name, options, for_plugins)
     wanted = _wanted(found, options)
     check_header(table.column_names, wanted, name)
-    table = table.select([index for index, key in enumerate(keys) if key in wanted])
-    sheet = Sheet(table, name, options, lambda row: f"row {row + 1}")
-    sheet.notes += notes
-    return _decode(sheet, found)
+    expect_further(name, table.num_rows, len(further))
+    read = {*wanted, *further}
+    table = table.select([index for index, key in enumerate(keys) if key in read])
+    raw = RawTable(table, name, options, lambda row: f"row {row + 1}")
+    raw.set_aside(further)
+    raw.notes += notes
+    return _decode(raw, found)
 
 
-def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Trace:
+def _read_text(
+    text: bytes, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+) -> Trace:
     if not text or text.isspace():
         raise InputError(f"{name}: is empty; check the command that wrote it")
     if not text[:100].lstrip().startswith(b"{"):  # JSON may be one long line
@@ -116,24 +133,28 @@ def _read_text(text: bytes, name: str, options: ReadOptions, kind: Kind | None) 
     headers = [given_header(text, given, name)] if given else list(possible_headers(text))
     for header in headers:
         if found := detect.complete_format(formats, header.keys):
-            notes = _check_columns(found, header.keys, kind, name, options)
+            further, notes = _check_columns(found, header.keys, kind, name, options, for_plugins)
+            if further:
+                expect_further(name, limits.count_line_ends(text), len(further))
             wanted, quoted = _wanted(found, options), True
             if found.mend and header.separator == "|" and not header.has_quotes:
                 (text, mends), quoted = found.mend(text, header, wanted), False
                 notes += mends
-            sheet = read_delimited(text, header, name, options, wanted, found.numeric, quoted)
-            sheet.notes += notes
-            return _decode(sheet, found)
+            raw = read_delimited(
+                text, header, name, options, wanted, found.numeric, quoted, further
+            )
+            raw.notes += notes
+            return _decode(raw, found)
     if not options.columns and not given and (other := detect.text_format(text, name, options)):
         _check_kind(other.kind, kind, other.name, name)
         return _finish(*other.read(text, name, options), other.kind, other.name)
     raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)
 
 
-def _decode(sheet: Sheet, found: TableFormat) -> Trace:
-    skip_totals(sheet, sheet.first_of(*(found.name_key or found.required[0]).split("/")))
-    sheet.compact()
-    return _finish(sheet, found.decode(sheet), found.kind, found.name)
+def _decode(raw: RawTable, found: TableFormat) -> Trace:
+    skip_totals(raw, raw.first_of(*(found.name_key or found.required[0]).split("/")))
+    raw.compact()
+    return _finish(raw, found.decode(raw), found.kind, found.name)
 
 
 def _wanted(found: TableFormat, options: ReadOptions) -> set[str]:
@@ -149,53 +170,63 @@ def _check_kind(found: Kind, expected: Kind | None, format_name: str, name: str)
 
 
 def _check_columns(
-    found: TableFormat, keys: list[str], kind: Kind | None, name: str, options: ReadOptions
-) -> list[str]:
+    found: TableFormat,
+    keys: list[str],
+    kind: Kind | None,
+    name: str,
+    options: ReadOptions,
+    for_plugins: bool,
+) -> tuple[list[str], list[str]]:
+    """The further columns to read, and notes."""
     _check_kind(found.kind, kind, found.name, name)
     queue_key = column_key(options.queue_column or "")
     if queue_key and queue_key not in keys:
         raise _no_queue_column(name, queue_key, keys)
     if found.name != "schedlab":
-        return []
+        return [], []
     keys = [key for key in keys if key != queue_key or key in found.known]
-    return own.other_columns(found, keys, name, strict=not options.columns)
+    further, notes = own.other_columns(found, keys, name, strict=not options.columns)
+    if further and not for_plugins:
+        return [], [*notes, f"Columns that only plugins read: {', '.join(further)}."]
+    return further, notes
 
 
 def _no_queue_column(name: str, key: str, keys: list[str]) -> InputError:
     return InputError(f"{name}: has no column {key!r} for queue_column; {suggest(key, keys)}")
 
 
-def _finish(sheet: Sheet, table: pa.Table, kind: Kind, format_name: str) -> Trace:
+def _finish(raw: RawTable, table: pa.Table, kind: Kind, format_name: str) -> Trace:
     """The steps that are the same for every format."""
     if kind == "nodes":
-        if sheet.options.queue_column:
-            raise InputError(f"{sheet.name}: lists nodes, which have no queue; remove queue_column")
-        _refuse_repeated_nodes(sheet, table)
-    elif key := column_key(sheet.options.queue_column or ""):
-        if key not in sheet:
-            raise _no_queue_column(sheet.name, key, list(sheet.columns))
-        table = with_column(table, "queue", sheet.text(key))
-    never_ran = _never_ran(sheet, table) if kind == "tasks" else {}
-    if not sheet.keep.all():
-        table = table.filter(sheet.keep)
+        if raw.options.queue_column:
+            raise InputError(f"{raw.name}: lists nodes, which have no queue; remove queue_column")
+        _refuse_repeated_nodes(raw, table)
+    elif key := column_key(raw.options.queue_column or ""):
+        if key not in raw:
+            raise _no_queue_column(raw.name, key, list(raw.columns))
+        table = with_column(table, "queue", raw.text(key))
+    never_ran = _never_ran(raw, table) if kind == "tasks" else {}
+    if not raw.keep.all():
+        table = table.filter(raw.keep)
     if not table.num_rows:
-        reasons = ", ".join(f"{why}: {count.rows:,}" for why, count in sheet.skipped.items())
+        reasons = ", ".join(f"{why}: {count.rows:,}" for why, count in raw.skipped.items())
         cause = f"every row was skipped ({reasons})" if reasons else "it has no rows"
-        raise InputError(f"{sheet.name}: lists no {kind}; {cause}")
+        raise InputError(f"{raw.name}: lists no {kind}; {cause}")
     if kind == "tasks":
-        sheet.notes += _notes_on_queues(table)
+        raw.notes += _notes_on_queues(table)
+        table = with_further(table, raw)
     return Trace(
-        table=_with_lists_in_order(table, sheet),
+        table=_with_lists_in_order(table, raw),
         kind=kind,
         format=format_name,
-        name=sheet.name,
-        rows_read=sheet.rows_read,
-        skipped=sheet.skipped,
+        name=raw.name,
+        rows_read=raw.rows_read,
+        skipped=raw.skipped,
         never_ran=never_ran,
-        notes=tuple(sheet.notes),
-        origin=sheet.origin,
-        processors=sheet.processors,
-        complete_from_us=sheet.complete_from_us,
+        notes=tuple(raw.notes),
+        origin=raw.origin,
+        processors=raw.processors,
+        complete_from_us=raw.complete_from_us,
     )
 
 
@@ -203,33 +234,31 @@ def with_column(table: pa.Table, name: str, values: object) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), table.field(name), values)
 
 
-def _refuse_repeated_nodes(sheet: Sheet, nodes: pa.Table) -> None:
-    rows = np.flatnonzero(sheet.keep)
+def _refuse_repeated_nodes(raw: RawTable, nodes: pa.Table) -> None:
+    rows = np.flatnonzero(raw.keep)
     names = nodes["node"].take(rows)
     first = np.asarray(pc.index_in(names, names))
     if len(again := np.flatnonzero(first != np.arange(len(rows)))):
         row, earlier = rows[again[0]], rows[first[again[0]]]
-        sheet.refuse_row(
-            f"{sheet.place(row)}: the node {nodes['node'][row].as_py()!r} is listed already, "
-            f"at {sheet.place(earlier)}; each node needs a name of its own",
+        raw.refuse_row(
+            f"{raw.place(row)}: the node {nodes['node'][row].as_py()!r} is listed already, "
+            f"at {raw.place(earlier)}; each node needs a name of its own",
             len(again),
         )
-        sheet.skip(np.isin(np.arange(len(sheet)), rows[again]), "name listed already")
+        raw.skip(np.isin(np.arange(len(raw)), rows[again]), "name listed already")
 
 
-def _never_ran(sheet: Sheet, tasks: pa.Table) -> dict[str, Count]:
+def _never_ran(raw: RawTable, tasks: pa.Table) -> dict[str, Count]:
     if not tasks["duration_us"].null_count:
         return {}
-    left = as_mask(tasks["duration_us"].is_null()) & sheet.keep
+    left = as_mask(tasks["duration_us"].is_null()) & raw.keep
     counts = {}
-    for reason, rows in sheet.never_ran.items():
+    for reason, rows in raw.never_ran.items():
         counts[reason] = Count(int(np.count_nonzero(left & rows)), 0.0)
         left &= ~rows
     counts[UNKNOWN_RUN_TIME] = Count(int(np.count_nonzero(left)))
     if tasks["submit_us"].null_count == tasks.num_rows:
-        sheet.notes.append(
-            "It has no times, so it cannot be replayed; `arrivals: fill` can use it."
-        )
+        raw.notes.append("It has no times, so it cannot be replayed; `arrivals: fill` can use it.")
     return {reason: count for reason, count in counts.items() if count.rows}
 
 
@@ -242,9 +271,9 @@ def _notes_on_queues(tasks: pa.Table) -> list[str]:
     return []
 
 
-def _with_lists_in_order(table: pa.Table, sheet: Sheet) -> pa.Table:
+def _with_lists_in_order(table: pa.Table, raw: RawTable) -> pa.Table:
     """One spelling for each GPU model and each list, with `gpu_model_names` applied."""
-    renames = {canonical_gpu_model(old): new for old, new in sheet.options.gpu_model_names.items()}
+    renames = {canonical_gpu_model(old): new for old, new in raw.options.gpu_model_names.items()}
 
     def models(text: str) -> str:
         names = (canonical_gpu_model(name) for name in split_list(text.replace(",", "|")))
@@ -254,7 +283,8 @@ def _with_lists_in_order(table: pa.Table, sheet: Sheet) -> pa.Table:
     def in_order(text: str) -> str:
         return "|".join(split_list(text))
 
-    for name, spell in (("gpu_model", models), ("gpu_models", models), ("labels", in_order)):
+    lists = {column.name: in_order for column in TASK_COLUMNS if column.unit is Unit.LIST}
+    for name, spell in (lists | {"gpu_model": models, "gpu_models": models}).items():
         if name in table.column_names and pc.max(pc.binary_length(table[name])).as_py():
             table = with_column(table, name, map_text(table[name], spell))
     return table

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.tables import DEFAULT_QUEUE
-from schedlab_core.traces.sheet import Floats, Mask, as_floats, as_mask
+from schedlab_core.traces.raw_table import Floats, Mask, as_floats, as_mask
 from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MICROS, MILLI, NEVER
 

@@ -18,7 +18,7 @@ from schedlab_core.traces.numbers import (
     number,
     per_distinct,
 )
-from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_floats
+from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_floats
 from schedlab_core.units import MAX_SECONDS, MICROS, SECONDS_PER
 
 NO_DATE = (*BLANKS, "unknown", "nat")
@@ -32,29 +32,29 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def seconds(
-    sheet: Sheet, key: str | None, units: Units = SECONDS_PER, hours_first: bool = False
+    raw: RawTable, key: str | None, units: Units = SECONDS_PER, hours_first: bool = False
 ) -> Floats:
     """Lengths of time: numbers, `90m`, `[D-]HH:MM:SS`, and `MM:SS` or `HH:MM`. NaN for blanks."""
-    if key is None or key not in sheet:
-        return np.full(len(sheet), np.nan)
-    column = sheet.columns[key]
+    if key is None or key not in raw:
+        return np.full(len(raw), np.nan)
+    column = raw.columns[key]
     if pa.types.is_duration(column.type):
         return as_floats(column.cast(pa.int64())) * {**SECONDS_PER, "ns": 1e-9}[column.type.unit]
-    if pa.types.is_floating(column.type) or not matches(cells := sheet.text(key), ":").any():
-        return number(sheet, key, units)
+    if pa.types.is_floating(column.type) or not matches(cells := raw.text(key), ":").any():
+        return number(raw, key, units)
     clocks: Floats = per_distinct(cells, partial(_clock_seconds, hours_first=hours_first))
     is_clock = ~np.isnan(clocks)
-    sheet.columns[key] = pc.if_else(is_clock, "", cells)
-    others = number(sheet, key, units)
-    sheet.columns[key] = column
+    raw.columns[key] = pc.if_else(is_clock, "", cells)
+    others = number(raw, key, units)
+    raw.columns[key] = column
     return np.where(is_clock, clocks, others)
 
 
 def span(
-    sheet: Sheet, key: str | None, units: Units = SECONDS_PER, *, blank: float | None = np.nan
+    raw: RawTable, key: str | None, units: Units = SECONDS_PER, *, blank: float | None = np.nan
 ) -> Floats:
     """`seconds`, checked to be finite and not negative."""
-    return checked(sheet, key or "", seconds(sheet, key, units), blank=blank, most=MAX_SECONDS)
+    return checked(raw, key or "", seconds(raw, key, units), blank=blank, most=MAX_SECONDS)
 
 
 def _clock_seconds(cells: pa.Array, hours_first: bool) -> Floats:
@@ -68,39 +68,39 @@ def _clock_seconds(cells: pa.Array, hours_first: bool) -> Floats:
 
 
 class Calendar:
-    """Reads the date columns of one sheet as seconds since 1970."""
+    """Reads the date columns of one table as seconds since 1970."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
+    def __init__(self, raw: RawTable) -> None:
+        self._raw = raw
         self.has_offsets: bool | None = None
 
     def read(self, key: str | None, pattern: str | None = None) -> Floats:
         """ISO dates with or without an offset, or epoch seconds. NaN where there is none."""
-        sheet = self._sheet
-        if key is None or key not in sheet:
-            return np.full(len(sheet), np.nan)
-        cells = sheet.text(key)
+        raw = self._raw
+        if key is None or key not in raw:
+            return np.full(len(raw), np.nan)
+        cells = raw.text(key)
         blanks = is_among(cells, NO_DATE)
         if blanks.all():
-            return np.full(len(sheet), np.nan)
+            return np.full(len(raw), np.nan)
         cells = pc.if_else(blanks, None, cells) if blanks.any() else cells
         values, offsets = _by_pattern(cells, pattern) if pattern else _by_content(cells)
-        sheet.refuse(
+        raw.refuse(
             ~blanks & ~((values >= 0) & (values <= MAX_SECONDS)),
             key,
             f"is not a date such as {pattern or '2025-01-31T09:30:00, nor seconds since 1970'}",
         )
-        self._check_offsets(key, offsets, ~blanks & sheet.keep)
-        return np.where(sheet.keep, values, np.nan)
+        self._check_offsets(key, offsets, ~blanks & raw.keep)
+        return np.where(raw.keep, values, np.nan)
 
     def from_first(self, submitted: Floats) -> Floats:
-        """Seconds since the first submission that is kept, which becomes the sheet's origin."""
-        known = submitted[self._sheet.keep & ~np.isnan(submitted)]
+        """Seconds since the first submission that is kept, which becomes the table's origin."""
+        known = submitted[self._raw.keep & ~np.isnan(submitted)]
         if not len(known):
             return submitted
         first = float(known.min())
         origin = _EPOCH + timedelta(seconds=first)
-        self._sheet.origin = origin.replace(tzinfo=UTC) if self.has_offsets else origin
+        self._raw.origin = origin.replace(tzinfo=UTC) if self.has_offsets else origin
         return submitted - first
 
     def _check_offsets(self, key: str, offsets: Mask, dated: Mask) -> None:
@@ -109,18 +109,18 @@ class Calendar:
         if self.has_offsets is None:
             self.has_offsets = bool(offsets[dated.argmax()])
         if (odd := dated & (offsets != self.has_offsets)).any():
-            sheet = self._sheet
+            raw = self._raw
             raise InputError(
-                f"{sheet.name}, {sheet.place(int(odd.argmax()))}, column {sheet.headers[key]}: "
+                f"{raw.name}, {raw.place(int(odd.argmax()))}, column {raw.headers[key]}: "
                 "the file mixes local times with times that have a UTC offset; "
                 "write them all one way"
             )
 
 
-def holds_dates(sheet: Sheet, key: str) -> bool:
-    if pa.types.is_floating(sheet.columns[key].type):
+def holds_dates(raw: RawTable, key: str) -> bool:
+    if pa.types.is_floating(raw.columns[key].type):
         return False
-    return bool(matches(sheet.text(key)[:1000], r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}").any())
+    return bool(matches(raw.text(key)[:1000], r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}").any())
 
 
 def _by_pattern(cells: pa.ChunkedArray, pattern: str) -> tuple[Floats, Mask]:

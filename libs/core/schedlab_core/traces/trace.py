@@ -19,7 +19,7 @@ class Count(NamedTuple):
 @dataclass(frozen=True)
 class Trace:
     table: pa.Table
-    """NODE_SCHEMA or TASK_SCHEMA, in the file's order."""
+    """NODE_SCHEMA or TASK_SCHEMA and any further columns, in the file's order."""
     kind: Kind
     format: str
     name: str

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from schedlab_core.errors import InputError
 from schedlab_core.traces.options import Window
+from schedlab_core.traces.raw_table import as_mask
 from schedlab_core.traces.read import with_column
-from schedlab_core.traces.sheet import as_mask
 from schedlab_core.traces.summary import gpu_hours
 from schedlab_core.traces.trace import Count, Trace
 from schedlab_core.units import MICROS, NEVER, to_micros

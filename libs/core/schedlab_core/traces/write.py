@@ -10,48 +10,57 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.files.csv_text import write_csv
-from schedlab_core.tables import node_table, task_table
+from schedlab_core.tables import further_columns, node_table, task_table
+from schedlab_core.task_columns import TASK_COLUMNS
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats import own
-from schedlab_core.traces.sheet import as_floats
-from schedlab_core.units import MICROS, MILLI, NEVER
+from schedlab_core.traces.raw_table import as_floats
+from schedlab_core.units import MICROS, NEVER
 
-_THOUSANDTHS = {"cpu_milli": "cpu", "gpu_milli": "gpus"}
+_DECLARED = {column.stored: column for column in TASK_COLUMNS}
 
 
 def own_table(table: pa.Table, complete_from_us: int = 0) -> pa.Table:
-    """NODE_SCHEMA or TASK_SCHEMA under our public columns, less optional ones that say nothing."""
+    """Nodes or tasks under our public columns, less optional ones that say nothing."""
     if "node" in table.column_names:
-        required, defaults = own.NODES.required, node_table(node=table["node"])
+        form, defaults = own.NODES, node_table(node=table["node"])
     else:
-        required, defaults = own.TASKS.required, task_table(task=table["task"])
-    columns = {}
-    for name in table.column_names:
-        ours, values = _public(name, table[name])
-        if ours in required or not table[name].equals(defaults[name]):
-            columns[ours] = values
+        form, defaults = own.TASKS, task_table(task=table["task"])
+    stored = {
+        _DECLARED[name].name if name in _DECLARED else name: name for name in defaults.column_names
+    }
+    further = further_columns(table)
+    kept = {
+        ours
+        for ours, name in stored.items()
+        if ours in form.required or not table[name].equals(defaults[name])
+    }
+    # Beside no `gpus`, a further column `gpu_type` would be refused as its misspelling.
+    while meant := {ours for _, ours in own.misspelt(form, [*kept, *further])}:
+        kept |= meant
+    columns = {ours: _public(name, table[name]) for ours, name in stored.items() if ours in kept}
     if "submit_s" in columns and other_reading(as_floats(columns["submit_s"])):
         columns["submit_s"] = pc.binary_join_element_wise(
             columns["submit_s"].cast(pa.string()), "s", ""
         )
     if complete_from_us:
         columns[own.COMPLETE_FROM] = _tidy(np.full(table.num_rows, complete_from_us / MICROS))
+    for key, cells in further.items():
+        columns[key] = _tidy(as_floats(cells)) if cells.type == pa.float64() else cells
     return pa.table(columns)
 
 
-def _public(name: str, column: Any) -> tuple[str, Any]:
-    if name in _THOUSANDTHS:
-        return _THOUSANDTHS[name], _tidy(as_floats(column) / MILLI)
-    if name.endswith("_us"):
-        micros = as_floats(column)
-        return f"{name[:-3]}_s", _tidy(np.where(micros >= NEVER, np.inf, micros / MICROS))
-    return name, column
+def _public(name: str, cells: Any) -> Any:
+    if name not in _DECLARED or (column := _DECLARED[name]).scale == 1:
+        return cells
+    values = as_floats(cells)
+    return _tidy(np.where(values >= NEVER, np.inf, values / column.scale))
 
 
 def _tidy(values: Any) -> pa.Array:
     """Whole numbers as integers, so that a CSV has 8 and not 8.0."""
     array = pa.array(values, mask=np.isnan(values))
-    is_whole = not np.isinf(values).any() and not (np.floor(values) < values).any()
+    is_whole = not (np.abs(values) >= 2**53).any() and not (np.floor(values) < values).any()
     return array.cast(pa.int64()) if is_whole else array
 
 

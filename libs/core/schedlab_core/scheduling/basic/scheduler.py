@@ -38,8 +38,8 @@ class Basic(Scheduler):
         return self._decide()
 
     def _order(self) -> Order:
-        name, ranking = self.opening.scheduling.order, Ranking(self.view)
-        check_order(name)
+        name, ranking = self.opening.scheduling.order_name, Ranking(self.view)
+        check_order(name, self.opening.order_params)
         if plugin := ORDERS.get(name):
             return plugin_order(plugin, ranking, self.opening, self.calls)
         return built_in_order(name).prepare(ranking, self.opening)

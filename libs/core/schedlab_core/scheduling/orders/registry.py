@@ -1,10 +1,11 @@
 """Every queue order by name: those built in, and those that plugins add."""
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plugins.plugin import ORDERS
+from schedlab_core.plugins.policies import PolicyInfo, check_params
 
 if TYPE_CHECKING:
     from schedlab_core.scheduling.orders.base import BuiltInOrder
@@ -22,6 +23,8 @@ def plugin_orders() -> list[str]:
     return list(ORDERS)
 
 
-def check_order(name: str) -> None:
+def check_order(name: str, params: dict[str, Any] | None = None) -> None:
     if name not in (known := [*BUILT_IN_ORDERS, *ORDERS]):
         raise InputError(f"there is no queue order {name!r}; {suggest(name, known)}")
+    defaults = ORDERS[name].params if params and name in ORDERS else {}
+    check_params(PolicyInfo(name, "", defaults), params or {}, None)

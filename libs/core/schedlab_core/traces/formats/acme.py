@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from schedlab_core.files import limits
 from schedlab_core.tables import task_table
+from schedlab_core.task_columns import MAX_CORES
+from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.base import (
-    MAX_CORES,
     NEVER_STARTED,
     TableFormat,
     elapsed,
@@ -22,33 +22,33 @@ from schedlab_core.traces.formats.base import (
     time_so_far,
 )
 from schedlab_core.traces.numbers import amount, is_among
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.times import Calendar
 
 
-def _tasks(sheet: Sheet) -> pa.Table:
-    calendar = Calendar(sheet)
+def _tasks(raw: RawTable) -> pa.Table:
+    calendar = Calendar(raw)
     submit, start, end = (calendar.read(f"{event}_time") for event in ("submit", "start", "end"))
-    sheet.refuse(np.isnan(submit), "submit_time", "where a time is needed")
-    wait = elapsed(sheet, submit, start, "start_time", "submission")
-    duration = elapsed(sheet, start, end, "end_time", "start")
-    running = ~np.isnan(start) & np.isnan(end) & is_among(sheet.text("state"), ("running",))
-    sheet.never_ran[NEVER_STARTED] = np.isnan(start)
+    raw.refuse(np.isnan(submit), "submit_time", "where a time is needed")
+    wait = elapsed(raw, submit, start, "start_time", "submission")
+    duration = elapsed(raw, start, end, "end_time", "start")
+    running = ~np.isnan(start) & np.isnan(end) & is_among(raw.text("state"), ("running",))
+    raw.never_ran[NEVER_STARTED] = np.isnan(start)
 
-    nodes = np.maximum(amount(sheet, "node_num", most=limits.MAX_WORKERS, whole=True), 1)
-    memory_mib = amount(sheet, "mem_per_pod_gb", blank=0, most=1e9) * 1024 * nodes
-    lacking = "GPU models" if "mem_per_pod_gb" in sheet else "memory and no GPU models"
-    sheet.notes.append(f"It gives no {lacking}.")
-    cores = amount(sheet, "cpu_num", most=MAX_CORES)
-    gpus = amount(sheet, "gpu_num", most=1e6, whole=True)
+    nodes = np.maximum(amount(raw, "node_num", most=bounds.MAX_WORKERS, whole=True), 1)
+    memory_mib = amount(raw, "mem_per_pod_gb", blank=0, most=1e9) * 1024 * nodes
+    lacking = "GPU models" if "mem_per_pod_gb" in raw else "memory and no GPU models"
+    raw.notes.append(f"It gives no {lacking}.")
+    cores = amount(raw, "cpu_num", most=MAX_CORES)
+    gpus = amount(raw, "gpu_num", most=1e6, whole=True)
     return task_table(
-        task=names(sheet, "job_id"),
+        task=names(raw, "job_id"),
         duration_us=micros(np.where(running, time_so_far(start, submit, end), duration)),
-        queue=sheet.text("vc"),
-        user=sheet.text("user"),
+        queue=raw.text("vc"),
+        user=raw.text("user"),
         recorded_wait_us=micros(wait),
         still_running=running,
-        **share_out(sheet, nodes, cores, memory_mib, gpus),
+        **share_out(raw, nodes, cores, memory_mib, gpus),
         submit_us=micros(calendar.from_first(submit)),
     )
 

@@ -15,12 +15,14 @@ from schedlab_core.errors import InputError
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
 from schedlab_core.tables import node_table
-from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
+from schedlab_core.task_columns import MAX_CORES
+from schedlab_core.traces.formats import bounds
+from schedlab_core.traces.formats.base import names, node_gpus
 from schedlab_core.traces.formats.kubernetes_gpus import Gpus, gpus_of
 from schedlab_core.traces.formats.kubernetes_node import Node
 from schedlab_core.traces.numbers import amount, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.units import MILLI
 
 _JSON_GROWTH, _YAML_GROWTH = 16, 60
@@ -38,40 +40,40 @@ def looks_like(head: str) -> bool:
     return is_json or bool(re.search(r"^[ \t-]*[\"']?apiVersion[\"']? *:", head, re.M))
 
 
-def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     nodes = list(_nodes(_parse(text, name), name))
     gpus = [gpus_of(node) for node in nodes]
     records = [
         (f"item {index}", node.allocatable | {"name": node.name, "gpu": found.quantity})
         for index, (node, found) in enumerate(zip(nodes, gpus, strict=True), start=1)
     ]
-    sheet = Sheet.from_records(records, _HEADERS, name, options)
-    _skip_nodes_that_take_no_work(sheet, nodes)
+    raw = RawTable.from_records(records, _HEADERS, name, options)
+    _skip_nodes_that_take_no_work(raw, nodes)
     for key in ("cpu", "memory", "ephemeral_storage", "gpu"):
-        unreadable = ~matches(sheet.text(key), r"^(-?[\d.]+(e[-+]?\d+)?)?$")
-        sheet.refuse(unreadable, key, "is not a quantity such as 1900m or 16Gi")
-    disk = amount(sheet, "ephemeral_storage", blank=np.nan, most=1e18)
+        unreadable = ~matches(raw.text(key), r"^(-?[\d.]+(e[-+]?\d+)?)?$")
+        raw.refuse(unreadable, key, "is not a quantity such as 1900m or 16Gi")
+    disk = amount(raw, "ephemeral_storage", blank=np.nan, most=1e18)
     table = node_table(
-        node=names(sheet, "name"),
-        cpu_milli=integers(amount(sheet, "cpu", most=MAX_CORES), MILLI),
-        memory_mib=integers(np.floor(amount(sheet, "memory", most=1e18) / 2**20)),
+        node=names(raw, "name"),
+        cpu_milli=integers(amount(raw, "cpu", most=MAX_CORES), MILLI),
+        memory_mib=integers(np.floor(amount(raw, "memory", most=1e18) / 2**20)),
         disk_mib=integers(np.floor(disk / 2**20)),
-        gpus=node_gpus(sheet, "gpu", number(sheet, "gpu")),
+        gpus=node_gpus(raw, "gpu", number(raw, "gpu")),
         gpu_model=[found.model for found in gpus],
         zone=[node.label("topology.kubernetes.io/zone") for node in nodes],
         labels=["|".join(map("=".join, node.labels.items())) for node in nodes],
     )
-    sheet.notes += _notes(list(compress(nodes, sheet.keep)), list(compress(gpus, sheet.keep)))
-    return sheet, table
+    raw.notes += _notes(list(compress(nodes, raw.keep)), list(compress(gpus, raw.keep)))
+    return raw, table
 
 
 def _parse(text: bytes, name: str) -> list[Any]:
-    if len(text) > limits.MAX_DOCUMENT_BYTES:
+    if len(text) > bounds.MAX_DOCUMENT_BYTES:
         raise InputError(
-            f"{name}: larger than the limit of {limits.MAX_DOCUMENT_BYTES >> 20} MiB "
+            f"{name}: larger than the limit of {bounds.MAX_DOCUMENT_BYTES >> 20} MiB "
             "for JSON and YAML; export fewer nodes"
         )
-    too_deep = f"{name}: nested deeper than the limit of {limits.MAX_DEPTH}; use `{_COMMAND}`"
+    too_deep = f"{name}: nested deeper than the limit of {bounds.MAX_DEPTH}; use `{_COMMAND}`"
     is_json = text.lstrip().startswith((b"{", b"["))
     limits.expect(name, len(text) * (_JSON_GROWTH if is_json else _YAML_GROWTH))
     try:
@@ -81,7 +83,7 @@ def _parse(text: bytes, name: str) -> list[Any]:
         for event in yaml.parse(text, _LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.MAX_DEPTH:
+            if depth > bounds.MAX_DEPTH:
                 raise InputError(too_deep)
             if isinstance(event, yaml.AliasEvent):
                 raise InputError(
@@ -112,12 +114,12 @@ def _nodes(documents: list[Any], name: str) -> Iterator[Node]:
             yield node
 
 
-def _skip_nodes_that_take_no_work(sheet: Sheet, nodes: list[Node]) -> None:
+def _skip_nodes_that_take_no_work(raw: RawTable, nodes: list[Node]) -> None:
     cordoned = [node.unschedulable or _CORDONED in node.taints for node in nodes]
-    sheet.skip(np.array(cordoned, bool), "cordoned")
+    raw.skip(np.array(cordoned, bool), "cordoned")
     control_plane = np.array([bool(node.taints & _CONTROL_PLANE) for node in nodes], bool)
     if not control_plane.all():  # or else its work must tolerate the taint
-        sheet.skip(control_plane, "tainted as the control plane")
+        raw.skip(control_plane, "tainted as the control plane")
 
 
 def _notes(nodes: list[Node], gpus: list[Gpus]) -> Iterator[str]:

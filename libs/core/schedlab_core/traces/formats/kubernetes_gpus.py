@@ -18,7 +18,7 @@ _MEND = "state the number in the label nvidia.com/gpu.count"
 
 class Gpus(NamedTuple):
     quantity: str
-    """A cell for the sheet, which refuses a quantity that is no count."""
+    """A cell for the table, which refuses a quantity that is no count."""
     model: str
     notes: list[str]
     uncounted: list[str]

@@ -16,50 +16,50 @@ from schedlab_core.traces.formats.base import (
     node_gpus,
 )
 from schedlab_core.traces.numbers import amount, integers, number
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.times import span
 from schedlab_core.units import MILLI
 
 _TIMES = ("creation_time", "scheduled_time", "deletion_time")
 
 
-def _nodes(sheet: Sheet) -> pa.Table:
+def _nodes(raw: RawTable) -> pa.Table:
     return node_table(
-        node=names(sheet, "sn"),
-        cpu_milli=integers(amount(sheet, "cpu_milli")),
-        memory_mib=integers(amount(sheet, "memory_mib")),
-        gpus=node_gpus(sheet, "gpu", number(sheet, "gpu")),
-        gpu_model=sheet.text("model"),
+        node=names(raw, "sn"),
+        cpu_milli=integers(amount(raw, "cpu_milli")),
+        memory_mib=integers(amount(raw, "memory_mib")),
+        gpus=node_gpus(raw, "gpu", number(raw, "gpu")),
+        gpu_model=raw.text("model"),
     )
 
 
-def _tasks(sheet: Sheet) -> pa.Table:
-    devices = amount(sheet, "num_gpu", most=1e6, whole=True)
-    share = amount(sheet, "gpu_milli", blank=0, most=MILLI, whole=True)
-    sheet.refuse((devices == 1) & (share == 0), "gpu_milli", "is no share of the pod's one GPU")
+def _tasks(raw: RawTable) -> pa.Table:
+    devices = amount(raw, "num_gpu", most=1e6, whole=True)
+    share = amount(raw, "gpu_milli", blank=0, most=MILLI, whole=True)
+    raw.refuse((devices == 1) & (share == 0), "gpu_milli", "is no share of the pod's one GPU")
     return task_table(
-        task=names(sheet, "name"),
-        cpu_milli=integers(amount(sheet, "cpu_milli")),
-        memory_mib=integers(amount(sheet, "memory_mib")),
+        task=names(raw, "name"),
+        cpu_milli=integers(amount(raw, "cpu_milli")),
+        memory_mib=integers(amount(raw, "memory_mib")),
         gpu_milli=integers(np.where(devices == 1, share, devices * MILLI)),
-        gpu_models=sheet.text("gpu_spec"),
-        **_times(sheet),
+        gpu_models=raw.text("gpu_spec"),
+        **_times(raw),
     )
 
 
-def _times(sheet: Sheet) -> dict[str, Any]:
-    absent = [key for key in _TIMES if key not in sheet]
+def _times(raw: RawTable) -> dict[str, Any]:
+    absent = [key for key in _TIMES if key not in raw]
     if len(absent) == len(_TIMES):
         return {}
     if absent:
-        raise InputError(f"{sheet.name}: has times, but lacks the column {absent[0]}; add it")
-    created = span(sheet, "creation_time", blank=None)
-    scheduled, deleted = span(sheet, "scheduled_time"), span(sheet, "deletion_time")
-    sheet.never_ran[NEVER_STARTED] = np.isnan(scheduled)
-    wait = elapsed(sheet, created, scheduled, "scheduled_time", "creation")
+        raise InputError(f"{raw.name}: has times, but lacks the column {absent[0]}; add it")
+    created = span(raw, "creation_time", blank=None)
+    scheduled, deleted = span(raw, "scheduled_time"), span(raw, "deletion_time")
+    raw.never_ran[NEVER_STARTED] = np.isnan(scheduled)
+    wait = elapsed(raw, created, scheduled, "scheduled_time", "creation")
     return {
         "submit_us": micros(created),
-        "duration_us": micros(elapsed(sheet, scheduled, deleted, "deletion_time", "start")),
+        "duration_us": micros(elapsed(raw, scheduled, deleted, "deletion_time", "start")),
         "recorded_wait_us": micros(wait),
     }
 

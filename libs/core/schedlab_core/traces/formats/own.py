@@ -1,6 +1,6 @@
 """schedlab's own format, and any other table that `columns` maps to it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
-from schedlab_core.files import limits
 from schedlab_core.plurals import counted
 from schedlab_core.tables import SHARED_GRES, node_table, task_table
+from schedlab_core.task_columns import MAX_CORES, TASK_COLUMNS, TaskColumn, Unit
 from schedlab_core.traces.formats.base import (
-    MAX_CORES,
     NEVER_STARTED,
     TableFormat,
     elapsed,
@@ -24,16 +23,25 @@ from schedlab_core.traces.formats.base import (
     node_gpus,
     time_so_far,
 )
-from schedlab_core.traces.mapping import MOMENTS, Columns, key_of, source_of
+from schedlab_core.traces.formats.further import choose_further
+from schedlab_core.traces.formats.mapping import MOMENTS, Columns, key_of, source_of
 from schedlab_core.traces.numbers import checked, flag, integers
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Floats, Sheet
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 COMPLETE_FROM = "complete_from_s"
 _FROM_SLURM = ("slurm_partition", *SHARED_GRES, COMPLETE_FROM)
 """What a converted copy needs, to behave as its original. People seldom type these."""
-_REQUESTS = ("cpu", "memory_mib", "gpus", "disk_mib")
+_FIRST_RELEASE = {
+    *("gpus", "gpu_model", "gpu_models", "workers", "spread", "disk_mib", "transmit_s"),
+    *("estimate_s", "queue", "user", "priority", "labels", "image", "image_mib", "data_zone"),
+    *("data_mib", "recorded_wait_s", "still_running", "bandwidth_mbps", "zone", "price"),
+}
+"""The optional columns whose misspelling is an error. For a later one it is a note, so that no
+new column makes a file unreadable."""
+_REQUESTS = tuple(column.name for column in TASK_COLUMNS if column.per_worker)
+_READ_TOGETHER = ("task", "submit_s", "duration_s", "still_running")
 
 
 def as_mapped(own: TableFormat, options: ReadOptions, name: str) -> TableFormat:
@@ -69,115 +77,138 @@ def _check_source(own: TableFormat, ours: str, options: ReadOptions, name: str) 
             raise InputError(f"{name}: columns.{ours} has `{setting}`, which is for {what}")
 
 
-def other_columns(own: TableFormat, keys: Collection[str], name: str, strict: bool) -> list[str]:
-    """A note on the columns that are not ours. If `strict`, a likely misspelling is an error."""
-    others = [key for key in keys if key and key not in own.known]
-    absent = sorted(own.known.difference(keys, _FROM_SLURM))
-    for key in others if strict else ():
+def misspelt(own: TableFormat, keys: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each column that is not ours but looks like one that is missing, with that one."""
+    absent = sorted(own.known.difference(keys) & _FIRST_RELEASE)
+    for key in _others(own, keys):
         near = get_close_matches(key, absent, n=1, cutoff=0.8)
         if (stem := key.partition("_")[0]) not in ("", "gpu"):
             near += [ours for ours in absent if ours.rpartition("_")[0] == stem]
         if near := near or (["gpus"] if "gpu" in key and "gpus" in absent else []):
-            raise InputError(
-                f"{name}: unknown column {key!r}; did you mean {near[0]!r}? Rename it, or map it "
-                f"with `columns: {{{near[0]}: {key}}}` (--column {near[0]}={key})"
-            )
-    return [f"Columns not read: {', '.join(others)}."] if others else []
+            yield key, near[0]
 
 
-def _nodes(sheet: Sheet) -> pa.Table:
-    columns = Columns(sheet)
+def other_columns(
+    own: TableFormat, keys: Collection[str], name: str, strict: bool
+) -> tuple[list[str], list[str]]:
+    """The file's further columns, and notes. If `strict`, a likely misspelling is an error."""
+    for key, ours in misspelt(own, keys) if strict else ():
+        raise InputError(
+            f"{name}: unknown column {key!r}; did you mean {ours!r}? Rename it, or map it "
+            f"with `columns: {{{ours}: {key}}}` (--column {ours}={key})"
+        )
+    others = _others(own, keys)
+    if own.kind == "nodes":
+        return [], [f"Columns not read: {', '.join(others)}."] if others else []
+    further, notes = choose_further(others, TASKS.known)
+    later = sorted((own.known & TASKS.known).difference(keys, _FIRST_RELEASE, _FROM_SLURM))
+    for key in further:
+        for ours in get_close_matches(key, later, n=1, cutoff=0.85):
+            notes.append(f"The column {key} is not ours; if it means {ours}, rename it.")
+    return further, notes
+
+
+def _others(own: TableFormat, keys: Collection[str]) -> list[str]:
+    known = own.known
+    return [key for key in keys if key and key not in known]
+
+
+def _nodes(raw: RawTable) -> pa.Table:
+    columns = Columns(raw)
     memory = columns.amount("memory_mib", blank=np.nan)
-    if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
-        sheet.notes.append(f"A blank memory_mib is unlimited ({counted(unlimited, 'node')}).")
+    if unlimited := np.count_nonzero(np.isnan(memory) & raw.keep):
+        raw.notes.append(f"A blank memory_mib is unlimited ({counted(unlimited, 'node')}).")
     return node_table(
         node=columns.names("node"),
         cpu_milli=integers(columns.amount("cpu", most=MAX_CORES), MILLI),
         memory_mib=integers(memory),
-        gpus=node_gpus(sheet, columns.key("gpus"), columns.number("gpus")),
+        gpus=node_gpus(raw, columns.key("gpus"), columns.number("gpus")),
         disk_mib=integers(columns.amount("disk_mib", blank=np.nan)),
         bandwidth_mbps=columns.amount("bandwidth_mbps", blank=1000, least=0.001),
         price=columns.amount("price", blank=0),
         **{ours: integers(columns.amount(ours, blank=np.nan, whole=True)) for ours in SHARED_GRES},
-        **columns.texts("gpu_model", "zone", "labels"),
+        **{ours: columns.text(ours) for ours in ("gpu_model", "zone", "labels") if ours in columns},
     )
 
 
-def _tasks(sheet: Sheet) -> pa.Table:
-    columns = Columns(sheet)
-    found = {"task": columns.names("task"), **_task_times(columns), **columns.texts(*_TASK_TEXTS)}
-    for ours, bounds in _TASK_INTEGERS.items():
-        if ours in columns:
-            found[ours] = integers(columns.amount(ours, **bounds))
-    if "spread" in columns:
-        found["spread"] = flag(sheet, columns.key("spread"))
+def _tasks(raw: RawTable) -> pa.Table:
+    columns = Columns(raw)
+    found = {"task": columns.names("task"), **_task_times(columns)}
+    # Requests come last, since a total is divided by the workers.
+    for column in sorted(TASK_COLUMNS, key=lambda column: column.per_worker):
+        if column.name in columns and column.name not in _READ_TOGETHER:
+            found[column.stored] = _read(columns, column, found.get("workers", 1))
+    workers = np.asarray(found.get("workers", 1))
+    for ours, is_beyond, side in (
+        ("min_workers", np.greater, "more"),
+        ("max_workers", np.less, "less"),
+    ):
+        if ours in found:
+            bound = np.asarray(found[ours])
+            why = f"is {side} than the task's workers; leave it blank, or change one of them"
+            raw.refuse((bound > 0) & is_beyond(bound, workers), columns.key(ours), why)
     if COMPLETE_FROM in columns:
-        sheet.complete_from_us = to_micros(columns.span(COMPLETE_FROM, blank=0).max(initial=0))
-    return task_table(**found, **_requests(columns, np.asarray(found.get("workers", 1))))
+        raw.complete_from_us = to_micros(columns.span(COMPLETE_FROM, blank=0).max(initial=0))
+    return task_table(**found)
 
 
-_TASK_TEXTS = ("gpu_models", "queue", "user", "labels", "image", "data_zone", "slurm_partition")
-_TASK_INTEGERS: dict[str, dict[str, Any]] = {
-    "workers": {"blank": 1, "least": 1, "most": limits.MAX_WORKERS, "whole": True},
-    "priority": {"blank": 0, "least": -1e12, "whole": True},
-    "image_mib": {"blank": 0},
-    "data_mib": {"blank": 0},
-    **{ours: {"blank": 0, "whole": True} for ours in SHARED_GRES},
-}
-
-
-def _requests(columns: Columns, workers: Floats) -> dict[str, Any]:
-    """Of each worker."""
-
-    def each(ours: str, scale: float = 1, **bounds: Any) -> pa.Array:
-        values = columns.amount(ours, **bounds)
-        if columns.source(ours).total:
-            return integers(np.floor(np.rint(values * scale) / workers))
-        return integers(values, scale)
-
-    found = {"cpu_milli": each("cpu", MILLI, most=MAX_CORES), "memory_mib": each("memory_mib")}
-    if "disk_mib" in columns:
-        found["disk_mib"] = each("disk_mib", blank=0)
-    if "gpus" in columns:
-        gpus = columns.number("gpus")
-        if columns.source("gpus").total:
-            gpus = gpus_of_each(columns.sheet, gpus, workers)
-        found["gpu_milli"] = gpu_request(columns.sheet, columns.key("gpus"), gpus)
-    return found
+def _read(columns: Columns, column: TaskColumn, workers: Any) -> Any:
+    """One column, checked, and in the unit that a table of tasks holds."""
+    raw, ours, key = columns.raw, column.name, columns.key(column.name)
+    if column.is_text:
+        return columns.text(ours)
+    if column.unit is Unit.FLAG:
+        return flag(raw, key)
+    if column.endless:
+        return _endless_micros(columns, ours)
+    values = columns.seconds(ours) if column.unit is Unit.SECONDS else columns.number(ours)
+    is_total = columns.source(ours).total
+    if column.unit is Unit.GPUS:
+        each = gpus_of_each(raw, values, np.asarray(workers)) if is_total else values
+        return gpu_request(raw, key, each)
+    default = np.nan if column.default is None else column.default
+    values = checked(
+        raw,
+        key,
+        values,
+        blank=None if column.required else default,
+        least=column.least,
+        most=column.most,
+        whole=column.unit is Unit.WHOLE,
+    )
+    if column.unit is Unit.NUMBER:
+        return pa.array(values, mask=np.isnan(values))
+    if is_total:
+        return integers(np.floor(np.rint(values * column.scale) / np.asarray(workers)))
+    return integers(values, column.scale)
 
 
 def _task_times(columns: Columns) -> dict[str, Any]:
-    sheet, moments = columns.sheet, columns.moments()
+    raw, moments = columns.raw, columns.moments()
     submit = moments["submit_s"]
     if not (blanks := np.isnan(submit)).all():
         is_the_start = columns.key("submit_s") == columns.key("start_s")
         if is_the_start or columns.source("submit_s").open is not None:
-            sheet.skip(blanks, "unknown submission time")
-        sheet.refuse(blanks, columns.key("submit_s"), "where a time is needed")
+            raw.skip(blanks, "unknown submission time")
+        raw.refuse(blanks, columns.key("submit_s"), "where a time is needed")
     start = moments.get("start_s", submit)
-    sheet.never_ran[NEVER_STARTED] = np.isnan(start) & ~blanks
+    raw.never_ran[NEVER_STARTED] = np.isnan(start) & ~blanks
     found: dict[str, Any] = {}
     if "still_running" in columns:
-        found["still_running"] = flag(sheet, columns.key("still_running"))
+        found["still_running"] = flag(raw, columns.key("still_running"))
     if "start_s" in moments:
-        wait = elapsed(sheet, submit, start, columns.key("start_s"), f"submission{_OPEN_HINT}")
+        wait = elapsed(raw, submit, start, columns.key("start_s"), f"submission{_OPEN_HINT}")
         found["recorded_wait_us"] = micros(wait)
     if (end := moments.get("end_s")) is not None:
-        duration = elapsed(sheet, start, end, columns.key("end_s"), f"start{_OPEN_HINT}")
+        duration = elapsed(raw, start, end, columns.key("end_s"), f"start{_OPEN_HINT}")
         running = found.setdefault("still_running", ~np.isnan(start) & np.isnan(end))
         so_far = time_so_far(start, submit, end)
         found["duration_us"] = micros(np.where(running & np.isnan(end), so_far, duration))
     else:
         stated = _endless_micros(columns, "duration_s")
         # With time on its clock a task did run, and only its wait is unknown.
-        is_unstarted = pc.and_(pc.equal(stated, 0), sheet.never_ran[NEVER_STARTED])
+        is_unstarted = pc.and_(pc.equal(stated, 0), raw.never_ran[NEVER_STARTED])
         found["duration_us"] = pc.if_else(is_unstarted, None, stated)
-    if "estimate_s" in columns:
-        found["estimate_us"] = _endless_micros(columns, "estimate_s")
-    if "transmit_s" in columns:
-        found["transmit_us"] = micros(columns.span("transmit_s", blank=0))
-    if "recorded_wait_s" in columns:
-        found["recorded_wait_us"] = micros(columns.span("recorded_wait_s"))
     if columns.is_dated:
         submit = columns.calendar.from_first(submit)
     return {"submit_us": micros(submit), **found}
@@ -191,7 +222,7 @@ def _endless_micros(columns: Columns, ours: str) -> pa.Array:
     values = columns.seconds(ours)
     endless = values == np.inf
     finite = checked(
-        columns.sheet,
+        columns.raw,
         columns.key(ours),
         np.where(endless, 0, values),
         blank=np.nan,
@@ -209,15 +240,11 @@ NODES = TableFormat(
     numeric=("cpu", "memory_mib", *_NODE_NUMBERS),
     decode=_nodes,
 )
-_TASK_NUMBERS = (
-    *("gpus", "disk_mib", *_TASK_INTEGERS),
-    *("transmit_s", "estimate_s", "recorded_wait_s", COMPLETE_FROM),
-)
 TASKS = TableFormat(
     "schedlab",
     "tasks",
-    required=("task", "submit_s", "duration_s", "cpu", "memory_mib"),
-    optional=("spread", "still_running", *_TASK_TEXTS, *_TASK_NUMBERS),
-    numeric=("submit_s", "duration_s", "cpu", "memory_mib", *_TASK_NUMBERS),
+    required=tuple(column.name for column in TASK_COLUMNS if column.required),
+    optional=(*(column.name for column in TASK_COLUMNS if not column.required), COMPLETE_FROM),
+    numeric=(*(column.name for column in TASK_COLUMNS if column.is_number), COMPLETE_FROM),
     decode=_tasks,
 )

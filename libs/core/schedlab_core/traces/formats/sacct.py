@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.files import limits
 from schedlab_core.tables import SHARED_GRES, task_table
-from schedlab_core.traces.formats import sacct_lines
-from schedlab_core.traces.formats.base import MAX_CORES, NEVER_STARTED, TableFormat, share_out
+from schedlab_core.task_columns import MAX_CORES
+from schedlab_core.traces.formats import bounds, sacct_lines
+from schedlab_core.traces.formats.base import NEVER_STARTED, TableFormat, share_out
 from schedlab_core.traces.formats.sacct_arrays import expand_arrays
 from schedlab_core.traces.formats.sacct_times import read_times
 from schedlab_core.traces.formats.slurm_values import Tres, gpus_by_model, read_sizes, read_tres
 from schedlab_core.traces.numbers import amount, checked, integers, matches, per_distinct
-from schedlab_core.traces.sheet import Floats, Mask, Sheet, as_mask
+from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 
 COMMAND = (
     "SLURM_TIME_FORMAT=%FT%T%z sacct --allusers --allocations --duplicates --parsable2 "
@@ -23,34 +23,32 @@ COMMAND = (
 )
 
 
-def _tasks(sheet: Sheet) -> pa.Table:
-    sheet.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
-    id_key = sheet.first_of("jobid", "jobidraw") or ""
+def _tasks(raw: RawTable) -> pa.Table:
+    raw.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
+    id_key = raw.first_of("jobid", "jobidraw") or ""
     # A step's GPU-hours are its job's, so none is lost with it.
-    sheet.skip(matches(sheet.text(id_key), r"^\d+([_+]\d+)?\."), "job step", gpu_hours=0.0)
-    sheet.compact()
-    sheet.refuse(
-        ~matches(sheet.text(id_key), rf"^{sacct_lines.JOB_ID}$"), id_key, "is not a job's id"
-    )
-    expand_arrays(sheet, id_key)
-    ids = sheet.text(id_key)
+    raw.skip(matches(raw.text(id_key), r"^\d+([_+]\d+)?\."), "job step", gpu_hours=0.0)
+    raw.compact()
+    raw.refuse(~matches(raw.text(id_key), rf"^{sacct_lines.JOB_ID}$"), id_key, "is not a job's id")
+    expand_arrays(raw, id_key)
+    ids = raw.text(id_key)
     return task_table(
         task=ids,
-        **read_times(sheet, ids),
-        queue=sheet.text("account"),
-        user=sheet.text("user"),
-        priority=integers(amount(sheet, "priority", blank=0, whole=True)),
+        **read_times(raw, ids),
+        queue=raw.text("account"),
+        user=raw.text("user"),
+        priority=integers(amount(raw, "priority", blank=0, whole=True)),
         # A job that is still waiting may name several partitions.
         slurm_partition=per_distinct(
-            sheet.text("partition"), lambda cells: pc.replace_substring_regex(cells, ",.*", "")
+            raw.text("partition"), lambda cells: pc.replace_substring_regex(cells, ",.*", "")
         ),
-        **_requests(sheet),
+        **_requests(raw),
     )
 
 
-def _tres(sheet: Sheet, key: str) -> Tres:
-    tres = Tres(*per_distinct(sheet.text(key), read_tres))
-    sheet.refuse(tres.unreadable, key, "is not a list such as cpu=8,gres/gpu=1,mem=64G,node=1")
+def _tres(raw: RawTable, key: str) -> Tres:
+    tres = Tres(*per_distinct(raw.text(key), read_tres))
+    raw.refuse(tres.unreadable, key, "is not a list such as cpu=8,gres/gpu=1,mem=64G,node=1")
     return tres
 
 
@@ -61,68 +59,68 @@ def _first_known(*choices: Floats) -> Floats:
     return values
 
 
-def _count(sheet: Sheet, tres: Floats, *keys: str) -> Floats:
+def _count(raw: RawTable, tres: Floats, *keys: str) -> Floats:
     """From TRES, or else from the first of these columns that gives more than 0."""
     for key in keys:
-        if key in sheet and np.isnan(tres).any():
-            cells = sheet.text(key)
-            sheet.columns[key] = pc.replace_substring_regex(cells, r"^(\d+)-\d+$", r"\1")
-            counts = amount(sheet, key, {"k": 1024}, blank=np.nan)
+        if key in raw and np.isnan(tres).any():
+            cells = raw.text(key)
+            raw.columns[key] = pc.replace_substring_regex(cells, r"^(\d+)-\d+$", r"\1")
+            counts = amount(raw, key, {"k": 1024}, blank=np.nan)
             tres = _first_known(tres, np.where(counts > 0, counts, np.nan))
     return tres
 
 
-def _requests(sheet: Sheet) -> dict[str, Any]:
+def _requests(raw: RawTable) -> dict[str, Any]:
     """What each job was given; for one that never started, what it asked for."""
-    given, asked = _tres(sheet, "alloctres"), _tres(sheet, "reqtres")
+    given, asked = _tres(raw, "alloctres"), _tres(raw, "reqtres")
     cores, nodes, gpus, *shared = map(_first_known, given[:5], asked[:5])
-    cores = _count(sheet, cores, "alloccpus", "ncpus", "reqcpus")
-    nodes = _count(sheet, nodes, "allocnodes", "nnodes", "reqnodes")
-    key = sheet.first_of("alloctres", "reqtres", "alloccpus", "ncpus", "reqcpus") or ""
-    sheet.refuse(np.isnan(cores) & ~sheet.never_ran[NEVER_STARTED], key, "gives the job no CPUs")
+    cores = _count(raw, cores, "alloccpus", "ncpus", "reqcpus")
+    nodes = _count(raw, nodes, "allocnodes", "nnodes", "reqnodes")
+    key = raw.first_of("alloctres", "reqtres", "alloccpus", "ncpus", "reqcpus") or ""
+    raw.refuse(np.isnan(cores) & ~raw.never_ran[NEVER_STARTED], key, "gives the job no CPUs")
     if np.isnan(nodes).all():
-        sheet.notes.append("It has no node counts, so every job is taken to need one node.")
-    cores = checked(sheet, key, cores, blank=0, most=MAX_CORES)
-    nodes = np.maximum(checked(sheet, key, nodes, blank=1, most=limits.MAX_WORKERS, whole=True), 1)
-    memory_mib = _memory(sheet, given, asked, cores, nodes)
+        raw.notes.append("It has no node counts, so every job is taken to need one node.")
+    cores = checked(raw, key, cores, blank=0, most=MAX_CORES)
+    nodes = np.maximum(checked(raw, key, nodes, blank=1, most=bounds.MAX_WORKERS, whole=True), 1)
+    memory_mib = _memory(raw, given, asked, cores, nodes)
 
     asked_for_none = np.isnan(asked.gpus) & np.isnan(asked.shard) & np.isnan(asked.mps)
     models = pc.if_else(asked_for_none, given.models, asked.models)
-    if gres_key := sheet.first_of("allocgres", "reqgres"):
-        each, unreadable = per_distinct(sheet.text(gres_key), _gres_counts)
-        sheet.refuse(unreadable & np.isnan(gpus), gres_key, "is not a list such as gpu:2")
+    if gres_key := raw.first_of("allocgres", "reqgres"):
+        each, unreadable = per_distinct(raw.text(gres_key), _gres_counts)
+        raw.refuse(unreadable & np.isnan(gpus), gres_key, "is not a list such as gpu:2")
         gpus = _first_known(gpus, each * nodes if gres_key == "reqgres" else each)
-    elif not sheet.first_of("alloctres", "reqtres"):
-        sheet.notes.append("It has no AllocTRES, so no job asks for GPUs.")
-    if "alloctres" in sheet and "reqtres" not in sheet and not np.isnan(gpus).all():
-        sheet.notes.append(
+    elif not raw.first_of("alloctres", "reqtres"):
+        raw.notes.append("It has no AllocTRES, so no job asks for GPUs.")
+    if "alloctres" in raw and "reqtres" not in raw and not np.isnan(gpus).all():
+        raw.notes.append(
             "It has no ReqTRES, so each job needs the GPU model that it was given, "
             "and jobs that never started ask for no GPUs."
         )
-    memory_mib = checked(sheet, key, memory_mib, blank=0)
-    gpus = checked(sheet, key, gpus, blank=0, most=1e6, whole=True)
-    found = {**share_out(sheet, nodes, cores, memory_mib, gpus), "gpu_models": models}
+    memory_mib = checked(raw, key, memory_mib, blank=0)
+    gpus = checked(raw, key, gpus, blank=0, most=1e6, whole=True)
+    found = {**share_out(raw, nodes, cores, memory_mib, gpus), "gpu_models": models}
     for column, counts in zip(SHARED_GRES, shared, strict=True):
         if not np.isnan(counts).all():
-            found[column] = integers(np.ceil(checked(sheet, key, counts, blank=0) / nodes))
+            found[column] = integers(np.ceil(checked(raw, key, counts, blank=0) / nodes))
     return found
 
 
-def _memory(sheet: Sheet, given: Tres, asked: Tres, cores: Floats, nodes: Floats) -> Floats:
+def _memory(raw: RawTable, given: Tres, asked: Tres, cores: Floats, nodes: Floats) -> Floats:
     """A Slurm that does not schedule memory allocates none, whatever the job asked for."""
     requested, rounded = asked.memory_mib, given.rounded | asked.rounded
     is_given = ~np.isnan(given.cores)
-    if "reqmem" in sheet and (np.isnan(requested) & ~is_given).any():
-        listed, is_rounded = _requested_memory(sheet, cores, nodes)
+    if "reqmem" in raw and (np.isnan(requested) & ~is_given).any():
+        listed, is_rounded = _requested_memory(raw, cores, nodes)
         requested, rounded = _first_known(requested, listed), rounded | is_rounded
     if is_given.any() and np.isnan(given.memory_mib).all():
-        sheet.notes.append("Slurm allocated no memory (AllocTRES has no mem), so jobs hold none.")
+        raw.notes.append("Slurm allocated no memory (AllocTRES has no mem), so jobs hold none.")
         return given.memory_mib
     memory_mib = np.where(is_given, given.memory_mib, requested)
     if np.isnan(memory_mib).all():
-        sheet.notes.append("It gives no memory.")
+        raw.notes.append("It gives no memory.")
     if rounded.any():
-        sheet.notes.append(
+        raw.notes.append(
             "Its sizes are rounded, as by --units, so each is the least that rounds so; "
             "--noconvert gives exact ones."
         )
@@ -139,7 +137,7 @@ def _gres_counts(cells: pa.Array) -> tuple[Floats, Mask]:
     return counts, np.isnan(counts)
 
 
-def _requested_memory(sheet: Sheet, cores: Floats, nodes: Floats) -> tuple[Floats, Mask]:
+def _requested_memory(raw: RawTable, cores: Floats, nodes: Floats) -> tuple[Floats, Mask]:
     """`3000Mc` is per core, `64Gn` per node, and `64G` the total. Also which are rounded."""
 
     def decode(cells: pa.Array) -> tuple[Floats, Mask, Mask, Mask, Mask]:
@@ -148,8 +146,8 @@ def _requested_memory(sheet: Sheet, cores: Floats, nodes: Floats) -> tuple[Float
         unreadable = ~(size >= 0) & as_mask(pc.not_equal(cells, ""))
         return size, rounded, matches(cells, "c$"), matches(cells, "n$"), unreadable
 
-    size, rounded, per_core, per_node, unreadable = per_distinct(sheet.text("reqmem"), decode)
-    sheet.refuse(unreadable, "reqmem", "is not a size such as 64G, 3000Mc or 64Gn")
+    size, rounded, per_core, per_node, unreadable = per_distinct(raw.text("reqmem"), decode)
+    raw.refuse(unreadable, "reqmem", "is not a size such as 64G, 3000Mc or 64Gn")
     return np.asarray(size * np.select([per_core, per_node], [cores, nodes], 1)), rounded
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from schedlab_core.plurals import counted
 from schedlab_core.traces.formats.base import NEVER_STARTED, elapsed, micros, time_so_far
 from schedlab_core.traces.numbers import is_among
-from schedlab_core.traces.sheet import Floats, Mask, Sheet
+from schedlab_core.traces.raw_table import Floats, Mask, RawTable
 from schedlab_core.traces.times import Calendar, span
 from schedlab_core.units import to_micros
 
@@ -27,27 +27,27 @@ class _Runs(NamedTuple):
     limit: Floats
 
 
-def read_times(sheet: Sheet, ids: Any) -> dict[str, Any]:
-    calendar = Calendar(sheet)
+def read_times(raw: RawTable, ids: Any) -> dict[str, Any]:
+    calendar = Calendar(raw)
     submit = calendar.read("submit")
-    sheet.refuse(np.isnan(submit), "submit", "where a time is needed")
-    earlier = _earlier_rows(sheet, ids, submit)
+    raw.refuse(np.isnan(submit), "submit", "where a time is needed")
+    earlier = _earlier_rows(raw, ids, submit)
     eligible, start, end = (calendar.read(key) for key in ("eligible", "start", "end"))
-    duration, running = _durations(sheet, submit, start, end)
-    runs = _Runs(submit, start, duration, _time_limit(sheet))
+    duration, running = _durations(raw, submit, start, end)
+    runs = _Runs(submit, start, duration, _time_limit(raw))
     clock_change = 0 if calendar.has_offsets else _LONGEST_CLOCK_CHANGE_S
-    submit, start, duration, limit = _with_resizes_apart(sheet, runs, end, earlier, clock_change)
+    submit, start, duration, limit = _with_resizes_apart(raw, runs, end, earlier, clock_change)
     arrival_is_lost = submit < runs.submit
-    submit = _when_eligible(sheet, submit, np.where(arrival_is_lost, np.nan, eligible))
+    submit = _when_eligible(raw, submit, np.where(arrival_is_lost, np.nan, eligible))
     wait = _waits(
-        sheet, submit, np.where(sheet.never_ran[NEVER_STARTED] | arrival_is_lost, np.nan, start)
+        raw, submit, np.where(raw.never_ran[NEVER_STARTED] | arrival_is_lost, np.nan, start)
     )
     ended = np.where(np.isnan(end) & ~running, start + duration, end)
-    keep = sheet.keep
+    keep = raw.keep
     if (
         complete := _complete_from(submit[keep], ended[keep], ~np.isnan(duration[keep]))
     ) is not None:
-        sheet.complete_from_us = to_micros(complete - submit[keep].min())
+        raw.complete_from_us = to_micros(complete - submit[keep].min())
     return {
         "submit_us": micros(calendar.from_first(submit)),
         "duration_us": micros(duration),
@@ -57,39 +57,39 @@ def read_times(sheet: Sheet, ids: Any) -> dict[str, Any]:
     }
 
 
-def _earlier_rows(sheet: Sheet, ids: Any, submit: Floats) -> NDArray[np.intp]:
+def _earlier_rows(raw: RawTable, ids: Any, submit: Floats) -> NDArray[np.intp]:
     """For each row, the same job's row before it in time, or -1. Skips rows that are repeated."""
-    earlier = np.full(len(sheet), -1)
+    earlier = np.full(len(raw), -1)
     encoded = pc.dictionary_encode(ids).combine_chunks()
-    if len(encoded.dictionary) == len(sheet):
+    if len(encoded.dictionary) == len(raw):
         return earlier
     codes = np.asarray(encoded.indices)
     order = np.lexsort((submit, codes))
     # Dumps of successive periods each list the jobs that span them. The last knows most.
     again = (np.diff(codes[order]) == 0) & (np.diff(submit[order]) == 0)
-    repeated = np.zeros(len(sheet), bool)
+    repeated = np.zeros(len(raw), bool)
     repeated[order[:-1][again]] = True
-    sheet.skip(repeated, "listed again further down", gpu_hours=0.0)
+    raw.skip(repeated, "listed again further down", gpu_hours=0.0)
     order = order[~repeated[order]]
     same_job = np.diff(codes[order]) == 0
     earlier[order[1:][same_job]] = order[:-1][same_job]
     return earlier
 
 
-def _durations(sheet: Sheet, submit: Floats, start: Floats, end: Floats) -> tuple[Floats, Mask]:
+def _durations(raw: RawTable, submit: Floats, start: Floats, end: Floats) -> tuple[Floats, Mask]:
     """NaN for a job that never started; and which jobs are still running."""
-    if key := sheet.first_of("elapsedraw", "elapsed"):
-        duration = span(sheet, key)
+    if key := raw.first_of("elapsedraw", "elapsed"):
+        duration = span(raw, key)
     else:
-        duration = elapsed(sheet, start, end, "end", "start")
-        sheet.notes.append("It has no Elapsed; a clock change puts End − Start out by an hour.")
+        duration = elapsed(raw, start, end, "end", "start")
+        raw.notes.append("It has no Elapsed; a clock change puts End − Start out by an hour.")
     started = ~np.isnan(start)
-    if nodes_key := sheet.first_of("alloctres", "nodelist"):
+    if nodes_key := raw.first_of("alloctres", "nodelist"):
         # Older releases give a job that was cancelled in the queue a start, but no nodes.
-        started &= ~((duration == 0) & is_among(sheet.text(nodes_key), ("", "none assigned")))
-    sheet.never_ran[NEVER_STARTED] = ~started
-    running = started & is_among(sheet.text("state"), ("running", "suspended"))
-    if "end" in sheet and "state" not in sheet:
+        started &= ~((duration == 0) & is_among(raw.text(nodes_key), ("", "none assigned")))
+    raw.never_ran[NEVER_STARTED] = ~started
+    running = started & is_among(raw.text("state"), ("running", "suspended"))
+    if "end" in raw and "state" not in raw:
         running = started & np.isnan(end)
     if not key:
         duration = np.where(running, time_so_far(start, submit, end), duration)
@@ -97,23 +97,23 @@ def _durations(sheet: Sheet, submit: Floats, start: Floats, end: Floats) -> tupl
 
 
 def _with_resizes_apart(
-    sheet: Sheet, runs: _Runs, end: Floats, earlier: NDArray[np.intp], clock_change: float
+    raw: RawTable, runs: _Runs, end: Floats, earlier: NDArray[np.intp], clock_change: float
 ) -> _Runs:
     """The row after a resize has the resize as its Submit, but the job's Start and Elapsed."""
     submit, start, duration, limit = runs
     before = submit - start
-    resized = (before > 0) & (start + duration >= submit) & sheet.keep
-    continues = (before > 0) & (earlier >= 0) & (start[earlier] < submit) & sheet.keep
+    resized = (before > 0) & (start + duration >= submit) & raw.keep
+    continues = (before > 0) & (earlier >= 0) & (start[earlier] < submit) & raw.keep
     continues &= resized | (end[earlier] == submit)
     # With no row before it, a lesser gap may as well come from clocks going back.
     alone = resized & ~continues & (before > clock_change)
     if continues.any():
-        sheet.notes.append(
+        raw.notes.append(
             "What a job ran after a resize is a task of its own, which arrives at the resize "
             f"({counted(continues.sum(), 'row')})."
         )
     if alone.any():
-        sheet.notes.append(
+        raw.notes.append(
             "A resized job whose earlier rows are missing has its last size throughout, and "
             f"arrives at its start ({counted(alone.sum(), 'job')}); --duplicates lists them."
         )
@@ -128,34 +128,34 @@ def _with_resizes_apart(
     )
 
 
-def _when_eligible(sheet: Sheet, submit: Floats, eligible: Floats) -> Floats:
-    if held := np.count_nonzero((eligible > submit) & sheet.keep):
-        sheet.notes.append(
+def _when_eligible(raw: RawTable, submit: Floats, eligible: Floats) -> Floats:
+    if held := np.count_nonzero((eligible > submit) & raw.keep):
+        raw.notes.append(
             "A job that was held, as by a dependency, arrives and starts to wait when it became "
             f"eligible ({counted(held, 'job')})."
         )
     return np.where(eligible > submit, eligible, submit)
 
 
-def _waits(sheet: Sheet, submit: Floats, start: Floats) -> Floats:
+def _waits(raw: RawTable, submit: Floats, start: Floats) -> Floats:
     wait = start - submit
-    sheet.refuse(wait < -_LONGEST_CLOCK_CHANGE_S, "start", "is before the submission")
-    if backwards := np.count_nonzero((wait < 0) & sheet.keep):
-        sheet.notes.append(
+    raw.refuse(wait < -_LONGEST_CLOCK_CHANGE_S, "start", "is before the submission")
+    if backwards := np.count_nonzero((wait < 0) & raw.keep):
+        raw.notes.append(
             "A start before the submission, as when clocks go back, leaves the wait unknown "
             f"({counted(backwards, 'job')})."
         )
     return np.where(wait < 0, np.nan, wait)
 
 
-def _time_limit(sheet: Sheet) -> Floats:
-    key = sheet.first_of("timelimitraw", "timelimit")
+def _time_limit(raw: RawTable) -> Floats:
+    key = raw.first_of("timelimitraw", "timelimit")
     if key is None:
-        sheet.notes.append("It has no Timelimit, so schedulers see true durations.")
-        return np.full(len(sheet), np.nan)
-    cells = sheet.text(key)
-    sheet.columns[key] = pc.if_else(is_among(cells, _NO_LIMIT), "", cells)
-    limit = span(sheet, key, {"": 60})
+        raw.notes.append("It has no Timelimit, so schedulers see true durations.")
+        return np.full(len(raw), np.nan)
+    cells = raw.text(key)
+    raw.columns[key] = pc.if_else(is_among(cells, _NO_LIMIT), "", cells)
+    limit = span(raw, key, {"": 60})
     return np.where(limit > 0, limit, np.nan)
 
 

@@ -8,7 +8,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.plurals import counted
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, settings
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 
 _FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
 
@@ -17,7 +17,7 @@ def looks_like(head: str) -> bool:
     return all(re.search(rf"(?<!\S){key}=", head, re.I) for key in ("NodeName", "CPUTot"))
 
 
-def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     hosts: list[Host] = []
     for number, line in enumerate(text.decode().split("\n"), start=1):
         values = {} if line.lstrip().startswith("#") else settings(_FREE_TEXT.sub("", line))
@@ -41,9 +41,9 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
         host.partitions = set(values.get("partitions", "").split(",")) - {"", "(null)"}
         has_gpus = "gpu" in values.get("gres", "")
         disagreeing += "gres/gpu" in values.get("cfgtres", "") and not has_gpus
-    sheet, nodes = decode(hosts, name, options)
+    raw, nodes = decode(hosts, name, options)
     if disagreeing:
-        sheet.notes.append(
+        raw.notes.append(
             f"GPUs in CfgTRES but not in Gres do not count ({counted(disagreeing, 'node')})."
         )
-    return sheet, nodes
+    return raw, nodes

@@ -9,7 +9,7 @@ from schedlab_core.plurals import counted
 from schedlab_core.traces.formats.sinfo_widths import fills_memory_title, full_columns
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 
 _COMMAND = "sinfo --Node --format='%N|%P|%c|%m|%G'"
 _KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus"}
@@ -29,7 +29,7 @@ def looks_like(head: str) -> bool:
     return any(map(_is_header, head.split("\n", 20)[:20]))
 
 
-def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     lines = list(enumerate(text.decode().split("\n"), start=1))
     first, header = next((pair for pair in lines if _is_header(pair[1])), (0, ""))
     separator = next((mark for mark in "|;," if mark in header), None)
@@ -74,16 +74,16 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
             else:
                 by_name[host_name] = Host(number, host_name, values, set(partitions))
                 hosts.append(by_name[host_name])
-    sheet, nodes = decode(hosts, name, options)
-    sheet.count_unparsed("listed again for another partition", rows - len(hosts))
+    raw, nodes = decode(hosts, name, options)
+    raw.count_unparsed("listed again for another partition", rows - len(hosts))
     if doubtful:
-        sheet.notes.append(
+        raw.notes.append(
             "sinfo cuts MEMORY to its column's width, so one that fills it may have lost digits "
             f"({counted(doubtful, 'row')}); `{_COMMAND}` cuts nothing."
         )
     if "gres" not in keys:
-        sheet.notes.append(f"It has no GRES column, so no node has GPUs; `{_COMMAND}` has one.")
-    return sheet, nodes
+        raw.notes.append(f"It has no GRES column, so no node has GPUs; `{_COMMAND}` has one.")
+    return raw, nodes
 
 
 def _cells(line: str, separator: str | None) -> list[str]:

@@ -9,10 +9,10 @@ from itertools import chain
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
-from schedlab_core.files import limits
+from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in, settings
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Sheet
+from schedlab_core.traces.raw_table import RawTable
 
 _TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
 _NODE_KEYS = (
@@ -28,7 +28,7 @@ def looks_like(head: str) -> bool:
     return bool(re.search(r"^[ \t]*(NodeName|ClusterName|SlurmctldHost) ?=", head, re.I | re.M))
 
 
-def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     hosts: list[Host] = []
     defaults: dict[str, str] = {}
     groups: list[tuple[int, dict[str, str]]] = []
@@ -61,10 +61,10 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]
         raise InputError(f"{name}: lists no nodes, and {not_read}; use `scontrol show nodes`")
     _join_partitions(hosts, groups, name)
     schedules_memory = not selected or any("memory" in each for each in selected)
-    sheet, nodes = decode(hosts, name, options, schedules_memory)
+    raw, nodes = decode(hosts, name, options, schedules_memory)
     if included:
-        sheet.notes.append(f"Nodes may be missing: {not_read}.")
-    return sheet, nodes
+        raw.notes.append(f"Nodes may be missing: {not_read}.")
+    return raw, nodes
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -103,10 +103,10 @@ def _join_partitions(
         lists = [by_name.get(item) or sets.get(item.upper(), []) for item in items]
         lists += [by_feature[feature]] if feature else []
         named += sum(len(each) or 1 for each in lists)
-        if named > limits.MAX_MEMBERSHIPS:
+        if named > bounds.MAX_MEMBERSHIPS:
             raise InputError(
                 f"{name}, line {line}: its partitions and sets name more than the limit of "
-                f"{limits.MAX_MEMBERSHIPS:,} nodes in all; use `scontrol show nodes`"
+                f"{bounds.MAX_MEMBERSHIPS:,} nodes in all; use `scontrol show nodes`"
             )
         return list(chain(*lists))
 

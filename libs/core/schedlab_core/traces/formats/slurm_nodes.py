@@ -14,11 +14,13 @@ from schedlab_core.errors import InputError
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
 from schedlab_core.tables import SHARED_GRES, node_table
-from schedlab_core.traces.formats.base import MAX_CORES, names, node_gpus
+from schedlab_core.task_columns import MAX_CORES
+from schedlab_core.traces.formats import bounds
+from schedlab_core.traces.formats.base import names, node_gpus
 from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gres_counts
 from schedlab_core.traces.numbers import amount, integers, matches
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import Floats, Sheet
+from schedlab_core.traces.raw_table import Floats, RawTable
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.units import MILLI
 
@@ -50,15 +52,15 @@ def hosts_in(ranges: str, name: str, line: int, so_far: int = 0) -> list[str]:
         hosts = expand_hosts(ranges)
     except ValueError as error:
         raise InputError(f"{name}, line {line}: {ranges[:60]!r} {error}") from None
-    if so_far + len(hosts) > limits.MAX_NODES:
-        raise InputError(f"{name}: names more than the limit of {limits.MAX_NODES:,} nodes")
+    if so_far + len(hosts) > bounds.MAX_NODES:
+        raise InputError(f"{name}: names more than the limit of {bounds.MAX_NODES:,} nodes")
     limits.expect(name, (so_far + len(hosts)) * _PER_HOST)
     return hosts
 
 
 def decode(
     hosts: list[Host], name: str, options: ReadOptions, schedules_memory: bool = True
-) -> tuple[Sheet, pa.Table]:
+) -> tuple[RawTable, pa.Table]:
     keys = [header.lower() for header in _HEADERS]
     cells = [
         {key: host.values[key] for key in keys if key in host.values} | {"nodename": host.name}
@@ -68,28 +70,26 @@ def decode(
     texts = chain(*(each.values() for each in cells), *(host.partitions for host in hosts))
     limits.check_size(name, sum(map(len, texts)))
     records = [(f"line {host.line}", each) for host, each in zip(hosts, cells, strict=True)]
-    sheet = Sheet.from_records(records, _HEADERS, name, options)
-    sheet.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
-    skip_totals(sheet, "nodename")
-    sheet.skip(matches(sheet.text("state"), "(?i)^future"), "not yet installed (FUTURE)")
+    raw = RawTable.from_records(records, _HEADERS, name, options)
+    raw.usual_decimal = None  # Slurm writes none, so a spreadsheet has been at work
+    skip_totals(raw, "nodename")
+    raw.skip(matches(raw.text("state"), "(?i)^future"), "not yet installed (FUTURE)")
     in_none = np.array([not host.partitions for host in hosts], bool)
     if not in_none.all():
-        sheet.skip(in_none, "in no partition")
-    out = matches(sheet.text("state"), "(?i)(^|[+])(down|drain|drng|fail|maint)") & sheet.keep
+        raw.skip(in_none, "in no partition")
+    out = matches(raw.text("state"), "(?i)(^|[+])(down|drain|drng|fail|maint)") & raw.keep
     if out.any():
-        sheet.notes.append(
-            f"Down or drained nodes count as working ({counted(out.sum(), 'node')})."
-        )
-    gpus, *shared = (_gres(sheet, kind) for kind in ("gpu", "shard", "mps"))
+        raw.notes.append(f"Down or drained nodes count as working ({counted(out.sum(), 'node')}).")
+    gpus, *shared = (_gres(raw, kind) for kind in ("gpu", "shard", "mps"))
     if mixed := sum(len(found) > 1 for found in gpus):
-        sheet.notes.append(
+        raw.notes.append(
             f"GPUs of mixed models count as their node's commonest ({counted(mixed, 'node')})."
         )
-    return sheet, node_table(
-        node=names(sheet, "nodename"),
-        cpu_milli=integers(_cpus_for_jobs(sheet), MILLI),
-        memory_mib=integers(_memory_for_jobs(sheet, schedules_memory)),
-        gpus=node_gpus(sheet, "gres", np.array([found.total() for found in gpus], float)),
+    return raw, node_table(
+        node=names(raw, "nodename"),
+        cpu_milli=integers(_cpus_for_jobs(raw), MILLI),
+        memory_mib=integers(_memory_for_jobs(raw, schedules_memory)),
+        gpus=node_gpus(raw, "gres", np.array([found.total() for found in gpus], float)),
         gpu_model=[max(found, key=found.__getitem__, default="") for found in gpus],
         labels=["|".join(host.partitions) for host in hosts],
         **{
@@ -100,28 +100,28 @@ def decode(
     )
 
 
-def _memory_for_jobs(sheet: Sheet, is_scheduled: bool) -> Floats:
-    memory = amount(sheet, "realmemory", MIB_PER, blank=np.nan)
+def _memory_for_jobs(raw: RawTable, is_scheduled: bool) -> Floats:
+    memory = amount(raw, "realmemory", MIB_PER, blank=np.nan)
     if not is_scheduled:
-        sheet.notes.append("Memory is unlimited, as SelectTypeParameters does not schedule it.")
-        return np.full(len(sheet), np.nan)
+        raw.notes.append("Memory is unlimited, as SelectTypeParameters does not schedule it.")
+        return np.full(len(raw), np.nan)
     # 1 is what Slurm shows where RealMemory is not set. It limits only a Slurm that allocates it.
-    if not matches(sheet.text("allocmem"), "^[1-9]").any():
+    if not matches(raw.text("allocmem"), "^[1-9]").any():
         memory = np.where(memory == 1, np.nan, memory)
-    if unlimited := np.count_nonzero(np.isnan(memory) & sheet.keep):
-        sheet.notes.append(
+    if unlimited := np.count_nonzero(np.isnan(memory) & raw.keep):
+        raw.notes.append(
             f"Memory is unlimited where RealMemory is not set ({counted(unlimited, 'node')})."
         )
-    return np.maximum(memory - amount(sheet, "memspeclimit", blank=0), 0)
+    return np.maximum(memory - amount(raw, "memspeclimit", blank=0), 0)
 
 
-def _cpus_for_jobs(sheet: Sheet) -> Floats:
+def _cpus_for_jobs(raw: RawTable) -> Floats:
     """Without the specialised cores, which are kept for the system."""
 
     def count(key: str, blank: float | None) -> Floats:
-        return amount(sheet, key, blank=blank, most=MAX_CORES, whole=True)
+        return amount(raw, key, blank=blank, most=MAX_CORES, whole=True)
 
-    cpus, kept, lists = count("cpus", None), count("corespeccount", 0), sheet.text("cpuspeclist")
+    cpus, kept, lists = count("cpus", None), count("corespeccount", 0), raw.text("cpuspeclist")
     listed = np.flatnonzero((kept == 0) & matches(lists, "."))
     if not kept.any() and not len(listed):
         return cpus
@@ -131,7 +131,7 @@ def _cpus_for_jobs(sheet: Sheet) -> Floats:
     cores_in = cache(_cores_in)
     kept = kept.copy()
     kept[listed] = [cores_in(lists[row].as_py(), int(cpus_per_core[row])) for row in listed]
-    sheet.refuse(np.isnan(kept), "cpuspeclist", "is not a list of CPUs such as 0-3,32")
+    raw.refuse(np.isnan(kept), "cpuspeclist", "is not a list of CPUs such as 0-3,32")
     return np.maximum(cpus - np.nan_to_num(kept) * cpus_per_core, 0)
 
 
@@ -147,13 +147,13 @@ def _cores_in(cpu_list: str, cpus_per_core: int) -> float:
     return count
 
 
-def _gres(sheet: Sheet, kind: str) -> list[Counter[str]]:
-    cells = sheet.text("gres").to_pylist()
+def _gres(raw: RawTable, kind: str) -> list[Counter[str]]:
+    cells = raw.text("gres").to_pylist()
     parsed: dict[str, Counter[str]] = {}
     for gres in set(cells):
         with suppress(ValueError):
             parsed[gres] = gres_counts(gres, kind)
-    sheet.refuse(
+    raw.refuse(
         np.array([gres not in parsed for gres in cells], bool),
         "gres",
         "is cut short, or is not a list such as gpu:a100:4",

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.files import limits
+from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.numbers import matches, quantities
-from schedlab_core.traces.sheet import Floats, Mask, as_mask
+from schedlab_core.traces.raw_table import Floats, Mask, as_mask
 
 MIB_PER = {prefix: 1024.0**power for power, prefix in enumerate("kmgtp", start=-1)}
 """Slurm's sizes are binary."""
@@ -28,8 +28,8 @@ def expand_hosts(hosts: str) -> list[str]:
         texts = re.split(r"[\[\]]", host)
         brackets = [_ranges(text) for text in texts[1::2]]
         count = math.prod(sum(len(numbers) for numbers, _ in ranges) for ranges in brackets)
-        if len(names) + count > limits.MAX_NODES:
-            raise ValueError(f"names more than the limit of {limits.MAX_NODES:,} nodes")
+        if len(names) + count > bounds.MAX_NODES:
+            raise ValueError(f"names more than the limit of {bounds.MAX_NODES:,} nodes")
         if count > 1 and len("".join(texts[::2])) + len(brackets) > _LONGEST_HOST_NAME:
             raise ValueError(f"gives names of more than {_LONGEST_HOST_NAME} characters")
         choices = [[text] for text in texts]

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
 from schedlab_core.tables import task_table
+from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.base import NEVER_STARTED, micros
 from schedlab_core.traces.numbers import checked, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.sheet import BAD_ROW, Floats, Mask, Sheet, as_mask
+from schedlab_core.traces.raw_table import BAD_ROW, Floats, Mask, RawTable, as_mask
 from schedlab_core.units import MAX_SECONDS, MILLI
 
 FIELDS = (
@@ -31,61 +32,59 @@ def looks_like(head: str) -> bool:
     return bool(re.search(r"^[ \t]*\d+([ \t]+-?[\d.]+){17}([ \t]|$)|^; *MaxProcs:", head, re.M))
 
 
-def read(text: bytes, name: str, options: ReadOptions) -> tuple[Sheet, pa.Table]:
-    sheet = _split(text, name, options)
-    sheet.processors = _stated(text, "MaxProcs") or _stated(text, "MaxNodes")
+def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
+    raw = _split(text, name, options)
+    raw.processors = _stated(text, "MaxProcs") or _stated(text, "MaxNodes")
     if start := _stated(text, "UnixStartTime"):
-        sheet.origin = datetime.fromtimestamp(start, UTC)
-    status = number(sheet, "status")
-    submit = _known(sheet, "submit")
-    run_time = _join_parts(
-        sheet, np.isin(status, _PARTS_OF_A_JOB), submit, _known(sheet, "run_time")
-    )
-    sheet.skip(np.isnan(submit), "unknown submission time")
+        raw.origin = datetime.fromtimestamp(start, UTC)
+    status = number(raw, "status")
+    submit = _known(raw, "submit")
+    run_time = _join_parts(raw, np.isin(status, _PARTS_OF_A_JOB), submit, _known(raw, "run_time"))
+    raw.skip(np.isnan(submit), "unknown submission time")
     requested, allocated = (
-        _known(sheet, key, most=limits.MAX_WORKERS, whole=True)
+        _known(raw, key, most=bounds.MAX_WORKERS, whole=True)
         for key in ("requested_processors", "allocated_processors")
     )
     workers = np.where(requested > 0, requested, allocated)
-    sheet.skip(~(workers > 0), "unknown number of processors")
-    sheet.never_ran[NEVER_STARTED] = np.isnan(run_time) & (status == _CANCELLED)
-    estimate = _known(sheet, "requested_time")
-    sheet.notes.append("Each processor is a worker of one core. Memory is not read.")
-    return sheet, task_table(
-        task=sheet.text("job"),
+    raw.skip(~(workers > 0), "unknown number of processors")
+    raw.never_ran[NEVER_STARTED] = np.isnan(run_time) & (status == _CANCELLED)
+    estimate = _known(raw, "requested_time")
+    raw.notes.append("Each processor is a worker of one core. Memory is not read.")
+    return raw, task_table(
+        task=raw.text("job"),
         submit_us=micros(submit),
         duration_us=micros(run_time),
-        cpu_milli=np.full(len(sheet), MILLI),
+        cpu_milli=np.full(len(raw), MILLI),
         workers=integers(workers),
         estimate_us=micros(np.where(estimate > 0, estimate, np.nan)),
-        user=sheet.text("user"),
-        recorded_wait_us=micros(np.where(np.isnan(run_time), np.nan, _known(sheet, "wait"))),
+        user=raw.text("user"),
+        recorded_wait_us=micros(np.where(np.isnan(run_time), np.nan, _known(raw, "wait"))),
     )
 
 
-def _join_parts(sheet: Sheet, is_part: Mask, submit: Floats, run_time: Floats) -> Floats:
+def _join_parts(raw: RawTable, is_part: Mask, submit: Floats, run_time: Floats) -> Floats:
     """A preempted job may have a row for each part, and perhaps one for the whole as well.
 
     Where it has none, its first part stands for it. Returns the run times of whole jobs.
     """
     if not is_part.any():
         return run_time
-    jobs = np.asarray(pc.dictionary_encode(sheet.text("job")).combine_chunks().indices)
+    jobs = np.asarray(pc.dictionary_encode(raw.text("job")).combine_chunks().indices)
     is_part = is_part | (np.isin(jobs, jobs[is_part]) & np.isnan(submit))
-    sheet.skip(is_part & np.isin(jobs, jobs[~is_part]), "part of a job that has its own row")
-    rows = np.flatnonzero(is_part & sheet.keep)
+    raw.skip(is_part & np.isin(jobs, jobs[~is_part]), "part of a job that has its own row")
+    rows = np.flatnonzero(is_part & raw.keep)
     _, firsts, owners = np.unique(jobs[rows], return_index=True, return_inverse=True)
     joined = run_time.copy()
     joined[rows[firsts]] = np.minimum(np.bincount(owners, run_time[rows]), MAX_SECONDS)
     is_part[rows[firsts]] = False
-    sheet.skip(is_part, "later part of a job, added to its first", gpu_hours=0.0)
+    raw.skip(is_part, "later part of a job, added to its first", gpu_hours=0.0)
     return joined
 
 
-def _known(sheet: Sheet, key: str, most: float = MAX_SECONDS, whole: bool = False) -> Floats:
-    values = number(sheet, key)
+def _known(raw: RawTable, key: str, most: float = MAX_SECONDS, whole: bool = False) -> Floats:
+    values = number(raw, key)
     known = np.where(values == -1, np.nan, values)
-    return checked(sheet, key, known, blank=np.nan, most=most, whole=whole)
+    return checked(raw, key, known, blank=np.nan, most=most, whole=whole)
 
 
 def _stated(text: bytes, label: str) -> int | None:
@@ -93,7 +92,7 @@ def _stated(text: bytes, label: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
+def _split(text: bytes, name: str, options: ReadOptions) -> RawTable:
     limits.expect(name, _PER_LINE * limits.count_line_ends(text))
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     lines = pc.ascii_trim(lines, " \t\x1a")
@@ -110,16 +109,14 @@ def _split(text: bytes, name: str, options: ReadOptions) -> Sheet:
     columns = {key: pc.list_element(rows, index) for index, key in enumerate(FIELDS)}
     for key in ("user", "group", "executable", "queue", "partition"):
         columns[key] = pc.if_else(pc.equal(columns[key], "-1"), "", columns[key])
-    sheet = Sheet(pa.table(columns), name, options, lambda row: f"line {whole_lines[row]}")
+    raw = RawTable(pa.table(columns), name, options, lambda row: f"line {whole_lines[row]}")
     for index, key in enumerate(FIELDS, start=1):
-        sheet.headers[key] = f"{index} ({key})"
+        raw.headers[key] = f"{index} ({key})"
     if wide.any():
-        sheet.notes.append(
-            f"Fields past {len(FIELDS)} are not read ({counted(wide.sum(), 'row')})."
-        )
+        raw.notes.append(f"Fields past {len(FIELDS)} are not read ({counted(wide.sum(), 'row')}).")
     if ragged := int(np.count_nonzero(~whole)):
         first = whole.argmin()
         problem = f"line {line_numbers[first]}: has {widths[first]} fields, but SWF has 18"
-        sheet.refuse_row(problem, ragged)
-        sheet.count_unparsed(BAD_ROW, ragged)
-    return sheet
+        raw.refuse_row(problem, ragged)
+        raw.count_unparsed(BAD_ROW, ragged)
+    return raw

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.errors import InputError
+from schedlab_core.tables import column_key
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.trace import Count
 
@@ -27,11 +28,6 @@ TOTALS_LABEL = re.compile(r"((grand )?total[ei]?s?|sum(me|a)?|gesamt(summe|ergeb
 SKIP_HINT = "Mend it, or skip such rows with `skip_bad_rows: true` (--skip-bad-rows)"
 
 
-def column_key(header: str) -> str:
-    """One spelling for headers that differ by letter case or by what parts their words."""
-    return re.sub(r"[\s_/-]+", "_", header.strip(" \t\xa0\ufeff\u200b\"'").lower())
-
-
 def as_mask(flags: Any) -> Mask:
     return np.asarray(pc.fill_null(flags, False))
 
@@ -40,7 +36,7 @@ def as_floats(numbers: Any) -> Floats:
     return np.asarray(numbers.cast(pa.float64(), safe=False))
 
 
-class Sheet:
+class RawTable:
     """Columns go by `column_key`. Readers mark rows to skip, and the rest are kept at the end."""
 
     def __init__(
@@ -50,6 +46,8 @@ class Sheet:
         self.options = options
         self.headers = {column_key(header): header for header in table.column_names}
         self.columns = dict(zip(map(column_key, table.column_names), table.columns, strict=True))
+        self.further: dict[str, pa.ChunkedArray] = {}
+        """Columns for plugins. They follow the rows, and have no say in how the others are read."""
         self.rows_read: int = table.num_rows
         self.keep: Mask = np.ones(table.num_rows, bool)
         self.skipped: dict[str, Count] = {}
@@ -76,7 +74,7 @@ class Sheet:
         headers: Iterable[str],
         name: str,
         options: ReadOptions,
-    ) -> "Sheet":
+    ) -> "RawTable":
         """From (place, cells by lower-case header) pairs, for formats that are not tables."""
         columns = {
             header: pa.array([cells.get(header.lower(), "") for _, cells in records], pa.string())
@@ -92,6 +90,10 @@ class Sheet:
 
     def first_of(self, *keys: str) -> str | None:
         return next((key for key in keys if key in self), None)
+
+    def set_aside(self, keys: Iterable[str]) -> None:
+        """Makes these the further columns."""
+        self.further = {key: self.columns.pop(key) for key in keys}
 
     def place(self, row: int) -> str:
         return self._place(int(self._source_rows[row]))
@@ -140,7 +142,7 @@ class Sheet:
         self.keep &= ~rows
 
     def count_unparsed(self, reason: str, rows: int) -> None:
-        """Rows of the file that never became rows of the sheet."""
+        """Rows of the file that never became rows of the table."""
         self.rows_read += rows
         self._count(reason, rows, None)
 
@@ -154,8 +156,8 @@ class Sheet:
         self.rows_read += int(counts.sum()) - len(self)
         self._take(np.repeat(np.arange(len(self)), counts))
 
-    def lenient_copy(self) -> "Sheet":
-        """For trying a reading: it skips what makes no sense, and leaves this sheet as it is."""
+    def lenient_copy(self) -> "RawTable":
+        """For trying a reading: it skips what makes no sense, and leaves this table as it is."""
         other = copy.copy(self)
         other.options = self.options.model_copy(update={"skip_bad_rows": True})
         other.columns, other.keep = dict(self.columns), self.keep.copy()
@@ -164,6 +166,7 @@ class Sheet:
 
     def _take(self, rows: NDArray[np.int64]) -> None:
         self.columns = {key: column.take(rows) for key, column in self.columns.items()}
+        self.further = {key: column.take(rows) for key, column in self.further.items()}
         self._source_rows, self.keep = self._source_rows[rows], self.keep[rows]
 
     def _count(self, reason: str, rows: int, gpu_hours: float | None) -> None:

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files.csv_text import unguard
+from schedlab_core.tables import column_key
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats.base import names
 from schedlab_core.traces.numbers import Units, checked, is_among, map_text, matches, number
 from schedlab_core.traces.options import Column, ReadOptions
-from schedlab_core.traces.sheet import Floats, Sheet, column_key
+from schedlab_core.traces.raw_table import Floats, RawTable
 from schedlab_core.traces.times import NO_DATE, Calendar, holds_dates, seconds
 from schedlab_core.units import MAX_SECONDS, MIB_PER, SECONDS_PER
 
@@ -42,66 +43,62 @@ def key_of(options: ReadOptions, ours: str) -> str:
 
 
 class Columns:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
-        self.calendar = Calendar(sheet)
-        self.keys = {ours: key_of(sheet.options, ours) for ours in sheet.options.columns}
+    def __init__(self, raw: RawTable) -> None:
+        self.raw = raw
+        self.calendar = Calendar(raw)
+        self.keys = {ours: key_of(raw.options, ours) for ours in raw.options.columns}
         for ours in self.keys:
             if (value := self.source(ours).value) is not None:
                 self.keys[ours] = key = f"columns.{ours}"
-                sheet.columns[key] = pa.chunked_array([pa.repeat(value.strip(), len(sheet))])
-                sheet.headers[key] = key
+                raw.columns[key] = pa.chunked_array([pa.repeat(value.strip(), len(raw))])
+                raw.headers[key] = key
             if ours in MOMENTS:
                 self._blank_out_open_cells(ours)
 
     def __contains__(self, ours: str) -> bool:
-        return self.key(ours) in self.sheet
+        return self.key(ours) in self.raw
 
     def key(self, ours: str) -> str:
         return self.keys.get(ours, ours)
 
     def source(self, ours: str) -> Column:
-        return source_of(self.sheet.options, ours)
+        return source_of(self.raw.options, ours)
 
     def names(self, ours: str) -> Any:
         if ours in self:
-            return self._unguarded(names(self.sheet, self.key(ours)))
-        return pa.array(np.arange(1, len(self.sheet) + 1)).cast(pa.string())
+            return unguarded(self.raw, names(self.raw, self.key(ours)))
+        return pa.array(np.arange(1, len(self.raw) + 1)).cast(pa.string())
 
-    def texts(self, *ours: str) -> dict[str, Any]:
-        return {
-            name: self._unguarded(self.sheet.text(self.key(name))) for name in ours if name in self
-        }
+    def text(self, ours: str) -> Any:
+        return unguarded(self.raw, self.raw.text(self.key(ours)))
 
     def number(self, ours: str) -> Floats:
-        return self._scaled(ours, number(self.sheet, self.key(ours), self._units(ours)))
+        return self._scaled(ours, number(self.raw, self.key(ours), self._units(ours)))
 
     def amount(self, ours: str, **bounds: Any) -> Floats:
-        return checked(self.sheet, self.key(ours), self.number(ours), **bounds)
+        return checked(self.raw, self.key(ours), self.number(ours), **bounds)
 
     def seconds(self, ours: str) -> Floats:
         """Unchecked, so it may be `inf`."""
-        sheet, key, first_part = self.sheet, self.key(ours), self._clock_unit(ours)
-        if not first_part and ours in self and not pa.types.is_floating(sheet.columns[key].type):
-            cells = sheet.text(key)
+        raw, key, first_part = self.raw, self.key(ours), self._clock_unit(ours)
+        if not first_part and ours in self and not pa.types.is_floating(raw.columns[key].type):
+            cells = raw.text(key)
             doubtful = matches(cells, r"^(\d*[1-9]\d*:[0-5]\d|0+:(0[1-9]|[1-5]\d))$")
             # A length with days before it shows Slurm's notation, where two parts are MM:SS.
             if doubtful.any() and not matches(cells, r"^\d+-\d+:\d\d:\d\d$").any():
                 self._refuse_doubt(
                     ours, int(doubtful.argmax()), "hours and minutes", "hh:mm", "mm:ss"
                 )
-        return self._scaled(ours, seconds(sheet, key, self._units(ours), first_part == "h"))
+        return self._scaled(ours, seconds(raw, key, self._units(ours), first_part == "h"))
 
     def span(self, ours: str, blank: float = np.nan) -> Floats:
-        return checked(
-            self.sheet, self.key(ours), self.seconds(ours), blank=blank, most=MAX_SECONDS
-        )
+        return checked(self.raw, self.key(ours), self.seconds(ours), blank=blank, most=MAX_SECONDS)
 
     @cached_property
     def is_dated(self) -> bool:
         if "%" in (self.source("submit_s").unit or ""):
             return not self._clock_unit("submit_s")
-        return "submit_s" in self and holds_dates(self.sheet, self.key("submit_s"))
+        return "submit_s" in self and holds_dates(self.raw, self.key("submit_s"))
 
     def moments(self) -> dict[str, Floats]:
         """The submission, and the start and the end if they are mapped. NaN where there is none."""
@@ -114,7 +111,7 @@ class Columns:
         }
         self._check_plain_numbers(found)
         return {
-            ours: checked(self.sheet, self.key(ours), values, blank=np.nan, most=MAX_SECONDS)
+            ours: checked(self.raw, self.key(ours), values, blank=np.nan, most=MAX_SECONDS)
             for ours, values in found.items()
         }
 
@@ -123,16 +120,16 @@ class Columns:
             ours for ours in moments if not (self.source(ours).unit or self.source(ours).scale)
         ]
         if plain and (other := other_reading(np.concatenate([moments[ours] for ours in plain]))):
-            cells = self.sheet.text(self.key(plain[0]))
+            cells = self.raw.text(self.key(plain[0]))
             doubtful = matches(cells, r"^[\d., ]+([eE]\+?\d+)?$")
             if doubtful.any():
                 self._refuse_doubt(plain[0], int(doubtful.argmax()), *other, "s")
 
     def _refuse_doubt(self, ours: str, row: int, meaning: str, unit: str, usual: str) -> None:
-        sheet, key = self.sheet, self.key(ours)
-        header = sheet.headers[key]
+        raw, key = self.raw, self.key(ours)
+        header = raw.headers[key]
         raise InputError(
-            f"{sheet.name}, {sheet.place(row)}, column {header}: {sheet.text(key)[row].as_py()!r} "
+            f"{raw.name}, {raw.place(row)}, column {header}: {raw.text(key)[row].as_py()!r} "
             f"may be {meaning}. If it is, give the unit {unit}, and otherwise {usual}, as in "
             f'`columns: {{{ours}: {{column: {header}, unit: "{unit}"}}}}` '
             f"(--column '{ours}={header}:{unit}')"
@@ -141,11 +138,11 @@ class Columns:
     def _blank_out_open_cells(self, ours: str) -> None:
         given = self.source(ours).open or []
         marks = [mark.lower() for mark in ([given] if isinstance(given, str) else given)]
-        if marks or self.sheet.columns[self.key(ours)].type == pa.string():
-            cells = self.sheet.text(self.key(ours))
+        if marks or self.raw.columns[self.key(ours)].type == pa.string():
+            cells = self.raw.text(self.key(ours))
             # A column that has blanks is often saved with decimals.
             is_open = is_among(cells, (*NO_DATE, *marks, *(f"{mark}.0" for mark in marks)))
-            self.sheet.columns[self.key(ours)] = pc.if_else(is_open, "", cells)
+            self.raw.columns[self.key(ours)] = pc.if_else(is_open, "", cells)
 
     def _clock_unit(self, ours: str) -> str | None:
         return _CLOCK_UNITS.get(self.source(ours).unit or "") if ours.endswith("_s") else None
@@ -157,7 +154,7 @@ class Columns:
         if unit.lower() not in units:
             clocks = ("hh:mm", "mm:ss") if ours.endswith("_s") else ()
             raise InputError(
-                f"{self.sheet.name}: columns.{ours} has the unknown unit {unit!r}; "
+                f"{self.raw.name}: columns.{ours} has the unknown unit {unit!r}; "
                 f"{suggest(unit.lower(), [*units, *clocks]).removesuffix('?')}, or give a `scale`"
             )
         return {**units, "": units[unit.lower()]}
@@ -170,8 +167,9 @@ class Columns:
         with np.errstate(over="ignore"):
             return np.round(values * (source.scale or 1), 9)
 
-    def _unguarded(self, cells: Any) -> Any:
-        """Our CSV files put an apostrophe before text that looks like a formula."""
-        if self.sheet.may_be_guarded and pc.any(pc.starts_with(cells, "'")).as_py():
-            return map_text(cells, unguard)
-        return cells
+
+def unguarded(raw: RawTable, cells: Any) -> Any:
+    """Take off the apostrophe that our CSV files put before text that looks like a formula."""
+    if raw.may_be_guarded and pc.any(pc.starts_with(cells, "'")).as_py():
+        return map_text(cells, unguard)
+    return cells

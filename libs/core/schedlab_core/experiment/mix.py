@@ -1,0 +1,73 @@
+"""An entry of `workload.mix`. Most of its keys come from the declared columns of a task."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, create_model, model_validator
+
+from schedlab_core.experiment.distribution import Distribution
+from schedlab_core.experiment.fields import Name, Names, not_bool
+from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.settings.section import Section
+from schedlab_core.task_columns import TASK_COLUMNS, TaskColumn, Unit
+from schedlab_core.units import Seconds, read_cores, read_mib, read_seconds
+
+MIX_COLUMNS = tuple(column for column in TASK_COLUMNS if column.in_mix)
+_READERS = {Unit.CORES: read_cores, Unit.MIB: read_mib, Unit.SECONDS: read_seconds}
+
+
+def _key(column: TaskColumn) -> Any:
+    """The type and the default of a column's key."""
+    if column.unit is Unit.LIST:
+        return Names, Field(default_factory=list, description=column.help)
+    if not column.is_number:
+        blank = "" if column.is_text else False
+        return type(blank), Field(blank, description=column.help)
+    plain = int if column.unit is Unit.WHOLE else float
+    bounds = Field(ge=plain(column.least), le=plain(column.most))
+    number: Any = Annotated[plain, bounds, _READERS.get(column.unit, not_bool)]
+    default = Field(column.default, description=column.help)
+    return number | None if column.default is None else number, default
+
+
+if TYPE_CHECKING:
+
+    class _Columns(Section):
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    _Columns = create_model(
+        "_Columns", __base__=Section, **{column.name: _key(column) for column in MIX_COLUMNS}
+    )
+
+
+class Shape(_Columns):
+    """One kind of task. Requests are per worker."""
+
+    name: Name = "task"
+    """Its tasks are NAME-N, where N is a task's place in the order of submission."""
+    weight: Annotated[float, Field(ge=0, le=1e12)] = 1
+    """How often it is drawn, relative to the others."""
+    # These two differ from a file's columns: `burst` draws them where they are left out.
+    duration_s: Seconds | Literal["inf"] | Distribution | None = None
+    """Needed under `poisson`. `inf` never ends."""
+    transmit_s: Seconds | None = None
+    """Time between its start and its work."""
+
+    @model_validator(mode="after")
+    def _whole_or_share(self) -> Self:
+        if (self.gpus > 1 and self.gpus % 1) or 0 < self.gpus < 0.001:
+            raise KeyProblem(
+                "gpus",
+                f"{self.gpus:g} is neither whole devices nor a share of one; "
+                "ask for a whole number, or for 0.001 to 0.999",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _workers_within_bounds(self) -> Self:
+        mend = f"than workers ({self.workers:,}); remove it, or change one of them"
+        if self.min_workers > self.workers:
+            raise KeyProblem("min_workers", f"{self.min_workers:,} is more {mend}")
+        if 0 < self.max_workers < self.workers:
+            raise KeyProblem("max_workers", f"{self.max_workers:,} is less {mend}")
+        return self
