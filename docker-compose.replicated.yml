@@ -20,7 +20,7 @@ x-server: &server
     retries: 3
     start_period: 5m
 
-x-worker: &worker
+x-stateless: &stateless
   environment: &servers
     SCHEDLAB_NATS_URL: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
 
@@ -65,21 +65,21 @@ services:
 
   gateway: *store
   metrics: *store
-  simulator: *worker
-  scheduler-bra: *worker
-  scheduler-dics: *worker
-  scheduler-kcss: *worker
-  scheduler-lrp: *worker
-  scheduler-odcs: *worker
-  scheduler-rccs: *worker
-  scheduler-random: *worker
-  scheduler-dot-product: *worker
-  scheduler-best-fit: *worker
-  scheduler-gpu-clustering: *worker
-  scheduler-gpu-packing: *worker
-  scheduler-fgd: *worker
-  scheduler-least-waste: *worker
-  scheduler-plugin: *worker
+  simulator: *stateless
+  scheduler-bra: *stateless
+  scheduler-dics: *stateless
+  scheduler-kcss: *stateless
+  scheduler-lrp: *stateless
+  scheduler-odcs: *stateless
+  scheduler-rccs: *stateless
+  scheduler-random: *stateless
+  scheduler-dot-product: *stateless
+  scheduler-best-fit: *stateless
+  scheduler-gpu-clustering: *stateless
+  scheduler-gpu-packing: *stateless
+  scheduler-fgd: *stateless
+  scheduler-least-waste: *stateless
+  scheduler-plugin: *stateless
 
 volumes:
   nats-1:

@@ -1,5 +1,7 @@
 """A scheduler that needs only nats-py and the stubs: `lrp`, hosted as the policy `standalone`.
 
+It hosts that with `basic`, and with `rounds`, which sets timers to start tasks once a round.
+
 python -m grpc_tools.protoc -I protos/schedlab/v1 --python_out examples/scheduler scheduler.proto
 python examples/scheduler/standalone.py [NATS_URL]
 
@@ -9,6 +11,7 @@ It takes one instant a window, and knows only the default scheduling. See docs/p
 
 import asyncio
 import contextlib
+import json
 import os
 import sys
 import uuid
@@ -18,7 +21,9 @@ import scheduler_pb2 as pb
 
 POLICY, REPLICA = "standalone", uuid.uuid4().hex
 UNLIMITED = 2**60
-START, REJECT = pb.DECISION_KIND_START, pb.DECISION_KIND_REJECT
+START, REJECT, WAKE = pb.DECISION_KIND_START, pb.DECISION_KIND_REJECT, pb.DECISION_KIND_WAKE
+SCHEDULERS = {"basic": {}, "rounds": {"round_s": 60}}  # and their parameters' defaults
+FEATURES = {"schedulers", "timers", "suspension", "resizing"}  # the last two oblige nothing
 RESOURCES = ("cpu", "memory", "disk")
 SUPPORTED = {"order": "fifo", "backfill": "greedy", "preemption": "none", "gpu_shortfall": "forbid"}
 
@@ -29,7 +34,7 @@ def rows(table):
 
 
 def append(decisions, **row):
-    for name in ("time", "kind", "task", "node", "devices", "reason"):
+    for name in ("time", "kind", "task", "node", "devices", "reason", "delay"):
         getattr(decisions, name).append(row.get(name, 0))
 
 
@@ -42,6 +47,9 @@ class Scheduler:
             raise ValueError(f"it needs {SUPPORTED}")
         if set(maxima) - {UNLIMITED} or set(opening.requests.workers) - {1}:
             raise ValueError("it knows no gangs and no quotas")
+        params = SCHEDULERS[opening.scheduler or "basic"]
+        params = params | json.loads(opening.scheduler_params_json or "{}")
+        self.round = max(round(float(params.get("round_s", 0)) * 1e6), 1)
         for node in self.nodes:
             node["free"] = {name: node[name] - node[f"reserved_{name}"] for name in RESOURCES}
             node["shares"] = [1000] * node["gpus"]
@@ -53,8 +61,12 @@ class Scheduler:
                 self.waiting[event["task"]] = self.requests[event["request"]]
             elif event["kind"] == pb.EVENT_KIND_TASK_FINISHED:
                 self.hold(*self.running.pop(event["task"]), sign=-1)
-            else:
+            elif event["kind"] != pb.EVENT_KIND_TIMER:
                 raise ValueError("it knows no faults")
+        if now % self.round:
+            if self.waiting:
+                append(reply.decisions, time=now, kind=WAKE, delay=-now % self.round)
+            return reply
         for task, request in list(self.waiting.items()):
             if fitting := [n for n, node in enumerate(self.nodes) if not self.lack(node, request)]:
                 best = max(fitting, key=lambda number: self.score(self.nodes[number]))
@@ -119,7 +131,7 @@ async def serve_trial(subscription):
                         response.reply.CopyFrom(scheduler.decide(request.window))
                     else:
                         raise ValueError("it takes no message over 512 KiB")
-                except ValueError as error:
+                except (TypeError, ValueError) as error:
                     response.failure = f"{POLICY} cannot run this trial: {error}"
             await message.respond(response.SerializeToString())
     await subscription.unsubscribe()
@@ -135,17 +147,23 @@ async def main(url=None):
     )
 
     async def describe(message):
-        status = pb.ReplicaStatus(replica=REPLICA, policies=[pb.HostedPolicy(name=POLICY)])
+        status = pb.ReplicaStatus(replica=REPLICA, features=FEATURES)
+        status.policies.add(name=POLICY)
+        for name, params in SCHEDULERS.items():
+            status.schedulers.add(name=name, params_json=json.dumps(params))
         await message.respond(status.SerializeToString())
 
-    await nc.subscribe("schedlab.scheduler.v1.replicas", cb=describe)
-    opens = await nc.subscribe(f"schedlab.scheduler.v1.open.{POLICY}", queue=POLICY)
+    async def accept(message):
+        subject = f"schedlab.events.{uuid.uuid4().hex}"
+        trials.create_task(serve_trial(await nc.subscribe(subject)))
+        accepted = pb.OpenResponse(replica=REPLICA, subject=subject, features=FEATURES)
+        await message.respond(accepted.SerializeToString())
+
     async with asyncio.TaskGroup() as trials:
-        async for message in opens.messages:
-            subject = f"schedlab.events.{uuid.uuid4().hex}"
-            trials.create_task(serve_trial(await nc.subscribe(subject)))
-            accepted = pb.OpenResponse(replica=REPLICA, subject=subject)
-            await message.respond(accepted.SerializeToString())
+        for tail in (POLICY, f"{POLICY}.rounds"):
+            await nc.subscribe(f"schedlab.scheduler.v1.open.{tail}", queue=POLICY, cb=accept)
+        await nc.subscribe("schedlab.scheduler.v1.replicas", cb=describe)
+        await asyncio.Future()  # until it is stopped
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def test_simulated_tasks_and_the_platforms_trials_stay_apart(prometheus):
     def queues(query):
         return {series["metric"]["queueName"] for series in ask(prometheus, QUERIES[query])}
 
-    assert queues("platform: Simulation time by policy, mean: A") == {"lrp"}
+    assert queues("platform: Simulation time by scheduler and policy, mean: A") == {"lrp"}
     simulated = queues("cluster: Mean wait of recent tasks, by queue: A")
     assert simulated == {"default", "research", "serving"}
 

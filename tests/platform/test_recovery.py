@@ -75,7 +75,7 @@ def test_a_trial_that_keeps_killing_its_simulator_fails_alone(platform, tmp_path
         simulator.start()
     run = platform.finish(run_id)
     assert (run.state, run.trials.succeeded) == (wire.RUN_STATE_FAILED, 1)
-    assert "trial 0: its worker was lost 2 times" in run.error
+    assert "trial 0: its simulator or scheduler was lost 2 times" in run.error
     folders = partial(simulator.folder.glob, "schedlab-inputs-*")
     wait_until(lambda: len(list(folders())) <= 1, "the dead ones' inputs to be removed", 20)
 

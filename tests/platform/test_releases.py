@@ -47,6 +47,8 @@ def test_its_results_are_read_and_its_queued_work_is_finished(name, request, tmp
     (tmp_path / "nodes.csv").write_bytes(NODES)
     expected = local_digests(described["experimentYaml"], {"nodes.csv": tmp_path / "nodes.csv"})
     assert platform.digests(runs["ordered"]) == expected
+    stored_trials = (platform.trials(runs[key]) for key in ("ended", "reported", "ordered"))
+    assert [trial.scheduler_label for (trial,) in stored_trials] == ["basic"] * 3
     # None had to start over.
     assert platform.sql("SELECT attempt FROM trials") == [(1,)] * 3
     for run_id in (runs["ended"], runs["reported"]):

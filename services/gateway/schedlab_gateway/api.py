@@ -16,7 +16,7 @@ from schedlab_gateway.access import caller
 from schedlab_gateway.auditor import Auditor
 from schedlab_gateway.dispatcher import Dispatcher
 from schedlab_gateway.files import Files
-from schedlab_gateway.policies import list_policies
+from schedlab_gateway.hosted import list_policies, list_schedulers
 from schedlab_gateway.settings import GatewaySettings
 from schedlab_gateway.submission import Submissions
 from schedlab_gateway.watchers import Watchers
@@ -107,7 +107,7 @@ class Gateway(GatewayServicer):
         state = _state(request.state, dict(wire.TrialState.items()))
         size, start = _page(request)
         await self._auditor.catch_up()
-        return await self._database.read(queries.list_trials, request.run_id, size, start, state)
+        return await self._database.read(queries.list_trials, request, size, start, state)
 
     async def ReadTable(
         self, request: wire.ReadTableRequest, context: object
@@ -126,6 +126,11 @@ class Gateway(GatewayServicer):
         self, request: wire.ListPoliciesRequest, context: object
     ) -> wire.ListPoliciesResponse:
         return wire.ListPoliciesResponse(policies=await list_policies(self._nc))
+
+    async def ListSchedulers(
+        self, request: wire.ListSchedulersRequest, context: object
+    ) -> wire.ListSchedulersResponse:
+        return wire.ListSchedulersResponse(schedulers=await list_schedulers(self._nc))
 
     async def _run(self, run_id: str) -> wire.Run:
         return await self._database.read(queries.get_run, run_id)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from schedlab_common.protocol.replicas import Replica
 from schedlab_common.streams import PART_BYTES
 from schedlab_core.admission.check import SMALL_TRIAL, Limits, admit
 from schedlab_core.errors import InputError, TooLarge
@@ -22,8 +23,8 @@ from schedlab_core.experiment.builtin import example_text
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TooManyTrials, read_plan
 from schedlab_core.memory import MIB, MemoryLimit, proc_bytes, shown
-from schedlab_core.policies.registry import BUILT_IN
-from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+from schedlab_core.scheduling.registry import trial_features
+from schedlab_gateway.plugin_needs import PluginNeeds, check_hosting, plugin_needs
 
 _MAX_EXPERIMENT_BYTES = PART_BYTES
 _UNCOUNTED = 512 * MIB
@@ -50,12 +51,11 @@ class Outline(NamedTuple):
     name: str
     text: str
     files: list[str]
-    plugins: set[str]
-    """The policies and queue orders that it names, and that are not built in."""
+    needs: PluginNeeds
 
 
 class Checker:
-    """The gateway calls `outline`, `check_policies` and `rows`, in that order."""
+    """The gateway calls `outline`, `check_hosting` and `rows`, in that order."""
 
     def __init__(self, limits: Limits, room: int) -> None:
         self._limits, self._room = limits, room
@@ -78,21 +78,10 @@ class Checker:
         except TooManyTrials as error:
             raise TooLarge(f"{error} (--max-trials)") from None
         _check_length(plan.text)
-        orders = set(plan.order_names)
-        plugins = (set(plan.policy_names) - set(BUILT_IN)) | (orders - set(BUILT_IN_ORDERS))
-        return Outline(plan.name, plan.text, plan.files, plugins)
+        return Outline(plan.name, plan.text, plan.files, plugin_needs(plan))
 
-    def check_policies(self, hosted: set[str]) -> None:
-        """The parameters of a hosted plugin are its replica's to check."""
-        try:
-            self._plan.check_policies(hosted)
-        except InputError as error:
-            if not set(self._plan.policy_names) - hosted - set(BUILT_IN):
-                raise
-            known = f"these are: {', '.join(sorted(hosted))}" if hosted else "none is"
-            raise InputError(
-                f"{error} (a plugin's policy must be served by a scheduler replica; {known})"
-            ) from None
+    def check_hosting(self, replicas: list[Replica]) -> None:
+        check_hosting(self._plan, replicas)
 
     def rows(self, files: dict[str, Path]) -> list[dict[str, Any]]:
         """Reads the files as a simulator will, and returns the trials' rows."""
@@ -107,6 +96,9 @@ class Checker:
                 "trial": spec.number,
                 "policy": spec.policy.name,
                 "label": spec.policy.label,
+                "scheduler_name": spec.scheduler.name,
+                "scheduler_label": spec.scheduler.label,
+                "features": " ".join(sorted(trial_features(spec.scheduler.name, spec.scheduling))),
                 "scenario": spec.point.scenario,
                 "seed": spec.seed,
                 "sweep": spec.point.values,

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import micros, now_us
 from schedlab_common.logs import describe_error
-from schedlab_common.protocol.replicas import live_replicas
+from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.replication import choose_replicas
 from schedlab_common.store import attempts, turns
 from schedlab_common.store.database import Database
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 class Reconciler:
     """Every gateway runs one.
 
-    Silence is held against a simulator or a policy only for time in which it could have been
+    Silence is held against a simulator or a scheduler only for time in which it could have been
     heard: this gateway was awake, NATS and the database answered, and no NATS server had just
     gone silent. So an outage, however long, uses up no trial's attempts.
     """
@@ -66,14 +66,13 @@ class Reconciler:
             raise
         live = None
         if await self._database.read(attempts.has_parked):
-            replicas = await live_replicas(self._nc)
-            live = {policy.name for replica in replicas for policy in replica.policies}
+            live = await live_replicas(self._nc)
         for run_id in await self._database.write(partial(self._mend, live=live)):
             await announce(self._nc, RUN_CHANGED, run_id.encode())
         if await self._database.read(turns.any_waits, self._rules):
             await announce(self._nc, TRIALS_WAIT, b"")
 
-    def _mend(self, db: Connection, live: set[str] | None) -> set[str]:
+    def _mend(self, db: Connection, live: list[Replica] | None) -> set[str]:
         """Reads the clock under the write lock, so that a long wait for it counts as an outage."""
         now, heard_us = now_us(), self._listened_us()
         changed: set[str] = set()

@@ -27,9 +27,9 @@ class GatewaySettings(StoreSettings):
     lease_s: Duration = 15
     """How long a simulator may be silent before its trials start over."""
     max_attempts: Count = 5
-    """A trial fails once it has lost this many workers."""
+    """A trial fails once it has lost its simulator or scheduler this many times."""
     replica_wait_s: Duration = 60
-    """How long trials wait for a policy that has no scheduler replica."""
+    """How long trials wait for a replica that hosts their scheduler and policy."""
     abandoned_s: Duration = 86400
     """How long an upload or a table that no run uses is kept."""
     max_upload_mib: Count = 1024

@@ -22,7 +22,7 @@ from schedlab_core.errors import InputError, TooLarge
 from schedlab_gateway.checker import Checker, Outline, Submitted
 from schedlab_gateway.checks import Check, Checks
 from schedlab_gateway.dispatcher import Dispatcher
-from schedlab_gateway.policies import hosted_plugins
+from schedlab_gateway.hosted import find_hosts
 from schedlab_gateway.refusal import Refusal
 from schedlab_gateway.settings import GatewaySettings
 
@@ -95,7 +95,7 @@ class Submissions:
         )
         outline = await check.call(Checker.outline, submitted)
         run["parsed_us"] = now_us()
-        await check.call(Checker.check_policies, await hosted_plugins(self._nc, outline.plugins))
+        await check.call(Checker.check_hosting, await find_hosts(self._nc, outline.needs))
         if not (hashes := _name_inputs(outline.files, request)):
             return outline, hashes, await check.call(Checker.rows, {})
         held = await self._database.read(inputs.find_inputs, list(hashes.values()))

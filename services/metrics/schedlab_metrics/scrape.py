@@ -4,6 +4,7 @@ restart, and takes no memory between scrapes."""
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 
 from nats.aio.client import Client
 from prometheus_client import Metric, generate_latest
@@ -12,12 +13,14 @@ from prometheus_client.registry import Collector
 
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.clock import micros, now_us
-from schedlab_common.protocol.replicas import live_replicas
+from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.store.database import Database
 from schedlab_common.store.observations import Observations, observe
 from schedlab_common.store.schema import State
 from schedlab_common.streams import BLOBS, SIMULATORS
 from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
+from schedlab_core.settings.trial import BASIC
 from schedlab_metrics.api_calls import ApiCalls
 from schedlab_metrics.stages import render_stages
 
@@ -76,10 +79,8 @@ class Scraper:
             )
         except BUS_ERRORS:
             return []
-        hosted = Counter(dict.fromkeys(BUILT_IN, 0))
-        hosted.update(policy.name for replica in replicas for policy in replica.policies)
         return [
-            _gauges("scheduler_replicas", "Live scheduler replicas.", "policy", hosted),
+            *_replica_families(replicas),
             _gauge("simulator_replicas", "Live simulator replicas.", simulators),
             _gauge("stored_bytes", "Inputs and result tables that NATS holds.", stored),
         ]
@@ -96,12 +97,25 @@ class Scraper:
             await answers.unsubscribe()
 
 
+def _replica_families(replicas: Iterable[Replica]) -> Iterator[Metric]:
+    pairs = Counter(dict.fromkeys(product(BUILT_IN_SCHEDULERS, BUILT_IN), 0))
+    for replica in replicas:
+        pairs.update(product(replica.schedulers, replica.policies))
+    of_basic = {policy: count for (name, policy), count in pairs.items() if name == BASIC}
+    yield _gauges("scheduler_replicas", "Live replicas of basic.", "policy", of_basic)
+    meaning = "Live replicas that host a scheduler with a policy."
+    family = GaugeMetricFamily("schedlab_hosting_replicas", meaning, labels=["scheduler", "policy"])
+    for pair, count in pairs.items():
+        family.add_metric(pair, count)
+    yield family
+
+
 def _stored_families(seen: Observations) -> Iterator[Metric]:
     running = seen.backlog.get(State.RUNNING, 0)
     in_line = sum(seen.backlog.values()) - running - seen.parked
     backlog = {"waiting": seen.parked, "queued": in_line, "running": running}
     yield _gauges("backlog_trials", "Unfinished trials.", "state", backlog)
-    yield _gauge("parked_trials", "Trials whose policy has no scheduler replica.", seen.parked)
+    yield _gauge("parked_trials", "Trials that no scheduler replica can serve.", seen.parked)
     yield _gauge("lost_trials", "Trials whose tables NATS has lost.", seen.losses["lost_trials"])
     yield _gauge("lost_inputs", "Runs' input files that NATS has lost.", seen.losses["lost_inputs"])
     yield _gauge("backlog_runs", "Unfinished runs.", seen.unfinished_runs)

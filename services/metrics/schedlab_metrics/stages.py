@@ -62,10 +62,10 @@ def _run_durations(runs: Sequence[AnyRow]) -> Iterator[str]:
 def _job_durations(trials: Sequence[AnyRow]) -> Iterator[str]:
     name = "pf_metric_runJob_duration_millisecond"
     yield _header(name, "Milliseconds that a trial spent in a stage.")
-    for run_id, trial, policy, state, user, *points in trials:
+    for run_id, trial, scheduler, policy, state, user, *points in trials:
         series = (
             f'{name}{{runJobID="{run_id}-{trial}",runStepName="{_escape(policy)}",'
-            f'finishedStatus="{state}",userName="{_escape(user)}"'
+            f'scheduler="{_escape(scheduler)}",finishedStatus="{state}",userName="{_escape(user)}"'
         )
         yield "".join(
             f'{series},runJobStage="{stage}"}} {max(points[last] - points[first], 0) / 1000}\n'
@@ -77,11 +77,11 @@ def _job_durations(trials: Sequence[AnyRow]) -> Iterator[str]:
 def _job_times(trials: Sequence[AnyRow]) -> Iterator[str]:
     name = "pf_metric_job_time"
     yield _header(name, "Microseconds between two of a trial's eight time points.")
-    for run_id, trial, policy, state, user, *points in trials:
+    for run_id, trial, scheduler, policy, state, user, *points in trials:
         queue = _escape(policy)
         series = (
             f'{name}{{jobID="{run_id}-{trial}",queueID="{queue}",queueName="{queue}",'
-            f'finishedStatus="{state}",userName="{_escape(user)}"'
+            f'scheduler="{_escape(scheduler)}",finishedStatus="{state}",userName="{_escape(user)}"'
         )
         yield "".join(
             f'{series},status="{status}"}} {max(end - start, 0)}\n'

@@ -10,18 +10,18 @@ log = logging.getLogger("schedlab_scheduler")
 
 
 class SchedulerSettings(ServiceSettings):
-    """Hosts scheduling policies for simulators. Run any number of replicas."""
+    """Hosts schedulers and policies for simulators. Run any number of replicas."""
 
     policy: Names = []  # noqa: RUF012
-    """The policies to host. By default those of --plugin, or else every one that is installed."""
+    """The policies to host. By default all, or those of a --plugin that adds no scheduler."""
     plugin: Paths = []  # noqa: RUF012
-    """Python files that define policies or queue orders."""
+    """Python files that define schedulers, policies or queue orders."""
     all_policies: bool = False
     """Host the built-in and installed policies beside those of --plugin."""
     trials: Count = 32
     """The most trials that it holds at once. Past that, it says that it is busy."""
     plugin_trials: Count = 1
-    """The most trials of each plugin policy at once. Each takes a process."""
+    """The most trials of each plugin scheduler or policy at once. Each takes a process."""
     idle_s: Duration = 20
     """Seconds after which a trial whose simulator is silent is dropped."""
     stop_grace_s: Duration = 5
@@ -32,18 +32,22 @@ def _load_policies(settings: SchedulerSettings) -> list[str]:
     from schedlab_core import warm_up
     from schedlab_core.plugins.loading import load_plugins
     from schedlab_core.plugins.policies import describe, policy_names
-    from schedlab_core.policies import registry
+    from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+    from schedlab_core.scheduling.registry import scheduler_names
 
     installed = load_plugins([])
+    installed_schedulers = scheduler_names()
     added = [name for name in load_plugins(settings.plugin) if name not in installed]
+    if scheduler_names() != installed_schedulers:
+        added = []  # a scheduler can be paired with any policy
     chosen = [] if settings.all_policies else settings.policy or added
     policies = list(dict.fromkeys(chosen or policy_names()))
     for name in policies:
         describe(name)  # refuses an unknown name
-    built_in = [name for name in policies if name in registry.BUILT_IN]
-    if not warm_up.is_compiled(built_in):
+    hosted = [*policies, *BUILT_IN_ORDERS, *scheduler_names()]
+    if not warm_up.is_compiled(hosted):
         log.info("compiling kernels; later starts will not")
-    warm_up.compile_kernels(built_in)
+    warm_up.compile_kernels(hosted)
     return policies
 
 
@@ -55,7 +59,7 @@ async def serve(settings: SchedulerSettings, service: Service) -> None:
     limits = Limits(settings.trials, settings.plugin_trials, settings.idle_s)
     replica = Replica(await service.connect(), service.replica, policies, settings.plugin, limits)
     await replica.start()
-    log.info("hosting", extra={"policies": policies})
+    log.info("hosting", extra={"policies": policies, "schedulers": replica.schedulers})
     await service.run_until_stopped(replica.drop_idle_trials())
     await replica.stop(settings.stop_grace_s)
 

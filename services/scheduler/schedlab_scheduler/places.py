@@ -14,7 +14,7 @@ class Claim(NamedTuple):
     user: str
     run: str
     plugin: str | None
-    """The policy, if the trial needs one of the processes for plugins."""
+    """The plugin whose limit of processes the trial counts against, if it needs one."""
 
 
 class Places:

@@ -41,7 +41,7 @@ class ProcessPool:
         while self._idle:
             if (process := self._idle.pop()).returncode is None:
                 return process
-        if complaint:  # a new child would mix two versions of a policy in one run
+        if complaint:  # a new child would mix two versions of a plugin in one run
             raise TrialError(complaint)
         # In a session of its own, so that Ctrl-C leaves it to finish its trial.
         return await asyncio.create_subprocess_exec(
@@ -71,10 +71,11 @@ class ProcessPool:
 class PluginHost:
     """One trial in one child."""
 
-    def __init__(self, pool: ProcessPool, policy: str) -> None:
+    def __init__(self, pool: ProcessPool, name: str) -> None:
+        """`name` is what messages call the trial's scheduler and policy."""
         self.steps = 0
         self._pool = pool
-        self._policy = policy
+        self._name = name
         self._process: Process | None = None
         self._in_step = True
         """Whether the child has answered all that it was sent."""
@@ -95,7 +96,7 @@ class PluginHost:
                     return response
                 self.steps += 1
         except (asyncio.IncompleteReadError, ConnectionError):
-            return self._obituary(await process.wait())
+            return self._answer_for_dead_child(await process.wait())
 
     def close(self) -> None:
         if self._process and self._in_step:
@@ -104,11 +105,11 @@ class PluginHost:
             _kill(self._process)
         self._process = None
 
-    def _obituary(self, status: int) -> wire.TrialResponse:
+    def _answer_for_dead_child(self, status: int) -> wire.TrialResponse:
         if status in _STOPPED_FROM_OUTSIDE:
             return wire.TrialResponse(gone=wire.Gone())
         how = how_it_ended(status)
-        return wire.TrialResponse(failure=f"the process that ran policy {self._policy!r} {how}")
+        return wire.TrialResponse(failure=f"the process that ran {self._name} {how}")
 
 
 def _read(path: Path) -> bytes | None:

@@ -64,17 +64,20 @@ def main() -> None:
 
     from schedlab_core.errors import SchedlabError
     from schedlab_core.plugins.loading import load_plugins
+    from schedlab_core.scheduling.registry import scheduler_names
     from schedlab_core.warm_up import compile_kernels
     from schedlab_scheduler.decider import Decider, failure
 
-    compile_kernels([])
-    decider = Decider()
-    parent.progress = lambda: decider.plugin_calls
+    parent.progress = lambda: 0  # a plugin may hang as it loads
     try:
         load_plugins([Path(path) for path in sys.argv[1:]])
     except SchedlabError as error:  # a file has changed since the service started
         parent.send(failure(error))
         return
+    parent.progress = time.monotonic_ns
+    compile_kernels(scheduler_names())
+    decider = Decider()
+    parent.progress = lambda: decider.plugin_calls
     while request := parent.receive():
         parent.send(decider.answer(request))
 

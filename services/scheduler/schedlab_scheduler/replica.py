@@ -18,16 +18,23 @@ from nats.aio.subscription import Subscription
 from schedlab_common.bus import BUS_ERRORS
 from schedlab_common.protocol import subjects
 from schedlab_common.protocol.errors import MalformedMessage
+from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.parts import parse
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import InputError
-from schedlab_core.plugins.policies import describe
+from schedlab_core.plugins.policies import PolicyInfo, describe
 from schedlab_core.policies import registry
+from schedlab_core.protocol.features import FEATURES
 from schedlab_core.scheduling.orders.registry import check_order, plugin_orders
+from schedlab_core.scheduling.registry import (
+    BUILT_IN_SCHEDULERS,
+    describe_scheduler,
+    scheduler_names,
+)
 from schedlab_scheduler.hosts import BuiltInHost
 from schedlab_scheduler.places import Claim, Places
 from schedlab_scheduler.plugin_host import PluginHost, ProcessPool
-from schedlab_scheduler.session import Session
+from schedlab_scheduler.session import Session, need_of
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +46,12 @@ _UNCLAIMED_S = 3
 class Limits:
     trials: int
     plugin_trials: int
-    """Of each policy."""
+    """Of each plugin."""
     idle_s: float
 
 
 class Replica:
-    """Hosts `policies`, whose `plugins` must have been loaded."""
+    """Hosts every scheduler with each of `policies`. The `plugins` must have been loaded."""
 
     def __init__(
         self,
@@ -57,6 +64,7 @@ class Replica:
         self._nc = nc
         self._name = name
         self._policies = policies
+        self.schedulers = scheduler_names()
         self._limits = limits
         self._places = Places(limits.trials, limits.plugin_trials)
         self._plugin_orders = plugin_orders()
@@ -69,12 +77,13 @@ class Replica:
         self._stopping = False
 
     async def start(self) -> None:
-        if self._plugin_orders or set(self._policies) - set(registry.BUILT_IN):
+        needs = [Need(policy, name) for policy in self._policies for name in self.schedulers]
+        if self._plugin_orders or any(map(self._plugin_of, needs)):
             self._processes.give_back(await self._processes.take())
         self._events = await self._nc.subscribe(f"{self._prefix}.*", cb=self._on_request)
         self._offers = [await self._nc.subscribe(subjects.REPLICAS, cb=self._on_query)]
-        for policy in self._policies:
-            subject, group = subjects.open_subject(policy), subjects.queue_group(policy)
+        for policy, scheduler in itertools.product(self._policies, [None, *self.schedulers]):
+            subject, group = subjects.open_subject(policy, scheduler), subjects.queue_group(policy)
             self._offers.append(await self._nc.subscribe(subject, group, cb=self._on_open))
         with contextlib.suppress(*BUS_ERRORS):
             await self._nc.flush()
@@ -112,11 +121,16 @@ class Replica:
 
     async def _on_query(self, message: Msg) -> None:
         status = wire.ReplicaStatus(
-            replica=self._name, orders=self._plugin_orders, open_trials=len(self._sessions)
+            replica=self._name,
+            policies=[wire.HostedPolicy(**_listed(describe(name))) for name in self._policies],
+            schedulers=[
+                wire.HostedScheduler(**_listed(describe_scheduler(name)))
+                for name in self.schedulers
+            ],
+            orders=self._plugin_orders,
+            features=sorted(FEATURES),
+            open_trials=len(self._sessions),
         )
-        for info in map(describe, self._policies):
-            params = json.dumps(info.params, default=repr)
-            status.policies.add(name=info.name, summary=info.summary, params_json=params)
         if message.reply:
             await self._nc.publish(message.reply, status.SerializeToString())
 
@@ -131,20 +145,34 @@ class Replica:
         await self._nc.publish(message.reply, response.SerializeToString())
 
     def _admit(self, request: wire.OpenRequest) -> wire.OpenResponse:
-        if request.policy not in self._policies:
-            raise InputError(f"it does not host policy {request.policy[:100]!r}")
+        need = need_of(request)
+        if need.policy not in self._policies:
+            raise InputError(f"it does not host policy {need.policy[:100]!r}")
+        if need.scheduler not in self.schedulers:
+            raise InputError(f"it does not host scheduler {need.scheduler[:100]!r}")
+        if lacking := need.features - FEATURES:
+            raise InputError(f"it lacks the feature {min(lacking)[:100]!r}")
         check_order(request.order)
-        is_plugin = request.policy not in registry.BUILT_IN or request.order in self._plugin_orders
-        run = request.trial.rpartition("/")[0]
-        claim = Claim(request.user, run, request.policy if is_plugin else None)
+        plugin = self._plugin_of(need, request.order)
+        claim = Claim(request.user, request.trial.rpartition("/")[0], plugin)
         held = [session.claim for session in self._sessions.values()]
         if self._stopping or not self._places.grant(claim, held):
             return wire.OpenResponse(busy=True)
-        host = PluginHost(self._processes, request.policy) if is_plugin else BuiltInHost()
+        host = PluginHost(self._processes, need.name) if plugin else BuiltInHost()
         subject = f"{self._prefix}.{next(self._numbers)}"
         self._sessions[subject] = session = Session(self._nc, request, claim, host)
         log.debug("took a trial", extra=session.log_fields)
-        return wire.OpenResponse(subject=subject)
+        return wire.OpenResponse(
+            subject=subject, features=request.features, wants_task_columns=True
+        )
+
+    def _plugin_of(self, need: Need, order: str = "") -> str | None:
+        """What a trial counts against under --plugin-trials; None if all its parts are built in."""
+        if need.scheduler not in BUILT_IN_SCHEDULERS:
+            return f"scheduler {need.scheduler}"
+        if need.policy not in registry.BUILT_IN or order in self._plugin_orders:
+            return f"policy {need.policy}"
+        return None
 
     async def _on_request(self, message: Msg) -> None:
         try:
@@ -167,3 +195,8 @@ class Replica:
         session = self._sessions.pop(subject)
         session.close()
         return session
+
+
+def _listed(info: PolicyInfo) -> dict[str, str]:
+    params = json.dumps(info.params, default=repr)
+    return {"name": info.name, "summary": info.summary, "params_json": params}

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from nats.aio.client import Client
 
 from schedlab_common.protocol.errors import MalformedMessage
+from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.parts import PART_BYTES, Assembly, parse, split
 from schedlab_common.wire import scheduler_pb2 as wire
+from schedlab_core.settings.trial import BASIC
 from schedlab_scheduler.decider import failure
 from schedlab_scheduler.hosts import Host
 from schedlab_scheduler.places import Claim
@@ -17,6 +19,15 @@ from schedlab_scheduler.places import Claim
 log = logging.getLogger(__name__)
 
 _WORTH_A_FLUSH = 2048
+
+
+def need_of(message: wire.OpenRequest | wire.Opening) -> Need:
+    return Need(message.policy, message.scheduler or BASIC, frozenset(message.features))
+
+
+def _terms(message: wire.OpenRequest | wire.Opening) -> tuple[Need, str]:
+    """What a trial was accepted on, and its host chosen by."""
+    return need_of(message), message.order
 
 
 class Session:
@@ -90,10 +101,10 @@ class Session:
             case "window":
                 return await self.host.answer(request)
             case "opening":
-                # The host was chosen by these two.
-                asked = (request.opening.policy, request.opening.order)
-                if asked != (self.opened.policy, self.opened.order):
-                    raise MalformedMessage("the opening's policy or order is not the one accepted")
+                if _terms(request.opening) != _terms(self.opened):
+                    raise MalformedMessage(
+                        "the opening's scheduler, policy, order or features are not those accepted"
+                    )
                 return await self.host.answer(request)
             case "next_part" if part := next(self._outgoing, None):
                 return wire.TrialResponse(part=part)
@@ -104,4 +115,5 @@ class Session:
     def log_fields(self) -> dict[str, object]:
         run, trial = self.claim.run, self.opened.trial.rpartition("/")[2]
         number = int(trial) if trial.isascii() and trial.isdigit() and len(trial) < 10 else trial
-        return {"run": run, "trial": number, "policy": self.opened.policy}
+        need = need_of(self.opened)
+        return {"run": run, "trial": number, "scheduler": need.scheduler, "policy": need.policy}

@@ -124,18 +124,18 @@ def encode(trial: Trial, number: int) -> tuple[wire.TrialResults, dict[str, byte
 def _outcome_of(error: Exception) -> tuple["wire.AttemptOutcome.ValueType", str]:
     match error:
         case Declined():
-            # A gateway would see that the policy is live, and queue the trial again for ever.
+            # A gateway would see that a replica meets its need, and queue the trial again for ever.
             return wire.ATTEMPT_OUTCOME_FAILED, str(error)
         case NoReplica():
             return wire.ATTEMPT_OUTCOME_NO_REPLICA, str(error)
         case ReplicaLost(handed_back=True):
             return wire.ATTEMPT_OUTCOME_HANDED_BACK, str(error)
         case ReplicaLost():
-            return wire.ATTEMPT_OUTCOME_WORKER_LOST, str(error)
+            return wire.ATTEMPT_OUTCOME_SCHEDULER_LOST, str(error)
         case SchedlabError():
             return wire.ATTEMPT_OUTCOME_FAILED, str(error)
     log.exception("trial raised")
     cause = f"the simulator raised {type(error).__name__}: {describe_error(error)}"
     # Memory, disk or the network may be in a better way next time, or on another replica.
     passing = isinstance(error, MemoryError | OSError | nats.errors.Error)
-    return wire.ATTEMPT_OUTCOME_WORKER_LOST if passing else wire.ATTEMPT_OUTCOME_FAILED, cause
+    return wire.ATTEMPT_OUTCOME_SCHEDULER_LOST if passing else wire.ATTEMPT_OUTCOME_FAILED, cause

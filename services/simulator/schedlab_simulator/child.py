@@ -16,8 +16,8 @@ from schedlab_common.logs import configure_logs, log_context
 from schedlab_common.service import new_loop
 from schedlab_common.wire.platform_pb2 import TrialOrder, TrialReport
 from schedlab_simulator.attempt import Runner
-from schedlab_simulator.run_process import STOP, STOP_S
 from schedlab_simulator.settings import SimulatorSettings
+from schedlab_simulator.stopping import STOP, STOP_S
 
 
 def serve(pipe: Connection, settings: SimulatorSettings, replica: str) -> NoReturn:

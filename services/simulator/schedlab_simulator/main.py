@@ -7,19 +7,19 @@ from schedlab_simulator.settings import SimulatorSettings
 
 async def serve(settings: SimulatorSettings, service: Service) -> None:
     from schedlab_simulator.processes import Processes
-    from schedlab_simulator.worker import Worker
+    from schedlab_simulator.simulator import Simulator
 
     processes = Processes(settings, service.replica)
     await processes.start()
     nc = await service.connect()
-    worker = Worker(settings, nc, service.replica, processes)
-    await nc.subscribe(RUN_STOPPED, cb=worker.on_run_stopped)
-    await nc.subscribe(TRIALS_WAIT, cb=worker.on_trials_wait)
-    await nc.subscribe(SIMULATORS, cb=worker.on_roll_call)
+    simulator = Simulator(settings, nc, service.replica, processes)
+    await nc.subscribe(RUN_STOPPED, cb=simulator.on_run_stopped)
+    await nc.subscribe(TRIALS_WAIT, cb=simulator.on_trials_wait)
+    await nc.subscribe(SIMULATORS, cb=simulator.on_roll_call)
     try:
-        await service.run_until_stopped(worker.take_orders(), processes.tend())
+        await service.run_until_stopped(simulator.take_orders(), processes.tend())
     finally:
-        await worker.stop()
+        await simulator.stop()
         await processes.close()
 
 

@@ -8,8 +8,9 @@ from schedlab_simulator.settings import SimulatorSettings
 
 
 def order_request(held: Collection[TrialOrder], settings: SimulatorSettings) -> OrderRequest:
-    """No policy, run or user can take all the room, however long their trials wait."""
-    by_policy = Counter((order.attempt.run_id, order.policy) for order in held)
+    """No scheduler with a policy, no run and no user can take all the room, however long their
+    trials wait."""
+    by_policy = Counter((order.attempt.run_id, order.scheduler, order.policy) for order in held)
     by_user = Counter(order.user for order in held)
     most_of_user = max(settings.most_trials // 2, 1)
     # Half of a user's room is kept for their runs that have no trial here.
@@ -17,8 +18,8 @@ def order_request(held: Collection[TrialOrder], settings: SimulatorSettings) -> 
     with_large = [order.user for order in held if order.large]
     return OrderRequest(
         full_policies=[
-            RunPolicy(run_id=run_id, policy=policy)
-            for (run_id, policy), count in by_policy.items()
+            RunPolicy(run_id=run_id, scheduler=scheduler, policy=policy)
+            for (run_id, scheduler, policy), count in by_policy.items()
             if count >= settings.slots
         ],
         full_runs=sorted(full_runs),

@@ -14,11 +14,7 @@ from schedlab_common import input_files
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_core.exit_status import how_it_ended
 from schedlab_simulator.settings import SimulatorSettings
-
-STOP = b""
-"""Sent in place of an order."""
-STOP_S = 0.3
-"""The time that a process has to tell its schedulers, before it ends."""
+from schedlab_simulator.stopping import STOP, STOP_S
 
 
 def _serve(*arguments: Any) -> None:

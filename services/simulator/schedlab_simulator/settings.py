@@ -7,13 +7,13 @@ class SimulatorSettings(ServiceSettings):
     """Asks a gateway for trials, simulates them, and stores their tables."""
 
     slots: Count = 4
-    """Trials in flight for each policy of a run, so that one computes while others wait."""
+    """Trials in flight for each scheduler and policy of a run: one computes while others wait."""
     held_trials: Count | None = None
     """The most trials in flight over all runs, by default 8 times --slots. A user gets half."""
     large_trials: Count = 2
     """The most large trials in flight. A user gets one."""
     policy_timeout_s: Duration = 60
-    """A trial fails when its policy makes no progress for this long."""
+    """A trial fails when its scheduler or policy makes no progress for this long."""
     trial_timeout_s: Duration | None = None
     """A trial fails once it has run this long, less any wait for a busy scheduler."""
     scheduler_timeout_s: Duration = 10

@@ -190,7 +190,6 @@ def test_every_field_of_an_opening_comes_back():
     message = over_the_wire(convert.opening_request(sent)).opening
     assert message.task_columns[0].texts == ["é", "", "nul\0"]
     assert_same_opening(convert.read_opening(message), sent)
-    assert not convert.opening_request(sent, task_columns=False).opening.task_columns
 
 
 @pytest.mark.parametrize("size", [1, PART_BYTES, PART_BYTES + 1, 2 * PART_BYTES])
@@ -203,4 +202,5 @@ def test_parts_join_to_the_whole(size):
 
 def test_any_policy_name_is_one_token_of_a_subject():
     assert subjects.open_subject("best-fit") == "schedlab.scheduler.v1.open.best-fit"
+    assert subjects.open_subject("lrp", "a.>") == "schedlab.scheduler.v1.open.lrp.a%2E%3E"
     assert subjects.queue_group("a.b *é%") == "a%2Eb%20%2A%C3%A9%25"

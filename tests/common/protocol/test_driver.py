@@ -255,4 +255,4 @@ async def test_one_broken_status_hides_no_other_replica(nc):
     await nc.subscribe(subjects.REPLICAS, cb=answer)
     while not (replicas := await live_replicas(nc)):
         pass
-    assert [(each.id, each.policies[0].name) for each in replicas] == [("good", "mine")]
+    assert [(each.id, *each.policies) for each in replicas] == [("good", "mine")]

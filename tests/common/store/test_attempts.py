@@ -2,6 +2,7 @@
 
 import pytest
 
+from schedlab_common.protocol.replicas import Replica
 from schedlab_common.store import attempts, outcomes, queries, runs, turns
 from schedlab_common.store.migrate import migrate
 from schedlab_common.wire import gateway_pb2 as api
@@ -18,12 +19,24 @@ def db(database):
         yield db
 
 
+def need_columns(name):
+    """`lrp`, or `las/lrp`, or either with features after a space."""
+    pair, _, features = name.partition(" ")
+    scheduler, _, policy = pair.rpartition("/")
+    columns = {"policy": policy, "label": policy, "features": features}
+    return columns | {"scheduler_name": scheduler or "basic"}
+
+
+def replica(policy, scheduler="basic", features=()):
+    return Replica("r", {policy: None}, {scheduler: None}, (), frozenset(features))
+
+
 def add(db, policies=("lrp",), run_id="run", backlog=100, user="a\0b", large=()):
     texts = dict.fromkeys(("name", "request_hash", "schedlab_version"), "a\0b")
     run = {"run_id": run_id, "user_name": user, "request_id": None, "experiment": "", **texts}
     fixed = {"scenario": "", "seed": 1, "sweep": {}, "telemetry": False}
     trials = [
-        {"trial": number, "policy": policy, "label": policy, "large": number in large, **fixed}
+        {"trial": number, "large": number in large, **need_columns(policy), **fixed}
         for number, policy in enumerate(policies)
     ]
     return runs.add_run(db, runs.NewRun(run, trials, {}), backlog)
@@ -68,7 +81,7 @@ def expire(db, rules=RULES):
 
 
 def trials(db):
-    return queries.list_trials(db, "run", 100, None, None).trials
+    return queries.list_trials(db, api.ListTrialsRequest(run_id="run"), 100, None, None).trials
 
 
 def test_turns_go_by_user_and_then_by_run(db):
@@ -119,7 +132,17 @@ def test_a_full_policy_holds_up_no_other_of_its_run(db):
     assert take(db, full_policies=full) is None
 
 
-def test_a_trial_that_has_lost_two_workers_is_a_suspect(db):
+def test_a_full_scheduler_holds_up_no_other_with_its_policy(db):
+    add(db, ["las/bra", "las/lrp", "lrp", "las/lrp", "srtf/lrp"])
+    pairs = [("las", "bra"), ("las", "lrp"), ("basic", "lrp")]
+    full = [{"run_id": "run", "scheduler": name, "policy": policy} for name, policy in pairs]
+    order = take(db, full_policies=full)
+    assert (order.scheduler, order.policy) == ("srtf", "lrp")
+    assert take(db, full_policies=full) is None
+    assert take(db, full_policies=full[:2]).scheduler == "basic"
+
+
+def test_a_trial_that_has_lost_two_attempts_is_a_suspect(db):
     add(db)
     patient = attempts.Rules(lease_us=1, max_attempts=5)
     for _ in range(turns.SUSPECT_LOSSES):
@@ -169,7 +192,7 @@ def test_only_lost_workers_use_up_attempts(db):
         report(db, ask(db, "two"), "HANDED_BACK", simulator="two")
         assert ask(db, "three")
         attempts.take_back(db, LATER, 0)  # and that order is lost
-    report(db, take(db), "WORKER_LOST")
+    report(db, take(db), "SCHEDULER_LOST")
     take(db)
     expire(db)
     assert not turns.any_waits(db, RULES)
@@ -184,10 +207,24 @@ def test_a_policy_with_no_replica_waits_aside_and_then_fails(db):
     absent, present, _ = take(db), take(db), take(db)
     report(db, absent, "NO_REPLICA")
     assert take(db) is None
-    assert attempts.unpark(db, {"lrp"}, since_us=0, wait_s=60) == set()
-    assert attempts.unpark(db, {"lrp"}, since_us=LATER, wait_s=60) == {"run"}
+    assert attempts.unpark(db, [replica("lrp")], since_us=0, wait_s=60) == set()
+    assert attempts.unpark(db, [replica("lrp")], since_us=LATER, wait_s=60) == {"run"}
     assert [trial.trial for trial in trials(db) if "'bra' for 60 s" in trial.error] == [0, 3]
     assert lease(db, present).granted
+
+
+def test_trials_wait_aside_until_one_replica_has_their_scheduler_policy_and_features(db):
+    add(db, ["las/lrp timers", "lrp order-params"] * 2 + ["lrp"])
+    for absent in take(db), take(db):
+        report(db, absent, "NO_REPLICA")
+    assert take(db).attempt.trial == 4
+    unfit = [replica("lrp"), replica("bra", "las", ["timers"]), replica("lrp", "las")]
+    attempts.unpark(db, unfit, since_us=0, wait_s=60)
+    assert take(db) is None
+    assert attempts.unpark(db, [replica("lrp", "las", ["timers"])], LATER, wait_s=60) == {"run"}
+    assert [take(db).attempt.trial for _ in range(2)] == [0, 2]
+    cause = "the policy 'lrp' (features: order-params) for 60 s"
+    assert [trial.trial for trial in trials(db) if cause in trial.error] == [1, 3]
 
 
 def test_a_cancelled_run_takes_no_lease_and_no_result(db):

@@ -17,13 +17,13 @@ from schedlab_common.protocol.parts import PART_BYTES
 from schedlab_common.protocol.replicas import live_replicas
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import TrialError
-from schedlab_core.plugins import plugin
-from schedlab_core.plugins.loading import load_plugins
-from schedlab_core.policies import registry
 from schedlab_core.protocol.decisions import DECISION
+from schedlab_core.protocol.features import FEATURES
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import Policy
 from schedlab_core.trial import Trial, run_trial
 from tests.support.command import call
+from tests.support.loaded_plugins import loaded_plugins
 from tests.support.platform import ServiceProcess
 from tests.support.servers import NatsServer, wait_until
 from tests.support.trials import busy_cluster
@@ -47,15 +47,9 @@ async def nc(nats_server, service):
 
 
 @pytest.fixture
-def plugins_here(monkeypatch):
-    """Loads them in this process, for one test."""
-    before = dict(plugin.POLICIES), dict(plugin.ORDERS)
-    monkeypatch.setattr(registry, "_loaded", {})
-    load_plugins([PLUGINS])
-    yield
-    for known, earlier in zip((plugin.POLICIES, plugin.ORDERS), before, strict=True):
-        known.clear()
-        known.update(earlier)
+def plugins_here():
+    with loaded_plugins(PLUGINS):
+        yield
 
 
 async def drive(nc, inputs, **options):
@@ -78,8 +72,8 @@ class Caller:
     def __init__(self, nc):
         self._nc = nc
 
-    async def open(self, policy="lrp"):
-        request = wire.OpenRequest(policy=policy, order="fifo").SerializeToString()
+    async def open(self, policy="lrp", **fields):
+        request = wire.OpenRequest(policy=policy, order="fifo", **fields).SerializeToString()
         answer = await self._nc.request(subjects.open_subject(policy), request, timeout=30)
         response = wire.OpenResponse.FromString(answer.data)
         self.subject = response.subject
@@ -98,10 +92,11 @@ async def test_it_says_what_it_hosts(nc):
     while not (replicas := await live_replicas(nc)):
         pass
     (replica,) = replicas
-    policies = {policy.name: policy for policy in replica.policies}
+    policies = replica.policies
     assert (list(policies), replica.orders) == (HOSTED, ("widest_first",))
     assert policies["my_lrp"].summary == "lrp once more."
     assert policies["Wandering"].params == {"spread": 1.0}
+    assert (replica.features, [*replica.schedulers]) == (FEATURES, [*BUILT_IN_SCHEDULERS])
 
 
 @pytest.mark.parametrize("backfill", ["greedy", "easy"])
@@ -160,6 +155,12 @@ async def test_wrong_parameters_and_orders_are_named(nc):
     unknown = busy_cluster(scheduling={"order": "widest"})
     with pytest.raises(NoReplica, match="declined: there is no queue order 'widest'"):
         await drive(nc, unknown, deadlines=Deadlines(no_replica_s=2))
+
+
+async def test_it_declines_a_feature_or_a_scheduler_that_it_lacks(nc):
+    answer = await Caller(nc).open(features=["timers", "time-travel"])
+    assert answer.declined == "it lacks the feature 'time-travel'"
+    assert (await Caller(nc).open(scheduler="mine")).declined == "it does not host scheduler 'mine'"
 
 
 async def test_openings_windows_and_replies_over_a_message_go_in_parts(nc):
@@ -221,6 +222,10 @@ async def test_malformed_requests_fail_their_own_trial_and_no_other(nc):
     assert "before the opening" in await failure(convert.window_request(events))
     assert "is not due" in await failure(wire.TrialRequest(next_part=True))
     assert await failure(wire.TrialRequest(opening={"policy": "lrp", "order": "fifo"}))
+    for unasked in ({"scheduler": "mine"}, {"features": ["timers"]}):
+        request = opening()
+        request.opening.MergeFrom(wire.Opening(**unasked))
+        assert "not those accepted" in await failure(request)
     for table, column in (("nodes", "gpus"), ("nodes", "zone"), ("requests", "queue")):
         assert await failure(opening(table, column)), column
     for column in ("kind", "task", "request"):

@@ -25,7 +25,7 @@ def up(
     ] = None,
     simulators: Annotated[int, typer.Option(min=0, max=256, help="Simulator replicas.")] = 1,
     schedulers: Annotated[
-        int, typer.Option(min=0, max=256, help="Scheduler replicas. Each hosts every policy.")
+        int, typer.Option(min=0, max=256, help="Replicas that host every scheduler and policy.")
     ] = 1,
     plugin: Plugins = None,
     tokens_file: Annotated[

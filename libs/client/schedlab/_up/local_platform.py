@@ -189,7 +189,7 @@ class LocalPlatform:
             child.start()
 
     def _stop(self) -> None:
-        """Workers first, so that what they finish is stored. A second signal cuts this short."""
+        """Simulators first, so that what they finish is stored. A second signal cuts this short."""
         for kinds in (("simulator",), ("scheduler", "gateway", "metrics"), ("nats",)):
             group = [child for child in self._children if child.name.startswith(kinds)]
             for child in group:

@@ -10,6 +10,7 @@ from nats.aio.msg import Msg
 
 from schedlab_common.protocol.deadlines import Deadlines, bus_answers
 from schedlab_common.protocol.errors import MalformedMessage, PolicyHung, ReplicaLost
+from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.parts import PART_BYTES, Assembly, parse, split
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import TrialError
@@ -21,13 +22,13 @@ _MAX_FAILURE_CHARS = 10_000
 
 class Channel:
     def __init__(
-        self, nc: Client, accepted: wire.OpenResponse, policy: str, deadlines: Deadlines
+        self, nc: Client, accepted: wire.OpenResponse, need: Need, deadlines: Deadlines
     ) -> None:
         self.replica = accepted.replica[:128]
-        self.description = f"replica {self.replica} of policy {policy!r}"
+        self.description = f"replica {self.replica} of {need.name}"
         self._nc = nc
         self._subject = accepted.subject
-        self._policy = policy
+        self._need = need
         self._deadlines = deadlines
         self._resend_s = deadlines.resend_s
         self._loop = asyncio.get_running_loop()
@@ -113,7 +114,7 @@ class Channel:
             raise ReplicaLost(f"{self.description} was silent for {self._deadlines.lost_s:g} s")
         if stalled_s >= self._deadlines.hung_s:
             raise PolicyHung(
-                f"policy {self._policy!r} hangs: it made no progress for "
+                f"{self._need.name} hangs: it made no progress for "
                 f"{self._deadlines.hung_s:g} s on replica {self.replica}; if it is only slow, "
                 "raise the simulators' SCHEDLAB_POLICY_TIMEOUT_S"
             )

@@ -45,7 +45,7 @@ _GPU_SHORTFALL: TypeAdapter[GpuShortfall] = TypeAdapter(GpuShortfall)
 _MAX_SOURCE_CHARS = 300
 
 
-def opening_request(opening: Opening, *, task_columns: bool = True) -> wire.TrialRequest:
+def opening_request(opening: Opening) -> wire.TrialRequest:
     request = wire.TrialRequest()
     message = request.opening
     message.gpu_shortfall = opening.gpu_shortfall
@@ -62,9 +62,8 @@ def opening_request(opening: Opening, *, task_columns: bool = True) -> wire.Tria
         getattr(message, name).extend(getattr(opening, name))
     for name in _NAME_SETS:
         getattr(message, name).extend(wire.NameSet(names=each) for each in getattr(opening, name))
-    if task_columns:
-        for name, values in opening.task_columns.items():
-            write_task_column(values, message.task_columns.add(name=name))
+    for name, values in opening.task_columns.items():
+        write_task_column(values, message.task_columns.add(name=name))
     return request
 
 

@@ -1,6 +1,7 @@
 """A trial whose windows are answered by a scheduler replica."""
 
 import asyncio
+import copy
 import itertools
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from schedlab_common.protocol import convert
 from schedlab_common.protocol.channel import Channel
 from schedlab_common.protocol.deadlines import Deadlines
 from schedlab_common.protocol.errors import MalformedMessage, ReplicaLost
+from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.search import find_replica
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.protocol.decisions import Reply
@@ -41,20 +43,25 @@ async def drive_trial(
     (first event). Raises TrialError if the trial would fail again, and ReplicaLost if not.
     """
     mark = mark or (lambda point: None)
-    policy = trial.opening.policy
+    need = Need(trial.opening.policy, trial.opening.scheduler, trial.opening.features)
     opening = await asyncio.to_thread(convert.opening_request, trial.opening)
     request = wire.OpenRequest(
-        policy=policy, order=trial.opening.scheduling.order_name, trial=name, user=user
+        policy=need.policy,
+        scheduler=need.scheduler,
+        features=sorted(need.features),
+        order=trial.opening.scheduling.order_name,
+        trial=name,
+        user=user,
     )
     mark(5)
     for attempt in itertools.count(1):
-        accepted = await find_replica(nc, request, deadlines)
+        accepted = await find_replica(nc, need, request, deadlines)
         if attempt == 1:
             mark(6)
-        async with Channel(nc, accepted, policy, deadlines) as channel:
+        async with Channel(nc, accepted, need, deadlines) as channel:
             try:
                 try:
-                    await channel.ask(opening, "acknowledged")
+                    await channel.ask(_as_wanted(opening, accepted), "acknowledged")
                 except ReplicaLost:
                     if attempt < _OPEN_ATTEMPTS:
                         continue  # the engine has not moved, so another replica can begin
@@ -66,6 +73,15 @@ async def drive_trial(
                     f"{channel.description} sent a malformed answer: {error}"
                 ) from None
     raise AssertionError("the count is endless")
+
+
+def _as_wanted(opening: wire.TrialRequest, accepted: wire.OpenResponse) -> wire.TrialRequest:
+    """Unasked, task columns could make an opening too large for a replica that takes no parts."""
+    if accepted.wants_task_columns or not opening.opening.task_columns:
+        return opening
+    bare = copy.copy(opening)
+    bare.opening.ClearField("task_columns")
+    return bare
 
 
 async def _answer_windows(channel: Channel, trial: "Trial", mark: Callable[[int], None]) -> None:

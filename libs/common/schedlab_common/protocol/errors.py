@@ -4,15 +4,15 @@ from schedlab_core.errors import SchedlabError, TrialError
 
 
 class NoReplica(TrialError):
-    """No replica of the policy took the trial or said that it was busy."""
+    """No replica took the trial or said that it was busy."""
 
 
 class Declined(NoReplica):
-    """The policy has replicas, but they will not take this trial."""
+    """Replicas that claim to meet the trial's need will not take it."""
 
 
 class PolicyHung(TrialError):
-    """The replica lives, but its policy makes no progress."""
+    """The replica lives, but its scheduler or policy makes no progress."""
 
 
 class MalformedMessage(TrialError):

@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import nats.errors
 from google.protobuf.message import DecodeError
@@ -12,23 +12,26 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from schedlab_common.protocol import subjects
+from schedlab_common.protocol.need import Need
 from schedlab_common.wire import scheduler_pb2 as wire
-
-
-@dataclass(frozen=True)
-class HostedPolicy:
-    name: str
-    summary: str
-    params: dict[str, Any]
-    """Its parameters' defaults."""
+from schedlab_core.plugins.policies import PolicyInfo
+from schedlab_core.settings.trial import BASIC
 
 
 @dataclass(frozen=True)
 class Replica:
+    """It hosts each of its schedulers with each of its policies. Both go by name."""
+
     id: str
-    policies: tuple[HostedPolicy, ...]
+    policies: dict[str, PolicyInfo]
+    schedulers: dict[str, PolicyInfo]
     orders: tuple[str, ...]
     """The queue orders that its plugins add."""
+    features: frozenset[str]
+
+    def meets(self, need: Need) -> bool:
+        hosts = need.policy in self.policies and need.scheduler in self.schedulers
+        return hosts and need.features <= self.features
 
 
 async def live_replicas(nc: Client, wait_s: float = 0.25) -> list[Replica]:
@@ -54,8 +57,17 @@ async def live_replicas(nc: Client, wait_s: float = 0.25) -> list[Replica]:
 
 
 def _read_status(status: wire.ReplicaStatus) -> Replica:
-    policies = tuple(
-        HostedPolicy(policy.name, policy.summary, {**json.loads(policy.params_json or "{}")})
-        for policy in status.policies
+    return Replica(
+        status.replica,
+        _by_name(status.policies),
+        _by_name(status.schedulers or [wire.HostedScheduler(name=BASIC)]),
+        tuple(status.orders),
+        frozenset(status.features),
     )
-    return Replica(status.replica, policies, tuple(status.orders))
+
+
+def _by_name(hosted: Iterable[wire.HostedPolicy | wire.HostedScheduler]) -> dict[str, PolicyInfo]:
+    return {
+        each.name: PolicyInfo(each.name, each.summary, {**json.loads(each.params_json or "{}")})
+        for each in hosted
+    }

@@ -9,9 +9,12 @@ from nats.aio.client import Client
 from schedlab_common.protocol import subjects
 from schedlab_common.protocol.deadlines import Deadlines, bus_answers, heed_cancellation
 from schedlab_common.protocol.errors import Declined, MalformedMessage, NoReplica
+from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.parts import parse
+from schedlab_common.protocol.replicas import live_replicas
 from schedlab_common.wire import scheduler_pb2 as wire
 
+_CLOSE = wire.TrialRequest(sequence=1, close=True).SerializeToString()
 _FIRST_PAUSE_S = 0.01
 _LONGEST_PAUSE_S = 0.1
 _PAUSE_GROWTH = 1.025
@@ -19,24 +22,30 @@ _PAUSE_GROWTH = 1.025
 
 
 async def find_replica(
-    nc: Client, request: wire.OpenRequest, deadlines: Deadlines
+    nc: Client, need: Need, request: wire.OpenRequest, deadlines: Deadlines
 ) -> wire.OpenResponse:
-    """Ask until one accepts. NATS gives each request to one member of the group, at random."""
-    subject, payload = subjects.open_subject(request.policy), request.SerializeToString()
-    pause_s, unserved_s, refusal = _FIRST_PAUSE_S, 0.0, ""
+    """Ask until one accepts and grants the features. NATS gives each request to one member of the
+    group, at random."""
+    subject = subjects.open_subject(need.policy, need.scheduler if need.features else None)
+    payload = request.SerializeToString()
+    pause_s, unserved_s = _FIRST_PAUSE_S, 0.0
+    refusals: dict[str, str] = {}
     while True:
         waited_s, busy = pause_s, False
         try:
             answer = await nc.request(subject, payload, timeout=deadlines.resend_s)
             heed_cancellation()
             response = _read_response(answer.data)
+            replica, busy = response.replica[:128], response.busy
             if response.subject:
-                return response
-            busy = response.busy
-            if response.declined:
-                refusal = f"replica {response.replica} declined: {response.declined}"
+                if not (lacking := need.features.difference(response.features)):
+                    return response
+                await nc.publish(response.subject, _CLOSE)
+                refusals[replica] = f"replica {replica} did not grant {', '.join(sorted(lacking))}"
+            elif response.declined:
+                refusals[replica] = f"replica {replica} declined: {response.declined}"
         except MalformedMessage as error:
-            refusal = f"one sent a malformed answer: {error}"
+            refusals[""] = f"one sent a malformed answer: {error}"
         except nats.errors.NoRespondersError:
             heed_cancellation()
         except (nats.errors.TimeoutError, nats.errors.OutboundBufferLimitError):
@@ -44,13 +53,26 @@ async def find_replica(
 
         unserved_s = 0 if busy else unserved_s + waited_s
         if unserved_s >= deadlines.no_replica_s:
-            mend = f"start one with `schedlab-scheduler --policy {request.policy}`"
+            refusal = await _final_refusal(nc, need, refusals)
+            mend = f"start one with `{need.command}`"
             raise (Declined if refusal else NoReplica)(
-                f"no replica of policy {request.policy!r} took the trial within "
+                f"no replica of {need.name_and_features} took the trial within "
                 f"{deadlines.no_replica_s:g} s; {refusal or mend}"
             )
         await asyncio.sleep(pause_s * random.uniform(0.5, 1.5))
         pause_s = min(_PAUSE_GROWTH * pause_s, _LONGEST_PAUSE_S)
+
+
+async def _final_refusal(nc: Client, need: Need, refusals: dict[str, str]) -> str:
+    """One of the refusals, by replica, that waiting would not mend; or "" if there is none.
+
+    A replica whose own status says that it lacks a feature does not count: a gateway holds the
+    trial until another has it.
+    """
+    unfit = set()
+    if need.features and refusals:
+        unfit = {replica.id for replica in await live_replicas(nc) if not replica.meets(need)}
+    return next((text for replica, text in reversed(refusals.items()) if replica not in unfit), "")
 
 
 def _read_response(data: bytes) -> wire.OpenResponse:

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from schedlab_common.clock import now_us
-from schedlab_common.store.outcomes import end_trials, is_trial, settle_run, start_over
-from schedlab_common.store.schema import State, runs, trials
+from schedlab_common.protocol.need import Need
+from schedlab_common.protocol.replicas import Replica
+from schedlab_common.store.outcomes import end_trials, has_need_of, is_trial, settle_run, start_over
+from schedlab_common.store.schema import NEED, AnyRow, State, runs, trials
 from schedlab_common.wire.platform_pb2 import LeaseRequest
 
 
@@ -68,14 +70,14 @@ def take_back(db: Connection, orders_until_us: int, leases_until_us: int) -> lis
 
 
 def give_up(db: Connection, rules: Rules) -> set[str]:
-    """Fails trials that have lost too many workers. Returns their runs."""
+    """Fails trials that have lost too many attempts. Returns their runs."""
     query = select(*trials.c["run_id", "trial", "losses", "error"])
     query = query.where(trials.c.state == State.WAITING, trials.c.losses >= rules.max_attempts)
     hopeless = db.execute(query).all()
     for row in hopeless:
         error = (
-            f"its worker was lost {row.losses} times, so it may be what kills them (out of memory, "
-            f"or a crash in its policy); the last time, {row.error}"
+            f"its simulator or scheduler was lost {row.losses} times, so it may be what kills them "
+            f"(out of memory, or a crash in a plugin); the last time, {row.error}"
         )
         end_trials(db, State.FAILED, is_trial(row.run_id, row.trial), error=error)
         settle_run(db, row.run_id)
@@ -86,18 +88,25 @@ def has_parked(db: Connection) -> bool:
     return bool(db.scalar(select(1).where(trials.c.parked_us.is_not(None)).limit(1)))
 
 
-def unpark(db: Connection, live: Collection[str], since_us: int, wait_s: float) -> set[str]:
-    """Frees trials whose policy is live, and fails those parked before `since_us`."""
+def unpark(db: Connection, live: Collection[Replica], since_us: int, wait_s: float) -> set[str]:
+    """Frees trials whose need a live replica meets, and fails those parked before `since_us`."""
     parked = trials.c.parked_us.is_not(None)
-    db.execute(update(trials).where(parked, trials.c.policy.in_(live)).values(parked_us=None))
-    query = select(trials.c.run_id, trials.c.policy).where(trials.c.parked_us < since_us)
+    for row in db.execute(select(*trials.c[NEED]).where(parked).distinct()).all():
+        if any(replica.meets(_need(row)) for replica in live):
+            db.execute(update(trials).where(parked, has_need_of(row)).values(parked_us=None))
+    query = select(trials.c.run_id, *trials.c[NEED]).where(trials.c.parked_us < since_us)
     starved = db.execute(query.distinct()).all()
-    for run_id, policy in starved:
+    for row in starved:
+        need = _need(row)
         error = (
-            f"no scheduler replica has served the policy {policy!r} for {wait_s:g} s; start one "
-            f"(schedlab-scheduler --policy {policy}), then retry the run"
+            f"no scheduler replica has served the {need.name_and_features} for {wait_s:g} s; "
+            f"start one ({need.command}), then retry the run"
         )
-        alike = (trials.c.run_id == run_id, trials.c.policy == policy, parked)
+        alike = (trials.c.run_id == row.run_id, has_need_of(row), parked)
         end_trials(db, State.FAILED, *alike, error=error)
-        settle_run(db, run_id)
-    return {run_id for run_id, _ in starved}
+        settle_run(db, row.run_id)
+    return {row.run_id for row in starved}
+
+
+def _need(row: AnyRow) -> Need:
+    return Need(row.policy, row.scheduler_name, frozenset(row.features.split()))

@@ -37,7 +37,7 @@ def observe(db: Connection, since_us: int, limit: int) -> Observations:
     ended_runs = select(*runs.c[("run_id", "request_id", "user_name", "state", *RUN_TIMES)])
     ended_runs = ended_runs.where(runs.c.ended_us >= since_us).order_by(runs.c.ended_us.desc())
     ended_trials = select(
-        *trials.c["run_id", "trial", "label", "state"],
+        *trials.c["run_id", "trial", "scheduler_label", "label", "state"],
         *runs.c["user_name", "received_us", "committed_us"],
         *trials.c[(*ATTEMPT_TIMES, "stored_us")],
     )

@@ -8,6 +8,7 @@ from schedlab_common.clock import now_us
 from schedlab_common.measures import row_of
 from schedlab_common.store.schema import (
     ATTEMPT_TIMES,
+    NEED,
     UNDER_WAY,
     UNFINISHED,
     AnyRow,
@@ -21,6 +22,10 @@ from schedlab_common.wire import platform_pb2 as wire
 
 def is_trial(run_id: str, trial: int) -> ColumnElement[bool]:
     return and_(trials.c.run_id == run_id, trials.c.trial == trial)
+
+
+def has_need_of(row: AnyRow) -> ColumnElement[bool]:
+    return and_(*(trials.c[name] == getattr(row, name) for name in NEED))
 
 
 def count(db: Connection, name: str, amount: int = 1) -> None:
@@ -118,7 +123,7 @@ def _record_repeat(db: Connection, trial: AnyRow, report: wire.TrialReport) -> s
 
 def _differs(trial: AnyRow) -> str:
     cause = (
-        "Its policy is not deterministic, or it or schedlab has changed since"
+        "Its policy or scheduler is not deterministic, or it or schedlab has changed since"
         if trial.summary["reproducible"]
         else "With model.decision_time_scale no two runs are alike"
     )
@@ -159,7 +164,7 @@ def _record_setback(db: Connection, trial: AnyRow, report: wire.TrialReport) -> 
     match report.outcome:
         case wire.ATTEMPT_OUTCOME_HANDED_BACK:
             start_over(db, run_id, number, "handed_back")
-        case wire.ATTEMPT_OUTCOME_WORKER_LOST:
+        case wire.ATTEMPT_OUTCOME_SCHEDULER_LOST:
             losses = trials.c.losses + 1
             start_over(db, run_id, number, "scheduler_lost", losses=losses, error=report.error)
         case wire.ATTEMPT_OUTCOME_PROCESS_DIED:
@@ -167,10 +172,10 @@ def _record_setback(db: Connection, trial: AnyRow, report: wire.TrialReport) -> 
             start_over(db, run_id, number, "simulator_lost", losses=losses, error=report.error)
         case wire.ATTEMPT_OUTCOME_NO_REPLICA:
             start_over(db, run_id, number, "no_replica")
-            # The policy's other trials would only hold up simulators to learn the same.
+            # The run's other trials with that need would only hold up simulators to learn the same.
             alike = update(trials).where(
                 trials.c.run_id == run_id,
-                trials.c.policy == trial.policy,
+                has_need_of(trial),
                 trials.c.state == State.WAITING,
                 trials.c.parked_us.is_(None),
             )

@@ -147,12 +147,17 @@ def list_runs(
 
 
 def list_trials(
-    db: Connection, run_id: str, size: int, start: int | None, state: str | None
+    db: Connection, request: wire.ListTrialsRequest, size: int, start: int | None, state: str | None
 ) -> wire.ListTrialsResponse:
+    run_id = request.run_id
     run = _run_row(db, run_id, "received_us", "committed_us")
     query = select(trials).where(trials.c.run_id == run_id, trials.c.trial >= (start or 0))
     if state:
         query = query.where(trials.c.state.in_([each for each in State if _public(each) == state]))
+    if request.scheduler_label:
+        query = query.where(trials.c.scheduler_label == request.scheduler_label)
+    if request.policy:
+        query = query.where(trials.c.label == request.policy)
     page, used = wire.ListTrialsResponse(), 0
     with db.execute(query.order_by(trials.c.trial).limit(size + 1)) as rows:
         for row in rows:
@@ -170,6 +175,7 @@ def _trial(run: AnyRow, row: AnyRow) -> wire.Trial:
     has_error = row.state == State.FAILED or (row.state == State.SUCCEEDED and row.lost)
     return wire.Trial(
         trial=row.trial,
+        scheduler_label=row.scheduler_label,
         policy=row.label,
         scenario=row.scenario,
         seed=row.seed,

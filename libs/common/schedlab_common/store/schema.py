@@ -119,7 +119,10 @@ trials = Table(
     Column("run_id", ForeignKey(runs.c.run_id, ondelete="CASCADE"), primary_key=True),
     Column("trial", Integer, primary_key=True),
     Column("policy", _Text, nullable=False),
-    Column("label", _Text, nullable=False),
+    Column("label", _Text, nullable=False),  # the policy's
+    Column("scheduler_name", _Text, nullable=False, server_default="basic"),
+    Column("scheduler_label", _Text, nullable=False, server_default="basic"),
+    Column("features", _Text, nullable=False, server_default=""),  # sorted, between spaces
     Column("scenario", _Text, nullable=False),
     Column("seed", BigInteger, nullable=False),
     Column("sweep", _Json, nullable=False),
@@ -128,12 +131,12 @@ trials = Table(
     Column("state", _Text, nullable=False),
     Column("attempt", Integer, nullable=False, default=0),  # times ordered
     Column("starts", Integer, nullable=False, default=0),  # times taken by a simulator
-    Column("losses", Integer, nullable=False, default=0),  # workers lost since the last retry
+    Column("losses", Integer, nullable=False, default=0),  # attempts lost since the last retry
     # Waiting: since when, if it has started over. Queued or running: when its simulator is overdue.
     Column("due_us", BigInteger),
-    Column("parked_us", BigInteger, index=True),  # since when its policy has had no replica
+    Column("parked_us", BigInteger, index=True),  # since when no replica has met its need
     Column("simulator", _Text),
-    Column("scheduler", _Text),
+    Column("scheduler", _Text),  # the replica
     Column("error", _Text),
     Column("summary", _Json),
     Column("queues", _Json),
@@ -143,9 +146,11 @@ trials = Table(
     Column("stored_us", BigInteger, index=True),
     Column("lost", _Text),  # a Loss of its tables. It keeps its summary, also through a rerun
     Index(None, "state", "run_id", "trial"),
-    Index(None, "run_id", "state", "large", "policy"),
+    Index(None, "run_id", "state", "large", "policy", "scheduler_name"),
     Index(None, "telemetry", "state", "stored_us"),
 )
+NEED = ("policy", "scheduler_name", "features")
+"""The columns that say what a trial needs of a scheduler replica."""
 Index(
     "ix_trials_lost",
     trials.c.run_id,

@@ -9,9 +9,9 @@ from sqlalchemy import (
     and_,
     exists,
     false,
-    func,
     select,
     true,
+    tuple_,
     update,
 )
 
@@ -20,10 +20,12 @@ from schedlab_common.store.attempts import Rules, withdraw_orders
 from schedlab_common.store.inputs import inputs_of
 from schedlab_common.store.outcomes import is_trial
 from schedlab_common.store.schema import AnyRow, State, runs, trials
-from schedlab_common.wire.platform_pb2 import Attempt, OrderRequest, TrialOrder
+from schedlab_common.wire.platform_pb2 import Attempt, OrderRequest, RunPolicy, TrialOrder
+from schedlab_core.settings.trial import BASIC
 
+_PAIR = (trials.c.policy, trials.c.scheduler_name)
 SUSPECT_LOSSES = 2
-"""A trial that has lost this many workers may be what kills them. So may one on its last try."""
+"""A trial that has lost this many attempts may be their cause. So may one on its last try."""
 
 
 def any_waits(db: Connection, rules: Rules) -> bool:
@@ -38,7 +40,7 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
     may_run: ColumnElement[bool] = runs.c.user_name.not_in([*request.full_users])
     may_run &= runs.c.run_id.not_in([*request.full_runs, *_wholly_full(db, request)])
     for full in request.full_policies:
-        waits &= (trials.c.run_id != full.run_id) | (trials.c.policy != full.policy)
+        waits &= (trials.c.run_id != full.run_id) | (tuple_(*_PAIR) != _pair(full))
     small, large = waits & (trials.c.large == false()), waits & (trials.c.large == true())
     has_trial = exists().where(trials.c.run_id == runs.c.run_id)
     has_small, has_large = has_trial.where(small), has_trial.where(large)
@@ -73,6 +75,7 @@ def next_order(db: Connection, request: OrderRequest, rules: Rules) -> TrialOrde
         suspect=trial.losses >= suspect_losses,
         user=run.user_name,
         policy=trial.policy,
+        scheduler=trial.scheduler_name,
     )
 
 
@@ -99,24 +102,36 @@ def _take_turn(db: Connection, turn: Column[int], which: ColumnElement[bool]) ->
 
 
 def _first_trial(db: Connection, run_id: str, which: ColumnElement[bool]) -> AnyRow:
-    query = select(*trials.c["trial", "policy", "attempt", "large", "losses", "due_us"])
+    query = select(*_PAIR, *trials.c["trial", "attempt", "large", "losses", "due_us"])
     query = query.where(trials.c.run_id == run_id, which)
     return db.execute(query.order_by(trials.c.trial).limit(1)).one()
 
 
+def _pair(full: RunPolicy) -> tuple[str, str]:
+    return full.policy, full.scheduler or BASIC
+
+
 def _wholly_full(db: Connection, request: OrderRequest) -> list[str]:
-    """The runs in which only full policies wait. A search of their trials would read them all."""
-    full: defaultdict[str, set[str]] = defaultdict(set)
+    """The runs in which only full pairs of policy and scheduler wait. A search of their trials
+    would read them all; this steps through the index from pair to pair."""
+    full: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
     for each in request.full_policies:
-        full[each.run_id].add(each.policy)
+        full[each.run_id].add(_pair(each))
 
     def another_waits(run_id: str, large: bool) -> bool:
-        query = select(func.min(trials.c.policy)).where(
+        query = select(*_PAIR).where(
             trials.c.run_id == run_id, trials.c.state == State.WAITING, trials.c.large == large
         )
-        policy = db.scalar(query)
-        while policy in full[run_id]:
-            policy = db.scalar(query.where(trials.c.policy > policy))
-        return policy is not None
+        query = query.order_by(*_PAIR).limit(1)
+        row = db.execute(query).first()
+        while row and tuple(row) in full[run_id]:
+            # Not one comparison of pairs, for which SQLite reads all the rows that equal it.
+            same_policy = (
+                trials.c.policy == row.policy,
+                trials.c.scheduler_name > row.scheduler_name,
+            )
+            later_policy = query.where(trials.c.policy > row.policy)
+            row = db.execute(query.where(*same_policy)).first() or db.execute(later_policy).first()
+        return row is not None
 
     return [run for run in full if not (another_waits(run, False) or another_waits(run, True))]

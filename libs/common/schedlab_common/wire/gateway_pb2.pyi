@@ -244,7 +244,7 @@ class RunTimes(_message.Message):
     parsed_us: _builtins.int
     """The experiment was parsed."""
     validated_us: _builtins.int
-    """Its policies, inputs and size were checked."""
+    """Its schedulers, policies, inputs and size were checked."""
     committed_us: _builtins.int
     """It was committed to the database."""
     started_us: _builtins.int
@@ -274,7 +274,7 @@ Global___RunTimes: _TypeAlias = RunTimes  # noqa: Y015
 
 @_typing.final
 class Trial(_message.Message):
-    """One sweep point, scenario, policy and seed of a run."""
+    """One sweep point, scenario, scheduler, policy and seed of a run."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -312,6 +312,7 @@ class Trial(_message.Message):
     SIMULATOR_FIELD_NUMBER: _builtins.int
     SCHEDULER_FIELD_NUMBER: _builtins.int
     LOST_FIELD_NUMBER: _builtins.int
+    SCHEDULER_LABEL_FIELD_NUMBER: _builtins.int
     trial: _builtins.int
     """Its number in the run, from 0."""
     policy: _builtins.str
@@ -332,6 +333,8 @@ class Trial(_message.Message):
     """The scheduler replica of the attempt that succeeded."""
     lost: _builtins.bool
     """Whether NATS no longer holds all its tables. Its measures stay, also while it is run again."""
+    scheduler_label: _builtins.str
+    """The scheduler's label."""
     @_builtins.property
     def sweep(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The value of each swept key, as JSON."""
@@ -365,10 +368,11 @@ class Trial(_message.Message):
         simulator: _builtins.str = ...,
         scheduler: _builtins.str = ...,
         lost: _builtins.bool = ...,
+        scheduler_label: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary", "times", b"times"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "error", b"error", "lost", b"lost", "policy", b"policy", "queues", b"queues", "scenario", b"scenario", "scheduler", b"scheduler", "seed", b"seed", "simulator", b"simulator", "state", b"state", "summary", b"summary", "sweep", b"sweep", "times", b"times", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "error", b"error", "lost", b"lost", "policy", b"policy", "queues", b"queues", "scenario", b"scenario", "scheduler", b"scheduler", "scheduler_label", b"scheduler_label", "seed", b"seed", "simulator", b"simulator", "state", b"state", "summary", b"summary", "sweep", b"sweep", "times", b"times", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -437,6 +441,50 @@ class PolicyStatus(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PolicyStatus: _TypeAlias = PolicyStatus  # noqa: Y015
+
+@_typing.final
+class SchedulerStatus(_message.Message):
+    """A scheduler, and who serves it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    BUILT_IN_FIELD_NUMBER: _builtins.int
+    REPLICAS_FIELD_NUMBER: _builtins.int
+    PARAMS_JSON_FIELD_NUMBER: _builtins.int
+    POLICIES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What experiments call it."""
+    summary: _builtins.str
+    """One line on what it does; may be empty for a plugin."""
+    built_in: _builtins.bool
+    """Whether it comes with schedlab."""
+    replicas: _builtins.int
+    """Scheduler replicas that answered for it just now (a count)."""
+    params_json: _builtins.str
+    """Its parameters and their defaults, as a JSON object."""
+    @_builtins.property
+    def policies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The policies that those replicas host with it."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        summary: _builtins.str = ...,
+        built_in: _builtins.bool = ...,
+        replicas: _builtins.int = ...,
+        params_json: _builtins.str = ...,
+        policies: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["built_in", b"built_in", "name", b"name", "params_json", b"params_json", "policies", b"policies", "replicas", b"replicas", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SchedulerStatus: _TypeAlias = SchedulerStatus  # noqa: Y015
 
 @_typing.final
 class UploadInputRequest(_message.Message):
@@ -895,6 +943,8 @@ class ListTrialsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    SCHEDULER_LABEL_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run's id."""
     page_size: _builtins.int
@@ -905,6 +955,10 @@ class ListTrialsRequest(_message.Message):
     """The `next_page_token` of the page before."""
     state: Global___TrialState.ValueType
     """Only trials in this state, when set."""
+    scheduler_label: _builtins.str
+    """Only trials whose scheduler has this label, when set."""
+    policy: _builtins.str
+    """Only trials whose policy has this label, when set."""
     def __init__(
         self,
         *,
@@ -912,10 +966,12 @@ class ListTrialsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         state: Global___TrialState.ValueType = ...,
+        scheduler_label: _builtins.str = ...,
+        policy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "policy", b"policy", "run_id", b"run_id", "scheduler_label", b"scheduler_label", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1107,3 +1163,44 @@ class ListPoliciesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListPoliciesResponse: _TypeAlias = ListPoliciesResponse  # noqa: Y015
+
+@_typing.final
+class ListSchedulersRequest(_message.Message):
+    """Takes no arguments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSchedulersRequest: _TypeAlias = ListSchedulersRequest  # noqa: Y015
+
+@_typing.final
+class ListSchedulersResponse(_message.Message):
+    """The schedulers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEDULERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def schedulers(self) -> _containers.RepeatedCompositeFieldContainer[Global___SchedulerStatus]:
+        """Built-in schedulers first."""
+
+    def __init__(
+        self,
+        *,
+        schedulers: _abc.Iterable[Global___SchedulerStatus] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["schedulers", b"schedulers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSchedulersResponse: _TypeAlias = ListSchedulersResponse  # noqa: Y015

@@ -96,6 +96,11 @@ class GatewayStub:
                 request_serializer=schedlab_dot_v1_dot_gateway__pb2.ListPoliciesRequest.SerializeToString,
                 response_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListPoliciesResponse.FromString,
                 _registered_method=True)
+        self.ListSchedulers = channel.unary_unary(
+                '/schedlab.v1.Gateway/ListSchedulers',
+                request_serializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.SerializeToString,
+                response_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServicer:
@@ -188,6 +193,13 @@ class GatewayServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSchedulers(self, request, context):
+        """The built-in schedulers, and any other that a live scheduler replica hosts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -250,6 +262,11 @@ def add_GatewayServicer_to_server(servicer, server):
                     servicer.ListPolicies,
                     request_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListPoliciesRequest.FromString,
                     response_serializer=schedlab_dot_v1_dot_gateway__pb2.ListPoliciesResponse.SerializeToString,
+            ),
+            'ListSchedulers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSchedulers,
+                    request_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.FromString,
+                    response_serializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -578,6 +595,33 @@ class Gateway:
             '/schedlab.v1.Gateway/ListPolicies',
             schedlab_dot_v1_dot_gateway__pb2.ListPoliciesRequest.SerializeToString,
             schedlab_dot_v1_dot_gateway__pb2.ListPoliciesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSchedulers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/schedlab.v1.Gateway/ListSchedulers',
+            schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.SerializeToString,
+            schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.FromString,
             options,
             channel_credentials,
             insecure,

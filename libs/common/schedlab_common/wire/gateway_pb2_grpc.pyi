@@ -61,6 +61,8 @@ class GatewayStub:
     """One input file of a run, as it was uploaded."""
     ListPolicies: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListPoliciesRequest, _gateway_pb2.ListPoliciesResponse]
     """The built-in policies, and any other that a live scheduler replica hosts."""
+    ListSchedulers: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListSchedulersRequest, _gateway_pb2.ListSchedulersResponse]
+    """The built-in schedulers, and any other that a live scheduler replica hosts."""
 
 @_typing.type_check_only
 class GatewayAsyncStub(GatewayStub):
@@ -95,6 +97,8 @@ class GatewayAsyncStub(GatewayStub):
     """One input file of a run, as it was uploaded."""
     ListPolicies: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListPoliciesRequest, _gateway_pb2.ListPoliciesResponse]  # type: ignore[assignment]
     """The built-in policies, and any other that a live scheduler replica hosts."""
+    ListSchedulers: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListSchedulersRequest, _gateway_pb2.ListSchedulersResponse]  # type: ignore[assignment]
+    """The built-in schedulers, and any other that a live scheduler replica hosts."""
 
 class GatewayServicer(metaclass=_abc_1.ABCMeta):
     """Accepts runs and answers queries about them. Where the gateway has tokens, every call needs the
@@ -198,5 +202,13 @@ class GatewayServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.ListPoliciesResponse, _abc.Awaitable[_gateway_pb2.ListPoliciesResponse]]:
         """The built-in policies, and any other that a live scheduler replica hosts."""
+
+    @_abc_1.abstractmethod
+    def ListSchedulers(
+        self,
+        request: _gateway_pb2.ListSchedulersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.ListSchedulersResponse, _abc.Awaitable[_gateway_pb2.ListSchedulersResponse]]:
+        """The built-in schedulers, and any other that a live scheduler replica hosts."""
 
 def add_GatewayServicer_to_server(servicer: GatewayServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

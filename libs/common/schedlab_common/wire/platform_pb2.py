@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from schedlab_common.wire import results_pb2 as schedlab_dot_v1_dot_results__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aschedlab/v1/platform.proto\x12\x0bschedlab.v1\x1a\x19schedlab/v1/results.proto\"S\n\x04\x42lob\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x04\x12\x12\n\nsize_bytes\x18\x03 \x01(\x03\x12\x0e\n\x06sha256\x18\x04 \x01(\t\"8\n\x07\x41ttempt\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\x12\x0e\n\x06number\x18\x03 \x01(\x05\"\xbd\x01\n\x0cOrderRequest\x12\x11\n\tsimulator\x18\x01 \x01(\t\x12\x11\n\tfull_runs\x18\x02 \x03(\t\x12\x12\n\nfull_users\x18\x03 \x03(\t\x12\x13\n\x0btakes_large\x18\x04 \x01(\x08\x12\x18\n\x10\x66ull_large_users\x18\x05 \x03(\t\x12\x15\n\rtakes_suspect\x18\x06 \x01(\x08\x12-\n\rfull_policies\x18\x07 \x03(\x0b\x32\x16.schedlab.v1.RunPolicy\"+\n\tRunPolicy\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06policy\x18\x02 \x01(\t\"7\n\rOrderResponse\x12&\n\x05order\x18\x01 \x01(\x0b\x32\x17.schedlab.v1.TrialOrder\"\x96\x02\n\nTrialOrder\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12\x17\n\x0f\x65xperiment_yaml\x18\x02 \x01(\t\x12\x33\n\x06inputs\x18\x03 \x03(\x0b\x32#.schedlab.v1.TrialOrder.InputsEntry\x12\x13\n\x0b\x65nqueued_us\x18\x04 \x01(\x03\x12\r\n\x05large\x18\x05 \x01(\x08\x12\x0f\n\x07suspect\x18\x06 \x01(\x08\x12\x0c\n\x04user\x18\x07 \x01(\t\x12\x0e\n\x06policy\x18\x08 \x01(\t\x1a@\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.schedlab.v1.Blob:\x02\x38\x01\"H\n\x0cLeaseRequest\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12\x11\n\tsimulator\x18\x02 \x01(\t\"$\n\rLeaseResponse\x12\x13\n\x0b\x64uration_us\x18\x01 \x01(\x03\"\xd9\x01\n\x0cTrialResults\x12%\n\x07summary\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Summary\x12)\n\x06queues\x18\x02 \x03(\x0b\x32\x19.schedlab.v1.QueueSummary\x12\x35\n\x06tables\x18\x03 \x03(\x0b\x32%.schedlab.v1.TrialResults.TablesEntry\x1a@\n\x0bTablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.schedlab.v1.Blob:\x02\x38\x01\"\xa2\x02\n\x0bTrialReport\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12,\n\x07outcome\x18\x02 \x01(\x0e\x32\x1b.schedlab.v1.AttemptOutcome\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12&\n\x05times\x18\x04 \x01(\x0b\x32\x17.schedlab.v1.TrialTimes\x12\x11\n\tsimulator\x18\x05 \x01(\t\x12\x11\n\tscheduler\x18\x06 \x01(\t\x12,\n\x07results\x18\x07 \x01(\x0b\x32\x19.schedlab.v1.TrialResultsH\x00\x12+\n\x0estored_results\x18\x08 \x01(\x0b\x32\x11.schedlab.v1.BlobH\x00\x42\x06\n\x04\x62ody\":\n\x07\x41piCall\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x13\n\x0b\x64uration_us\x18\x03 \x01(\x03*\xf0\x01\n\x0e\x41ttemptOutcome\x12\x1f\n\x1b\x41TTEMPT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x41TTEMPT_OUTCOME_SUCCEEDED\x10\x01\x12\x1a\n\x16\x41TTEMPT_OUTCOME_FAILED\x10\x02\x12\x1f\n\x1b\x41TTEMPT_OUTCOME_HANDED_BACK\x10\x03\x12\x1f\n\x1b\x41TTEMPT_OUTCOME_WORKER_LOST\x10\x04\x12\x1e\n\x1a\x41TTEMPT_OUTCOME_NO_REPLICA\x10\x05\x12 \n\x1c\x41TTEMPT_OUTCOME_PROCESS_DIED\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aschedlab/v1/platform.proto\x12\x0bschedlab.v1\x1a\x19schedlab/v1/results.proto\"S\n\x04\x42lob\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x16\n\x0e\x66irst_sequence\x18\x02 \x01(\x04\x12\x12\n\nsize_bytes\x18\x03 \x01(\x03\x12\x0e\n\x06sha256\x18\x04 \x01(\t\"8\n\x07\x41ttempt\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\x12\x0e\n\x06number\x18\x03 \x01(\x05\"\xbd\x01\n\x0cOrderRequest\x12\x11\n\tsimulator\x18\x01 \x01(\t\x12\x11\n\tfull_runs\x18\x02 \x03(\t\x12\x12\n\nfull_users\x18\x03 \x03(\t\x12\x13\n\x0btakes_large\x18\x04 \x01(\x08\x12\x18\n\x10\x66ull_large_users\x18\x05 \x03(\t\x12\x15\n\rtakes_suspect\x18\x06 \x01(\x08\x12-\n\rfull_policies\x18\x07 \x03(\x0b\x32\x16.schedlab.v1.RunPolicy\">\n\tRunPolicy\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06policy\x18\x02 \x01(\t\x12\x11\n\tscheduler\x18\x03 \x01(\t\"7\n\rOrderResponse\x12&\n\x05order\x18\x01 \x01(\x0b\x32\x17.schedlab.v1.TrialOrder\"\xa9\x02\n\nTrialOrder\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12\x17\n\x0f\x65xperiment_yaml\x18\x02 \x01(\t\x12\x33\n\x06inputs\x18\x03 \x03(\x0b\x32#.schedlab.v1.TrialOrder.InputsEntry\x12\x13\n\x0b\x65nqueued_us\x18\x04 \x01(\x03\x12\r\n\x05large\x18\x05 \x01(\x08\x12\x0f\n\x07suspect\x18\x06 \x01(\x08\x12\x0c\n\x04user\x18\x07 \x01(\t\x12\x0e\n\x06policy\x18\x08 \x01(\t\x12\x11\n\tscheduler\x18\t \x01(\t\x1a@\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.schedlab.v1.Blob:\x02\x38\x01\"H\n\x0cLeaseRequest\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12\x11\n\tsimulator\x18\x02 \x01(\t\"$\n\rLeaseResponse\x12\x13\n\x0b\x64uration_us\x18\x01 \x01(\x03\"\xd9\x01\n\x0cTrialResults\x12%\n\x07summary\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Summary\x12)\n\x06queues\x18\x02 \x03(\x0b\x32\x19.schedlab.v1.QueueSummary\x12\x35\n\x06tables\x18\x03 \x03(\x0b\x32%.schedlab.v1.TrialResults.TablesEntry\x1a@\n\x0bTablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.schedlab.v1.Blob:\x02\x38\x01\"\xa2\x02\n\x0bTrialReport\x12%\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x14.schedlab.v1.Attempt\x12,\n\x07outcome\x18\x02 \x01(\x0e\x32\x1b.schedlab.v1.AttemptOutcome\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12&\n\x05times\x18\x04 \x01(\x0b\x32\x17.schedlab.v1.TrialTimes\x12\x11\n\tsimulator\x18\x05 \x01(\t\x12\x11\n\tscheduler\x18\x06 \x01(\t\x12,\n\x07results\x18\x07 \x01(\x0b\x32\x19.schedlab.v1.TrialResultsH\x00\x12+\n\x0estored_results\x18\x08 \x01(\x0b\x32\x11.schedlab.v1.BlobH\x00\x42\x06\n\x04\x62ody\":\n\x07\x41piCall\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x13\n\x0b\x64uration_us\x18\x03 \x01(\x03*\xf3\x01\n\x0e\x41ttemptOutcome\x12\x1f\n\x1b\x41TTEMPT_OUTCOME_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x41TTEMPT_OUTCOME_SUCCEEDED\x10\x01\x12\x1a\n\x16\x41TTEMPT_OUTCOME_FAILED\x10\x02\x12\x1f\n\x1b\x41TTEMPT_OUTCOME_HANDED_BACK\x10\x03\x12\"\n\x1e\x41TTEMPT_OUTCOME_SCHEDULER_LOST\x10\x04\x12\x1e\n\x1a\x41TTEMPT_OUTCOME_NO_REPLICA\x10\x05\x12 \n\x1c\x41TTEMPT_OUTCOME_PROCESS_DIED\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,8 +36,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TRIALORDER_INPUTSENTRY']._serialized_options = b'8\001'
   _globals['_TRIALRESULTS_TABLESENTRY']._loaded_options = None
   _globals['_TRIALRESULTS_TABLESENTRY']._serialized_options = b'8\001'
-  _globals['_ATTEMPTOUTCOME']._serialized_start=1474
-  _globals['_ATTEMPTOUTCOME']._serialized_end=1714
+  _globals['_ATTEMPTOUTCOME']._serialized_start=1512
+  _globals['_ATTEMPTOUTCOME']._serialized_end=1755
   _globals['_BLOB']._serialized_start=70
   _globals['_BLOB']._serialized_end=153
   _globals['_ATTEMPT']._serialized_start=155
@@ -45,23 +45,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ORDERREQUEST']._serialized_start=214
   _globals['_ORDERREQUEST']._serialized_end=403
   _globals['_RUNPOLICY']._serialized_start=405
-  _globals['_RUNPOLICY']._serialized_end=448
-  _globals['_ORDERRESPONSE']._serialized_start=450
-  _globals['_ORDERRESPONSE']._serialized_end=505
-  _globals['_TRIALORDER']._serialized_start=508
-  _globals['_TRIALORDER']._serialized_end=786
-  _globals['_TRIALORDER_INPUTSENTRY']._serialized_start=722
-  _globals['_TRIALORDER_INPUTSENTRY']._serialized_end=786
-  _globals['_LEASEREQUEST']._serialized_start=788
-  _globals['_LEASEREQUEST']._serialized_end=860
-  _globals['_LEASERESPONSE']._serialized_start=862
-  _globals['_LEASERESPONSE']._serialized_end=898
-  _globals['_TRIALRESULTS']._serialized_start=901
-  _globals['_TRIALRESULTS']._serialized_end=1118
-  _globals['_TRIALRESULTS_TABLESENTRY']._serialized_start=1054
-  _globals['_TRIALRESULTS_TABLESENTRY']._serialized_end=1118
-  _globals['_TRIALREPORT']._serialized_start=1121
-  _globals['_TRIALREPORT']._serialized_end=1411
-  _globals['_APICALL']._serialized_start=1413
-  _globals['_APICALL']._serialized_end=1471
+  _globals['_RUNPOLICY']._serialized_end=467
+  _globals['_ORDERRESPONSE']._serialized_start=469
+  _globals['_ORDERRESPONSE']._serialized_end=524
+  _globals['_TRIALORDER']._serialized_start=527
+  _globals['_TRIALORDER']._serialized_end=824
+  _globals['_TRIALORDER_INPUTSENTRY']._serialized_start=760
+  _globals['_TRIALORDER_INPUTSENTRY']._serialized_end=824
+  _globals['_LEASEREQUEST']._serialized_start=826
+  _globals['_LEASEREQUEST']._serialized_end=898
+  _globals['_LEASERESPONSE']._serialized_start=900
+  _globals['_LEASERESPONSE']._serialized_end=936
+  _globals['_TRIALRESULTS']._serialized_start=939
+  _globals['_TRIALRESULTS']._serialized_end=1156
+  _globals['_TRIALRESULTS_TABLESENTRY']._serialized_start=1092
+  _globals['_TRIALRESULTS_TABLESENTRY']._serialized_end=1156
+  _globals['_TRIALREPORT']._serialized_start=1159
+  _globals['_TRIALREPORT']._serialized_end=1449
+  _globals['_APICALL']._serialized_start=1451
+  _globals['_APICALL']._serialized_end=1509
 # @@protoc_insertion_point(module_scope)

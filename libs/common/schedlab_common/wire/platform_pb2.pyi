@@ -34,10 +34,10 @@ class _AttemptOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Attemp
     """It would fail again."""
     ATTEMPT_OUTCOME_HANDED_BACK: _AttemptOutcome.ValueType  # 3
     """It stopped through no fault of the trial's, and may start again at once."""
-    ATTEMPT_OUTCOME_WORKER_LOST: _AttemptOutcome.ValueType  # 4
-    """Its worker died, which the trial may have caused."""
+    ATTEMPT_OUTCOME_SCHEDULER_LOST: _AttemptOutcome.ValueType  # 4
+    """Its scheduler replica or a resource was lost, which the trial may have caused."""
     ATTEMPT_OUTCOME_NO_REPLICA: _AttemptOutcome.ValueType  # 5
-    """No scheduler replica answers for its policy."""
+    """No scheduler replica answers for its scheduler, its policy and its features."""
     ATTEMPT_OUTCOME_PROCESS_DIED: _AttemptOutcome.ValueType  # 6
     """Its process on the simulator died, which the trial may have caused."""
 
@@ -52,10 +52,10 @@ ATTEMPT_OUTCOME_FAILED: AttemptOutcome.ValueType  # 2
 """It would fail again."""
 ATTEMPT_OUTCOME_HANDED_BACK: AttemptOutcome.ValueType  # 3
 """It stopped through no fault of the trial's, and may start again at once."""
-ATTEMPT_OUTCOME_WORKER_LOST: AttemptOutcome.ValueType  # 4
-"""Its worker died, which the trial may have caused."""
+ATTEMPT_OUTCOME_SCHEDULER_LOST: AttemptOutcome.ValueType  # 4
+"""Its scheduler replica or a resource was lost, which the trial may have caused."""
 ATTEMPT_OUTCOME_NO_REPLICA: AttemptOutcome.ValueType  # 5
-"""No scheduler replica answers for its policy."""
+"""No scheduler replica answers for its scheduler, its policy and its features."""
 ATTEMPT_OUTCOME_PROCESS_DIED: AttemptOutcome.ValueType  # 6
 """Its process on the simulator died, which the trial may have caused."""
 Global___AttemptOutcome: _TypeAlias = AttemptOutcome  # noqa: Y015
@@ -184,25 +184,29 @@ Global___OrderRequest: _TypeAlias = OrderRequest  # noqa: Y015
 
 @_typing.final
 class RunPolicy(_message.Message):
-    """The trials of one policy in one run."""
+    """The trials of one scheduler and policy in one run."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_ID_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
+    SCHEDULER_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run's id."""
     policy: _builtins.str
     """The policy's name."""
+    scheduler: _builtins.str
+    """The scheduler's name. Empty means `basic`."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         policy: _builtins.str = ...,
+        scheduler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "run_id", b"run_id", "scheduler", b"scheduler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -267,6 +271,7 @@ class TrialOrder(_message.Message):
     SUSPECT_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
+    SCHEDULER_FIELD_NUMBER: _builtins.int
     experiment_yaml: _builtins.str
     """The run's resolved experiment, as YAML."""
     enqueued_us: _builtins.int
@@ -274,11 +279,13 @@ class TrialOrder(_message.Message):
     large: _builtins.bool
     """Whether it needs much memory."""
     suspect: _builtins.bool
-    """Whether it has lost so many workers that it may be what kills them."""
+    """Whether it has lost so many attempts that it may be what kills its process."""
     user: _builtins.str
     """The run's user."""
     policy: _builtins.str
     """The name of the trial's policy."""
+    scheduler: _builtins.str
+    """The name of its scheduler."""
     @_builtins.property
     def attempt(self) -> Global___Attempt:
         """The attempt that it asks for."""
@@ -298,10 +305,11 @@ class TrialOrder(_message.Message):
         suspect: _builtins.bool = ...,
         user: _builtins.str = ...,
         policy: _builtins.str = ...,
+        scheduler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs", "large", b"large", "policy", b"policy", "suspect", b"suspect", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "enqueued_us", b"enqueued_us", "experiment_yaml", b"experiment_yaml", "inputs", b"inputs", "large", b"large", "policy", b"policy", "scheduler", b"scheduler", "suspect", b"suspect", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ _ORDER_TIMEOUTS_S = 2, 5
 _HAND_BACK_S = 2
 
 
-class Worker:
+class Simulator:
     def __init__(
         self, settings: SimulatorSettings, nc: Client, replica: str, processes: Processes
     ) -> None:
