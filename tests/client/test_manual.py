@@ -5,7 +5,15 @@ from tests.support.manual import follow
 from tests.support.programs import ROOT
 
 
-@pytest.mark.parametrize("page", ["docs/tutorial.md", "docs/writing-a-policy.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "docs/tutorial.md",
+        "docs/writing-a-policy.md",
+        "docs/writing-a-scheduler.md",
+        "docs/python.md",
+    ],
+)
 def test_a_pages_commands_and_code_run_and_print_what_it_shows(page, tmp_path):
     follow(ROOT / page, tmp_path)
 

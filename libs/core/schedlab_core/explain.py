@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS, accepts, node_lack
 from schedlab_core.policies.base import Choice
-from schedlab_core.protocol.decisions import PREEMPT, START
+from schedlab_core.protocol.decisions import PREEMPT, REJECT, START, SUSPEND
 from schedlab_core.protocol.reasons import (
     NO_CPU,
     NO_DISK,
@@ -19,6 +20,7 @@ from schedlab_core.protocol.reasons import (
     NO_MEMORY,
 )
 from schedlab_core.records import NONE, Floats, Ints, Record, Records
+from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.trial import Trial
@@ -55,16 +57,24 @@ class Explanation:
     """A node and a bit for each GPU."""
     rejection: int | None = None
     evicted: list[int] = field(default_factory=list)
+    suspended: list[int] = field(default_factory=list)
+    """The tasks that the scheduler suspended or moved when it started this one."""
     waited: Counter[Obstacle] = field(default_factory=Counter)
+    waited_later: Counter[Obstacle] = field(default_factory=Counter)
+    """After it was suspended, evicted or interrupted."""
     on_arrival: Counter[str] = field(default_factory=Counter)
     """Nodes by what they lacked, if it did not start on arrival."""
     on_start: Counter[str] = field(default_factory=Counter)
     scores: Scores | None = None
+    """None if the scheduler chose the nodes itself."""
 
 
-def explain_task(inputs: TrialInputs, task: int, end: int) -> Explanation:
-    """`end` is when the trial ended, to which a task that is never placed waits."""
-    return _Replay(inputs, task).run(end)
+def explain_task(inputs: TrialInputs, task: int, end: int, until: int = 0) -> Explanation:
+    """Replay up to the task's first start, and on to `until` if that is later.
+
+    `end` is when the trial ended, to which a task that is never placed waits.
+    """
+    return _Replay(inputs, task).run(end, until)
 
 
 class _Replay:
@@ -75,8 +85,9 @@ class _Replay:
         self._request = self._trial.opening.requests[self._row["request"]]
         self._found = Explanation()
         self._last_question = (NONE, NONE, NONE)
+        self._answers: list[Scores] = []  # for its first worker, at this instant
 
-    def run(self, end: int) -> Explanation:
+    def run(self, end: int, until: int) -> Explanation:
         found, scheduler, submit = self._found, self._scheduler, int(self._row["submit"])
         if self._row["reason"]:  # the engine rejects what could never fit
             idle = Cluster(self._trial.opening)
@@ -84,56 +95,67 @@ class _Replay:
             found.on_arrival = _lacks(idle, idle.nodes, self._request)
             return found
         windows = self._trial.windows()
-        obstacle, since, watching = None, submit, False
+        obstacle, since, watching, waited = None, submit, False, found.waited
         window = next(windows, None)
         while window is not None:
             now = int(window["time"][0])
             if now >= submit and not watching:
                 scheduler.watch(self._observe)
                 watching = True
+            self._answers.clear()
             # All the instants before its submission at once, and then one at a time.
             reply = scheduler.decide(window[window["time"] < max(submit, now + 1)])
             if obstacle:
-                found.waited[obstacle] += now - since
+                waited[obstacle] += now - since
             if watching:
-                if self._is_decided(reply.decisions, now):
-                    return found
-                obstacle, since = scheduler.why_waiting(self._task), now
+                if found.decided is not None or self._is_decided(reply.decisions, now):
+                    if now >= until:
+                        return found
+                    waited = found.waited_later
+                waits = scheduler.view.tasks.rows[self._task]["state"] == WAITING
+                obstacle, since = scheduler.why_waiting(self._task) if waits else None, now
             try:
                 window = windows.send(reply)
             except StopIteration:
                 window = None
         if obstacle:
-            found.waited[obstacle] += end - since
+            waited[obstacle] += end - since
         return found
 
     def _observe(self, choice: Choice) -> None:
         is_later_worker = self._last_question == (choice.task, choice.now, choice.placed - 1)
         self._last_question = choice.task, choice.now, choice.placed
-        if choice.task == self._task and not is_later_worker:
-            self._found.scores = Scores(
-                choice.candidates[: choice.count].copy(),
-                choice.scores[: choice.count].copy(),
-                choice.cluster.nodes.copy(),
+        if choice.task == self._task and self._found.decided is None and not is_later_worker:
+            candidates, scores = choice.candidates[: choice.count], choice.scores[: choice.count]
+            self._answers.append(
+                Scores(candidates.copy(), scores.copy(), choice.cluster.nodes.copy())
             )
 
     def _is_decided(self, decisions: Records, now: int) -> bool:
         found, cluster = self._found, self._scheduler.view.cluster
-        own = np.flatnonzero(decisions["task"] == self._task)
-        starts = own[decisions["kind"][own] == START]
-        if len(starts) and found.scores:
-            found.workers = decisions[starts][["node", "devices"]].tolist()
-            found.on_start = _lacks(cluster, found.scores.nodes, self._request)
-            row = starts[0] - 1
-            while row >= 0 and decisions["kind"][row] == PREEMPT:
-                found.evicted.insert(0, int(decisions["task"][row]))
-                row -= 1
-        elif not found.on_arrival:
-            found.on_arrival = _lacks(cluster, cluster.nodes, self._request)
+        is_own = (decisions["task"] == self._task) & np.isin(decisions["kind"], (START, REJECT))
+        own = np.flatnonzero(is_own)
         if len(own):
             found.decided = now
-            found.rejection = None if len(starts) else int(decisions["reason"][own[0]])
+            if decisions["kind"][own[0]] == START:
+                self._note_start(decisions[: own[0]], decisions[own[0] :])
+                return True
+            found.rejection = int(decisions["reason"][own[0]])
+        found.on_arrival = found.on_arrival or _lacks(cluster, cluster.nodes, self._request)
         return len(own) > 0
+
+    def _note_start(self, before: Records, rest: Records) -> None:
+        found = self._found
+        workers = rest[0]["workers"] or self._request["workers"]
+        found.workers = rest[:workers][["node", "devices"]].tolist()
+        # The policy may have been asked about placements that were then dropped.
+        taken = [each for each in self._answers if each.best(1)[0][0] == rest[0]["node"]]
+        if taken:
+            found.scores = taken[-1]
+            found.on_start = _lacks(self._scheduler.view.cluster, taken[-1].nodes, self._request)
+        victims = takewhile(lambda row: row["kind"] == PREEMPT, before[::-1])
+        found.evicted = [int(row["task"]) for row in victims][::-1]
+        found.suspended = before["task"][before["kind"] == SUSPEND].tolist()
 
 
 def _lacks(cluster: Cluster, nodes: Records, request: Record) -> Counter[str]:

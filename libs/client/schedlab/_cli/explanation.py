@@ -13,6 +13,7 @@ from schedlab_core.explain import Explanation, Scores, explain_task
 from schedlab_core.protocol.reasons import REASONS
 from schedlab_core.records import NONE
 from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.units import MICROS, to_micros
 
 Row = dict[str, Any]
@@ -45,27 +46,34 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     end_s = folder.table("timeline", trial, ["time_s"])["time_s"][-1].as_py()
     found = Explanation()
     if task["submit_s"] <= end_s:
-        found = explain_task(inputs, number, to_micros(end_s))
+        still_waited = rows and task["state"] in ("pending", "rejected")
+        until_s = end_s if still_waited else rows[-1]["start_s"] if rows else 0
+        found = explain_task(inputs, number, to_micros(end_s), to_micros(until_s))
     _check(found, task, rows, trial)
 
-    policy = folder.spec(trial).policy.label
-    yield f"Task {name} in trial {trial} ({policy}) {_request(task)}.\n{_fate(task, found)}"
+    contender = folder.spec(trial).contender
+    yield f"Task {name} in trial {trial} ({contender}) {_request(task)}.\n{_fate(task, found)}"
     if found.waited:
-        yield _waiting(found, names)
+        yield _waiting("What it waited for:", found.waited, names)
     if found.on_arrival:
         yield _nodes("On arrival", found.on_arrival)
     if found.evicted:
         yield f"It evicted {_some([names[victim] for victim in found.evicted])}."
+    if found.suspended:
+        others = _some([names[other] for other in found.suspended])
+        yield f"As it started, the scheduler suspended or moved {others}."
     if found.workers and found.scores:
         yield _nodes("When it started", found.on_start)
-        yield _scores(found.scores, nodes, top, task["workers"])
+        yield _scores(found.scores, nodes, top, len(found.workers))
+    if found.waited_later:
+        yield _waiting("What it waited for after it was stopped:", found.waited_later, names)
     if rows:
-        yield _attempts(rows)
+        yield _segments(rows)
     yield "The replay agrees with the record."
 
 
 def _check(found: Explanation, task: Row, rows: list[Row], trial: int) -> None:
-    first = [row for row in rows if row["attempt"] == 0]
+    first = [row for row in rows if row["attempt"] == row["segment"] == 0]
     recorded = [(row["node_row"], sum(1 << gpu for gpu in row["gpu_indexes"])) for row in first]
     same = found.workers == recorded
     if same and first:
@@ -101,17 +109,16 @@ def _fate(task: Row, found: Explanation) -> str:
     return text + (f": {task['reason']} ({task['reason_code']})." if task["reason"] else ".")
 
 
-def _waiting(found: Explanation, names: list[str]) -> str:
-    by_reason: Counter[int] = Counter()
+def _waiting(title: str, waited: Counter[Obstacle], names: list[str]) -> str:
+    by_reason: Counter[str] = Counter()
     ahead: Counter[str] = Counter()
-    for obstacle, time in found.waited.items():
-        by_reason[obstacle.reason] += time
+    for obstacle, time in waited.items():
+        by_reason[obstacle.words or REASONS[obstacle.reason]] += time
         if obstacle.ahead != NONE:
             ahead[names[obstacle.ahead]] += time
-    lines = ["What it waited for:"]
+    lines = [title]
     lines += [
-        f"  {_seconds(time / MICROS):>14}  {REASONS[code]}"
-        for code, time in by_reason.most_common()
+        f"  {_seconds(time / MICROS):>14}  {reason}" for reason, time in by_reason.most_common()
     ]
     if ahead:
         longest = [f"{name} ({_seconds(time / MICROS)})" for name, time in ahead.most_common()]
@@ -136,19 +143,19 @@ def _scores(scores: Scores, nodes: list[str], top: int, workers: int) -> str:
     return "\n".join(lines)
 
 
-def _attempts(rows: list[Row]) -> str:
-    attempts: dict[int, list[Row]] = {}
+def _segments(rows: list[Row]) -> str:
+    segments: dict[tuple[int, int], list[Row]] = {}
     for row in rows:
-        attempts.setdefault(row["attempt"], []).append(row)
+        segments.setdefault((row["attempt"], row["segment"]), []).append(row)
     lines = ["Where it ran:"]
-    for first, *others in list(attempts.values())[:_MOST_LINES]:
+    for first, *others in list(segments.values())[:_MOST_LINES]:
         cause = f" by {first['cause']}" if first["cause"] else ""
         lines.append(
             f"  {_seconds(first['start_s'])} to {_seconds(first['end_s'])}, {first['outcome']}"
             f"{cause}: {_some([_place(row) for row in (first, *others)])}"
         )
-    if len(attempts) > _MOST_LINES:
-        lines.append(f"  and {len(attempts) - _MOST_LINES:,} more attempts")
+    if len(segments) > _MOST_LINES:
+        lines.append(f"  and {len(segments) - _MOST_LINES:,} more times")
     return "\n".join(lines)
 
 

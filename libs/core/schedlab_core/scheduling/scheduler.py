@@ -34,6 +34,8 @@ class Obstacle(NamedTuple):
     reason: int
     ahead: int = NONE
     """The task that holds it back, if one does."""
+    words: str = ""
+    """The scheduler's own reason, in place of that of the code."""
 
 
 class Scheduler(ABC):

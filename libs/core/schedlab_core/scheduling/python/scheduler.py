@@ -8,11 +8,12 @@ from schedlab_core.plugins.plugin import SCHEDULERS
 from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.decisions import DECISION, Reply
 from schedlab_core.protocol.opening import Opening
+from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import Records
 from schedlab_core.scheduling.parts.view import open_window
 from schedlab_core.scheduling.python.cluster import Cluster
 from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, Commands, obey
-from schedlab_core.scheduling.scheduler import Scheduler
+from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 
 
 class PythonScheduler(Scheduler):
@@ -29,13 +30,23 @@ class PythonScheduler(Scheduler):
         # The most that one command decides, and the two timers after it.
         self._most_rows = opening.worker_count + opening.task_count + 2
         self._own = SCHEDULERS[opening.scheduler]
-        self._call = self.calls.prepare(self._own, opening.scheduler_params, "scheduler")
-        self._call = getattr(self._call, "decide", self._call)
+        prepared = self.calls.prepare(self._own, opening.scheduler_params, "scheduler")
+        self._call = getattr(prepared, "decide", prepared)
+        self._explain = getattr(prepared, "why_waiting", None)
 
     def decide(self, window: Records) -> Reply:
         reply = super().decide(window)
         filename, line = self._cluster._timer_line
         return reply._replace(timer_source=quote_line(filename, line)) if line else reply
+
+    def why_waiting(self, task: int) -> Obstacle:
+        obstacle, words = super().why_waiting(task), None
+        if self._explain:
+            row = int(np.searchsorted(self._cluster.tasks.number, task))
+            words = self.calls.call(self._own, self._explain, self._cluster, row)
+        if not words and obstacle.reason == BLOCKED:
+            words = "it fits, but the scheduler did not start it, or the policy refused"
+        return obstacle._replace(words=str(words or ""))
 
     def _consume_window(self) -> None:
         cluster, rejects = self._cluster, self.opening.scheduling.when_full == "reject"

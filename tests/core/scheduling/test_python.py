@@ -1,0 +1,294 @@
+"""Schedulers written in Python."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import schedlab
+from schedlab_core.errors import InputError, TrialError
+from schedlab_core.explain import explain_task
+from schedlab_core.plugins import plugin
+from schedlab_core.plugins.loading import load_plugins
+from schedlab_core.protocol.reasons import NO_CPU
+from schedlab_core.scheduling.scheduler import Obstacle
+from schedlab_core.settings.trial import SchedulerChoice
+from schedlab_core.trial import run_trial
+from tests.support.scenario import Scenario, inputs, node, task
+from tests.support.trials import busy_cluster
+
+FAULTS = {"per_1000_node_days": 2e6, "repair_s": 20, "max_retries": 100}
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    load_plugins([Path(__file__).parents[3] / "examples/schedulers/least_attained.py"])
+    before = plugin.SCHEDULERS.copy(), plugin.POLICIES.copy()
+    yield
+    for known, was in zip((plugin.SCHEDULERS, plugin.POLICIES), before, strict=True):
+        known.clear()
+        known.update(was)
+
+
+def under(target, nodes, tasks, **settings):
+    schedlab.scheduler(name="mine")(target)
+    return Scenario(nodes, tasks, scheduler={"name": "mine"}, **settings)
+
+
+def start_all(cluster):
+    for row in np.flatnonzero(cluster.tasks.waiting):
+        cluster.start(row)
+
+
+def running_first(cluster):
+    cluster.run_in_order(np.argsort(cluster.tasks.waiting, kind="stable"))
+
+
+def by_priority(cluster):
+    cluster.run_in_order(np.argsort(-cluster.tasks.priority, kind="stable"))
+
+
+@pytest.mark.parametrize("target", [start_all, running_first])
+@pytest.mark.parametrize("policy", ["best-fit", "random"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"faults": FAULTS, "model": {"resume_s": 2}},
+        {"queues": {"default": {"max": {"gpus": 6}}}},
+        {"scheduling": {"when_full": "reject"}},
+    ],
+    ids=["plain", "faults", "max", "reject"],
+)
+def test_starting_whatever_fits_gives_the_digest_of_basic(target, policy, settings):
+    schedlab.scheduler(name="mine")(target)
+    inputs = busy_cluster(policy, gangs=True, span_s=50, **settings)
+    own = run_trial(replace(inputs, scheduler=SchedulerChoice(name="mine"))).summary
+    assert own["digest"] == run_trial(inputs).summary["digest"]
+    assert own["mean_wait_s"] or own["rejected"] > 50
+
+
+def test_least_attained_service_takes_turns():
+    tasks = [task("a", runs=25, gpus=1), task("b", runs=15, gpus=1)]
+    scheduler = {"name": "least_attained", "params": {"round_s": 10}}
+    run = Scenario([node("n", gpus=1)], tasks, scheduler=scheduler)
+    assert run.attempts("a", "start_s", "end_s") == [(0, 10), (20, 30), (35, 40)]
+    assert run.attempts("b", "start_s", "end_s") == [(10, 20), (30, 35)]
+    assert run.summary["makespan_s"] == 40
+
+
+def test_a_task_displaces_the_last_of_the_list_and_only_those_that_it_needs():
+    tasks = [task("keeps", cpu=4, runs=50, priority=2), task("large", cpu=3, runs=50, priority=1)]
+    tasks += [task("small", cpu=1, runs=50), task("urgent", at=10, cpu=3, priority=3)]
+    run = under(by_priority, [node("n")], tasks)
+    assert run.by_task("finish_s") == {"keeps": 50, "large": 60, "small": 50, "urgent": 20}
+    assert len(run.attempts("small")) == 1
+
+
+def test_a_task_that_still_fits_keeps_its_node():
+    """The first newcomer displaces `small`, but the second frees room enough for both."""
+    tasks = [task("large", cpu=8, runs=50, priority=1), task("high", cpu=7, runs=50, priority=2)]
+    tasks += [task("small", runs=50), task("one", at=10, priority=4)]
+    tasks += [task("four", at=10, cpu=4, priority=3)]
+    run = under(by_priority, [node("a"), node("b")], tasks)
+    assert run.attempts("small", "start_s", "end_s") == [(0, 50)]
+    assert run.by_task("start_s")["one"] == run.by_task("start_s")["four"] == 10
+    assert run.by_task("finish_s")["large"] == 60
+
+
+def test_a_task_moves_if_its_node_is_needed_and_another_has_room():
+    tasks = [task("low", cpu=4, runs=50), task("wide", at=10, cpu=8, priority=1)]
+    run = under(by_priority, [node("big"), node("little", cpu=4)], tasks, model={"resume_s": 1})
+    assert run.attempts("low", "node", "start_s", "end_s") == [("big", 0, 10), ("little", 10, 52)]
+
+
+def test_running_tasks_that_are_left_out_are_suspended():
+    def pause(cluster):
+        cluster.run_in_order([] if cluster.now_s == 4 else range(len(cluster.tasks)))
+        if cluster.now_s == 0:
+            cluster.wake_at(4)
+            cluster.wake_at(7)
+
+    assert under(pause, [node("n")], [task("a")]).attempts("a", "start_s", "end_s") == [
+        (0, 4),
+        (7, 13),
+    ]
+
+
+def test_what_it_sees_of_a_task_through_a_suspension_a_resize_and_an_eviction():
+    seen = {}
+    steps = {
+        0: lambda cluster: cluster.start(0),
+        10: lambda cluster: cluster.suspend(0),
+        20: lambda cluster: cluster.start(0, workers=1),
+        30: lambda cluster: cluster.resize(0, 4),
+        40: lambda cluster: cluster.evict(0),
+        50: lambda cluster: cluster.start(0),
+    }
+
+    def script(cluster):
+        tasks = cluster.tasks
+        cluster.wake_every(10)
+        if cluster.now_s in steps:
+            columns = "waited_s attained_s attained_gpu_s remaining_s held_workers suspended"
+            seen[cluster.now_s] = tuple(tasks[name][0] for name in columns.split())
+            steps[cluster.now_s](cluster)
+
+    elastic = task("a", runs=100, estimate=80, gpus=1, workers=2, min_workers=1, max_workers=4)
+    run = under(script, [node("n", gpus=4)], [elastic], model={"resume_s": 2})
+    assert seen == {
+        0: (0, 0, 0, 80, 0, False),
+        10: (0, 10, 20, 72, 2, False),
+        20: (10, 10, 20, 72, 0, True),
+        30: (10, 20, 30, 68, 1, False),
+        40: (10, 30, 70, 52, 4, False),
+        50: (20, 30, 70, 80, 0, False),
+    }
+    assert run.tasks["a"]["finish_s"] == 152
+
+
+def test_it_may_choose_the_nodes_or_the_model():
+    answers = []
+
+    def choose(cluster):
+        if cluster.now_s == 0:
+            answers.append(cluster.start(0, nodes=["t", 0]))
+            answers.append(cluster.start(1, gpu_model="t4"))
+            answers.append(cluster.start(2, nodes="t"))
+            answers.append(cluster.move(0, nodes="a"))
+            answers.append(cluster.tasks.nodes.tolist() + cluster.tasks.gpu_model.tolist())
+            answers.append(cluster.nodes.free_gpus.tolist())
+            cluster.reject(2)
+
+    nodes = [node("a", gpus=8), node("t", gpus=2, gpu_model="T4")]
+    run = under(choose, nodes, [task("g", gpus=1, workers=2), task("m", gpus=1), task("r", gpus=1)])
+    assert answers == [True, True, False, True, [(0, 0), (1,), (), "A100", "T4", ""], [6, 1]]
+    assert run.by_task("state") == {"g": "completed", "m": "completed", "r": "rejected"}
+
+
+def test_a_resize_with_no_room_leaves_the_task_as_it_was():
+    def grow(cluster):
+        start_all(cluster)
+        if cluster.now_s == 5:
+            assert not cluster.resize(0, 3)
+
+    tasks = [task("a", cpu=3, max_workers=3), task("b", at=5)]
+    assert under(grow, [node("n")], tasks).attempts("a", "start_s", "end_s") == [(0, 10)]
+
+
+def test_every_wake_at_holds_and_each_wake_in_replaces_the_last():
+    class Clock:
+        def __init__(self):
+            self.calls = calls
+
+        def decide(self, cluster):
+            self.calls.append(cluster.now_s)
+            start_all(cluster)
+            if cluster.now_s < 10:
+                cluster.wake_at(cluster.now_s + 20)
+                cluster.wake_in(30)
+
+    calls = []
+    under(Clock, [node("n")], [task("a", runs=100), task("b", at=5, runs=95)])
+    assert calls == [0, 5, 20, 25, 35, 100]
+
+
+def starts_twice(cluster):
+    cluster.start(0)
+    cluster.start(0)
+
+
+def wakes_in_the_past(cluster):
+    cluster.wake_at(cluster.now_s - 1)
+
+
+def never_starts(cluster):
+    cluster.wake_in(5)
+
+
+def keeps_its_tasks(cluster, kept=[]):  # noqa: B006
+    kept.append(cluster.tasks)
+    start_all(cluster)
+    kept[0].waited_s if len(kept) > 1 else None
+
+
+MISTAKES = [
+    (starts_twice, r"task number 0 is not waiting at 3 s, but running .*: cluster.start\(0\)"),
+    (wakes_in_the_past, r"wake_at\(2\) at 3 s sets a timer in the past.*: cluster.wake_at"),
+    (never_starts, r"test_python.py, line \d+: cluster.wake_in\(5\)"),
+    (keeps_its_tasks, "of an earlier call"),
+    (lambda cluster: cluster.suspend(0), "not running at 3 s, but waiting"),
+    (lambda cluster: cluster.start(1), "from 0 to 0; not 1"),
+    (lambda cluster: cluster.start(-1), "from 0 to 0; not -1"),
+    (lambda cluster: cluster.start(0, workers=2), "takes just 1 workers"),
+    (lambda cluster: cluster.start(0, nodes="m"), "there is no node 'm'"),
+    (lambda cluster: cluster.start(0, nodes=[0, 0]), "each of its 1 workers; not 2"),
+    (lambda cluster: cluster.start(0, gpu_model="A10"), "did you mean 'A100'"),
+    (lambda cluster: cluster.run_in_order(cluster.tasks.waiting), "takes a list of rows"),
+    (lambda cluster: cluster.run_in_order([0, 0]), "row 0 more than once"),
+    (lambda cluster: cluster.wake_in(float("nan")), "takes a number of seconds"),
+    (lambda cluster: cluster.tasks.duration_s, "does not see durations"),
+    (lambda cluster: cluster.tasks.atained_s, "did you mean 'attained_s'"),
+]
+
+
+@pytest.mark.parametrize(("target", "message"), MISTAKES)
+def test_a_mistake_fails_the_trial_with_the_users_line(target, message):
+    with pytest.raises(TrialError, match=message) as caught:
+        under(target, [node("n", gpus=1)], [task("a", at=3)])
+    assert "test_python.py, line" in str(caught.value)
+
+
+def test_a_policys_mistake_is_not_put_down_to_the_scheduler():
+    schedlab.policy(name="broken")(lambda nodes, task: 1 / 0)
+    with pytest.raises(TrialError, match=r"^the plugin 'broken' raised ZeroDivisionError"):
+        under(start_all, [node("n")], [task("a")], policy="broken")
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "message"),
+    [
+        ("basic", start_all, "name of a built-in"),
+        ("mine", lambda: None, r"must take \(cluster\)"),
+        (
+            "mine",
+            lambda cluster, round_s: None,
+            "'round_s' of the scheduler 'mine' needs a default",
+        ),
+        ("mine", type("Empty", (), {}), "needs a method decide"),
+    ],
+)
+def test_a_scheduler_of_the_wrong_form_is_refused(name, target, message):
+    with pytest.raises(InputError, match=message):
+        schedlab.scheduler(name=name)(target)
+
+
+def test_explain_asks_the_scheduler_why_a_task_waits():
+    @schedlab.scheduler(name="mine")
+    class AtNight:
+        def decide(self, cluster):
+            if cluster.now_s < 20:
+                cluster.wake_at(20 if cluster.now_s else 15)
+            elif len(cluster.tasks):
+                cluster.start(0, nodes="b")
+
+        def why_waiting(self, cluster, task):
+            return "it is day" if cluster.now_s < 15 else None
+
+    trial = inputs([node("a"), node("b")], [task("t")], scheduler={"name": "mine"})
+    found = explain_task(trial, 0, end=0)
+    (day, _), (late, _) = found.waited.most_common()
+    assert (day.words, found.waited[day]) == ("it is day", 15_000_000)
+    assert "the scheduler did not start it" in late.words
+    assert (found.decided, found.workers, found.scores) == (20_000_000, [(1, 0)], None)
+
+
+def test_explain_covers_both_sides_of_a_suspension():
+    schedlab.scheduler(name="mine")(by_priority)
+    tasks = [task("low", cpu=8), task("urgent", at=1, priority=1)]
+    trial = inputs([node("n")], tasks, scheduler={"name": "mine"})
+    later = explain_task(trial, 0, end=0, until=11_000_000).waited_later
+    assert later == {Obstacle(NO_CPU): 10_000_000}
+    found = explain_task(trial, 1, end=0)
+    assert (found.suspended, found.scores.best(1)[0][0]) == ([0], 0)
