@@ -33,7 +33,7 @@ def by_team(nodes, task):
 
 @schedlab.queue_order
 def by_column(task, column="due", sign=1):
-    return sign * task[column]
+    return sign * getattr(task, column)
 
 
 @schedlab.scheduler

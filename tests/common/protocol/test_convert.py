@@ -67,6 +67,7 @@ def test_columns_mirror_the_records(message):
 def test_kinds_mirror_the_constants(enum, prefix):
     module = events if "EVENT" in prefix else decisions
     constants = {name: value for name, value in vars(module).items() if isinstance(value, int)}
+    constants.pop("MAX_IDLE_WAKES", None)
     assert {name.removeprefix(prefix): number for name, number in enum.items()[1:]} == constants
 
 
