@@ -36,6 +36,11 @@ import schedlab
 @schedlab.policy
 def emptiest(nodes, task):
     return nodes.free_cpu
+
+@schedlab.scheduler
+def least_attained(cluster):
+    cluster.run_in_order(cluster.tasks.attained_gpu_s.argsort(kind="stable"))
+    cluster.wake_in(300)
 """
 
 
@@ -179,7 +184,7 @@ def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     stack.compose("up", "--detach", "scheduler-plugin")
     eventually(lambda: stack.replicas("emptiest") == 1, "the plugin to join")
 
-    experiment = SMALL | {"policies": ["emptiest", "lrp"]}
+    experiment = SMALL | {"schedulers": ["basic", "least_attained"], "policies": ["emptiest", "lrp"]}
     local = digests_in_process(experiment, plugins=[plugin])
     assert stack.digests(stack.submit(experiment)) == local
     (container,) = stack.containers("scheduler-plugin")
