@@ -314,3 +314,13 @@ def test_a_scenario_with_a_scheduler_of_its_own_is_set_against_the_same_policy(r
     text = said(results(outcome, scenarios=scenarios))
     assert text.startswith("new cuts mean completion time by 20%.")
     assert "40 s against 50 s for today / basic / bra." in text
+
+
+def test_a_scheduler_that_suspends_is_ranked_by_completion_time_and_not_by_its_short_waits(results):
+    def outcome(trial):
+        suspends = trial["scheduler"] == "short"
+        times = {"p95_wait_s": 1, "mean_jct_s": 100} if suspends else {"p95_wait_s": 9}
+        return {"mean_jct_s": 50, "suspensions": 7 * suspends} | times
+
+    text = said(results(outcome, schedulers=SCHEDULERS, policies=["lrp"]))
+    assert text.startswith("fifo leads on mean completion time, by 50%.")

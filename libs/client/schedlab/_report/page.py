@@ -21,7 +21,7 @@ from schedlab._report.style import Style
 from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.caveats import caveats
 from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, visible
-from schedlab_core.analysis.measures import MEASURES
+from schedlab_core.analysis.measures import MEASURES, SEGMENTS
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import listing, pairing
 from schedlab_core.plurals import counted
@@ -106,10 +106,13 @@ def _render(folder: ResultsFolder, **content: Any) -> str:
 
 
 def _faults_title(study: Study) -> str:
-    faults, preemptions = (study.has(MEASURES[key]) for key in ("interruptions", "preemptions"))
-    return (
-        "Faults and preemption" if faults and preemptions else "Faults" if faults else "Preemption"
-    )
+    causes = {
+        "faults": [MEASURES["interruptions"]],
+        "preemption": [MEASURES["preemptions"]],
+        "suspension": SEGMENTS,
+    }
+    found = [cause for cause, counts in causes.items() if any(map(study.has, counts))]
+    return listing(found or ["faults"]).capitalize()
 
 
 def _failures(folder: ResultsFolder) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEASURES, WORK, Measure
+from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEASURES, STOPS, WORK, Measure
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference, same
 from schedlab_core.analysis.swept import as_number, is_time, means_value, spell_values
 from schedlab_core.analysis.work import Work, add_shares
@@ -247,7 +247,7 @@ class Cells:
     @cached_property
     def stopped_tasks(self) -> bool:
         """Whether a wait may be more than the time to the first start."""
-        return self.has(MEASURES["preemptions"]) or self.has(MEASURES["interruptions"])
+        return any(map(self.has, STOPS))
 
     @cached_property
     def measures(self) -> list[Measure]:

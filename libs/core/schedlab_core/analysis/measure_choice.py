@@ -3,7 +3,7 @@
 from collections import Counter
 
 from schedlab_core.analysis.cells import SCENARIO, Cells
-from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, WORK, Measure
+from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, SEGMENTS, WORK, Measure
 from schedlab_core.errors import InputError, suggest
 
 
@@ -18,6 +18,10 @@ def key_measures(study: Cells) -> list[Measure]:
         keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
         if not study.has(MEASURES["gpu_util"]):
             keys = keys.replace("cost", "cost cpu_util")
+    elif any(map(study.has, SEGMENTS)):
+        # Waits would hide the time paid to resume, and that of running on fewer workers.
+        keys = "mean_jct_s p95_jct_s mean_wait_s completed_share mean_bounded_slowdown"
+        keys += f" cost {use} energy_kwh"
     elif study.has(MEASURES["p95_wait_s"]):
         keys = "mean_wait_s p95_wait_s" if _few_wait(study) else "p95_wait_s mean_wait_s"
         keys += f" mean_jct_s completed_share mean_bounded_slowdown cost {use} energy_kwh"

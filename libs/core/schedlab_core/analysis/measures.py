@@ -141,6 +141,10 @@ DECISION_TIME = MEASURES["decision_us"]
 MEAN_WAIT = MEASURES["mean_wait_s"]
 P95_WAIT = MEASURES["p95_wait_s"]
 MAX_WAIT = MEASURES["max_wait_s"]
+STOPS = [MEASURES[key] for key in ("interruptions", "preemptions", "suspensions")]
+"""After each of these a task waits again."""
+SEGMENTS = [MEASURES[key] for key in ("suspensions", "moves", "resizes")]
+"""After each of these a task goes on with all its work, once it has paid to resume."""
 FIRST_WAITS = {
     MEAN_WAIT: MEASURES["mean_first_wait_s"],
     P95_WAIT: MEASURES["p95_first_wait_s"],

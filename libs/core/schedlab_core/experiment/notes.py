@@ -21,6 +21,7 @@ NOBODY_WAITED = (
     "raise workload.load or offered_load, or take fewer nodes."
 )
 _FATES = {"rejected": "could never start", "failed": "failed", "pending": "never got a node"}
+_STOPS = ("preemptions", "interruptions", "suspensions")
 
 
 def notes_on(
@@ -82,9 +83,7 @@ def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
         counts = {trial: summary[state] for trial, summary in queued.items() if summary[state]}
         if counts:
             trial = max(counts, key=counts.__getitem__)
-            if state == "pending" and (
-                queued[trial]["preemptions"] or queued[trial]["interruptions"]
-            ):
+            if state == "pending" and any(queued[trial][key] for key in _STOPS):
                 fate = "were left waiting"  # they may have had a node, and lost it
             why = _reasons(fates(trial), state)
             others = (

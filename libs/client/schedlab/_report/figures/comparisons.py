@@ -20,6 +20,8 @@ from schedlab_core.analysis.measures import (
     GPUS,
     MEASURES,
     NODES,
+    SEGMENTS,
+    STOPS,
     WORK,
     Measure,
 )
@@ -70,10 +72,10 @@ def queues(view: View) -> Chart | None:
 
 def fault_cost(view: View) -> Chart | None:
     study = view.study
-    if not any(study.has(MEASURES[key], view.shown) for key in ("interruptions", "preemptions")):
+    counts = [each for each in dict.fromkeys([*STOPS, *SEGMENTS]) if study.has(each, view.shown)]
+    if not counts:
         return None
-    measures = [MEASURES[key] for key in ("goodput", "lost_gpu_hours", "interruptions")]
-    measures.append(MEASURES["preemptions"])
+    measures = [MEASURES["goodput"], MEASURES["lost_gpu_hours"], *counts]
     panels = [_Panel(measure) for measure in measures if study.has(measure, view.shown)]
     caption = (
         "Goodput is the share of allocated time that did work which was kept. "
