@@ -28,5 +28,29 @@ def test_policies_lists_each_with_its_parameters():
     assert "groups: 3" in invoke("policies").out
 
 
+def test_schedulers_are_listed_too_but_never_among_the_policies_of_the_json():
+    names = [
+        [each["name"] for each in json.loads(invoke("policies", "--json", *flags).out)]
+        for flags in ([], ["--schedulers"])
+    ]
+    assert ["basic" in each for each in names] == [False, True]
+    assert 'backfill: "greedy"' in invoke("policies").out
+
+
+def test_basic_under_a_label_gives_what_the_same_scheduling_gives(project):
+    labelled = "schedulers=[basic, {label: '=[red]', params: {backfill: none}}]"
+    compared = "It compares 2 schedulers (basic, =[red]) × 2 policies (lrp, best-fit)."
+    assert compared in invoke("validate", "small.yaml", "--set", labelled).out
+    printed = invoke("run", "small.yaml", "--set", labelled, "--no-report", "-j", 1).out
+    assert "4 trials of 2 schedulers × 2 policies" in printed
+    assert "=[red]" in printed
+    assert ",'=[red]," in (project / "results/small/queues.csv").read_text()
+    summary = schedlab.Results("results/small").summary
+    assert summary["scheduler"].to_pylist() == ["basic", "basic", "=[red]", "=[red]"]
+    strict = schedlab.run("small.yaml", overrides={"scheduling.backfill": "none"}, jobs=1).summary
+    digests = summary["digest"].to_pylist()
+    assert digests[:2] != digests[2:] == strict["digest"].to_pylist()
+
+
 def test_the_version_is_the_packages():
     assert invoke("--version").out == f"schedlab {schedlab.__version__}\n"

@@ -280,7 +280,7 @@ def test_schedulers_alone_are_compared_by_their_labels(results):
 
 @pytest.mark.parametrize(
     ("short_bra", "elsewhere"),
-    [(60, "None is ahead of short with any other policy."), (90, "Yet with bra, fifo is ahead")],
+    [(60, "None is ahead of short on mean"), (90, "with bra, fifo is ahead of short.")],
 )
 def test_a_scheduler_and_a_policy_each_lead_with_the_other_held(results, short_bra, elsewhere):
     outcome = by_algorithm(fifo_lrp=50, short_lrp=40, fifo_bra=80, short_bra=short_bra)

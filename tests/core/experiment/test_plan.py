@@ -321,7 +321,7 @@ def test_the_manuals_example_has_the_trials_that_it_says():
     (text,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "experiment.md").read_text(), re.DOTALL)
     plan = read_plan(text)
     plan.check_policies()
-    assert len(plan) == 2 * 2 * 3 * 3
+    assert len(plan) == 2 * 2 * 3 * 2 * 3
 
 
 def test_the_published_schema_is_current():

@@ -92,13 +92,15 @@ def _elsewhere(study: Study, best: Cell, place: int, other: int) -> str:
             is_clear = Pair(study, leaders[0], cell, measure).is_gain
             upsets.setdefault((leaders[0][place], is_clear), []).append(cell[other])
     if not upsets:
-        return f" None is ahead of {best[place]} with any other {study.dimensions[other]}."
+        noun = study.dimensions[other]
+        return f" None is ahead of {best[place]} on {measure.name} with any other {noun}."
     clauses = [
         f"with {listing(names)}, {leader} is ahead of {best[place]}"
         + ", but not clearly" * (not is_clear)
         for (leader, is_clear), names in sorted(upsets.items(), key=lambda each: not each[0][1])
     ]
-    return f" Yet {'; '.join(clauses[:_MAX_UPSETS])}{'; and so on' * (len(clauses) > _MAX_UPSETS)}."
+    more = "; and so on" * (len(clauses) > _MAX_UPSETS)
+    return f" Yet on {measure.name} {'; '.join(clauses[:_MAX_UPSETS])}{more}."
 
 
 def _best_value(study: Study) -> list[Finding]:

@@ -134,9 +134,7 @@ class FolderWriter:
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "experiment": self._plan.document,
             "trials": len(self._plan),
-            "failures": [
-                {"trial": trial, "error": error} for trial, error in sorted(self._failures.items())
-            ],
+            "failures": [self._failure(trial) for trial in sorted(self._failures)],
             "inputs": inputs,
             "notes": notes,
             "missing": missing,
@@ -150,6 +148,12 @@ class FolderWriter:
     def publish(self) -> ResultsFolder:
         path, self.notice = self._publisher.publish(self.staging)
         return ResultsFolder(path)
+
+    def _failure(self, trial: int) -> dict[str, Any]:
+        """With its labels, since a trial that failed has no row in the summary."""
+        spec = self._plan[trial]
+        labels = {"scheduler": spec.scheduler.label, "policy": spec.policy.label}
+        return {"trial": trial, "error": self._failures[trial], **labels}
 
     def _loss_note(self) -> str:
         lost = [f"the input {name!r}" for name in self._lost_inputs]
