@@ -98,6 +98,7 @@ def test_a_detached_run_is_watched_listed_shown_exported_and_deleted(up, local, 
     assert (shown["id"], list(shown["inputs"])) == (run_id, ["nodes.csv"])
     digests = api.Results(folder / "results/small").summary["digest"].to_pylist()
     assert [trial["summary"]["digest"] for trial in shown["results"]] == digests
+    assert {trial["scheduler_label"] for trial in shown["results"]} == {"basic"}
 
     assert up.runs("export", run_id, "--out", "out", "--no-report")["path"] == "out"
     assert_same_results(tmp_path / "out", folder / "results/small")

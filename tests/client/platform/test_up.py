@@ -46,6 +46,7 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
         assert f"schedlab is ready: gateway {up.address}" in up.log()
         every_policy = dict.fromkeys(BUILT_IN, 2)
         wait_until(lambda: client.policies() == every_policy, "both replicas to answer in time")
+        wait_until(lambda: client.schedulers()["basic"] == 2, "both to say that they host basic")
         assert http_get(up.metrics_port, "/metrics")[0] == 200
         second = schedlab("up", *_other_ports(), "--data", up.data, status=2)
         assert f"another `schedlab up` is using {up.data}" in second.err

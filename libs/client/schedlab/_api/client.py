@@ -162,6 +162,10 @@ class Client:
         """The number of live scheduler replicas, by policy."""
         return {policy.name: policy.replicas for policy in self._gateway.policies()}
 
+    def schedulers(self) -> dict[str, int]:
+        """The number of live scheduler replicas, by the scheduler that they host."""
+        return {each.name: each.replicas for each in self._gateway.schedulers()}
+
     def close(self) -> None:
         self._gateway.connection.close()
 

@@ -14,6 +14,7 @@ from schedlab._run.terminal import console, progress_bar, show_comparison
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.plurals import counted, ranges
+from schedlab_core.settings.trial import BASIC
 
 _MOST_CAUSES = 5
 
@@ -102,14 +103,16 @@ def _show_comparison(described: wire.GetRunResponse, trials: list[wire.Trial]) -
 
 def _show_failures(trials: list[wire.Trial]) -> None:
     by_cause = defaultdict(list)
+    only_basic = all(_scheduler_label(trial) == BASIC for trial in trials)
     for trial in trials:
         if trial.error:
-            by_cause[trial.policy, trial.lost, trial.error].append(trial.trial)
-    for (policy, lost, error), (first, *others) in list(by_cause.items())[:_MOST_CAUSES]:
+            contender = f"{_scheduler_label(trial)} / " * (not only_basic) + trial.policy
+            by_cause[contender, trial.lost, trial.error].append(trial.trial)
+    for (contender, lost, error), (first, *others) in list(by_cause.items())[:_MOST_CAUSES]:
         more = f" and {len(others):,} more" if others else ""
         fate = "was not made again" if lost else "failed"
         lines = "\n".join(map(_plain, error.splitlines()))
-        print(f"Trial {first}{more} ({_plain(policy)}) {fate}: {lines}")
+        print(f"Trial {first}{more} ({_plain(contender)}) {fate}: {lines}")
     if len(by_cause) > _MOST_CAUSES:
         print("Other trials failed for other reasons; --json lists them all.")
 
@@ -133,6 +136,7 @@ def _state(run: Run) -> str:
 def _trial_json(trial: wire.Trial) -> dict[str, object]:
     names = ("trial", "policy", "scenario", "seed", "error", "attempts", "simulator", "scheduler")
     return {name: getattr(trial, name) for name in names} | {
+        "scheduler_label": _scheduler_label(trial),  # `scheduler` is the replica
         "state": trial_state(trial),
         "lost": trial.lost,
         "sweep": {key: json.loads(value) for key, value in sorted(trial.sweep.items())},
@@ -140,6 +144,10 @@ def _trial_json(trial: wire.Trial) -> dict[str, object]:
         "queues": [row_of(queue) for queue in trial.queues],
         "times": {field.name: value for field, value in trial.times.ListFields()},
     }
+
+
+def _scheduler_label(trial: wire.Trial) -> str:
+    return trial.scheduler_label or BASIC  # a gateway of 0.1.0 sends none
 
 
 def _plain(text: str) -> str:

@@ -129,6 +129,9 @@ class Gateway:
     def policies(self) -> Sequence[wire.PolicyStatus]:
         return self._call(self._stub.ListPolicies, wire.ListPoliciesRequest()).policies
 
+    def schedulers(self) -> Sequence[wire.SchedulerStatus]:
+        return self._call(self._stub.ListSchedulers, wire.ListSchedulersRequest()).schedulers
+
     def trials(self, run_id: str) -> Iterator[wire.Trial]:
         request = wire.ListTrialsRequest(run_id=run_id, page_size=_PAGE)
         while True:
