@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from schedlab._api.run import run
     from schedlab_core.decorators import policy, queue_order, scheduler
     from schedlab_core.errors import InputError, SchedlabError, TrialError
-    from schedlab_core.plugins.views import Nodes, Task
+    from schedlab_core.plugins.task import Task
+    from schedlab_core.plugins.views import Nodes
     from schedlab_core.scheduling.python.cluster import Cluster
     from schedlab_core.scheduling.python.tasks import Tasks
 
@@ -44,7 +45,7 @@ _EXPORTS = {
     "Cluster": "schedlab_core.scheduling.python.cluster",
     "Tasks": "schedlab_core.scheduling.python.tasks",
     "Nodes": "schedlab_core.plugins.views",
-    "Task": "schedlab_core.plugins.views",
+    "Task": "schedlab_core.plugins.task",
     "SchedlabError": "schedlab_core.errors",
     "InputError": "schedlab_core.errors",
     "TrialError": "schedlab_core.errors",

@@ -40,14 +40,18 @@ def queue_order(target: Target, /) -> Target: ...
 @overload
 def queue_order(*, name: str | None = None) -> Callable[[Target], Target]: ...
 def queue_order(target: Any = None, /, *, name: str | None = None) -> Any:
-    """Make a `scheduling.order` of a function `(task)` that returns a number: the least goes first.
+    """Make a `scheduling.order` of a function `(task)` that returns a number or a tuple.
 
-    It is called whenever a task joins the queue.
+    The least goes first. It is called when a task joins the queue, and again as time passes if it
+    reads `task.now_s` or `task.waited_s`. Further arguments, with defaults, are its parameters.
     """
 
     def register(target: Target) -> Target:
-        plugin = Plugin(_name_of(target, name), target)
+        plugin = Plugin(_name_of(target, name), target, leading=1)
         _check_name(plugin, BUILT_IN_ORDERS)
+        if inspect.isclass(target) and "__call__" not in dir(target):
+            raise InputError(f"the class {plugin.name!r} needs a method __call__(self, task)")
+        _check_defaults(plugin, "queue order")
         ORDERS[plugin.name] = plugin
         return target
 

@@ -19,12 +19,14 @@ SUMMARY_ROW = 4000
 """A trial's or a queue's, which a run in process keeps until it ends."""
 TEXT = 3
 """A byte of a name or a label, in each row that repeats it."""
-CELL = 40
-"""A task's value in a column that plugins see."""
+CELL = 70
+"""A task's value in a column that plugins see, with its copies on the way to a replica."""
 CELL_TEXT = 150
 """A distinct text in such a column."""
 CELL_TEXT_BYTE = 10
 """A byte of that text. Python may take four for each, on either side of the wire."""
+ORDER_KEY = 450
+"""The key that a plugin's order gives a waiting task, if it is a short tuple."""
 NODE_TEXT = 6
 SCORE = 8
 """A node's score for a request, which the scheduler keeps."""

@@ -136,9 +136,9 @@ def is_read_soundly_or_refused(data, skip_bad_rows):
         trace = read_trace(Path(folder, "input"), ReadOptions(skip_bad_rows=skip_bad_rows))
         trace.table.validate(full=True)
         ours = [field for field in trace.table.schema if not field.name.startswith(FURTHER)]
-    assert ours == list(NODE_SCHEMA if trace.kind == "nodes" else TASK_SCHEMA)
+        assert ours == list(NODE_SCHEMA if trace.kind == "nodes" else TASK_SCHEMA)
         assert trace.rows_read == trace.table.num_rows + sum(counts(trace.skipped).values())
-        for row in trace.table.to_pylist():
+        for row in trace.table.select([field.name for field in ours]).to_pylist():
             numbers = [v for k, v in row.items() if isinstance(v, int | float) and k != "priority"]
             assert all(0 <= number <= NEVER for number in numbers), row
         (summary.describe_nodes if trace.kind == "nodes" else summary.describe_tasks)(trace)

@@ -9,6 +9,7 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import Size
 from schedlab_core.memory import MIB
 from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
 from schedlab_core.scheduling.parts.placer import CACHED_REQUESTS, CACHED_SCORES
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import Model
@@ -85,6 +86,8 @@ def _of_tasks(
 ) -> Iterator[Cost]:
     kinds = kinds_key(experiment)
     own = size.tasks * unit.TASK + min(tasks.kinds, size.tasks) * unit.REQUEST
+    orders = {experiment.scheduling_under(each).order_name for each in experiment.schedulers}
+    own += size.tasks * unit.ORDER_KEY * bool(orders.difference(BUILT_IN_ORDERS))
     yield Cost(own, f"{size.tasks:,} tasks", tasks_key(experiment), _FEWER_TASKS)
     text = tasks.text.total(size.tasks, drawn=experiment.workload.arrivals != "replay")
     # A task's row names its node, and a GPU model that it asks for may stand for all the nodes'.

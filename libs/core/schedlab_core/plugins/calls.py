@@ -2,9 +2,7 @@
 
 import copy
 import inspect
-import math
 import operator
-import struct
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -40,7 +38,7 @@ class PluginCalls:
             params["rng"] = random_stream(self._opening.seed, stream)
         if "profile" in named:
             params["profile"] = self.viewer.profile()
-        prepared = partial(plugin.target, **params)
+        prepared = partial(plugin.target, **params) if params else plugin.target
         return self.call(plugin, prepared) if inspect.isclass(plugin.target) else prepared
 
     def scorer(self, plugin: Plugin) -> Scorer:
@@ -53,29 +51,20 @@ class PluginCalls:
         score = self.prepare(plugin, self._opening.params, "policy")
         if inspect.isclass(plugin.target):
             score = score.score
-        hook = Hook.of_python(partial(self._score, plugin, score), self._errors)
+        hook = self.hook(partial(self._score, plugin, score))
         return Scorer(hook, per_task=True, picks_device=True, may_decline=True)
 
-    def order(
-        self, plugin: Plugin, store: Callable[[int], None], present: Callable[[], None]
-    ) -> Hook:
-        """A hook that stores the key of the choice's task."""
+    def hook(self, function: Callable[[], int]) -> Hook:
+        """What it raises fails the trial."""
+        return Hook.of_python(function, self._errors)
 
-        def find_key() -> int:
-            present()
-            key = self.call(plugin, plugin.target, self.viewer.task())
-            if not isinstance(key, int | float | np.number | np.bool_) or math.isnan(key):
-                raise self.wrong(plugin, f"returned {key!r:.60}, not a number")
-            store(_in_same_order(float(key)))
-            return 0
-
-        return Hook.of_python(find_key, self._errors)
-
-    def wrong(self, plugin: Plugin, what: str) -> TrialError:
-        choice = self._choice
+    def wrong(self, plugin: Plugin, what: str, task: int = NONE, now: int = 0) -> TrialError:
+        """By default the answer was about the task that the policy was last asked to place."""
+        if task == NONE:
+            task, now = self._choice.task, self._choice.now
         return TrialError(
-            f"the plugin {plugin.name!r} {what}, for task number {choice.task} at "
-            f"{choice.now / MICROS:g} s ({where_it_returns(plugin.target)})"
+            f"the plugin {plugin.name!r} {what}, for task number {task} at "
+            f"{now / MICROS:g} s ({where_it_returns(plugin.target)})"
         )
 
     def call(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -175,9 +164,3 @@ def _gist(error: Exception) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     failed = [at for at, line in enumerate(lines[:-1]) if "Failed in" in line]
     return lines[failed[-1] + 1] if failed else " ".join(lines[:2])
-
-
-def _in_same_order(number: float) -> int:
-    """An integer that sorts as the float does."""
-    bits: int = struct.unpack("<q", struct.pack("<d", abs(number)))[0]
-    return bits if number >= 0 else -bits

@@ -24,7 +24,10 @@ class Plugin:
     @property
     def arguments(self) -> list[inspect.Parameter]:
         """Those after the leading ones; for a class, its constructor's."""
-        arguments = list(inspect.signature(self.target).parameters.values())
+        try:
+            arguments = list(inspect.signature(self.target).parameters.values())
+        except ValueError:  # some callables that are written in C, such as an attrgetter, have none
+            return []
         named = arguments if inspect.isclass(self.target) else arguments[self.leading :]
         return [one for one in named if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
 

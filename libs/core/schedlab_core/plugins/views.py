@@ -2,36 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from schedlab_core.plugins.task import Task, TaskSource
 from schedlab_core.policies.base import Choice
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import UNLIMITED, Floats, Ints
 from schedlab_core.units import MICROS, MILLI, NEVER
 
 Texts = NDArray[np.str_]
-
-
-class Task(NamedTuple):
-    """A waiting task. Requests are per worker, and `gpus` under 1 is a share of one device."""
-
-    number: int
-    """Its place in the order of submission, from 0."""
-    submit_s: float
-    now_s: float
-    estimate_s: float
-    cpu: float
-    memory_mib: int
-    disk_mib: int
-    gpus: float
-    gpu_models: tuple[str, ...]
-    """Empty if it accepts any."""
-    workers: int
-    queue: str
-    priority: int
 
 
 @dataclass(frozen=True)
@@ -54,13 +36,42 @@ class Viewer:
         self.gpu_models = np.array([*opening.gpu_models, ""])  # NONE is the last
         self.zones = np.array(opening.zones)
         self._requests: dict[int, tuple[Any, ...]] = {}
+        self._source = self.task_source()
 
     def task(self) -> Task:
+        """The one that the policy is asked about."""
         choice = self.choice
-        if (request := self._requests.get(choice.request)) is None:
-            request = self._requests[choice.request] = self._request(choice.request)
-        estimate = choice.estimate / MICROS if choice.estimate < NEVER else np.inf
-        return Task(choice.task, choice.submit / MICROS, choice.now / MICROS, estimate, *request)
+        return self.make_task(
+            choice.task,
+            choice.request,
+            choice.submit,
+            choice.estimate,
+            choice.waited,
+            choice.now,
+            self._source,
+        )
+
+    def make_task(
+        self,
+        number: int,
+        request: int,
+        submit: int,
+        estimate: int,
+        waited: int,
+        now: int,
+        source: TaskSource,
+    ) -> Task:
+        if (asks := self._requests.get(request)) is None:
+            asks = self._requests[request] = self._request(request)
+        cpu, memory, disk, gpus, models, workers, queue, priority = asks
+        estimate_s = estimate / MICROS if estimate < NEVER else np.inf
+        return Task(
+            number, submit / MICROS, now / MICROS, estimate_s, cpu, memory, disk, gpus, models,
+            workers, queue, priority, waited / MICROS, source,
+        )  # fmt: skip
+
+    def task_source(self) -> TaskSource:
+        return TaskSource({name: each.item for name, each in self.opening.task_columns.items()})
 
     def profile(self) -> Profile:
         classes = self.opening.profile

@@ -26,6 +26,7 @@ class Choice(Struct):
     task: int = integer()
     submit: int = integer()
     estimate: int = integer()
+    waited: int = integer()
     now: int = integer()
     placed: int = integer()  # workers so far in this trial
     count: int = integer()

@@ -11,10 +11,12 @@ from schedlab_core.scheduling.parts.view import View, decide, occupy_task
 
 @kernel
 def present(view: View, number: int) -> None:
-    """Make this the task that a policy or a queue order is asked about."""
+    """Make this the task that a policy is asked about."""
     choice, task = view.placer.choice, view.tasks.rows[number]
     choice.task, choice.request, choice.now = number, task["request"], view.now
     choice.submit, choice.estimate = task["submit"], task["estimate"]
+    held = task["time_held"] + (view.now if task["state"] == RUNNING else 0)
+    choice.waited = view.now - task["submit"] - held
 
 
 @kernel
@@ -71,6 +73,6 @@ def start_as_planned(view: View, number: int) -> None:
             decision["workers"] = task["workers"]
         note_image(cluster, worker["node"], request, view.now)
     occupy_task(view, number, 1)
-    task["state"] = RUNNING
+    task["state"], task["time_held"] = RUNNING, task["time_held"] - view.now
     view.placer.choice.placed += task["workers"]
     view.horizon = min(view.horizon, view.now + task["bound"])

@@ -9,6 +9,7 @@ UNSEEN, WAITING, RUNNING, AWAY = range(4)
 
 TASK = record(
     "state request submit setup estimate bound"
+    " time_held"  # for which it has held resources; while it runs, less the present time
     " workers"  # how many it has or is planned with; as it asks, unless it is resized
     " first_worker"  # its first row among the workers
     " window"  # in which it was last submitted

@@ -128,7 +128,7 @@ def release(view: View, number: int) -> None:
     task = view.tasks.rows[number]
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         note_freed(view.placer, view.tasks.workers[row]["node"])
-    task["state"] = AWAY
+    task["state"], task["time_held"] = AWAY, task["time_held"] + view.now
 
 
 @kernel

@@ -75,12 +75,12 @@ class _Reader:
     def __init__(self, raw: RawTable) -> None:
         self._raw = raw
 
-    def read(self, key: str) -> pa.Array:
+    def read(self, key: str) -> Any:
         alone = self._alone(key)
         values = self._numbers(alone, key)
         if values is None:
             # Encoded, so that rows which are drawn again and again share their text.
-            return pc.dictionary_encode(unguarded(alone, alone.text(key))).combine_chunks()
+            return pc.dictionary_encode(unguarded(alone, alone.text(key)))
         return pa.array(values)
 
     def _alone(self, key: str) -> RawTable:
