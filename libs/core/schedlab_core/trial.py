@@ -14,7 +14,7 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
 from schedlab_core.results.measuring import measure
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.scheduling.registry import make_scheduler, trial_features, uses_plugin
+from schedlab_core.scheduling.registry import make_scheduler, reads_task_columns, trial_features
 
 
 class Trial:
@@ -30,7 +30,7 @@ class Trial:
         self._history = History(self._setup, inputs)
         self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
-        if uses_plugin(scheduler, scheduling, inputs.policy.name):
+        if reads_task_columns(scheduler, scheduling, inputs.policy.name):
             self.opening = replace(self.opening, task_columns=plugin_columns(self._setup.table))
 
     def windows(self) -> Generator[Records, Reply, None]:

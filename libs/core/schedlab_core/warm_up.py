@@ -11,7 +11,11 @@ from schedlab_core.model.verdicts import judge_requests
 from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS, built_in_order
-from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS, scheduler_class, scheduler_names
+from schedlab_core.scheduling.registry import (
+    BUILT_IN_SCHEDULERS,
+    scheduler_entries,
+    scheduler_names,
+)
 from schedlab_core.settings.trial import BASIC
 
 ANY_PLUGIN = "*"
@@ -23,9 +27,9 @@ def _entries(names: Collection[str]) -> list[Entry[Any]]:
     chosen = [built_in(name) for name in names if name in BUILT_IN]
     orders = [built_in_order(name) for name in names if name in BUILT_IN_ORDERS]
     known = {*scheduler_names(), ANY_PLUGIN}
-    schedulers = [scheduler_class(name) for name in (BASIC, *names) if name in known]
+    schedulers = [name for name in (BASIC, *names) if name in known]
     return [
-        *(entry for each in schedulers for entry in each.entries),
+        *(entry for name in schedulers for entry in scheduler_entries(name)),
         *(entry for each in orders for entry in each.entries),
         *(build_window, settle_window, close_segments, interrupt_tasks, apply_change),
         *(judge_requests, sweep_intervals, add_spans),

@@ -99,14 +99,14 @@ class Experiment(Variations, Settings):
     @property
     def has_plugin(self) -> bool:
         """Whether any of its trials has a scheduler, an order or a policy that is not built in."""
-        from schedlab_core.scheduling.registry import uses_plugin
+        from schedlab_core.scheduling.registry import reads_task_columns
 
         # Each name is looked at once, and not in every pair.
         first = self.schedulers[0]
         pairs = [(scheduler, self.policies[0]) for scheduler in self.schedulers]
         pairs += [(first, policy) for policy in self.policies]
         return any(
-            uses_plugin(scheduler.name, self.scheduling_under(scheduler), policy.name)
+            reads_task_columns(scheduler.name, self.scheduling_under(scheduler), policy.name)
             for scheduler, policy in pairs
         )
 

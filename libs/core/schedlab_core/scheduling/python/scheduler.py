@@ -4,7 +4,7 @@ import numpy as np
 
 from schedlab_core.model.cluster import Cluster as ClusterState
 from schedlab_core.plugins.errors import quote_line
-from schedlab_core.plugins.plugin import SCHEDULERS
+from schedlab_core.plugins.plugin import Plugin
 from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.decisions import DECISION, Reply
 from schedlab_core.protocol.opening import Opening
@@ -17,11 +17,11 @@ from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 
 
 class PythonScheduler(Scheduler):
-    """Runs the plugin that the opening names."""
+    """Runs a function or a class of the form that `@schedlab.scheduler` takes."""
 
     entries = (obey,)
 
-    def __init__(self, opening: Opening) -> None:
+    def __init__(self, opening: Opening, plugin: Plugin) -> None:
         super().__init__(opening)
         empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
         self._commands = Commands(self.view, opening.resume_cost, empty)
@@ -29,7 +29,7 @@ class PythonScheduler(Scheduler):
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
         # The most that one command decides, and the two timers after it.
         self._most_rows = opening.worker_count + opening.task_count + 2
-        self._own = SCHEDULERS[opening.scheduler]
+        self._own = plugin
         prepared = self.calls.prepare(self._own, opening.scheduler_params, "scheduler")
         self._call = getattr(prepared, "decide", prepared)
         self._explain = getattr(prepared, "why_waiting", None)
