@@ -224,6 +224,23 @@ def test_names_stay_text(run, read):
         assert set(page.locator(f"#{figure} text").all_text_contents()) >= set(NAMES)
 
 
+@LONG
+def test_schedulers_have_a_colour_and_policies_a_marker_and_their_names_stay_text(run, read):
+    orders = dict(zip(NAMES, ["fifo", "sjf"], strict=False))
+    schedulers = [{"label": name, "params": {"order": order}} for name, order in orders.items()]
+    page = read(run(SMALL | {"schedulers": schedulers}).path)
+    assert page.locator("script").count() == 0
+    labels = {f"{scheduler} / {policy}" for scheduler in orders for policy in SMALL["policies"]}
+    assert set(page.locator("#cdf text").all_text_contents()) >= labels
+    colours, shapes = set(), set()
+    for cell in page.locator("#section-1 td:has(polygon)").all():
+        scheduler, policy = cell.inner_text().strip().split(" / ")
+        colours.add((scheduler, cell.locator("polygon").get_attribute("fill")))
+        shapes.add((policy, cell.locator("polygon").get_attribute("points")))
+    for pairs in colours, shapes:
+        assert len(pairs) == len({look for _, look in pairs}) == 2
+
+
 @pytest.mark.parametrize("others", [["lrp", "bra"], []])
 def test_failed_trials_leave_a_report_that_names_them(run, read, tmp_path, others):
     plugin = tmp_path / "broken.py"

@@ -74,6 +74,12 @@ def test_a_replay_of_the_first_tasks_counts_only_their_workers(prepare):
     assert count(*prepare(*from_file(data, tasks=11))).is_large
 
 
+def test_the_queues_that_a_star_stands_for_are_counted(prepare):
+    mix = [{"cpu": 1, "duration_s": 1, "queue": name} for name in "abc"]
+    content = GANGS | {"workload": {"arrivals": "burst", "tasks": 50, "mix": mix}}
+    assert count(*prepare(content | {"queues": {"*": {}, "idle": {}}})).queues == 4
+
+
 def test_workers_alone_make_a_trial_large(prepare):
     assert not count(*prepare(experiment(shape={"workers": 100}))).is_large
     assert count(*prepare(experiment(shape={"workers": 1000}))).is_large

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.builtin import example_names, example_text
 from schedlab_core.experiment.document import MAX_CHARACTERS
+from schedlab_core.experiment.draft import Draft, pin, read_draft
 from schedlab_core.experiment.overrides import Override, parse_override
-from schedlab_core.experiment.plan import Draft, Plan, Point, pin, read_draft
+from schedlab_core.experiment.plan import Plan, Point
 from schedlab_core.memory import local_limit
 from schedlab_core.results.folder import MANIFEST, ResultsFolder
 from schedlab_core.traces import datasets

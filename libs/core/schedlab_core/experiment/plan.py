@@ -5,33 +5,28 @@ import json
 import math
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from schedlab_core.errors import InputError, TooLarge
 from schedlab_core.experiment.document import (
-    Document,
     KeyPath,
     dump_document,
-    parse_document,
-    plain_data,
 )
+from schedlab_core.experiment.draft import Draft, pin, read_draft
 from schedlab_core.experiment.experiment import Experiment, Variations
-from schedlab_core.experiment.overrides import Override, apply_override, parse_override
-from schedlab_core.experiment.problems import dotted, first_problem
+from schedlab_core.experiment.overrides import Override, parse_override
+from schedlab_core.experiment.problems import dotted
 from schedlab_core.experiment.weights import Weigher, weigh_rows
-from schedlab_core.files.source import decode_text
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
 from schedlab_core.settings.trial import BASIC, BasicParams, Policy, SchedulerChoice, Scheduling
 
 MAX_TRIALS = 1_000_000
 
 Cell: TypeAlias = int | float | bool | str | None
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _FIXED_KEYS = ("name", "description", "sweep", "scenarios")
 _COLUMNS_ALREADY = ("schedulers", "policies", "seeds")
@@ -39,49 +34,6 @@ _COLUMNS_ALREADY = ("schedulers", "policies", "seeds")
 
 class TooManyTrials(TooLarge):
     """The experiment is valid, but larger than its limit."""
-
-
-@dataclass(frozen=True)
-class Draft:
-    """An experiment's data, and where the user wrote each part of it."""
-
-    document: Document
-    data: dict[str, Any]
-    overridden: tuple[tuple[KeyPath, str], ...] = ()
-
-    def with_override(self, override: Override) -> "Draft":
-        data, path = apply_override(self.data, override)
-        return Draft(self.document, data, (*self.overridden, (path, override.place)))
-
-    def place(self, path: KeyPath) -> str:
-        for changed, place in reversed(self.overridden):
-            is_new = changed[: len(path)] == path and path not in self.document.lines
-            if is_new or path[: len(changed)] == changed:
-                return place
-        return self.document.place(path)
-
-    def error(self, path: KeyPath, message: str) -> InputError:
-        return InputError(f"{self.place(path)}: {dotted(path)}: {message}")
-
-    @contextmanager
-    def blaming(self, *path: str | int) -> Iterator[None]:
-        """Give an InputError that is raised within the place of this key."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(path, str(error)) from None
-
-    def validate(self, model: type[ModelT], keys: Collection[str]) -> ModelT:
-        # A section with nothing under it, such as one whose lines are commented out, is absent.
-        data = {key: self.data[key] for key in keys if self.data.get(key) is not None}
-        return self.validate_part(model, (), data)
-
-    def validate_part(self, model: type[ModelT], path: KeyPath, data: dict[str, Any]) -> ModelT:
-        try:
-            return model.model_validate(data)
-        except ValidationError as error:
-            within, problem = first_problem(error, model, data)
-            raise self.error((*path, *within), problem) from None
 
 
 @dataclass(frozen=True)
@@ -274,30 +226,6 @@ def read_plan(
     for text in overrides:
         draft = pin(draft, parse_override(text))
     return Plan(draft, max_trials, limit)
-
-
-def read_draft(source: str | bytes | Mapping[str, Any], origin: str) -> Draft:
-    if isinstance(source, bytes):
-        source = decode_text(source, origin)
-    if isinstance(source, str):
-        document = parse_document(source, origin)
-    else:
-        document = Document(origin, plain_data(source, origin))
-    if not isinstance(document.data, dict):
-        raise InputError(
-            f"{origin}: not an experiment, which has the keys cluster and workload; "
-            "`schedlab init` writes one to start from"
-        )
-    return Draft(document, {key: item for key, item in document.data.items() if key != "$schema"})
-
-
-def pin(draft: Draft, override: Override) -> Draft:
-    """Set a key for the whole run, so that it is no longer swept."""
-    sweep = draft.data.get("sweep")
-    if isinstance(sweep, dict) and override.key in sweep:
-        rest = {key: values for key, values in sweep.items() if key != override.key}
-        draft = Draft(draft.document, draft.data | {"sweep": rest}, draft.overridden)
-    return draft.with_override(override)
 
 
 def _points(draft: Draft, variations: Variations) -> Iterator[Point]:

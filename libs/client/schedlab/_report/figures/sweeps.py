@@ -87,8 +87,11 @@ def _axis_title(study: Study, place: int) -> str:
         return "Nodes"
     if pool := re.fullmatch(r"cluster\.pools\.(.+)\.count", key):
         return f"Nodes in pool {visible(pool[1])}"
+    owner = ""
+    if param := re.fullmatch(r"(?:schedulers|policies)\.(.+?)\.params\.(.+)", key):
+        owner, key = f" of {param[1]}", param[2]
     words = re.sub(r"[._]", " ", key.removesuffix("_s") if is_time(key) else key)
-    words = visible(words.removeprefix("workload ").replace("cluster pools ", "pool "))
+    words = visible(words.removeprefix("workload ").replace("cluster pools ", "pool ") + owner)
     return words[:1].upper() + words[1:]
 
 
