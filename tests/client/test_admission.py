@@ -3,7 +3,7 @@ import json
 import pytest
 
 import schedlab
-from schedlab._local import runner
+from schedlab._local import pool, runner
 from schedlab_core.memory import GIB, VARIABLE
 from tests.support.command import invoke
 from tests.support.oversized import CASES, GANGS, LIMIT_MIB, experiment, from_file, with_column
@@ -67,12 +67,12 @@ def test_the_summaries_of_a_whole_run_are_counted(write, monkeypatch):
 def test_by_default_no_more_trials_run_at_once_than_memory_holds(
     monkeypatch, free_gib, asked, expected
 ):
-    def pool(job, jobs):
+    def stop(job, jobs, *_, **__):
         raise SystemExit(jobs)
 
     monkeypatch.setattr(pool, "_usable_cores", lambda: 16)
     monkeypatch.setattr(pool, "available_memory", lambda: free_gib * GIB)
-    monkeypatch.setattr(runner, "Pool", pool)
+    monkeypatch.setattr(runner, "Pool", stop)
     with pytest.raises(SystemExit) as chosen:
         schedlab.run(experiment(shape={"workers": 2000}, seeds=20), jobs=asked)  # 1 GiB each
     assert chosen.value.code == expected

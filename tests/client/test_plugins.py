@@ -82,7 +82,7 @@ def test_an_installed_plugin_needs_no_flag_and_profile_sees_what_it_allocates(pr
     assert 8_000_000 <= wasteful < 8_100_000
 
 
-# `meets` waits until a second process calls it too, so the test needs a worker to take part.
+# `meets` waits until a second process calls it too, so the test needs another to take part.
 SCRIPT = """\
 import os, pathlib, threading, time
 import schedlab
@@ -132,7 +132,7 @@ def check_script(printed):
     assert "line 32: return nodes.undefined if" in error
 
 
-def test_a_script_needs_no_main_guard_and_its_plugins_reach_the_workers(project):
+def test_a_script_needs_no_main_guard_and_its_plugins_reach_other_processes(project):
     (project / "script.py").write_text(SCRIPT)
     ended = call(sys.executable, "script.py")
     assert ended.status == 0, ended.err

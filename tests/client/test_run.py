@@ -136,7 +136,7 @@ def test_profile_records_each_trial_and_changes_none(project):
 
 @pytest.fixture
 def long_run(project):
-    """A command that is part of the way through, and its workers."""
+    """A command that is part of the way through, and its child processes."""
     arguments = ["run", "quickstart", "--set", "seeds=5000", "--jobs", "2", "--out", "new/out"]
     with subprocess.Popen([*SCHEDLAB, *arguments], stderr=subprocess.PIPE, text=True) as command:
         try:
@@ -155,21 +155,21 @@ def has_ended(process):
         return True
 
 
-def test_a_stopped_run_leaves_no_file_and_no_worker(project, long_run):
-    command, workers = long_run
-    assert len(workers) == 2
+def test_a_stopped_run_leaves_no_file_and_no_process(project, long_run):
+    command, children = long_run
+    assert len(children) == 2
     command.send_signal(signal.SIGTERM)
     assert "Traceback" not in command.stderr.read()
     assert command.wait() != 0
     assert not (project / "new").exists()
-    assert all(map(has_ended, workers))
+    assert all(map(has_ended, children))
 
 
-def test_workers_do_not_outlive_a_killed_run(long_run):
-    command, workers = long_run
+def test_processes_do_not_outlive_a_killed_run(long_run):
+    command, children = long_run
     os.kill(command.pid, signal.SIGKILL)
     deadline = time.monotonic() + 60
-    while not all(map(has_ended, workers)):
+    while not all(map(has_ended, children)):
         assert time.monotonic() < deadline
         time.sleep(0.1)
 

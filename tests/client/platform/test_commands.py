@@ -12,7 +12,7 @@ import pytest
 
 import schedlab as api
 from schedlab._remote.gateway import Gateway
-from schedlab._remote.remote_results import run_on_gateway
+from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.schema import TABLES
@@ -133,9 +133,8 @@ def test_the_folder_keeps_the_input_that_ran_though_the_file_changes(up, tmp_pat
 
     with Gateway(up.address, None, False, None) as gateway:
         source = open_experiment(experiment)
-        folder = run_on_gateway(
-            gateway, source, Destination(tmp_path / "out"), report=False, on_progress=edit
-        )
+        runner = GatewayRunner(gateway, lambda trials: contextlib.nullcontext(edit))
+        folder = runner.run(source, Destination(tmp_path / "out"), report=False)
     assert folder.files["nodes.csv"].read_text() == NODES
 
 

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from schedlab._api.tables import as_file, open_with_tables
 from schedlab._remote import lost_inputs, remote_results
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run
+from schedlab._remote.runner import GatewayRunner
 from schedlab_core.results.destination import Destination
 
 
@@ -42,6 +42,7 @@ class Client:
         user: str | None = None,
     ) -> None:
         self._gateway = Gateway(gateway, token, tls, Path(ca_file) if ca_file else None, user)
+        self._runner = GatewayRunner(self._gateway)
 
     def run(
         self,
@@ -56,7 +57,7 @@ class Client:
     ) -> Results:
         """As `schedlab.run`, but on the platform. An interrupt cancels the run."""
         return run_with(
-            partial(remote_results.run_on_gateway, self._gateway),
+            self._runner,
             experiment,
             overrides=overrides,
             nodes=nodes,
@@ -167,6 +168,7 @@ class Client:
         return {each.name: each.replicas for each in self._gateway.schedulers()}
 
     def close(self) -> None:
+        self._runner.close()
         self._gateway.connection.close()
 
     def _summaries(self, run_id: str) -> remote_results.Summaries:

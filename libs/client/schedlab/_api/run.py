@@ -4,16 +4,21 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from schedlab._api.results import Results
 from schedlab._api.tables import open_with_tables, plugin_paths
+from schedlab._run.runner import Runner
 from schedlab_core.errors import InputError, SchedlabError, TrialError
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
+
+if TYPE_CHECKING:
+    from schedlab._local.runner import LocalRunner
 
 
 def run(
@@ -38,7 +43,7 @@ def run(
         tasks: The same, in place of `workload.file`.
         out: The results folder. By default a temporary one, which lasts as long as the result.
         jobs: Trials at a time; by default one a core, as far as memory allows.
-        plugins: Python files of policies. Those decorated in this process need none.
+        plugins: Python files of plugins. Those decorated in this process need none.
         report: Whether to write the report; by default, when `out` is given.
         check: Whether a failed trial raises. If not, see `Results.failures`.
 
@@ -48,11 +53,9 @@ def run(
             If no trial succeeded, earlier results in `out` stay.
         SchedlabError: Another run wrote to `out` meanwhile. The message says where these are.
     """
-    from schedlab._local.runner import run_locally
-
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}; give at least 1")
-    runner = partial(run_locally, jobs=jobs, plugins=plugin_paths(plugins))
+    runner = replace(_local_runner(), jobs=jobs, plugins=plugin_paths(plugins))
     return run_with(
         runner,
         experiment,
@@ -65,13 +68,21 @@ def run(
     )
 
 
+@cache
+def _local_runner() -> "LocalRunner":
+    """One for the whole process, so that a loop of runs parses files and starts processes once."""
+    from schedlab._local.runner import LocalRunner
+
+    return LocalRunner()
+
+
 def check_whole(folder: ResultsFolder) -> None:
     if folder.missing:
         raise SchedlabError(f"{folder.path}: {folder.how_to_complete()}")
 
 
 def run_with(
-    runner: Callable[..., ResultsFolder],
+    runner: Runner,
     experiment: str | os.PathLike[str] | Mapping[str, Any],
     *,
     overrides: Mapping[str, Any] | None,
@@ -81,13 +92,15 @@ def run_with(
     report: bool | None,
     check: bool,
 ) -> Results:
-    """What `run` and `Client.run` share. Calls `runner(source, destination, report=...)`."""
+    """What `run` and `Client.run` share."""
     scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
     keeps_scratch = False
     try:
         destination = Destination(scratch / "results" if out is None else Path(out))
         source = open_with_tables(experiment, overrides, nodes, tasks, scratch)
-        folder = runner(source, destination, report=out is not None if report is None else report)
+        folder = runner.run(
+            source, destination, report=out is not None if report is None else report
+        )
         results = Results(folder.path)
         if check:
             check_whole(folder)

@@ -1,6 +1,7 @@
 """`schedlab run`."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +16,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.results.destination import Destination
 
 if TYPE_CHECKING:
-    from schedlab._remote.gateway import Gateway
-    from schedlab._run.source import Source
-    from schedlab_core.results.folder import ResultsFolder
+    from schedlab._run.runner import Runner
 
 
 def run(
@@ -74,28 +73,25 @@ def run(
     named = Destination(out) if out else None  # before the imports, in which a run may end
     import_lightly()
     from schedlab._run.source import open_experiment
-    from schedlab._run.terminal import show_results
+    from schedlab._run.terminal import progress_bar, show_results
 
     source = open_experiment(experiment, overrides or ())
     destination = named or Destination(_default_folder(source.plan.name), is_default=True)
-    with terminated_as_interrupted():
+    with terminated_as_interrupted(), ExitStack() as stack:
+        runner: Runner
         if gateway:
-            with connect(gateway, token_file, tls, ca_file) as remote:
-                if detach:
-                    typer.echo(remote.submit(source.plan.text, source.files).id)
-                    return
-                folder = _run_on(remote, source, destination, not no_report)
-        else:
-            from schedlab._local.runner import run_locally
+            from schedlab._remote.runner import GatewayRunner
 
-            folder = run_locally(
-                source,
-                destination,
-                jobs=jobs,
-                plugins=plugins or (),
-                report=not no_report,
-                profile=profile,
-            )
+            remote = stack.enter_context(connect(gateway, token_file, tls, ca_file))
+            if detach:
+                typer.echo(remote.submit(source.plan.text, source.files).id)
+                return
+            runner = GatewayRunner(remote, progress_bar)
+        else:
+            from schedlab._local.runner import LocalRunner
+
+            runner = LocalRunner(jobs=jobs, plugins=plugins or (), profile=profile)
+        folder = stack.enter_context(runner).run(source, destination, report=not no_report)
     show_results(folder)
     if profile:
         typer.echo(f"Profile: {folder.path / 'profile.csv'}")
@@ -107,13 +103,3 @@ def run(
 
 def _default_folder(name: str) -> Path:
     return Path("results", re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run")
-
-
-def _run_on(
-    gateway: "Gateway", source: "Source", out: Destination, report: bool
-) -> "ResultsFolder":
-    from schedlab._remote.remote_results import run_on_gateway
-    from schedlab._run.terminal import progress_bar
-
-    with progress_bar(len(source.plan)) as show_done:
-        return run_on_gateway(gateway, source, out, report=report, on_progress=show_done)

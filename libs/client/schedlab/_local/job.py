@@ -1,4 +1,4 @@
-"""What a worker does with one trial: run it, write its tables, and say how it went."""
+"""What a process does with one trial: run it, write its tables, and say how it went."""
 
 import linecache
 import pickle
@@ -6,18 +6,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from schedlab._run.finish import fatal_of
 from schedlab_core.errors import InputError, SchedlabError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.experiment.trace_cache import TraceCache
+from schedlab_core.files.checksums import Checksum
 from schedlab_core.plugins.errors import filename_of
 from schedlab_core.plugins.loading import load_plugins
-from schedlab_core.plugins.plugin import ORDERS, POLICIES, Plugin
+from schedlab_core.plugins.plugin import ORDERS, POLICIES, SCHEDULERS, Plugin
 from schedlab_core.results.folder_writer import write_tables
 from schedlab_core.trial import run_trial
 from schedlab_core.warm_up import compile_kernels
+
+PackedJob: TypeAlias = Callable[[TraceCache], "Job"]
+_REGISTRIES = (POLICIES, ORDERS, SCHEDULERS)
 
 
 @dataclass(frozen=True)
@@ -56,41 +61,51 @@ class Job:
         return Outcome(trial, result.summary, result.queues, profile)
 
     @property
-    def plugins(self) -> tuple[dict[str, Plugin], dict[str, Plugin]]:
-        """The users' policies, and their queue orders, that the plan names."""
-        return (
-            {name: POLICIES[name] for name in self.plan.policy_names if name in POLICIES},
-            {name: ORDERS[name] for name in self.plan.order_names if name in ORDERS},
-        )
+    def has_plugins(self) -> bool:
+        return any(self._plugins)
 
-    def pack(self) -> Callable[[], "Job"] | None:
-        """What makes this job again in a fresh interpreter; None if a plugin cannot be sent."""
+    @property
+    def _plugins(self) -> list[dict[str, Plugin]]:
+        """Of each of the registries, those that the plan names."""
+        named = self.plan.policy_names, self.plan.order_names, self.plan.scheduler_names
+        return [
+            {name: registry[name] for name in names if name in registry}
+            for registry, names in zip(_REGISTRIES, named, strict=True)
+        ]
+
+    def pack(self) -> PackedJob | None:
+        """What makes this job again in another process; None if a plugin cannot be sent."""
         import cloudpickle
 
-        policies, orders = self.plugins
         # A notebook's cells are in no file, and an error message quotes their lines.
-        cells = {filename_of(each.target) for each in [*policies.values(), *orders.values()]}
+        cells = {filename_of(each.target) for kind in self._plugins for each in kind.values()}
         lines = {cell: linecache.cache[cell] for cell in cells if cell in linecache.cache}
         try:
-            plugins = cloudpickle.dumps((policies, orders, lines))
+            plugins = cloudpickle.dumps((self._plugins, lines))
         except Exception:
             return None
-        plain = (self.plan, self.builder.files, self.folder, self.plugin_files, self.profile)
-        return partial(_unpack, *plain, plugins)
+        files = self.builder.files, self.builder.checksums
+        plugin_files = self.plugin_files if self.has_plugins else ()
+        return partial(_unpack, self.plan, *files, self.folder, plugin_files, self.profile, plugins)
 
 
 def _unpack(
     plan: Plan,
     files: Mapping[str, Path],
+    checksums: dict[str, Checksum | None],
     folder: Path,
     plugin_files: Sequence[Path],
     profile: bool,
     plugins: bytes,
+    traces: TraceCache,
 ) -> Job:
-    load_plugins(plugin_files)  # first, since the pickle refers to their modules
-    policies, orders, lines = pickle.loads(plugins)
-    POLICIES.update(policies)
-    ORDERS.update(orders)
+    if plugin_files:
+        load_plugins(plugin_files)  # first, since the pickle refers to their modules
+    kinds, lines = pickle.loads(plugins)
+    for registry, kind in zip(_REGISTRIES, kinds, strict=True):
+        registry.update(kind)
     linecache.cache.update(lines)
     compile_kernels(plan.names)
-    return Job(plan, InputBuilder(files), folder, plugin_files, profile)
+    builder = InputBuilder(files, cache=traces)
+    builder.checksums = checksums
+    return Job(plan, builder, folder, plugin_files, profile)

@@ -1,7 +1,6 @@
 """The gateway's calls, with paging, uploads and downloads done."""
 
 import getpass
-import hashlib
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from schedlab._remote.connection import PATIENCE_S, Connection, NotReady
 from schedlab._remote.run_status import Run, wire_state
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.errors import InputError, SchedlabError
+from schedlab_core.files.checksums import sha256_of
 
 _PART_BYTES = 512 * 1024
 _PAGE = 1000
@@ -194,14 +194,6 @@ def _login_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return ""
-
-
-def sha256_of(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
 
 
 def _parts(path: Path) -> Iterator[wire.UploadInputRequest]:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schedlab._remote.connection import NotReady
-from schedlab._remote.gateway import Gateway, sha256_of
+from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run
 from schedlab_common.wire.gateway_pb2 import Input
 from schedlab_core.errors import InputError
+from schedlab_core.files.checksums import sha256_of
 
 
 class Retried(NamedTuple):

@@ -1,7 +1,7 @@
 """A run's results, from the gateway into the tables and the folder that a local run gives."""
 
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from schedlab._remote.gateway import Gateway
-from schedlab._remote.run_status import Run, has_ended, trial_state, trials_done
+from schedlab._remote.run_status import Run, has_ended, trial_state
 from schedlab._run.finish import finish
-from schedlab._run.source import Source
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.errors import InputError, SchedlabError, suggest
@@ -24,27 +23,6 @@ from schedlab_core.results.folder import ResultsFolder, read_trial_table
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
-
-
-def run_on_gateway(
-    gateway: Gateway,
-    source: Source,
-    out: Destination,
-    *,
-    report: bool,
-    on_progress: Callable[[int], None] = lambda done: None,
-) -> ResultsFolder:
-    """Submit, wait and export. An interrupt cancels the run, as it would a local one."""
-    with FolderWriter(out, source.plan, InputBuilder(source.files)) as writer:
-        run = gateway.submit(source.plan.text, source.files)
-        try:
-            writer.keep_inputs()
-            for now in gateway.watch(run.id):
-                on_progress(trials_done(now))
-        except KeyboardInterrupt:
-            gateway.cancel_in_haste(run.id)
-            raise
-        return _collect(gateway, gateway.describe(run.id), writer, report)
 
 
 def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> ResultsFolder:
@@ -60,7 +38,7 @@ def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> 
             for each in described.inputs:
                 if not gateway.download_input(run.id, each, files[each.name]):
                     writer.lose_input(each.name, each.sha256, each.size_bytes)
-            return _collect(gateway, described, writer, report)
+            return collect(gateway, described, writer, report)
 
 
 class Summaries(ResultsFolder):
@@ -106,7 +84,7 @@ def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> p
     return pa.concat_tables(tables) if tables else schema.TABLES[name].empty_table()
 
 
-def _collect(
+def collect(
     gateway: Gateway, described: wire.GetRunResponse, writer: FolderWriter, report: bool
 ) -> ResultsFolder:
     run_id, trials = described.run.run_id, list(gateway.trials(described.run.run_id))

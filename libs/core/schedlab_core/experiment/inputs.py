@@ -1,8 +1,9 @@
 """From a trial's place in the plan to its nodes and tasks."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.trace_cache import Parsed, TraceCache
+from schedlab_core.files.checksums import Checksum, checksum_of
 from schedlab_core.files.limits import metered
 from schedlab_core.inputs import TrialInputs, random_stream
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
@@ -59,8 +62,17 @@ class InputBuilder:
     Raises TooLarge for a file that would take it past `limit`, with those that it holds.
     """
 
-    def __init__(self, files: Mapping[str, Path], limit: MemoryLimit = NO_LIMIT) -> None:
-        self.files, self._limit = files, limit
+    def __init__(
+        self,
+        files: Mapping[str, Path],
+        limit: MemoryLimit = NO_LIMIT,
+        cache: TraceCache | None = None,
+    ) -> None:
+        self.files, self._limit, self.cache = files, limit, cache
+        self.checksums: dict[str, Checksum | None] = {}
+        """By file, where they are known: what the cache is asked for."""
+        self.has_parsed = False
+        """Whether it has read a file that the cache did not hold."""
         self.held = 0
         """The bytes of the tables that it keeps of the files."""
         self._sizes: dict[str, tuple[int, int]] = {}  # by file: while it is read, and after
@@ -243,16 +255,34 @@ class InputBuilder:
             if name not in self.files:
                 raise InputError(f"{name}: the experiment names this file, but it was not given")
             if window and (whole := self._read(name, kind, options, None, for_plugins)):
-                self._traces[key] = cut(whole, window)
+                parsed = self._cached(name, key, lambda: Parsed(cut(whole, window)))
             else:
-                with metered(self._limit, self.held) as meter:
-                    self._traces[key] = read_trace(
-                        self.files[name], options, name, kind, for_plugins
-                    )
-                size = meter.needed, self._traces[key].table.get_total_buffer_size()
+                parse = partial(self._parse, name, kind, options, for_plugins)
+                parsed = self._cached(name, key, parse)
+                size = parsed.reading, parsed.trace.table.get_total_buffer_size()
                 self._sizes[name] = max(size, self._sizes.get(name, size))
-            self._hold(name, self._traces[key].table)
+            self._traces[key] = parsed.trace
+            self._hold(name, parsed.trace.table)
         return self._traces[key]
+
+    def _parse(self, name: str, kind: Kind, options: ReadOptions, for_plugins: bool) -> Parsed:
+        self.has_parsed = True
+        with metered(self._limit, self.held) as meter:
+            trace = read_trace(self.files[name], options, name, kind, for_plugins)
+        return Parsed(trace, meter.needed)
+
+    def _cached(self, name: str, key: object, make: Callable[[], Parsed]) -> Parsed:
+        if self.cache and name not in self.checksums:
+            self.checksums[name] = checksum_of(self.files[name])
+        if not self.cache or not (checksum := self.checksums[name]):
+            return make()
+        parsed = self.cache.get((checksum.sha256, key))
+        # Under a lower limit than before, the reader must refuse it as if it were new.
+        if parsed is None or self.held + parsed.reading > self._limit.most:
+            parsed = make()
+            if checksum.holds_for(self.files[name]):
+                self.cache.put((checksum.sha256, key), parsed)
+        return parsed
 
     def _hold(self, name: str, table: pa.Table, source: pa.Table | None = None) -> None:
         if table is not source:

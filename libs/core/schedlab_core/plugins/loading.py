@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.metadata
+import linecache
 import sys
 import types
 from collections.abc import Iterable
@@ -14,20 +15,23 @@ from schedlab_core.plugins.plugin import ORDERS, POLICIES, SCHEDULERS
 
 ENTRY_POINTS = "schedlab.plugins"
 
-_loaded: dict[Path, bytes] = {}
+_loaded: dict[Path, str] = {}
+"""By file: the name of the module that it last ran as."""
 
 
 def load_plugins(paths: Iterable[Path | str]) -> list[str]:
-    """Run the installed plugins and these files, each once. Returns all plugins' policies."""
+    """Run the installed plugins once, and these files now. Returns all plugins' policies.
+
+    A file runs again though it is unchanged, since what it reads may have changed, and another may
+    have taken its plugins' names.
+    """
     _load_entry_points()
     for path in map(Path, paths):
         try:
             source = path.read_bytes()
         except OSError as error:
             raise InputError(f"{path}: cannot read the plugin: {error.strerror}") from None
-        if _loaded.get(path.resolve()) != source:
-            _run_file(path, source)
-            _loaded[path.resolve()] = source
+        _run_file(path, source)
     return list(POLICIES)
 
 
@@ -47,6 +51,10 @@ def _run_file(path: Path, source: bytes) -> None:
     filename = str(path.resolve())
     module = types.ModuleType(f"schedlab_plugin_{hashlib.sha256(source).hexdigest()[:12]}")
     module.__file__ = filename
+    if (earlier := _loaded.get(path.resolve(), module.__name__)) != module.__name__:
+        _forget(earlier)
+        linecache.cache.pop(filename, None)
+    _loaded[path.resolve()] = module.__name__
     sys.modules[module.__name__] = module
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # so that it can import its neighbours
@@ -59,3 +67,11 @@ def _run_file(path: Path, source: bytes) -> None:
         raise InputError(f"{path}: the plugin cannot be loaded: {text}") from error
     if not (POLICIES or ORDERS or SCHEDULERS):
         raise InputError(f"{path}: it defines no policy; decorate one with @schedlab.policy")
+
+
+def _forget(module: str) -> None:
+    """Drop the plugins of a file's earlier text, which its new text may no longer define."""
+    for registry in (POLICIES, ORDERS, SCHEDULERS):
+        for name, plugin in list(registry.items()):
+            if getattr(plugin.target, "__module__", None) == module:
+                del registry[name]

@@ -1,7 +1,6 @@
 """Writing a results folder: under a hidden name beside its place, then renamed when whole."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -19,6 +18,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import notes_on
 from schedlab_core.experiment.plan import Cell, Plan
+from schedlab_core.files.checksums import Checksum, sha256_of, stamp_of
 from schedlab_core.files.csv_text import write_csv
 from schedlab_core.plurals import counted, ranges
 from schedlab_core.results.destination import Destination
@@ -82,8 +82,11 @@ class FolderWriter:
 
     def keep_inputs(self) -> None:
         """Copy the input files now, and read the copies, since they may change in a long run."""
-        self._builder.files = {
-            name: self.staging / entry["path"] for name, entry in self._inputs.items()
+        copies = {name: self.staging / entry["path"] for name, entry in self._inputs.items()}
+        self._builder.files = copies
+        self._builder.checksums = {
+            name: Checksum(self._inputs[name]["sha256"], stamp_of(copy))
+            for name, copy in copies.items()
         }
 
     def write_tables(self, trial: int, tables: Mapping[str, pa.Table]) -> None:
@@ -189,9 +192,9 @@ class FolderWriter:
             if name in self._lost_inputs:
                 yield name, {"path": f"inputs/{stored}", **self._lost_inputs[name]}
                 continue
-            shutil.copyfile(self._builder.files[name], copy)
-            with copy.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            original, known = self._builder.files[name], self._builder.checksums.get(name)
+            shutil.copyfile(original, copy)
+            digest = known.sha256 if known and known.holds_for(original) else sha256_of(copy)
             yield name, {"path": f"inputs/{stored}", "sha256": digest, "bytes": copy.stat().st_size}
 
 
