@@ -184,7 +184,10 @@ def test_a_plugin_joins_the_running_stack(stack, tmp_path):
     stack.compose("up", "--detach", "scheduler-plugin")
     eventually(lambda: stack.replicas("emptiest") == 1, "the plugin to join")
 
-    experiment = SMALL | {"schedulers": ["basic", "least_attained"], "policies": ["emptiest", "lrp"]}
+    experiment = SMALL | {
+        "schedulers": ["basic", "least_attained"],
+        "policies": ["emptiest", "lrp"],
+    }
     local = digests_in_process(experiment, plugins=[plugin])
     assert stack.digests(stack.submit(experiment)) == local
     (container,) = stack.containers("scheduler-plugin")

@@ -55,6 +55,10 @@ def test_a_column_is_numbers_if_every_cell_is_one(read, cells, expected):
     assert further(read(with_cells(*cells, separator=";"))) == {"x": expected}
 
 
+def test_a_stray_word_among_numbers_is_named(read):
+    assert noted(read(with_cells("1", "#DIV/0!", "2")), "x is text, since it has '#DIV/0!'")
+
+
 def test_the_decimal_mark_is_that_of_the_file(read):
     assert further(read(with_cells("1,234", separator=";", cpu="0,5"))) == {"x": [1.234]}
     assert further(read(with_cells("1,234", separator=";", cpu="0.5"))) == {"x": [1234]}

@@ -23,7 +23,7 @@ _OF_THE_RECORD = {
     *("elapsed", "elapsedraw", "cputime", "cputimeraw"),
 }
 """What the formats that we read call a task's real start, end and run time."""
-_MAY_BE_A_NUMBER = r"(?i)^[-+−]?([\d.,][-+−\d.,e \x{a0}\x{202f}'’]*|inf|infinity)$"  # noqa: RUF001
+_MAY_BE_A_NUMBER = r"(?i)^[-+−]?([\d.,][\d., \x{a0}\x{202f}'’]*(e[-+−]?\d+)?|inf|infinity)$"  # noqa: RUF001
 _EXACT = 2**53
 """A float holds every whole number below this."""
 _BYTES_PER_CELL = 16
@@ -100,7 +100,11 @@ class _Reader:
         if pa.types.is_duration(kind):
             return seconds(alone, key)
         cells = pc.unique(alone.text(key))
-        if not (matches(cells, _MAY_BE_A_NUMBER) | is_among(cells, BLANKS)).all():
+        is_number = matches(cells, _MAY_BE_A_NUMBER)
+        if (is_word := ~is_number & ~is_among(cells, BLANKS)).any():
+            if is_number.sum() > is_word.sum():  # then it is likely a slip
+                word = cells[int(is_word.argmax())].as_py()
+                self._raw.notes.append(f"The column {key} is text, since it has {word[:60]!r}.")
             return None
         if not alone.options.decimal and matches(cells, "[.,]").any():
             alone.options = alone.options.model_copy(update={"decimal": self._decimal_mark(cells)})
