@@ -98,16 +98,15 @@ class Experiment(Variations, Settings):
 
     @property
     def has_plugin(self) -> bool:
-        """Whether any of its trials has a scheduler, an order or a policy that is not built in."""
+        """Whether any of its trials may read a task file's further columns."""
+        from schedlab_core.policies.registry import BUILT_IN
         from schedlab_core.scheduling.registry import reads_task_columns
 
-        # Each name is looked at once, and not in every pair.
-        first = self.schedulers[0]
-        pairs = [(scheduler, self.policies[0]) for scheduler in self.schedulers]
-        pairs += [(first, policy) for policy in self.policies]
+        names = [each.name for each in self.policies]
+        policy = next((name for name in names if name not in BUILT_IN), names[0])
         return any(
-            reads_task_columns(scheduler.name, self.scheduling_under(scheduler), policy.name)
-            for scheduler, policy in pairs
+            reads_task_columns(scheduler.name, self.scheduling_under(scheduler), policy)
+            for scheduler in self.schedulers
         )
 
     def scheduling_under(self, scheduler: SchedulerChoice) -> Scheduling:
