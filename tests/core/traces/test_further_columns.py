@@ -56,7 +56,7 @@ def test_a_column_is_numbers_if_every_cell_is_one(read, cells, expected):
 
 
 def test_a_stray_word_among_numbers_is_named(read):
-    assert noted(read(with_cells("1", "#DIV/0!", "2")), "x is text, since it has '#DIV/0!'")
+    assert noted(read(with_cells("1", "#DIV/0!", "2")), "is no number: x ('#DIV/0!')")
 
 
 def test_the_decimal_mark_is_that_of_the_file(read):
@@ -66,7 +66,7 @@ def test_the_decimal_mark_is_that_of_the_file(read):
     assert further(read(with_cells("1,234;0,5", name="x;y", separator=";")))["x"] == [1.234]
     in_doubt = with_cells("1,234", separator=";")
     assert further(read(in_doubt)) == {"x": ["1,234"]}
-    assert noted(read(in_doubt), "x is text until `decimal`")
+    assert noted(read(in_doubt), "`decimal` gives the decimal mark: x.")
     assert further(read(in_doubt, decimal=",")) == {"x": [1.234]}
 
 
@@ -88,7 +88,7 @@ def test_typed_tables_and_workbooks(read):
     trace = read_tasks(pa.table(ours | theirs))
     expected = {"due_date": [7, None], "urgent": [1, 0], "slack": [60, None], "team": ["x", ""]}
     assert further(trace) == expected
-    assert noted(trace, "The column nested is not read")
+    assert noted(trace, "neither numbers nor text: nested.")
     book, saved = Workbook(), io.BytesIO()
     book.active.append([*HEADER.split(","), "x", "y"])
     book.active.append(["a", 0, 1, 1, 1, 2.5, "z"])

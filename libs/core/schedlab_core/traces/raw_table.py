@@ -47,7 +47,7 @@ class RawTable:
         self.headers = {column_key(header): header for header in table.column_names}
         self.columns = dict(zip(map(column_key, table.column_names), table.columns, strict=True))
         self.further: dict[str, pa.ChunkedArray] = {}
-        """Columns for plugins. They follow the rows, and have no say in how the others are read."""
+        """Columns for plugins, with every row. They have no say in how ours are read."""
         self.rows_read: int = table.num_rows
         self.keep: Mask = np.ones(table.num_rows, bool)
         self.skipped: dict[str, Count] = {}
@@ -94,6 +94,12 @@ class RawTable:
     def set_aside(self, keys: Iterable[str]) -> None:
         """Makes these the further columns."""
         self.further = {key: self.columns.pop(key) for key in keys}
+
+    def kept_cells(self, further_key: str) -> pa.ChunkedArray:
+        """A further column, for the rows that are kept."""
+        cells = self.further[further_key]
+        rows = self._source_rows[self.keep]
+        return cells if len(rows) == len(cells) else cells.take(rows)
 
     def place(self, row: int) -> str:
         return self._place(int(self._source_rows[row]))
@@ -166,7 +172,6 @@ class RawTable:
 
     def _take(self, rows: NDArray[np.int64]) -> None:
         self.columns = {key: column.take(rows) for key, column in self.columns.items()}
-        self.further = {key: column.take(rows) for key, column in self.further.items()}
         self._source_rows, self.keep = self._source_rows[rows], self.keep[rows]
 
     def _count(self, reason: str, rows: int, gpu_hours: float | None) -> None:

@@ -1,6 +1,6 @@
 """A task file's further columns: those that mean nothing to schedlab, and that plugins may read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any
@@ -58,22 +58,24 @@ def with_further(tasks: pa.Table, raw: RawTable) -> pa.Table:
 
     Nothing in them is an error, since a run may well have no use for them.
     """
-    reader, read = _Reader(raw), []
+    reader = _Reader(raw)
     columns = dict(zip(tasks.column_names, tasks.columns, strict=True))
     for key in raw.further:
         try:
             columns[FURTHER + key] = values = reader.read(key)
-            read.append(f"{key} ({'numbers' if values.type == pa.float64() else 'text'})")
-        except InputError:
-            raw.notes.append(f"The column {key} is not read: it holds neither numbers nor text.")
-    if read:
-        raw.notes.append(f"Columns that only plugins read: {', '.join(read)}.")
+            kind = "numbers" if values.type == pa.float64() else "text"
+            reader.remarks["Columns that only plugins read"].append(f"{key} ({kind})")
+        except (InputError, pa.ArrowException):
+            reader.remarks["Columns not read, since they hold neither numbers nor text"].append(key)
+    raw.notes += [f"{remark}: {', '.join(keys)}." for remark, keys in reader.remarks.items()]
     return pa.table(columns)
 
 
 class _Reader:
     def __init__(self, raw: RawTable) -> None:
         self._raw = raw
+        self.remarks: dict[str, list[str]] = defaultdict(list)
+        """The columns that each is about."""
 
     def read(self, key: str) -> Any:
         alone = self._alone(key)
@@ -87,7 +89,7 @@ class _Reader:
         """A table of this column only, which skips the rows that it cannot read."""
         raw = self._raw
         options = raw.options.model_copy(update={"skip_bad_rows": True})
-        alone = RawTable(pa.table({key: raw.further[key].filter(raw.keep)}), raw.name, options, str)
+        alone = RawTable(pa.table({key: raw.kept_cells(key)}), raw.name, options, str)
         alone.padding, alone.usual_decimal = raw.padding, raw.usual_decimal
         alone.may_be_guarded = raw.may_be_guarded
         return alone
@@ -104,16 +106,16 @@ class _Reader:
         if (is_word := ~is_number & ~is_among(cells, BLANKS)).any():
             if is_number.sum() > is_word.sum():  # then it is likely a slip
                 word = cells[int(is_word.argmax())].as_py()
-                self._raw.notes.append(f"The column {key} is text, since it has {word[:60]!r}.")
+                self.remarks["Read as text, for a cell that is no number"].append(
+                    f"{key} ({word[:60]!r})"
+                )
             return None
         if not alone.options.decimal and matches(cells, "[.,]").any():
             alone.options = alone.options.model_copy(update={"decimal": self._decimal_mark(cells)})
         try:
             values = number(alone, key)
         except InputError:
-            self._raw.notes.append(
-                f"The column {key} is text until `decimal` (--decimal) gives its decimal mark."
-            )
+            self.remarks["Read as text, until `decimal` gives the decimal mark"].append(key)
             return None
         # Long identifiers would be rounded, and two of them could become one.
         is_rounded = (np.abs(values) >= _EXACT).any() and matches(cells, r"^[-+]?\d{16,}$").any()
