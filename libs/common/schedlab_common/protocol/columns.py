@@ -78,17 +78,19 @@ class PackedColumns(Columns):
         message.MergeFromString(data)  # type: ignore[arg-type]
 
     def read(self, message: Message) -> Records:
-        if not (data := message.SerializeToString()):
-            return np.empty(0, self._dtype)
         rows = len(getattr(message, self._names[0]))
+        data = message.SerializeToString()
         width = min(len(data) // _layout(1, rows)[1], len(self._names))
         headers, stride = _layout(width, rows)
         found = [data[at::stride] for at in range(len(headers))]
-        if len(data) != width * stride or found != headers:
-            # A column is absent before the last, or uneven, or of a later release.
-            return super().read(message)
+        if not rows or len(data) != width * stride or found != headers:
+            # No rows; or a column is absent before the last, uneven, or of a later release.
+            return super().read(message) if data else np.empty(0, self._dtype)
+        view = np.ndarray((rows, width), "<i8", data, len(headers), (8, stride))
+        if width == len(self._names):
+            return np.ndarray(rows, self._dtype, view.copy())
         values = np.zeros(rows, self._row)
-        values[:, :width] = np.ndarray((rows, width), "<i8", data, len(headers), (8, stride))
+        values[:, :width] = view
         return np.ndarray(rows, self._dtype, values)
 
 
