@@ -5,9 +5,12 @@ import re
 from pathlib import Path
 
 import grpc
+import nats
 import pytest
 
+from schedlab_common.protocol.subjects import open_subject
 from schedlab_common.wire import gateway_pb2 as wire
+from schedlab_common.wire.scheduler_pb2 import OpenRequest, OpenResponse, TrialRequest
 from schedlab_core.errors import TrialError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
@@ -73,6 +76,22 @@ def test_hosted_schedulers_are_listed_and_counted(platform):
     wait_until(lambda: series in samples(platform.scrape(), "schedlab_hosting_replicas"), "a count")
 
 
+async def test_each_plugin_scheduler_has_one_process_whatever_the_policy(platform):
+    pairs = [("wayward", "lrp"), ("wayward", "fgd"), ("earliest_due", "lrp"), ("basic", "lrp")]
+    async with await nats.connect(platform.nats.url) as nc:
+        answers = []
+        for scheduler, policy in pairs:
+            request = OpenRequest(scheduler=scheduler, policy=policy, order="fifo")
+            subject = open_subject(policy, scheduler)
+            answer = await nc.request(subject, request.SerializeToString(), timeout=30)
+            answers.append(OpenResponse.FromString(answer.data))
+        for accepted in (answer for answer in answers if answer.subject):
+            await nc.publish(accepted.subject, TrialRequest(close=True).SerializeToString())
+    kinds = [answer.WhichOneof("answer") for answer in answers]
+    assert kinds == ["subject", "busy", "subject", "subject"]
+
+
+@pytest.mark.long
 def test_further_columns_and_an_orders_params_reach_the_replica(platform, tmp_path):
     rows = [
         f"t{n},0,{10 + n % 7},32,1,{('ann', 'bo')[n % 2]},{n * 7 % 11},{'xé'[n % 3 == 0]}"
@@ -140,7 +159,7 @@ def test_a_third_partys_scheduler_sets_timers(platform, tmp_path):
 
 
 @pytest.mark.long
-def test_one_that_hangs_or_crashes_fails_alone_and_holds_up_no_other_scheduler(platform):
+def test_one_that_hangs_or_crashes_fails_its_trial_alone(platform):
     experiment = small_experiment(schedulers=[wayward("sleeps"), wayward("crashes"), "basic", LAS])
     run_id = platform.finish(platform.submit(experiment)).run_id
     hung, crashed, *sound = platform.trials(run_id)
