@@ -1,6 +1,6 @@
 """The service that each task has attained, and what suspending it leaves to be done.
 
-Invariant: a task's totals cover its closed segments. Its `setup`, `estimate` and `bound` in the
+Invariant: a task's `gpu_time` covers its closed segments. Its `setup`, `estimate` and `bound` in the
 view are as of the start of the segment under way, or else of the next.
 """
 
@@ -16,11 +16,10 @@ from schedlab_core.scheduling.parts.view import View, decide
 from schedlab_core.units import NEVER
 
 ATTAINED = record(
-    "time"  # for which it held resources
-    " estimate"  # that it last joined the queue with
+    "estimate"  # that it last joined the queue with
     " suspended"  # whether it waits with work kept
     " since work_start",  # of the segment under way
-    "gpu_time"  # that time, by the thousandths of a GPU held
+    "gpu_time"  # the time for which it held resources, by the thousandths of a GPU held
     " gpus factor",  # of the segment under way; `factor` is time over work
 )
 
@@ -50,9 +49,7 @@ def start_segment(service: Service, number: int) -> None:
 @kernel
 def close_segment(service: Service, number: int) -> None:
     row = service.rows[number]
-    held = service.view.now - row["since"]
-    row["time"] += held
-    row["gpu_time"] += held * row["gpus"]
+    row["gpu_time"] += (service.view.now - row["since"]) * row["gpus"]
 
 
 @kernel

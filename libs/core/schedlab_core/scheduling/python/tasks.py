@@ -12,6 +12,7 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Floats, Ints
 from schedlab_core.scheduling.parts.service import Service
 from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING
+from schedlab_core.tables import column_key
 from schedlab_core.units import MICROS, MILLI, NEVER
 
 Column = NDArray[Any]
@@ -76,8 +77,8 @@ class Tasks:
         """A column by name. One of the user's file goes before a built-in one of that name."""
         if not isinstance(name, str):
             raise TypeError("tasks has columns, not rows; write tasks.COLUMN[row]")
-        if name in self._names.columns:
-            return self._names.columns[name][self._numbers]
+        if (key := column_key(name)) in self._names.columns:
+            return self._names.columns[key][self._numbers]
         if name not in dir(self):
             raise KeyError(self._no_column(name))
         column: Column = getattr(self, name)
@@ -162,7 +163,7 @@ class Tasks:
 
     @property
     def _time_held(self) -> Ints:
-        return self._attained("time") + self._since("since")
+        return self._known("time_held") + np.where(self._known("state") == RUNNING, self._now, 0)
 
     def _since(self, moment: str) -> Ints:
         """The time since that moment of the segment under way, if there is one."""
