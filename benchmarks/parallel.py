@@ -1,4 +1,4 @@
-"""What a second worker, and a second scheduler replica, buy on a long sweep."""
+"""What a second process, and a second scheduler replica, buy on a long sweep."""
 
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,11 @@ PLUGIN = Path(__file__).with_name("slow_plugin.py")
 
 def run(options: Options) -> None:
     options.data_with("openb")
-    _workers(options)
+    _processes(options)
     _replicas(options)
 
 
-def _workers(options: Options) -> None:
+def _processes(options: Options) -> None:
     sweep = trials.example("edge-inference")
     sweep["seeds"] = options.scaled(15)
     compile_kernels(sweep["policies"])

@@ -71,7 +71,7 @@ def play(env, action, seed=1):
 def test_gymnasiums_checker_passes_with_no_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        env = make()
+        env = make(overrides={"faults": {"preset": "rsc-1"}})
         check_env(env.unwrapped)
         play(env, 0)
 
@@ -322,3 +322,14 @@ def test_the_example_learns_to_beat_random_agents_on_unseen_seeds():
 
 def test_the_manuals_page_runs(tmp_path):
     follow(ROOT / "docs/gymnasium.md", tmp_path)
+
+
+@pytest.mark.parametrize("cluster", [{}, {"sample": 3}, {"shuffle": True}])
+def test_what_resets_share_of_a_file_changes_no_seeds_trial(project, cluster):
+    changes = {"workload": {"file": "tasks.csv", "arrivals": "poisson", "tasks": 30}}
+    changes["workload"]["offered_load"] = 2
+    changes |= {"cluster": {"file": "nodes.csv", **cluster}, "scheduling.backfill": "none"}
+    env = make("small.yaml", overrides=changes, policy="lrp")
+    for seed in (1, 2, 3):
+        alone = schedlab.run("small.yaml", overrides=changes | {"seeds": [seed]}, jobs=1)
+        assert play(env, 0, seed)[2]["digest"] == alone.summary["digest"][0].as_py()

@@ -1,13 +1,14 @@
 """Which of an experiment's trials an environment runs, but for the seed."""
 
 from dataclasses import replace
+from typing import Any
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.plugins.policies import check_policy, policy_names
 from schedlab_core.settings.trial import Policy, SchedulerChoice
 
-_WITHOUT_EFFECT = {
+_WITHOUT_EFFECT: dict[str, Any] = {
     "schedulers": True,
     "scheduling": {"order", "order_params", "backfill", "preemption"},
     "policies": True,
@@ -43,7 +44,7 @@ def choose_trial(plan: Plan, scenario: str | None, policy: str | None) -> TrialS
 
 
 def _settings_of(trial: TrialSpec) -> object:
-    settings = trial.experiment.model_dump(exclude=_WITHOUT_EFFECT)  # type: ignore[arg-type]
+    settings = trial.experiment.model_dump(exclude=_WITHOUT_EFFECT, warnings=False)
     return settings, trial.policy.name, trial.policy.params
 
 

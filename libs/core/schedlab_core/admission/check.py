@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from schedlab_core import unit_costs
 from schedlab_core.admission import costs, facts
@@ -17,6 +18,7 @@ from schedlab_core.experiment.inputs import InputBuilder, Size, Tables
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.shapes import Shapes
 from schedlab_core.memory import MIB, MemoryLimit, shown
+from schedlab_core.table_memo import once_per_table
 
 T = TypeVar("T")
 
@@ -87,8 +89,7 @@ class _Counter:
             tasks = tasks._replace(kinds=size.tasks)
         profile = tasks
         if files.profile is not None:
-            whole = Shapes(files.profile)
-            profile, _ = self._once((id(whole.table), None), lambda: _facts_of(whole))
+            profile, _ = _facts_of_rows(files.profile)
         queues = costs.count_queues(experiment, size, tasks)
         _check(point, queues, "queues", limits.queues, costs.kinds_key(experiment))
 
@@ -149,7 +150,14 @@ def _replays_as_is(experiment: Experiment, size: Size, files: Tables) -> bool:
 
 
 def _facts_of(shapes: Shapes) -> tuple[facts.TaskFacts, facts.WorkerFacts]:
+    if shapes.chances is None:
+        return _facts_of_rows(shapes.table)
     return facts.task_facts(shapes), facts.worker_facts(shapes)
+
+
+@once_per_table
+def _facts_of_rows(rows: pa.Table) -> tuple[facts.TaskFacts, facts.WorkerFacts]:
+    return facts.task_facts(Shapes(rows)), facts.worker_facts(Shapes(rows))
 
 
 def _check(point: Point, number: int, what: str, limit: int | None, key: str) -> None:

@@ -13,6 +13,7 @@ from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, O
 from schedlab_core.records import NONE, UNLIMITED, Ints, Records
 from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.settings.trial import Queue, Settings
+from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
 from schedlab_core.units import MILLI, to_micros
 
@@ -30,8 +31,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         raise InputError("the cluster has no nodes; give it a file, or a pool with a count above 0")
     profile = tasks if inputs.profile is None else inputs.profile
     sharing = settings.model.gpu_sharing
-    model_sets = sorted({(), *_values(tasks["gpu_models"], split_list)}
-                        | _values(profile["gpu_models"], split_list))  # fmt: skip
+    model_sets = sorted({(), *_model_sets_in(tasks), *_model_sets_in(profile)})
     label_sets = sorted(_values(tasks["labels"], split_list))
     wanted = {label for labels in label_sets for label in labels}
 
@@ -70,8 +70,6 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         min_workers=numbers(tasks["min_workers"]),
         max_workers=numbers(tasks["max_workers"]),
     )
-    classes, class_of_row = _distinct(PROFILE, **_shapes(profile, model_sets, sharing))
-    classes["count"] = np.bincount(class_of_row, minlength=len(classes))
     opening = Opening(
         policy=inputs.policy.name,
         params=inputs.policy.params,
@@ -85,7 +83,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         requests=requests,
         queues=np.array([_limits(settings.limits_of(name)) for name in queue_names], QUEUE),
         routes=find_routes(inputs.links, zones, data_zones, node_zones),
-        profile=classes,
+        profile=_classes_in(profile, model_sets, sharing).copy(),
         node_names=nodes["node"].to_pylist(),
         queue_names=queue_names,
         gpu_models=gpu_models,
@@ -101,6 +99,18 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         resume_cost=to_micros(settings.model.resume_s),
     )
     return opening, request_of_task
+
+
+@once_per_table
+def _model_sets_in(tasks: pa.Table) -> set[tuple[str, ...]]:
+    return _values(tasks["gpu_models"], split_list)
+
+
+@once_per_table
+def _classes_in(profile: pa.Table, model_sets: list[tuple[str, ...]], sharing: bool) -> Records:
+    classes, class_of_row = _distinct(PROFILE, **_shapes(profile, model_sets, sharing))
+    classes["count"] = np.bincount(class_of_row, minlength=len(classes))
+    return classes
 
 
 def _values(column: pa.ChunkedArray, read: Callable[[str], Key]) -> set[Key]:

@@ -14,6 +14,7 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import UNSET, Shapes, integers, mix_shapes
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.records import Floats, Ints
+from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import FURTHER, TASK_SCHEMA
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
@@ -83,7 +84,12 @@ def first_tasks(tasks: pa.Table, count: int | None) -> pa.Table:
     """The earliest to be submitted, in the table's order."""
     if not count or count >= tasks.num_rows:
         return tasks
-    return tasks.take(np.sort(np.argsort(integers(tasks, "submit_us"), kind="stable")[:count]))
+    return tasks.take(_earliest_rows(tasks, count))
+
+
+@once_per_table
+def _earliest_rows(tasks: pa.Table, count: int) -> Ints:
+    return np.sort(np.argsort(integers(tasks, "submit_us"), kind="stable")[:count])
 
 
 def _replay(workload: Workload, tasks: pa.Table, random: np.random.Generator) -> pa.Table:
@@ -139,25 +145,18 @@ def _poisson(
 
 def _rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> float:
     workload, reserved = experiment.workload, experiment.cluster.reserved
-    seconds = shapes.mean_durations_s(workload.max_duration_s)
-    if np.isinf(seconds).any():
-        raise KeyProblem(
-            "workload.offered_load",
-            "some tasks never end, so any rate overloads the cluster; set workload.max_duration_s",
-        )
-    seconds = seconds + np.maximum(integers(shapes.table, "transmit_us"), 0) / MICROS
-    demands = [(_gpu_demand(experiment, shapes), _gpu_capacity(nodes))]
+    model = workload.max_duration_s, experiment.model.gpu_sharing
+    work = _mean_work(shapes, *model) if workload.mix else _mean_work_of_rows(shapes.table, *model)
+    capacities = {"gpu_milli": _gpu_capacity(nodes)}
     for column, taken in (
         ("cpu_milli", reserved.cpu),
         ("memory_mib", reserved.memory),
         ("disk_mib", reserved.disk),
     ):
         if not nodes[column].null_count:  # else it is unlimited
-            demand = integers(shapes.table, column) * _workers(shapes)
-            demands.append((demand, float(integers(nodes, column).sum()) * (1 - taken)))
+            capacities[column] = float(integers(nodes, column).sum()) * (1 - taken)
     busiest = max(
-        (shapes.mean(demand * seconds) / capacity for demand, capacity in demands if capacity),
-        default=0,
+        (work[column] / capacity for column, capacity in capacities.items() if capacity), default=0
     )
     if not busiest:
         raise KeyProblem(
@@ -168,13 +167,33 @@ def _rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> f
     return (workload.offered_load or 0) / busiest
 
 
+def _mean_work(shapes: Shapes, max_duration_s: float | None, sharing: bool) -> dict[str, float]:
+    """By resource: what a task holds of it, times its seconds."""
+    seconds = shapes.mean_durations_s(max_duration_s)
+    if np.isinf(seconds).any():
+        raise KeyProblem(
+            "workload.offered_load",
+            "some tasks never end, so any rate overloads the cluster; set workload.max_duration_s",
+        )
+    seconds = seconds + np.maximum(integers(shapes.table, "transmit_us"), 0) / MICROS
+    work = {"gpu_milli": shapes.mean(_gpu_demand(shapes, sharing) * seconds)}
+    for column in ("cpu_milli", "memory_mib", "disk_mib"):
+        work[column] = shapes.mean(integers(shapes.table, column) * _workers(shapes) * seconds)
+    return work
+
+
+@once_per_table
+def _mean_work_of_rows(rows: pa.Table, most_s: float | None, sharing: bool) -> dict[str, float]:
+    return _mean_work(Shapes(rows), most_s, sharing)
+
+
 def _fill(
     experiment: Experiment, shapes: Shapes, nodes: pa.Table, random: np.random.Generator
 ) -> pa.Table:
     gpus = int(integers(nodes, "gpus").sum())
     batch = _expected_to_fill(experiment, shapes, gpus)
     limit = (experiment.workload.demand or 0) * gpus * MILLI
-    demand = _gpu_demand(experiment, shapes)
+    demand = _gpu_demand(shapes, experiment.model.gpu_sharing)
     rows = 0 if experiment.workload.mix else shapes.table.num_rows
     picks = random.permutation(rows)
     while demand[picks].sum() <= limit:
@@ -194,7 +213,7 @@ def _fill(
 
 
 def _expected_to_fill(experiment: Experiment, shapes: Shapes, gpus: int) -> int:
-    mean = shapes.mean(_gpu_demand(experiment, shapes))
+    mean = shapes.mean(_gpu_demand(shapes, experiment.model.gpu_sharing))
     if not gpus or not mean:
         lack = "no task asks for one" if gpus else "the cluster has none"
         raise KeyProblem("workload.arrivals", f"fill fills GPUs, and {lack}; choose other arrivals")
@@ -208,10 +227,10 @@ def _workers(shapes: Shapes) -> Floats:
     return integers(shapes.table, "workers").astype(np.float64)
 
 
-def _gpu_demand(experiment: Experiment, shapes: Shapes) -> Floats:
+def _gpu_demand(shapes: Shapes, sharing: bool) -> Floats:
     """Thousandths of a GPU that each shape would hold."""
     each = integers(shapes.table, "gpu_milli")
-    if not experiment.model.gpu_sharing:
+    if not sharing:
         each = -(-each // MILLI) * MILLI
     return np.asarray(each * _workers(shapes))
 

@@ -50,6 +50,14 @@ class Tables(NamedTuple):
     """The bytes that stay, by the key that names the file."""
 
 
+class _Sources(NamedTuple):
+    """What a trial's tasks are drawn from, and for."""
+
+    nodes: pa.Table
+    rows: pa.Table | None
+    profile: pa.Table | None
+
+
 class _Draw(NamedTuple):
     nodes: pa.Table
     tasks: pa.Table
@@ -80,6 +88,7 @@ class InputBuilder:
         self._traces: dict[tuple[object, ...], Trace] = {}
         self._rows: dict[tuple[int, str], pa.Table] = {}
         self._draws: dict[tuple[object, ...], _Draw] = {}
+        self._last_sources: tuple[object, _Sources] | None = None
 
     def build(self, spec: TrialSpec) -> TrialInputs:
         experiment = spec.experiment
@@ -89,7 +98,7 @@ class InputBuilder:
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
                     del self._draws[next(iter(self._draws))]
-                self._draws[key] = self._draw(experiment, spec.seed)
+                self._draws[key] = self._draw(experiment, spec.seed, key[1:])
             return _inputs(spec, self._draws[key])
 
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
@@ -167,22 +176,25 @@ class InputBuilder:
             except KeyProblem as problem:
                 raise point.draft.error(tuple(problem.key.split(".")), str(problem)) from None
 
-    def _draw(self, experiment: Experiment, seed: int) -> _Draw:
-        nodes = self._nodes(experiment, seed)
-        rows = self._usable_rows(experiment)
+    def _draw(self, experiment: Experiment, seed: int, sections: object) -> _Draw:
+        cluster, listed = experiment.cluster, self._listed(experiment)
+        key = (sections, seed if cluster.sample or cluster.edge or cluster.shuffle else None)
+        if not self._last_sources or self._last_sources[0] != key:
+            self._last_sources = key, self._sources(experiment, seed)
+        nodes, rows, profile = self._last_sources[1]
         tasks = draw_tasks(experiment, rows, nodes, random_stream(seed, "workload"))
-        listed, trace = self._listed(experiment), self._trace(experiment)
-        in_file = listed and listed.table
-        profile = self._profile(experiment) or trace
-        if not profile and not experiment.workload.mix:
+        if profile is None and not experiment.workload.mix:
             # Edge tasks name their accelerators exactly.
             return _Draw(nodes, tasks, None)
-        matched = match(nodes, tasks, in_file)
-        return _Draw(
-            matched.nodes,
-            matched.tasks,
-            profile and match(nodes, self._with_shares(experiment, profile.table), in_file).tasks,
-        )
+        matched = match(nodes, tasks, listed and listed.table)
+        return _Draw(matched.nodes, matched.tasks, profile)
+
+    def _sources(self, experiment: Experiment, seed: int) -> _Sources:
+        nodes, rows = self._nodes(experiment, seed), self._usable_rows(experiment)
+        if not (profile := self._profile(experiment) or self._trace(experiment)):
+            return _Sources(nodes, rows, None)
+        listed, counted = self._listed(experiment), self._with_shares(experiment, profile.table)
+        return _Sources(nodes, rows, match(nodes, counted, listed and listed.table).tasks)
 
     def _nodes(self, experiment: Experiment, seed: int) -> pa.Table:
         listed = self._listed(experiment)
