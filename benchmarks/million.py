@@ -72,7 +72,7 @@ def run(options: Options) -> None:
 
 def _reference_model(nodes: list[Node], tasks: list[Task]) -> list[int]:
     simulation = Simulation(Case(tuple(nodes), tuple(tasks))).run()
-    return [attempt.workers[0][0] for attempt in simulation.attempts]
+    return [segment.workers[0][0] for segment in simulation.segments]
 
 
 def _lean_model(nodes: list[Node], tasks: list[Task]) -> list[int]:

@@ -3,22 +3,23 @@
 from math import inf
 
 from schedlab_core.inputs import TrialInputs
-from schedlab_core.settings.trial import Link, Policy, Reserved, Settings
+from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
 from schedlab_core.units import NEVER
 from tests.reference.simpy_model.case import SECOND
 
 
-def run_engine(case, max_instants=None):
-    return run_trial(trial_inputs(case), max_instants=max_instants)
+def run_engine(case, max_instants=None, **scheduler):
+    return run_trial(trial_inputs(case, **scheduler), max_instants=max_instants)
 
 
-def trial_inputs(case):
+def trial_inputs(case, **scheduler):
     return TrialInputs(
         nodes=_table(node_table, [_node(node) for node in case.nodes]),
         tasks=_table(task_table, [_task(task) for task in case.tasks]),
         policy=Policy(name=case.policy),
+        scheduler=SchedulerChoice(**scheduler),
         settings=_settings(case),
         reserved=Reserved(**case.reserved, containers=case.reserved_containers),
         links=tuple(
@@ -55,6 +56,8 @@ def _task(task):
     same = ("workers", "spread", "queue", "priority", "image", "image_mib", "data_zone", "data_mib")
     return {name: getattr(task, name) for name in same} | {
         "task": task.name,
+        "min_workers": task.min_workers,
+        "max_workers": task.max_workers,
         "submit_us": task.submit,
         "duration_us": min(task.duration, NEVER),
         "cpu_milli": task.cpu,
@@ -76,6 +79,7 @@ def _settings(case):
             "gpu_shortfall": case.gpu_shortfall,
             "slowdown": case.slowdown,
             "decision_delay_s": case.decision_delay / SECOND,
+            "resume_s": case.resume / SECOND,
             "max_time_s": _seconds(case.max_time),
             "power": {
                 "idle_w_per_core": case.idle_w_per_core,

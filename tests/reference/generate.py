@@ -74,7 +74,7 @@ def for_generated_cases(check, hypothesis=30, plain=120, seed=0, **options):
 
 
 def build_case(pick, always=(), never=(), **choices):
-    """A case with some of FEATURES, and "size", "minimums" or "wide claims" if asked.
+    """A case with some of FEATURES, and "size", "elastic", "minimums" or "wide claims" if asked.
 
     `choices` narrows a field of `Case`.
     """
@@ -150,6 +150,9 @@ def _shape(pick, has):
         shape = replace(shape, gpu=gpu, gpu_models=pick([(), (), ("A100",), ("A100", "T4")]))
     if "gangs" in has:
         shape = replace(shape, workers=pick([2, 1, 1, 3]), spread=pick([False, True]))
+    if "elastic" in has:
+        least, most = pick([(1, 4), (0, 0), (1, 0), (0, 3)])
+        shape = replace(shape, min_workers=least, max_workers=most)
     if "labels" in has:
         shape = replace(shape, labels=pick([(), ("ssd",), ("fast", "ssd")]))
     if "network" in has:

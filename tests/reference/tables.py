@@ -8,7 +8,7 @@ from tests.reference.simpy_model.case import SECOND
 
 @dataclass(frozen=True)
 class Start:
-    """One attempt of a task, with all its workers."""
+    """One segment of a task, with all its workers."""
 
     task: str
     start: int
@@ -25,12 +25,18 @@ def micros(seconds):
 def starts_in_tables(result):
     """In order of start. Workers that differ in their times or outcome come apart."""
 
-    def attempt(row):
+    def key_of(row):
         times = micros(row["start_s"]), micros(row["end_s"])
-        return row["task"], row["attempt"], *times, row["outcome"], row["cause"] or ""
+        return (
+            row["task"],
+            (row["attempt"], row["segment"]),
+            *times,
+            row["outcome"],
+            row["cause"] or "",
+        )
 
     starts = []
-    for key, rows in groupby(result.tables["placements"].to_pylist(), attempt):
+    for key, rows in groupby(result.tables["placements"].to_pylist(), key_of):
         task, _, start, end, outcome, cause = key
         workers = tuple((row["node_row"], tuple(row["gpu_indexes"])) for row in rows)
         starts.append(Start(task, start, end, workers, outcome, cause))
@@ -40,12 +46,12 @@ def starts_in_tables(result):
 def starts_in_model(simulation):
     return [
         Start(
-            attempt.task.name,
-            attempt.start,
-            attempt.end,
-            tuple((row, tuple(sorted(devices))) for row, devices in attempt.workers),
-            attempt.outcome,
-            attempt.cause,
+            segment.task.name,
+            segment.start,
+            segment.end,
+            tuple((row, tuple(sorted(devices))) for row, devices in segment.workers),
+            segment.outcome,
+            segment.cause,
         )
-        for attempt in simulation.attempts
+        for segment in simulation.segments
     ]

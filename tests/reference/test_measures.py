@@ -16,7 +16,7 @@ WINDOWS = [(0, inf), (0, inf), (2 * SECOND, inf), (3 * SECOND, 7 * SECOND)]
 
 def assert_measures(found, expected):
     for name, value in expected.items():
-        # The engine rounds the work that an attempt kept to a microsecond.
+        # The engine rounds the work that a segment kept to a microsecond.
         tolerance = {"abs": 1e-6} if name in ("goodput", "lost_gpu_hours") else {"rel": 1e-9}
         assert found[name] == (value and pytest.approx(value, **tolerance)), name
 
@@ -71,9 +71,9 @@ def test_each_tasks_wait():
         for progress in model.tasks:
             pending = progress.state == "pending" and progress.task.submit <= model.end
             expected = measures.time_in_queue(progress, model.end if pending else None)
-            if pending or progress.attempts:
+            if pending or progress.segments:
                 assert micros(waits[progress.task.name]) == expected
-                waited_again.append(len(progress.attempts) > 1)
+                waited_again.append(len(progress.segments) > 1)
             else:
                 assert waits[progress.task.name] is None
 

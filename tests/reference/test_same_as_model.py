@@ -6,6 +6,7 @@ import pytest
 
 from tests.reference.engine import run_engine
 from tests.reference.generate import for_generated_cases
+from tests.reference.simpy_model.case import SECOND
 from tests.reference.simpy_model.policies import POLICIES
 from tests.reference.simpy_model.simulation import Simulation
 from tests.reference.tables import micros, starts_in_model, starts_in_tables
@@ -65,6 +66,10 @@ FAMILIES = {
             "no claim: the queue keeps its own order",
         },
     ),
+    "a price for each start": (
+        {"always": ["estimates"], "resume": [SECOND], "backfill": ["easy"]},
+        {"backfill that ends in time", "preempted"},
+    ),
     "fair": ({"always": ["queues", "gpus"], "order": ["fair"]}, {"waited"}),
     "faults": (
         {"always": ["faults", "gpus", "gangs"]},
@@ -79,7 +84,12 @@ LARGER = {"hypothesis": 0, "always": ["size", "gpus"]}
 
 
 def compare(case):
-    model, result = Simulation(case).run(max_attempts=2000), run_engine(case)
+    model = Simulation(case).run(max_segments=2000)
+    assert_same(model, run_engine(case))
+    return model
+
+
+def assert_same(model, result):
     assert starts_in_tables(result) == starts_in_model(model)
     states = [(row["task"], row["state"]) for row in result.tables["tasks"].to_pylist()]
     assert states == [(progress.task.name, progress.state) for progress in model.tasks]
@@ -88,19 +98,18 @@ def compare(case):
         for row in result.tables["faults"].to_pylist()
     ]
     assert faults == [(f.time, f.kind, f.node, sorted(hit)) for f, hit in model.faults]
-    return model
 
 
 def rules_in_play(model):
     seen = model.seen | {progress.state for progress in model.tasks}
-    for attempt in model.attempts:
+    for segment in model.segments:
         signs = {
-            "waited": attempt.start > attempt.task.submit,
-            "slowed": attempt.factor > 1,
-            "set-up time": attempt.setup > attempt.task.transmit + model.case.decision_delay,
-            "resumed from a checkpoint": attempt.progress.saved > 0,
+            "waited": segment.start > segment.task.submit,
+            "slowed": segment.slowdown > 1,
+            "set-up time": segment.setup > segment.task.transmit + model.case.decision_delay,
+            "resumed from a checkpoint": segment.progress.saved > 0,
         }
-        seen |= {attempt.outcome, attempt.cause} | {name for name, sign in signs.items() if sign}
+        seen |= {segment.outcome, segment.cause} | {name for name, sign in signs.items() if sign}
     return seen
 
 

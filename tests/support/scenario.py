@@ -51,8 +51,10 @@ class Scenario:
     """Runs a trial of these `inputs`."""
 
     def __init__(self, *arguments, **keywords):
-        result = run_trial(inputs(*arguments, **keywords))
-        self.summary = result.summary
+        self._read(run_trial(inputs(*arguments, **keywords)))
+
+    def _read(self, result):
+        self.summary, self.tables = result.summary, result.tables
         self.queues = {row["queue"]: row for row in result.queues}
         self.tasks = {row["task"]: row for row in result.tables["tasks"].to_pylist()}
         self.placements = result.tables["placements"].to_pylist()

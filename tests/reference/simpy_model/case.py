@@ -32,6 +32,9 @@ class Task:
     gpu_models: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     workers: int = 1
+    min_workers: int = 0  # 0: as many as `workers`
+    max_workers: int = 0
+    shrunk: bool = False  # it asked for more workers than this
     spread: bool = False
     transmit: int = 0
     estimate: int | None = None
@@ -89,6 +92,7 @@ class Case:
     gpu_shortfall: str = "forbid"
     slowdown: float = 3.6
     decision_delay: int = 0
+    resume: int = 0
     max_time: float = math.inf
     reserved: dict[str, float] = field(default_factory=dict)  # shares of cpu, memory and disk
     reserved_containers: int = 0

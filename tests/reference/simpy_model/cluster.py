@@ -69,7 +69,7 @@ class Host:
 
     def offer(self, task):
         """The devices that one more worker would hold here, or None if it does not fit."""
-        if not self.up or (task.workers > 1 and "link" in self.outages):
+        if not self.up or ((task.workers > 1 or task.shrunk) and "link" in self.outages):
             return None
         if task.spread and any(other is task for other, _ in self.workers):
             return None
@@ -127,11 +127,11 @@ class Host:
 
 
 def copy_without(hosts, leaving):
-    """A copy of the cluster, less the workers of the attempts in `leaving`."""
+    """A copy of the cluster, less the workers of the segments in `leaving`."""
     hosts = [host.copy() for host in hosts]
-    for attempt in leaving:
-        for row, devices in attempt.workers:
-            hosts[row].release(attempt.task, devices)
+    for segment in leaving:
+        for row, devices in segment.workers:
+            hosts[row].release(segment.task, devices)
     return hosts
 
 

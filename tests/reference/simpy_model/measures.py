@@ -14,12 +14,12 @@ HOUR = 3600 * SECOND
 def task_measures(tasks):
     """Counts and latencies of these tasks, which are a trial's or one queue's."""
     states = Counter(progress.state for progress in tasks)
-    attempts = [attempt for progress in tasks for attempt in progress.attempts]
+    segments = [segment for progress in tasks for segment in progress.segments]
     done = [progress for progress in tasks if progress.state == "completed"]
     waits = [time_in_queue(p) / SECOND for p in done]
-    first_waits = [(p.attempts[0].start - p.task.submit) / SECOND for p in done]
-    runs = [(p.attempts[-1].end - p.attempts[-1].start) / SECOND for p in done]
-    jcts = [(p.attempts[-1].end - p.task.submit) / SECOND for p in done]
+    first_waits = [(p.segments[0].start - p.task.submit) / SECOND for p in done]
+    runs = [sum(s.end - s.start for s in p.attempt) / SECOND for p in done]
+    jcts = [(p.segments[-1].end - p.task.submit) / SECOND for p in done]
     slowdowns = [
         max(1, jct / max(p.task.duration / SECOND, 10)) for p, jct in zip(done, jcts, strict=True)
     ]
@@ -37,15 +37,18 @@ def task_measures(tasks):
         "p95_jct_s": _percentile(jcts, 95),
         "p99_jct_s": _percentile(jcts, 99),
         "mean_bounded_slowdown": _mean(slowdowns),
-        "preemptions": sum(attempt.outcome == "preempted" for attempt in attempts),
-        "interruptions": sum(attempt.outcome == "interrupted" for attempt in attempts),
+        "preemptions": sum(segment.outcome == "preempted" for segment in segments),
+        "interruptions": sum(segment.outcome == "interrupted" for segment in segments),
+        "suspensions": sum(segment.outcome == "suspended" for segment in segments),
+        "moves": sum(segment.outcome == "moved" for segment in segments),
+        "resizes": sum(segment.outcome == "resized" for segment in segments),
     }
 
 
 def time_in_queue(progress, end=None):
     """From its submission and from each stop, to the next start or else to `end`."""
-    joined = [progress.task.submit, *(attempt.end for attempt in progress.attempts)]
-    left = [attempt.start for attempt in progress.attempts] + [end] * (end is not None)
+    joined = [progress.task.submit, *(segment.end for segment in progress.segments)]
+    left = [segment.start for segment in progress.segments] + [end] * (end is not None)
     return sum(until - since for since, until in zip(joined, left, strict=False))
 
 
@@ -79,7 +82,7 @@ def measured_span(simulation):
 def queue_measures(simulation, queue):
     tasks = [progress for progress in measured_tasks(simulation) if progress.task.queue == queue]
     held = _integral(
-        simulation, lambda a: _gpus(a) * (a.task.queue == queue), *measured_span(simulation)
+        simulation, lambda s: _gpus(s) * (s.task.queue == queue), *measured_span(simulation)
     )
     return task_measures(tasks) | {"gpu_hours": held / HOUR}
 
@@ -92,15 +95,15 @@ def span_measures(simulation, first, last):
         return _integral(simulation, rate, first, last) / span
 
     def utilisation(resource):
-        held = mean(lambda a: getattr(a.task, resource) * a.task.workers)
+        held = mean(lambda s: getattr(s.task, resource) * s.task.workers)
         reserved = sum(host.used[resource] for host in idle)
         return (held + reserved) / sum(host.capacity(resource) for host in idle)
 
     gpus = sum(node.gpus for node in case.nodes)
     gpu_above_idle = mean(_gpus) * case.gpu_activity * (case.gpu_tdp_w - case.gpu_idle_w)
-    cores = mean(lambda a: a.task.cpu / 1000 * a.task.workers)
+    cores = mean(lambda s: s.task.cpu / 1000 * s.task.workers)
     power = sum(watts(host) for host in idle) + gpu_above_idle + cores * case.busy_w_per_core
-    price = mean(lambda a: sum(case.nodes[row].price for row, _ in a.workers) * a.task.cpu / 1000)
+    price = mean(lambda s: sum(case.nodes[row].price for row, _ in s.workers) * s.task.cpu / 1000)
     return {
         "cpu_util": utilisation("cpu"),
         "memory_util": utilisation("memory"),
@@ -119,37 +122,39 @@ def final_measures(simulation):
     fragments = sum(fragmentation(host, classes) for host in under_any_policy(simulation.hosts))
     return {
         "makespan_s": (simulation.end - simulation.tasks[0].task.submit) / SECOND,
-        "final_gpu_allocation": sum(_gpus(a) for a in simulation.running) / gpus,
+        "final_gpu_allocation": sum(_gpus(s) for s in simulation.running) / gpus,
         "gpu_fragmentation": fragments / gpus / 1000,
-        "slowed": sum(any(a.factor > 1 for a in p.attempts[-1:]) for p in tasks),
+        "slowed": sum(
+            any(s.slowdown > 1 and s.attempt == p.attempts - 1 for s in p.segments) for p in tasks
+        ),
     }
 
 
 def goodput(simulation):
     """For a trial that holds GPUs, and leaves no task running."""
-    attempts = [attempt for p in measured_tasks(simulation) for attempt in p.attempts]
-    held = sum(_gpus(a) * (a.end - a.start) for a in attempts)
-    kept = sum(_gpus(a) * a.kept for a in attempts if a.progress.state in ("completed", "pending"))
+    segments = [segment for p in measured_tasks(simulation) for segment in p.segments]
+    held = sum(_gpus(s) * (s.end - s.start) for s in segments)
+    kept = sum(_gpus(s) * s.kept for s in segments if s.progress.state in ("completed", "pending"))
     return {"goodput": kept / held, "lost_gpu_hours": (held - kept) / HOUR} if held else {}
 
 
 def load_imbalance(simulation, first, last):
     """Of the workers of tasks that first start in (first, last], across nodes."""
-    starts = [p.attempts[0] for p in simulation.tasks if p.attempts]
-    counts = Counter(row for a in starts if first < a.start <= last for row, _ in a.workers)
+    starts = [p.segments[0] for p in simulation.tasks if p.segments]
+    counts = Counter(row for s in starts if first < s.start <= last for row, _ in s.workers)
     by_node = [counts[row] for row in range(len(simulation.hosts))]
     return statistics.pstdev(by_node) / statistics.fmean(by_node) if counts else None
 
 
 def _integral(simulation, rate, first, last):
     return sum(
-        rate(a) * max(0, min(a.end, last) - max(a.start, first)) for a in simulation.attempts
+        rate(s) * max(0, min(s.end, last) - max(s.start, first)) for s in simulation.segments
     )
 
 
-def _gpus(attempt):
-    share = devices_asked(attempt.task)[1] / 1000
-    return share * sum(len(devices) for _, devices in attempt.workers)
+def _gpus(segment):
+    share = devices_asked(segment.task)[1] / 1000
+    return share * sum(len(devices) for _, devices in segment.workers)
 
 
 def _mean(values):

@@ -16,7 +16,7 @@ def within(tasks, limits):
 
 
 class Quotas:
-    """`leaving` lists running attempts that are to be left out."""
+    """`leaving` lists running segments that are to be left out."""
 
     def __init__(self, simulation):
         self.sim = simulation
@@ -25,7 +25,7 @@ class Quotas:
         return self.sim.case.queues.get(task.queue, Queue())
 
     def running_in(self, queue, leaving=()):
-        return [a.task for a in self.sim.running if a.task.queue == queue and a not in leaving]
+        return [s.task for s in self.sim.running if s.task.queue == queue and s not in leaving]
 
     def over_max(self, task, *others, leaving=()):
         return beyond([*self.running_in(task.queue, leaving), task, *others], self.queue(task).max)

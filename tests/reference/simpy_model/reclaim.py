@@ -24,7 +24,7 @@ class Reclaim:
             self.sim.seen.add("no claim: it borrows what an earlier task waits for")
             return False
         others_borrow = any(
-            a.task.queue != task.queue and not a.guaranteed for a in self.sim.running
+            s.task.queue != task.queue and not s.guaranteed for s in self.sim.running
         )
         if first and first.queue == task.queue and not others_borrow:
             self.sim.seen.add("no claim: the queue keeps its own order")
@@ -32,17 +32,17 @@ class Reclaim:
         return True
 
     def borrowers(self, task, running):
-        """Enough of the running attempts for the task to fit, or none."""
+        """Enough of the running segments for the task to fit, or none."""
         if not self.has_claim(task):
             return []
-        candidates = [attempt for attempt in running if self.is_exposed(attempt, task)]
+        candidates = [segment for segment in running if self.is_exposed(segment, task)]
         taken = []
         for _ in self.take(task, candidates, taken):
             if self.room(task, taken) >= task.workers:
                 return taken
         taken = []
         for row in range(len(self.sim.hosts)):
-            here = [a for a in candidates if any(r == row for r, _ in a.workers)]
+            here = [s for s in candidates if any(r == row for r, _ in s.workers)]
             useful = list(taken)
             for _ in self.take(task, here, taken, row):
                 if self.room(task, taken) >= task.workers:
@@ -60,29 +60,29 @@ class Reclaim:
         taken = []
         for _ in self.take(task, candidates, taken):
             pass
-        for attempt in running:
-            if attempt in taken or attempt.task.queue == task.queue:
+        for segment in running:
+            if segment in taken or segment.task.queue == task.queue:
                 continue
-            if attempt.guaranteed and attempt.evicted_others:  # or reclaiming might never end
+            if segment.guaranteed and segment.evicted_others:  # or reclaiming might never end
                 continue
             hosts = copy_without(self.sim.hosts, taken)
-            its = self.quotas.named(attempt.task)
-            ours = self.quotas.named(task) - set(self.quotas.queue(attempt.task).min)
-            shorts = [hosts[row].short_for(task) for row, _ in attempt.workers]
+            its = self.quotas.named(segment.task)
+            ours = self.quotas.named(task) - set(self.quotas.queue(segment.task).min)
+            shorts = [hosts[row].short_for(task) for row, _ in segment.workers]
             if any(short & ours and not short & its for short in shorts):
-                taken.append(attempt)
+                taken.append(segment)
                 if self.room(task, taken) >= task.workers:
                     self.sim.seen.add("a victim's minimum names nothing that is short")
                     return taken
         return []
 
-    def is_exposed(self, attempt, task):
-        if attempt.task.queue == task.queue:
+    def is_exposed(self, segment, task):
+        if segment.task.queue == task.queue:
             return False
-        if attempt.guaranteed:
+        if segment.guaranteed:
             self.sim.seen.add("guaranteed")
             return False
-        if attempt.evicted_others and not self.quotas.within_min(task):
+        if segment.evicted_others and not self.quotas.within_min(task):
             self.sim.seen.add("safe from a claim that borrows")
             return False
         return True
@@ -90,25 +90,25 @@ class Reclaim:
     def take(self, task, candidates, taken, row=None):
         """Add victims to `taken`, yielding after each: first those that lose nothing guaranteed."""
         for last_resort in (False, True):
-            for attempt in (attempt for attempt in candidates if attempt not in taken):
-                borrowed = self.quotas.beyond_min(attempt.task, leaving=taken)
-                if bool(self.quotas.named(attempt.task) - borrowed) != last_resort:
+            for segment in (segment for segment in candidates if segment not in taken):
+                borrowed = self.quotas.beyond_min(segment.task, leaving=taken)
+                if bool(self.quotas.named(segment.task) - borrowed) != last_resort:
                     if borrowed and not last_resort:
                         self.sim.seen.add("put off: it holds something guaranteed")
                     continue
                 if last_resort:
-                    rows = [r for r, _ in attempt.workers if row in (None, r)]
-                    if not any(borrowed & self.contested(task, attempt, r, taken) for r in rows):
+                    rows = [r for r, _ in segment.workers if row in (None, r)]
+                    if not any(borrowed & self.contested(task, segment, r, taken) for r in rows):
                         self.sim.seen.add("kept: it borrows nothing contested")
                         continue
                     self.sim.seen.add("taken as a last resort")
-                taken.append(attempt)
+                taken.append(segment)
                 yield
 
-    def contested(self, task, attempt, row, taken):
+    def contested(self, task, segment, row, taken):
         """What is short on the node; or what the claim is for, if the victim's queue names none."""
         short = copy_without(self.sim.hosts, taken)[row].short_for(task)
-        if short and not short & self.quotas.named(attempt.task):
+        if short and not short & self.quotas.named(segment.task):
             return self.quotas.named(task) - self.quotas.beyond_min(task, joining=True)
         return short
 

@@ -1,10 +1,13 @@
 """One scheduling pass: order, queue limits, backfill and preemption."""
 
+from fractions import Fraction
+
 from .cluster import RESOURCES, copy_without, fits
+from .exchangeable import Controls
 from .policies import Question, choose
 from .quotas import Quotas, usage
 from .reclaim import Reclaim
-from .records import Attempt
+from .records import Segment
 from .timing import slowdown_factor, stretch
 
 
@@ -16,12 +19,15 @@ class Scheduler:
         self.reclaim = Reclaim(simulation, self.quotas)
 
     def make_pass(self):
-        while self.start_one():
-            pass
+        if self.sim.decide:
+            self.sim.decide(Controls(self.sim))
+        else:
+            while self.start_one():
+                pass
         if self.case.when_full == "reject":
-            for progress in self.sim.waiting:
+            for progress in [p for p in self.sim.waiting if not p.attempt]:  # not the suspended
                 progress.state = "rejected"
-            self.sim.waiting.clear()
+                self.sim.waiting.remove(progress)
 
     def start_one(self):
         """Start the first waiting task that may start, if there is one."""
@@ -38,7 +44,7 @@ class Scheduler:
                     return True
             elif claims:
                 if self.start_or_preempt(progress):
-                    how = "evicted" if progress.attempts[-1].evicted_others else "fitted"
+                    how = "evicted" if progress.segments[-1].evicted_others else "fitted"
                     self.sim.seen.add(f"claim {how} behind a {'maximum' if holder else 'head'}")
                     return True
             elif task.queue in closed:
@@ -79,38 +85,55 @@ class Scheduler:
         return max(usage(tasks, name) / total for name, total in totals.items() if total)
 
     def plan(self, progress, hosts):
-        """The attempt that the policy would make now, or None. The hosts are left as they were."""
-        task, now, case = progress.task, self.sim.env.now, self.case
-        question = Question(task, progress.estimate(case.checkpoints), hosts, now, case)
-        workers = []
-        while len(workers) < task.workers and (choice := choose(question)):
-            hosts[choice[0]].take(task, choice[1])
+        """The segment that the policy would begin now, or None."""
+        workers = self.place(progress, progress.task.workers, hosts)
+        return workers and self.segment_on(progress, workers)
+
+    def question(self, progress, size, hosts):
+        estimate = progress.estimate(self.case.checkpoints)
+        return Question(progress.at_size(size), estimate, hosts, self.sim.env.now, self.case)
+
+    def place(self, progress, size, hosts):
+        """Where the policy would put so many workers, or None. The hosts are left as they were."""
+        question, workers = self.question(progress, size, hosts), []
+        while len(workers) < size and (choice := choose(question)):
+            hosts[choice[0]].take(question.task, choice[1])
             workers.append(choice)
         for row, devices in workers:
-            hosts[row].release(task, devices)
-        if len(workers) < task.workers:
-            return None
-        setup = case.decision_delay + task.transmit
+            hosts[row].release(question.task, devices)
+        return workers if len(workers) == size else None
+
+    def segment_on(self, progress, workers):
+        task, now, case, hosts = progress.task, self.sim.env.now, self.case, self.sim.hosts
+        question = self.question(progress, len(workers), hosts)
+        if progress.attempt:
+            last = progress.attempt[-1]
+            unpaid = min(last.unpaid, max(last.start + last.setup - last.end, 0))
+        else:
+            restarts = progress.attempts and case.checkpoints
+            unpaid = task.transmit + (case.checkpoints.restart if restarts else 0)
+        setup = case.decision_delay + case.resume + unpaid
         setup += max(question.fetch_time(hosts[row]) for row, _ in workers)
-        if progress.attempts and case.checkpoints:
-            setup += case.checkpoints.restart
-        factor = max(slowdown_factor(task, devices, case) for _, devices in workers)
+        factor = slowdown = max(slowdown_factor(task, devices, case) for _, devices in workers)
+        if len(workers) != task.workers or progress.attempt:
+            factor = Fraction(slowdown) * task.workers / len(workers)
         end = now + setup + stretch(question.estimate, factor)
-        return Attempt(progress, workers, now, setup, factor, end, self.quotas.within_min(task))
+        guaranteed = self.quotas.within_min(task)
+        return Segment(progress, workers, now, setup, unpaid, slowdown, factor, end, guaranteed)
 
     def start_or_preempt(self, progress):
         task, hosts = progress.task, self.sim.hosts
-        attempt = self.plan(progress, hosts) if self.quotas.within_max(task) else None
-        if attempt is None and (victims := self.victims(task)):
-            attempt = self.plan(progress, copy_without(hosts, victims))
-            if attempt:
+        segment = self.plan(progress, hosts) if self.quotas.within_max(task) else None
+        if segment is None and (victims := self.victims(task)):
+            segment = self.plan(progress, copy_without(hosts, victims))
+            if segment:
                 self.note_eviction(task, victims)
-                attempt.evicted_others = True
+                segment.evicted_others = True
                 for victim in victims:
                     self.sim.evict(victim)
-        if attempt:
-            self.sim.start(attempt)
-        return attempt is not None
+        if segment:
+            self.sim.start(segment)
+        return segment is not None
 
     def fits_without(self, task, leaving):
         return fits(task, copy_without(self.sim.hosts, leaving))
@@ -122,7 +145,7 @@ class Scheduler:
         if self.case.preemption == "none" or self.could_start_without(task, []):
             return []
         running = sorted(
-            self.sim.running, key=lambda a: (a.task.priority, -a.start, -a.progress.number)
+            self.sim.running, key=lambda s: (s.task.priority, -s.start, -s.progress.number)
         )
         if self.case.preemption == "reclaim":
             taken = self.reclaim.borrowers(task, running)
@@ -132,17 +155,17 @@ class Scheduler:
         return self.spare(taken, lambda rest: self.could_start_without(task, rest))
 
     def spare(self, taken, suffice):
-        for attempt in taken[::-1]:
-            if suffice(rest := [other for other in taken if other is not attempt]):
+        for segment in taken[::-1]:
+            if suffice(rest := [other for other in taken if other is not segment]):
                 self.sim.seen.add("victim spared")
                 taken = rest
         return taken
 
     def lower_priorities(self, task, running):
         taken = []
-        for attempt in running:
-            if attempt.task.priority < task.priority:
-                taken.append(attempt)
+        for segment in running:
+            if segment.task.priority < task.priority:
+                taken.append(segment)
                 if self.could_start_without(task, taken):
                     return taken
         return []
@@ -154,40 +177,40 @@ class Scheduler:
         if self.case.preemption == "reclaim":
             rules["claim that also borrows"] = quotas.beyond_min(task, joining=True)
             rules["victim that holds nothing named"] = any(
-                quotas.queue(a.task).min and not quotas.named(a.task) for a in victims
+                quotas.queue(s.task).min and not quotas.named(s.task) for s in victims
             )
         self.sim.seen.update(rule for rule, applies in rules.items() if applies)
 
     def backfill(self, progress, first):
         """EASY: start a later task if that cannot delay the first."""
-        attempt = self.plan(progress, self.sim.hosts)
-        if attempt is None:
+        segment = self.plan(progress, self.sim.hosts)
+        if segment is None:
             return False
-        if first.queue == attempt.task.queue and not self.quotas.within_max(first, attempt.task):
+        if first.queue == segment.task.queue and not self.quotas.within_max(first, segment.task):
             self.sim.seen.add("backfill refused for quota")
             return False
         reserved_at = self.reservation(first)
         if reserved_at is None:
             self.sim.seen.add("no reservation")
-        elif attempt.estimated_end <= reserved_at:
+        elif segment.estimated_end <= reserved_at:
             self.sim.seen.add("backfill that ends in time")
         else:
             then = copy_without(self.sim.hosts, self.ended_by(reserved_at))
-            for row, devices in attempt.workers:
-                then[row].take(attempt.task, devices)
+            for row, devices in segment.workers:
+                then[row].take(segment.task, devices)
             if not fits(first, then):
                 self.sim.seen.add("backfill refused")
                 return False
             self.sim.seen.add("backfill beside the first")
-        self.sim.start(attempt)
+        self.sim.start(segment)
         return True
 
     def reservation(self, first):
         now = self.sim.env.now
-        for time in sorted({now, *(max(now, a.estimated_end) for a in self.sim.running)}):
+        for time in sorted({now, *(max(now, s.estimated_end) for s in self.sim.running)}):
             if self.fits_without(first, self.ended_by(time)):
                 return time
         return None
 
     def ended_by(self, time):
-        return [attempt for attempt in self.sim.running if attempt.estimated_end <= time]
+        return [segment for segment in self.sim.running if segment.estimated_end <= time]

@@ -52,13 +52,18 @@ def with_pauses(work, checkpoints):
     return work + (intervals - 1) * checkpoints.cost
 
 
-def work_saved(work, elapsed, factor, checkpoints):
-    """The work behind the last checkpoint whose pause has ended, `elapsed` after work began."""
+def work_saved(work, done, checkpoints):
+    """The work behind the last checkpoint whose pause has ended, after `done` of both."""
     if checkpoints is None:
         return 0
-    taken = 0
-    while (taken + 1) * checkpoints.interval < work and elapsed >= stretch(
-        (taken + 1) * (checkpoints.interval + checkpoints.cost), factor
-    ):
+    taken, cycle = 0, checkpoints.interval + checkpoints.cost
+    while (taken + 1) * checkpoints.interval < work and done >= (taken + 1) * cycle:
         taken += 1
     return taken * checkpoints.interval
+
+
+def without_pauses(done, checkpoints):
+    if checkpoints is None:
+        return done
+    taken, since = divmod(done, checkpoints.interval + checkpoints.cost)
+    return taken * checkpoints.interval + min(since, checkpoints.interval)

@@ -12,8 +12,8 @@ from schedlab_core.engine.state import (
     WAITING,
     EngineState,
 )
-from schedlab_core.model.cluster import Cluster, hold
-from schedlab_core.model.fit import device_count, devices_taken, fits, within_max
+from schedlab_core.model.cluster import hold
+from schedlab_core.model.fit import fits, may_take, within_max
 from schedlab_core.model.run_time import later, size_range
 from schedlab_core.protocol import features
 from schedlab_core.protocol.decisions import PREEMPT, START, SUSPEND, TICK, WAKE
@@ -158,7 +158,7 @@ def _start(state: EngineState, number: int, size: int) -> int:
             return NOT_SPREAD
         if not fits(cluster, cluster.nodes[node], request):
             return NO_FIT
-        if not _may_take(cluster, node, request, devices):
+        if not may_take(cluster, node, request, devices):
             return WRONG_DEVICES
         hold(cluster, node, request, devices, 1)
         row = state.placements[state.placed]
@@ -182,14 +182,3 @@ def _is_worker_row(state: EngineState, number: int, size: int) -> bool:
     row = state.decisions[state.at_decision]
     same: bool = (row["task"] == number) & (row["time"] == state.now) & (row["workers"] == size)
     return same and row["kind"] == START
-
-
-@kernel
-def _may_take(cluster: Cluster, index: int, request: Record, devices: int) -> bool:
-    gpus = cluster.nodes[index]["gpus"]
-    if devices < 0 or devices >> gpus:
-        return False
-    for device in range(gpus):
-        if devices >> device & 1 and cluster.shares[index, device] < request["gpu_share"]:
-            return False
-    return device_count(devices) == devices_taken(cluster, cluster.nodes[index], request)

@@ -156,6 +156,18 @@ def device_count(devices: int) -> int:
     return count
 
 
+@kernel
+def may_take(cluster: Cluster, index: int, request: Record, devices: int) -> bool:
+    """Whether these devices are free, and as many as a worker takes on that node."""
+    gpus = cluster.nodes[index]["gpus"]
+    if devices < 0 or devices >> gpus:
+        return False
+    for device in range(gpus):
+        if devices >> device & 1 and cluster.shares[index, device] < request["gpu_share"]:
+            return False
+    return device_count(devices) == devices_taken(cluster, cluster.nodes[index], request)
+
+
 @inline_kernel
 def node_lack(cluster: Cluster, node: Record, request: Record) -> int:
     """The first thing that a node lacks, as a reason; later checks have higher codes."""

@@ -49,7 +49,8 @@ def segment_times(
 def finish_time(work_start: int, work: int, factor: float, head_start: float) -> int:
     """Return when this work ends, less `head_start`: the part of a microsecond that is done."""
     if work < NEVER and (factor != 1 or head_start):
-        work = max(round(min((work - head_start) * factor, float(NEVER))), 1)
+        exact = min((work - head_start) * factor, float(NEVER))
+        work = max(round(_mend_halves(exact) if head_start else exact), 1)
     return later(work_start, work)
 
 
@@ -60,7 +61,15 @@ def work_until(now: int, work_start: int, factor: float, head_start: float) -> t
     if factor == 1:
         return elapsed, head_start
     exact = min(elapsed / factor + head_start, float(NEVER))
+    exact = _mend_halves(exact) if head_start else exact
     return int(exact), exact - int(exact)
+
+
+@small_kernel
+def _mend_halves(micros: float) -> float:
+    """Undo the error of floats near a whole or a half: three thirds must reach a checkpoint."""
+    nearest = round(2 * micros) / 2
+    return nearest if abs(micros - nearest) < 1e-4 else micros
 
 
 @inline_kernel

@@ -46,11 +46,11 @@ class Ledger:
         self.held_gpu: Ints = np.bitwise_count(self.placements["devices"]) * self.held["gpu_share"]
         self.gpus = int(self.opening.nodes["gpus"].sum())
 
-        submit, window = self.tasks["submit"], inputs.settings.measure
+        submit, span = self.tasks["submit"], inputs.settings.measure
         self.end = outcome.end
         self.start = min(int(submit[0]), self.end) if len(submit) else 0
-        earliest = to_micros(window.from_s or 0)
-        latest = NEVER if window.to_s is None else to_micros(window.to_s)
+        earliest = to_micros(span.from_s or 0)
+        latest = NEVER if span.to_s is None else to_micros(span.to_s)
         self.measured = (submit >= earliest) & (submit <= latest)
         self.measured_span = max(self.start, earliest), min(self.end, latest)
 
@@ -72,7 +72,8 @@ class Ledger:
         """The first placement of each segment that ended before its task's work did."""
         rows = self.placements
         stopped = np.flatnonzero(rows["outcome"] > state.FINISHED)
-        return stopped[rows["worker"][stopped] == 0]
+        leads: Ints = stopped[rows["worker"][stopped] == 0]
+        return leads
 
     def stops(self, outcome: int, chosen: Ints) -> int:
         """Count the segments of the chosen tasks that ended in this way, short of a finish."""

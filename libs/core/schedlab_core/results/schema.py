@@ -30,7 +30,7 @@ TASKS = pa.schema(
         ("gpu_models", _TEXT),
         *_columns(_INT, "workers priority attempts"),
         ("slowed", pa.bool_()),
-        ("measured", pa.bool_()),  # submitted within the `measure` window
+        ("measured", pa.bool_()),  # submitted within the span of `measure`
         ("recorded_wait_s", _REAL),
         ("wait_s", _REAL),  # all its time in the queue; null if it never started and does not wait
     ]

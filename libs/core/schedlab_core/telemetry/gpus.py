@@ -1,4 +1,4 @@
-"""The readings of a trial's GPUs, from what ran on them and what befell them."""
+"""The readings of a trial's GPUs, from their tasks and their faults."""
 
 from functools import cached_property
 
@@ -94,7 +94,7 @@ class Gpus:
     def nvlink_share(self) -> Reals:
         """Each row's share, if its task has another GPU on the node to talk to; or else 0."""
         work, record = self.work, self.record
-        together = record.attempt_number[work.placement] * len(record.node_names)
+        together = record.segment_number[work.placement] * len(record.node_names)
         _, group = np.unique(together + self.node[work.unit], return_inverse=True)
         has_peer = np.bincount(group)[group] > 1
         return self.share * (has_peer & self.have("nvlink", work.unit))
@@ -172,7 +172,7 @@ class GpuReadings:
         return self.gpus.awaiting_repair(xid).cover(self.points)
 
     def _varied(self, level: str) -> Reals:
-        return self._moments.rippling(level) * self.gpus.work.vigour[self._moments.row]
+        return self._moments.rippling(level) * self.gpus.work.intensity[self._moments.row]
 
     @cached_property
     def _share(self) -> Reals:

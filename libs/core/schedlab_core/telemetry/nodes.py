@@ -12,7 +12,7 @@ from schedlab_core.telemetry.record import Record, column
 from schedlab_core.telemetry.work import Meter, Moments, Work
 
 _MIB = 2**20
-_RATE_WINDOW_S = 15
+_RATE_SPAN_S = 15
 # node_exporter's codes.
 _STATE_DOWN, _STATE_ACTIVE = 1, 4
 _PHYSICAL_POLLING, _PHYSICAL_LINK_UP = 2, 5
@@ -28,21 +28,21 @@ class Nodes:
         self.reserved_cpu: Reals = column(record.nodes, "reserved_cpu", 0) / cores
         # No task uses more than it asked for, so that idle time never runs backwards.
         peak = np.maximum(self.work.phases.peak("cpu"), 1e-9)[self.work.profile]
-        vigour = np.minimum(self.work.vigour, 1 / peak)
-        self.cpu_share: Reals = column(placements, "cpu") / cores[node] * vigour
+        intensity = np.minimum(self.work.intensity, 1 / peak)
+        self.cpu_share: Reals = column(placements, "cpu") / cores[node] * intensity
         self.cpu_micros = Meter(self.work, "cpu", 1e6 * self.cpu_share)
 
         self.memory_mib: Reals = column(record.nodes, "memory_mib").astype(np.float64)
         self.reserved_mib: Reals = column(record.nodes, "reserved_memory_mib", 0)
-        used = np.minimum(self.work.setting("host_memory") * self.work.vigour, 1)
+        used = np.minimum(self.work.setting("host_memory") * self.work.intensity, 1)
         self.used_mib: Reals = column(placements, "memory_mib") * used
 
-        attempt = record.attempt_number
-        first_worker = np.unique(attempt, return_index=True)[1]
-        spans_nodes = np.bincount(attempt, node != node[first_worker][attempt])[attempt] > 0
+        segment = record.segment_number
+        first_worker = np.unique(segment, return_index=True)[1]
+        spans_nodes = np.bincount(segment, node != node[first_worker][segment])[segment] > 0
         gpus = record.gpu_counts * column(placements, "gpu_share")
         senders = np.where(gpus > 0, gpus, 1) * spans_nodes
-        self.sent_kib = Meter(self.work, "infiniband_mib_s", 1024 * senders * self.work.vigour)
+        self.sent_kib = Meter(self.work, "infiniband_mib_s", 1024 * senders * self.work.intensity)
 
         self.outages = Spans(*_out_of_service(record, "node"))
         downed_node, downed_s, repaired_s = _out_of_service(record, "link")
@@ -105,8 +105,8 @@ class NodeReadings:
 
     @cached_property
     def sent_mib_s(self) -> Reals:
-        before = NodeReadings(self.nodes, self.points.earlier(_RATE_WINDOW_S))
-        return (self.sent_bytes - before.sent_bytes) / (_MIB * _RATE_WINDOW_S)
+        before = NodeReadings(self.nodes, self.points.earlier(_RATE_SPAN_S))
+        return (self.sent_bytes - before.sent_bytes) / (_MIB * _RATE_SPAN_S)
 
     @cached_property
     def _elapsed_s(self) -> Reals:

@@ -74,11 +74,15 @@ class Record:
         return np.asarray(pc.list_flatten(self.placements["gpu_indexes"]), np.int64)
 
     @cached_property
-    def attempt_number(self) -> Ints:
-        """For each placement, a number that the workers of one attempt share."""
-        attempt = column(self.placements, "attempt")
-        keys = self.task_row * (attempt.max(initial=0) + 1) + attempt
-        return np.unique(keys, return_inverse=True)[1]
+    def segment_number(self) -> Ints:
+        """For each placement, a number that the workers of one segment share, rising from 0."""
+        return np.asarray(np.cumsum(column(self.placements, "worker") == 0) - 1)
+
+    @cached_property
+    def segment_key(self) -> Ints:
+        """For each placement, a number that tells its segment from its task's others."""
+        segment, attempt = (column(self.placements, name) for name in ("segment", "attempt"))
+        return np.asarray(segment << 32 | attempt)
 
     @cached_property
     def pods(self) -> pa.Array:
@@ -86,6 +90,7 @@ class Record:
         task = self.placements["task"].combine_chunks()
         worker = self.placements["worker"].combine_chunks().cast(pa.string())
         in_gang = column(self.tasks, "workers")[self.task_row] > 1
+        in_gang |= np.bincount(self.segment_number)[self.segment_number] > 1
         return pc.if_else(in_gang, pc.binary_join_element_wise(task, worker, "-"), task)
 
     @cached_property

@@ -16,11 +16,12 @@ from schedlab_core.telemetry.sampling import uneven_blocks
 LINGER_S = 3600
 """How long the times of a task that has ended stay on show."""
 _FINISHED_STATUS = {"completed": "succeeded", "failed": "failed", "rejected": "failed"}
+_BACK_TO_THE_QUEUE = ("preempted", "interrupted", "suspended")
 _MIB = 2**20
 
 
 class _Returns:
-    """The stretches that tasks spend in the queue after a preemption or a fault."""
+    """The stretches that tasks spend in the queue after a preemption, a fault or a suspension."""
 
     def __init__(self, record: Record, ended: Reals) -> None:
         leads = np.flatnonzero(column(record.placements, "worker") == 0)
@@ -28,7 +29,7 @@ class _Returns:
         task = record.task_row[leads]
         starts_again = task == np.append(task[1:], -1)
         until = np.where(starts_again, np.roll(record.started_s[leads], -1), ended[task])
-        stopped = matches(record.placements, "outcome", ["preempted", "interrupted"])[leads]
+        stopped = matches(record.placements, "outcome", _BACK_TO_THE_QUEUE)[leads]
         self._task, self._since = task[stopped], record.ended_s[leads][stopped]
         self._length = np.minimum(until[stopped], record.end_s) - self._since
         self._keys = keys_of(self._task, self._since)
@@ -45,6 +46,16 @@ class _Returns:
         return np.where((last >= 0) & (self._task[last] == tasks), seconds, 0)
 
 
+def _rejected_s(record: Record) -> Reals:
+    """When each task that had started was rejected; NaN for the others."""
+    leads = column(record.placements, "worker") == 0
+    held = np.bincount(
+        record.task_row, (record.ended_s - record.started_s) * leads, len(record.tasks)
+    )
+    left = column(record.tasks, "submit_s") + column(record.tasks, "wait_s") + held
+    return np.where(matches(record.tasks, "state", ["rejected"]), left.round(6), np.nan)
+
+
 class TaskSeries:
     def __init__(self, record: Record, max_timed_tasks: int | None = None) -> None:
         self._record, self._max_timed_tasks = record, max_timed_tasks
@@ -59,11 +70,11 @@ class TaskSeries:
         submitted = column(tasks, "submit_s")
         last_seen = submitted.copy()
         np.maximum.at(last_seen, record.task_row, record.ended_s)
-        ended = np.fmax(column(tasks, "finish_s"), last_seen)
+        ended = np.fmax(column(tasks, "finish_s"), np.fmax(last_seen, _rejected_s(record)))
         ended[states.is_null().to_numpy(zero_copy_only=False)] = np.inf
         started = np.fmin(column(tasks, "start_s"), ended)
         working = started.copy()
-        first = column(record.placements, "attempt") == 0
+        first = record.segment_key == 0
         ready = record.started_s + column(record.placements, "startup_s")
         ready = np.minimum(ready, record.held_until_s)
         np.maximum.at(working, record.task_row[first], ready[first])
@@ -98,9 +109,9 @@ class TaskSeries:
         else:
             indexes = placements["gpu_indexes"].combine_chunks().cast(pa.list_(pa.string()))
             more = label_text(annotation_baidu_com_gpu_idx=pc.binary_join(indexes, ","))
-        # Each attempt is a new pod of the same name.
-        attempts = mix(record.task_hashes(rows), column(placements, "attempt"))
-        uids = uuid_text(mix(attempts, column(placements, "worker")))
+        # Each segment is a new pod of the same name.
+        segments = mix(record.task_hashes(rows), record.segment_key[rows])
+        uids = uuid_text(mix(segments, column(placements, "worker")))
         pod = label_text(
             namespace=record.namespaces.take(rows), pod=record.pods.take(rows), uid=uids
         )

@@ -1,7 +1,7 @@
 """What placed workers are doing at any moment, and how much they have done so far.
 
-A worker repeats its profile's cycle of phases. A whole number of cycles fills each attempt, and
-ripple sums to nothing over a phase, so a finished attempt has drawn exactly its profile's mean
+A worker repeats its profile's cycle of phases. A whole number of cycles fills each segment, and
+ripple sums to nothing over a phase, so a finished segment has drawn exactly its profile's mean
 power: the energy counters end on the trial's `gpu_energy_kwh`. Each cycle begins at a random point
 among its phases, so that no sampling step beats against it. The workers of a gang keep in step.
 """
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from schedlab_core.settings.activity import Profile
 from schedlab_core.telemetry.lookup import Events, Ints, Points, Reals, Spans
 from schedlab_core.telemetry.noise import mix, signed, uniform
-from schedlab_core.telemetry.record import Record, column
+from schedlab_core.telemetry.record import Record
 
 # Keys that tell a task's random numbers apart.
 _SPREAD, _MEMORY, _CYCLES = range(3)
@@ -76,8 +76,7 @@ class Work:
         self.phases = Phases(self._profiles)
 
         self._tasks = record.task_hashes(placement)
-        attempt = column(record.placements, "attempt")[placement]
-        self.hashes = mix(mix(self._tasks, _CYCLES), attempt)
+        self.hashes = mix(mix(self._tasks, _CYCLES), record.segment_key[placement])
         cycles = (self.end_s - self.start_s) / self.phases.cycle_s[self.profile]
         self.cycles: Reals = np.maximum(np.rint(cycles), 1)
         self.cycle_s: Reals = np.maximum(self.end_s - self.start_s, 1e-9) / self.cycles
@@ -91,7 +90,7 @@ class Work:
         return self.setting("ripple")
 
     @cached_property
-    def vigour(self) -> Reals:
+    def intensity(self) -> Reals:
         """The factor by which each row's task differs from its profile."""
         return 1 + self.setting("spread") * signed(self._tasks, _SPREAD)
 

@@ -8,9 +8,9 @@ tasks that the walk has neither reached nor displaced.
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, charge_workers, hold
-from schedlab_core.model.fit import total_room, within_max
-from schedlab_core.records import Ints, Records, record
+from schedlab_core.model.cluster import FORBID, Cluster, charge_workers, hold
+from schedlab_core.model.fit import fits, may_take, pick_devices, total_room, within_max
+from schedlab_core.records import NONE, Ints, Records, record
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.service import Service, start_segment, suspend
 from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING, WORKER
@@ -239,11 +239,35 @@ def _decide(state: InOrder, active: Ints) -> None:
             view.tasks.rows[number]["workers"] = size
             _copy_workers(state, number, state.first_outcome, workers)
     for number in state.order:
-        if standings[number]["where"] == PLACED:
+        if standings[number]["where"] == PLACED and _can_start(view, number):
             start_segment(state.service, number)
     for number in active:
         standing = standings[number]
         standing["where"] = standing["ran"] = standing["moved"] = 0
+
+
+@kernel
+def _can_start(view: View, number: int) -> bool:
+    """Bring a task's plan up to date with the GPUs that are free now, and say whether it fits.
+
+    Where a worker may hold fewer GPUs than it asks for, both depend on who is on the node first.
+    """
+    cluster, task = view.cluster, view.tasks.rows[number]
+    if cluster.shortfall == FORBID:
+        return True
+    request, first, count = cluster.requests[task["request"]], task["first_worker"], 0
+    while count < task["workers"]:
+        worker = view.tasks.workers[first + count]
+        if not fits(cluster, cluster.nodes[worker["node"]], request):
+            break
+        if not may_take(cluster, worker["node"], request, worker["devices"]):
+            worker["devices"] = pick_devices(cluster, worker["node"], request, NONE)
+        hold(cluster, worker["node"], request, worker["devices"], 1)
+        count += 1
+    for row in range(first, first + count):
+        worker = view.tasks.workers[row]
+        hold(cluster, worker["node"], request, worker["devices"], -1)
+    return bool(count == task["workers"])
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, charge, hold
+from schedlab_core.model.cluster import Cluster, charge_workers, hold
 from schedlab_core.model.fit import room, total_room, within_max
 from schedlab_core.records import NONE, UNLIMITED, Ints
 from schedlab_core.scheduling.parts.shortage import room_in
@@ -107,7 +107,7 @@ def _shift(victims: Victims, number: int, sign: int) -> None:
     """Put a task back (sign 1), or take it off (sign -1)."""
     cluster, task = victims.cluster, victims.tasks.rows[number]
     request, wanted = cluster.requests[task["request"]], cluster.requests[victims.request]
-    for row in range(task["first_worker"], task["first_worker"] + request["workers"]):
+    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         worker = victims.tasks.workers[row]
         index = worker["node"]
         before = room(cluster, index, wanted)
@@ -116,5 +116,5 @@ def _shift(victims: Victims, number: int, sign: int) -> None:
         limit = victims.limits[index] if victims.borrowed else UNLIMITED
         victims.lacking -= after - before
         victims.unmet -= min(after, limit) - min(before, limit)
-    charge(cluster, request, sign)
+    charge_workers(cluster, request, sign * task["workers"])
     victims.taken[number] = sign < 0
