@@ -1,7 +1,7 @@
 """The service that each task has attained, and what suspending it leaves to be done.
 
-Invariant: a task's `gpu_time` covers its closed segments. Its `setup`, `estimate` and `bound` in the
-view are as of the start of the segment under way, or else of the next.
+Invariant: a task's `gpu_time` covers its closed segments. Its `setup`, `estimate` and `bound` in
+the view are as of the start of the segment under way, or else of the next.
 """
 
 import numpy as np
