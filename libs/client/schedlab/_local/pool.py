@@ -40,15 +40,22 @@ class Pool:
         self._error: BaseException | None = None
 
     def __enter__(self) -> Self:
-        if self._jobs > 1:
-            may_fork = _may_fork(self._job)
-            # A new fork shares the files that were just parsed, where an old one would parse them.
-            keeps_forks = not self._job.has_plugins and not (may_fork and self._has_new_files)
-            self._processes = self._idle.take(self._jobs, forks_too=keeps_forks)
-            while may_fork and len(self._processes) < self._jobs:
-                self._processes.append(TrialProcess(self._job))
         self._is_over, self._say_over = multiprocessing.Pipe(duplex=False)
+        try:
+            if self._jobs > 1:
+                self._gather_processes()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
+
+    def _gather_processes(self) -> None:
+        may_fork = _may_fork(self._job)
+        # A new fork shares the files that were just parsed, where an old one would parse them.
+        keeps_forks = not self._job.has_plugins and not (may_fork and self._has_new_files)
+        self._processes = self._idle.take(self._jobs, forks_too=keeps_forks)
+        while may_fork and len(self._processes) < self._jobs:
+            self._processes.append(TrialProcess(self._job))
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
