@@ -65,7 +65,7 @@ class Episode:
 
     def _conclude(self) -> None:
         trial, state, tasks = self._trial, self._state, self._scheduler.view.tasks
-        self.summary = trial.result().summary
+        self.summary = trial.summary()
         del self.summary["decision_us"]  # the agent's time is not measured
         first_submit = int(trial.task(0)["submit"]) if trial.opening.task_count else 0
         limit = NEVER if self._max_time_s is None else to_micros(self._max_time_s)

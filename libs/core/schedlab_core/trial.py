@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from schedlab_core.engine.engine import Engine
 from schedlab_core.engine.history import History
@@ -12,7 +12,7 @@ from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.decisions import Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
-from schedlab_core.results.measuring import measure
+from schedlab_core.results.measuring import measure, summarize
 from schedlab_core.results.schema import TrialResult
 from schedlab_core.scheduling.registry import make_scheduler, reads_task_columns, trial_features
 
@@ -49,6 +49,10 @@ class Trial:
     def result(self, trial: int = 0) -> TrialResult:
         """The measures and tables; `trial` fills the tables' first column."""
         return measure(self._inputs, self._setup, self._engine.outcome(), trial, self._history)
+
+    def summary(self) -> dict[str, Any]:
+        """The result's `summary` alone."""
+        return summarize(self._inputs, self._setup, self._engine.outcome(), self._history)
 
 
 class Decides(Protocol):

@@ -14,7 +14,7 @@ from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.measures.base import Tasks, Values
 from schedlab_core.results.measures.registry import ALL, QUEUES, SUMMARY
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.results.timeline import make_timeline
+from schedlab_core.results.timeline import Timeline, make_timeline
 
 
 def measure(
@@ -23,9 +23,8 @@ def measure(
     ledger = Ledger(inputs, setup, outcome)
     timeline = make_timeline(ledger, trial, history)
     of_tasks = _of_tasks(Tasks(ledger, np.flatnonzero(ledger.measured)))
-    of_trial = [each.of_trial(ledger, timeline) for each in ALL if each.of_trial]
     return TrialResult(
-        summary=_row(SUMMARY.names, [*of_tasks, *of_trial]),
+        summary=_summary_row(ledger, timeline, of_tasks),
         queues=_queue_rows(ledger, of_tasks),
         tables={
             "tasks": tables.task_table(ledger, trial),
@@ -35,6 +34,20 @@ def measure(
             "faults": tables.fault_table(ledger, trial),
         },
     )
+
+
+def summarize(
+    inputs: TrialInputs, setup: Setup, outcome: Outcome, history: History
+) -> dict[str, Any]:
+    """The summary that `measure` would give, at less cost."""
+    ledger = Ledger(inputs, setup, outcome)
+    of_tasks = _of_tasks(Tasks(ledger, np.flatnonzero(ledger.measured)))
+    return _summary_row(ledger, make_timeline(ledger, 0, history), of_tasks)
+
+
+def _summary_row(ledger: Ledger, timeline: Timeline, of_tasks: list[Values]) -> dict[str, Any]:
+    of_trial = [each.of_trial(ledger, timeline) for each in ALL if each.of_trial]
+    return _row(SUMMARY.names, [*of_tasks, *of_trial])
 
 
 def _of_tasks(tasks: Tasks) -> list[Values]:

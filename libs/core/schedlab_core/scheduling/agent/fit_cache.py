@@ -7,10 +7,13 @@ is in the placer's freed log from `seen` on, or is numbered `scanned` or higher.
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import room
-from schedlab_core.records import Ints, Records, record
+from schedlab_core.records import Ints, Record, Records, record
 from schedlab_core.scheduling.parts.placer import Placer, freed_node
 
+RECENT = 8
+"""A new search begins with this many of the nodes last freed, which are the likeliest."""
 SEARCH = record("seen scanned first count")  # `first` and `count` are its part of `nodes`
 
 
@@ -40,8 +43,9 @@ def fits_now(cache: FitCache, number: int) -> bool:
     placer, search = cache.placer, cache.searches[number]
     cluster = placer.cluster
     request = cluster.requests[number]
-    if placer.freed - search["seen"] > len(placer.freed_log):
-        search["seen"], search["scanned"] = placer.freed, 0
+    if placer.freed - search["seen"] > min(search["scanned"] + RECENT, len(placer.freed_log)):
+        # To scan again is less work than to catch up, or the log has lost entries.
+        search["seen"], search["scanned"] = placer.freed - RECENT, 0
     cache.asking += 1
     at, end = search["first"], search["first"] + search["count"]
     total = search["count"] = 0
@@ -53,8 +57,8 @@ def fits_now(cache: FitCache, number: int) -> bool:
             node = freed_node(placer, search["seen"])
             search["seen"] += 1
         elif search["scanned"] < len(cluster.nodes):
-            node = search["scanned"]
-            search["scanned"] += 1
+            node = _next_likely(cluster, request, search["scanned"])
+            search["scanned"] = node + 1
         else:
             return False
         workers = room(cluster, node, request)
@@ -64,3 +68,16 @@ def fits_now(cache: FitCache, number: int) -> bool:
             search["count"] += 1
             total += workers
     return True
+
+
+@kernel
+def _next_likely(cluster: Cluster, request: Record, start: int) -> int:
+    """The first node from `start` on that passes three quick tests, or else the last node."""
+    cpu, memory = request["cpu"], request["memory"]
+    share = 0 if cluster.shortfall == SLOW else request["gpu_share"]
+    for index in range(start, len(cluster.nodes)):
+        node = cluster.nodes[index]
+        has_cpu_and_memory = (node["free_cpu"] >= cpu) & (node["free_memory"] >= memory)
+        if has_cpu_and_memory & (node["widest_share"] >= share):
+            return index
+    return len(cluster.nodes) - 1

@@ -19,6 +19,7 @@ class Slots(Struct):
     view: View = nested(View)
     waiting: Forest = nested(Forest)  # a tree for each queue with a maximum, and one for the rest
     trees: Ints = array()  # by queue
+    heads: Ints = array()  # by tree: its first task, or NONE
     waiting_count: int = integer()
     tasks: Ints = array()  # by slot
     keys: Ints = array()  # by slot, rising
@@ -31,6 +32,7 @@ class Slots(Struct):
             view=view,
             waiting=Forest(1 + int(limited.sum()), len(view.tasks.rows)),
             trees=limited.cumsum() * limited,
+            heads=np.full(1 + limited.sum(), NONE),
             tasks=np.zeros(slots, np.int64),
             keys=np.zeros(slots, np.int64),
         )
@@ -38,13 +40,17 @@ class Slots(Struct):
 
 @kernel
 def add_waiting(slots: Slots, number: int) -> None:
-    insert(slots.waiting, _tree_of(slots, number), number, 0, 0)
+    tree = _tree_of(slots, number)
+    insert(slots.waiting, tree, number, 0, 0)
+    slots.heads[tree] = first(slots.waiting, tree)
     slots.waiting_count += 1
 
 
 @kernel
 def remove_waiting(slots: Slots, number: int) -> None:
-    remove(slots.waiting, _tree_of(slots, number), number)
+    tree = _tree_of(slots, number)
+    remove(slots.waiting, tree, number)
+    slots.heads[tree] = first(slots.waiting, tree)
     slots.waiting_count -= 1
 
 
@@ -59,9 +65,10 @@ def _tree_of(slots: Slots, number: int) -> int:
 def fill_slots(slots: Slots) -> None:
     cluster, rows = slots.view.cluster, slots.view.tasks.rows
     slots.count = 0
-    for tree in range(len(slots.waiting.roots)):
-        number, is_held = first(slots.waiting, tree), False
-        while number != NONE:
+    last = len(slots.tasks) - 1
+    for tree in range(len(slots.heads)):
+        number, is_held = slots.heads[tree], False
+        while number != NONE and (slots.count <= last or number < slots.keys[last]):
             if not within_max(cluster, cluster.requests[rows[number]["request"]]):
                 is_held = True
             if not _put_in_slot(slots, number, number + len(rows) * is_held):

@@ -1,7 +1,7 @@
 """Working through a window, with a stop wherever the agent has a task that it could start."""
 
 from schedlab_core.compiled import entry, inline_kernel, kernel
-from schedlab_core.compiled.forest import first, insert, remove
+from schedlab_core.compiled.forest import insert, remove
 from schedlab_core.model.fit import FITS, why_not, within_max
 from schedlab_core.protocol.events import (
     GPU_FAILED,
@@ -114,9 +114,9 @@ def _act(agent: AgentState) -> bool:
 def _end_instant(agent: AgentState) -> None:
     agent.is_asking = 0
     if agent.rejects:
-        for tree in range(len(agent.slots.waiting.roots)):
-            while agent.slots.waiting.roots[tree] != NONE:
-                _reject(agent, first(agent.slots.waiting, tree))
+        for tree in range(len(agent.slots.heads)):
+            while agent.slots.heads[tree] != NONE:
+                _reject(agent, agent.slots.heads[tree])
 
 
 @kernel
