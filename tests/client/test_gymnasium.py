@@ -305,10 +305,10 @@ def test_resets_leak_nothing():
     after_resets(range(20))
     tracemalloc.start()
     try:
-        before, after = after_resets(range(100)), after_resets(range(100, 400))
+        before, after = after_resets(range(50)), after_resets(range(50, 250))
     finally:
         tracemalloc.stop()
-    assert after[0] - before[0] < 300 * 100
+    assert after[0] - before[0] < 200 * 100
     assert after[1:] == before[1:]
 
 

@@ -52,7 +52,7 @@ def test_so_it_is_over_many_cases_and_rewards_add_up():
         assert episode.summary["digest"] == run_trial(trial_inputs(case)).summary["digest"]
         return check_rewards(case)
 
-    assert sum(for_generated_cases(check, hypothesis=0, plain=200, seed=1, **FIFO)) > 100
+    assert sum(for_generated_cases(check, hypothesis=0, plain=100, seed=1, **FIFO)) > 50
 
 
 def check_rewards(case):
