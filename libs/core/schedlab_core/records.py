@@ -16,7 +16,8 @@ UNLIMITED = 1 << 60
 """A capacity or a queue's maximum that the input does not give."""
 
 
-def record(ints: str, floats: str = "") -> np.dtype[np.void]:
-    """A record type of int64 and float64 fields, from their names."""
-    fields = [(name, "<i8") for name in ints.split()] + [(name, "<f8") for name in floats.split()]
+def record(ints: str, floats: str = "", small_ints: str = "") -> np.dtype[np.void]:
+    """A record type of int64, float64 and int32 fields, from their names."""
+    kinds = (("<i8", ints), ("<f8", floats), ("<i4", small_ints))
+    fields = [(name, kind) for kind, names in kinds for name in names.split()]
     return np.dtype(fields, align=True)

@@ -7,7 +7,7 @@ TASK = 700
 TASK_ROW = 170
 """The part of that which is its row of the input."""
 WORKER = 480
-"""A placement: one for each worker of each attempt."""
+"""A placement: one for each worker of each segment."""
 WORKER_GPU = 18
 NODE = 1100
 NODE_GPU = 20

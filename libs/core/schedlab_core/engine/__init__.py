@@ -1,1 +1,1 @@
-"""The clock and the truth of a trial."""
+"""The engine keeps a trial's clock and its true state, and checks every decision."""

@@ -24,7 +24,7 @@ class Fault(NamedTuple):
 
 
 def fault_stream(faults: Faults, opening: Opening, start: int) -> Iterator[Fault]:
-    """Random faults begin at `start`, the first submission: a trace may count from 1970."""
+    """Merge scripted and random faults. The random begin at `start`, the first submission."""
     nodes = {name: index for index, name in enumerate(opening.node_names)}
     scripted = [
         _scripted(faults, event, f"faults.events.{number}", nodes, opening)
@@ -50,7 +50,7 @@ def _scripted(
 
 
 def _random(faults: Faults, opening: Opening, start: int) -> Iterator[Fault]:
-    """One Poisson process a node, merged. An XID that falls on a node with no GPU is dropped."""
+    """Draw from a Poisson process for each node. An XID on a node with no GPU is dropped."""
     gpus = opening.nodes["gpus"].tolist()
     kinds, total = list(faults.weights), sum(faults.weights.values())
     if not faults.rate or (not any(gpus) and all(map(xid_of, kinds))):

@@ -1,4 +1,4 @@
-"""The memory that a trial takes as it goes, which no count beforehand can know."""
+"""A limit on the memory that grows during a trial, which admission cannot count ahead."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -118,7 +118,7 @@ def _values(column: pa.ChunkedArray, read: Callable[[str], Key]) -> set[Key]:
 
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
-    """Most optional columns are, and hashing them would be the larger part of a set-up."""
+    """Say whether every text is empty, as is usual. Hashing them would dominate a set-up."""
     return len(column) > 0 and not any(
         (text := chunk.buffers()[2]) is not None and text.size for chunk in column.chunks
     )

@@ -7,14 +7,14 @@ Invariants: `saved` changes only when an attempt ends. While one lasts, 0 <= `do
 and 0 <= `fraction` < 1 is the part of a microsecond beyond `done`, so rounding never adds up.
 """
 
-from schedlab_core.compiled import small_kernel
+from schedlab_core.compiled import inline_kernel, small_kernel
 from schedlab_core.engine.state import EngineState
 from schedlab_core.model.run_time import later, least_time, size_range, unpaid_setup, work_until
 from schedlab_core.records import Record
 from schedlab_core.units import NEVER
 
 
-@small_kernel
+@inline_kernel
 def attempt_setup(state: EngineState, task: Record) -> int:
     """Return the set-up that the task's next attempt pays once, however many segments it has."""
     setup: int = task["transmit"] + (state.restart_cost if task["attempts"] else 0)
@@ -60,7 +60,7 @@ def advance(state: EngineState, task: Record, work_start: int, factor: float) ->
     task["done"] = min(task["done"] + gained, course(state, task, task["duration"]) - 1)
 
 
-@small_kernel
+@inline_kernel
 def work_checkpointed(state: EngineState, task: Record) -> int:
     """Return the work of this attempt up to its last complete checkpoint."""
     interval: int = task["interval"]
@@ -70,7 +70,7 @@ def work_checkpointed(state: EngineState, task: Record) -> int:
     return checkpoints * interval
 
 
-@small_kernel
+@inline_kernel
 def work_done(state: EngineState, task: Record) -> int:
     """Return the work of this attempt so far, without its pauses."""
     done: int = task["done"]

@@ -57,7 +57,7 @@ def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
 
 
 def _checkpoint_intervals(settings: Settings, opening: Opening) -> Ints:
-    """For each request; 0 is no checkpoints."""
+    """Return the work between checkpoints for each request, or 0 for none."""
     checkpoints, faults, requests = settings.checkpoints, settings.faults, opening.requests
     if checkpoints and checkpoints.interval_s != "auto":
         return np.full(len(requests), to_micros(checkpoints.interval_s))

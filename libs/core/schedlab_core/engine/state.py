@@ -13,30 +13,34 @@ from schedlab_core.records import Ints, Records, record
 # A task's state. RETURNING is stopped, and not yet back in the queue. A suspended task is WAITING.
 FUTURE, WAITING, RUNNING, RETURNING, COMPLETED, REJECTED, FAILED = range(7)
 
+# In both records, the fields that a finish touches come last, to share a cache line.
 TASK = record(
-    "request submit duration estimate transmit"
-    " interval"  # work between checkpoints, or 0
-    " state reason attempts interruptions"
-    " saved"  # work kept by the checkpoints of earlier attempts
+    "submit estimate transmit"
     " first_start last_start"  # of its first and its last attempt
     " finish"  # when its segment is due to finish, or when the scheduler rejected it
+    " unpaid"  # what the attempt under way still owes of its transmit and restart time
+    " request duration"
+    " interval"  # work between checkpoints, or 0
+    " saved"  # work kept by the checkpoints of earlier attempts
     " placement"  # the first row of its last segment
+    " done",  # how much of its course the attempt's closed segments covered; see `progress`
+    floats="fraction",
+    small_ints="state reason attempts interruptions"
     " slowed"  # whether a segment of its last attempt lacked GPUs
-    " segments"  # begun in the attempt under way; 0 between attempts
-    " unpaid"  # what that attempt still owes of its transmit and restart time
-    " done",  # how much of its course the closed segments covered; see `progress`
-    "fraction",
+    " segments",  # begun in the attempt under way; 0 between attempts
 )
 
 # How a segment ended. MOVED and RESIZED are suspensions that were resumed in the same instant.
 STILL_RUNNING, FINISHED, PREEMPTED, INTERRUPTED, SUSPENDED, MOVED, RESIZED = range(7)
 
 PLACEMENT = record(
-    "task attempt segment worker workers node devices start work_start end outcome"
-    " work kept"  # the work done and not thrown away, and the time that it took
+    "task start work_start"
     " previous"  # the first row of the attempt's segment before this one, or NONE
+    " devices end"
+    " work kept",  # the work done and not thrown away, and the time that it took
+    floats="factor",  # the time that a unit of work takes
+    small_ints="node workers outcome worker attempt segment"
     " fault",  # the row of the fault that interrupted it
-    "factor",  # the time that a unit of work takes
 )
 
 

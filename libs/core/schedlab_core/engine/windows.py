@@ -1,4 +1,9 @@
-"""Building a window of coming events, and settling the part of it that a scheduler consumed."""
+"""Building a window of coming events, and settling the part of it that a scheduler consumed.
+
+Invariants: building takes the listed events of tasks off the agenda, and changes no task. Settling
+first puts back those that were not consumed. So the state after an instant is the same whatever
+window it came in.
+"""
 
 from schedlab_core.compiled import entry, kernel, small_kernel
 from schedlab_core.engine.agenda import (

@@ -1,6 +1,9 @@
 """A cluster's state, and how workers and node changes alter it.
 
 The engine holds the true one. A scheduler builds its own from the same events.
+
+Invariant: a node's `free_gpu`, `empty_gpus`, `widest_share` and utilisations always agree with
+its `shares` and its free amounts, since only `hold` and `change_node` alter them.
 """
 
 from typing import Any

@@ -83,7 +83,7 @@ def room(cluster: Cluster, index: int, request: Record) -> int:
 
 @kernel
 def total_room(cluster: Cluster, request: Record, enough: int) -> int:
-    """The room of all nodes, counted no further than `enough`."""
+    """How many of a task's workers all nodes can take, counted no further than `enough`."""
     total = 0
     for index in range(len(cluster.nodes)):
         total += room(cluster, index, request)
@@ -94,7 +94,7 @@ def total_room(cluster: Cluster, request: Record, enough: int) -> int:
 
 @small_kernel
 def within_max(cluster: Cluster, request: Record) -> bool:
-    """Whether the task's queue stays within its maximum with it."""
+    """Whether starting the task would leave its queue within its maximum."""
     return within_max_at(cluster, request, request["workers"])
 
 

@@ -67,7 +67,7 @@ def work_until(now: int, work_start: int, factor: float, head_start: float) -> t
 
 @small_kernel
 def _mend_halves(micros: float) -> float:
-    """Undo the error of floats near a whole or a half: three thirds must reach a checkpoint."""
+    """Remove floating-point error near a whole or a half, so that three thirds make 1."""
     nearest = round(2 * micros) / 2
     return nearest if abs(micros - nearest) < 1e-4 else micros
 
@@ -122,7 +122,7 @@ def fetch_time(cluster: Cluster, index: int, request: Record, now: int) -> int:
 
 @kernel
 def note_image(cluster: Cluster, index: int, request: Record, now: int) -> None:
-    """A node has an image once the first pull there ends, whatever becomes of that task."""
+    """Record when the node will have the image: once the first pull ends, come what may."""
     if request["image"] != NONE and cluster.image_ready[index, request["image"]] == 0:
         pull = pull_time(cluster, index, request, now)
         if pull:

@@ -23,7 +23,7 @@ def judge_requests(verdicts: Verdicts) -> int:
 
 
 def reasons_against(cluster: Cluster, requests: Ints | None = None) -> Ints:
-    """A reason, or FITS, for each of these requests; by default for all."""
+    """Return why each request cannot start, or FITS. By default all requests are judged."""
     if requests is None:
         requests = np.arange(len(cluster.requests))
     distinct, places = np.unique(requests, return_inverse=True)

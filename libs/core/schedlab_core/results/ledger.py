@@ -23,13 +23,14 @@ class Columns:
 
     def __getitem__(self, name: str) -> Records:
         if name not in self._read:
-            column = np.ascontiguousarray(self._records[name])
+            field = self._records[name]
+            column = np.ascontiguousarray(field, np.int64 if field.dtype.kind == "i" else None)
             self._read[name] = column if self._rows is None else column[self._rows]
         return self._read[name]
 
 
 class Ledger:
-    """Times are microseconds, CPU millicores and GPUs thousandths, as in the engine."""
+    """A trial's columns, in the engine's units: microseconds, millicores and GPU thousandths."""
 
     def __init__(self, inputs: TrialInputs, setup: Setup, outcome: Outcome) -> None:
         self.inputs, self.outcome = inputs, outcome
@@ -135,31 +136,31 @@ class Ledger:
 
     @cached_property
     def duration_s(self) -> Floats:
-        """Infinite for a task that never ends."""
+        """Each task's duration, which is infinite if it never ends."""
         duration = self.tasks["duration"]
         return np.where(duration < NEVER, duration / MICROS, np.inf)
 
     @cached_property
     def asked_cores(self) -> Floats:
-        """What each worker of a task asks for."""
+        """The cores that each worker of a task asks for."""
         cores: Floats = self.asked["cpu"] / MILLI
         return cores
 
     @cached_property
     def asked_gpus(self) -> Floats:
-        """The same of GPUs. A share stays a share where the model gives it a whole device."""
+        """The GPUs that each worker asks for. A share stays one even if it takes a device."""
         gpus: Floats = self.table["gpu_milli"].to_numpy() / MILLI
         return gpus
 
     @cached_property
     def held_memory(self) -> Ints:
-        """Memory on a node that has no limit counts toward no utilisation."""
+        """Each placement's memory, or 0 on a node whose memory is unlimited."""
         held: Ints = self.held["memory"] * (self.on["memory"] < UNLIMITED)
         return held
 
     @cached_property
     def idle_watts(self) -> tuple[float, float]:
-        """Of the whole cluster with its reserved load, and of its GPUs alone."""
+        """The idle power of the whole cluster with its reserved load, and of its GPUs alone."""
         nodes, overrides = self.opening.nodes, self.inputs.settings.model.gpus
         idle = np.array(
             [gpu_spec(name, overrides).idle_w for name in [*self.opening.gpu_models, ""]]

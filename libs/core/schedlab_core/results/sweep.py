@@ -129,7 +129,7 @@ class Spans(Struct):
 def integrate(
     starts: Ints, ends: Ints, weights: Floats, origin: int, step: int, intervals: int
 ) -> Floats:
-    """[series, interval]: the exact integral of the weights of the spans under way."""
+    """Integrate the spans' weights exactly over each interval, as [series, interval]."""
     partial, slopes = np.zeros((2, intervals + 2, len(weights)))
     spans = Spans(
         starts=np.ascontiguousarray(starts),

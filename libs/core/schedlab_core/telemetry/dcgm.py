@@ -29,7 +29,7 @@ class Field(NamedTuple):
         return self.name.split("_", 3)[3]
 
     def read(self, at: GpuReadings) -> Reals:
-        """NaN where the exporter has no sample."""
+        """Return the values, with NaN where the exporter has no sample."""
         values: Reals = self.formula(at).astype(np.float64).round(self.decimals)
         silent = at.node_is_down
         if self.short_name == "XID_ERRORS":

@@ -66,7 +66,7 @@ class Export:
         return json.dumps({**_ABOUT, "trial": self.record.trial, "start": start, **more}, indent=2)
 
     def blocks(self, units: Gpus | Nodes) -> Iterator[tuple[Reals, Points]]:
-        """All units, at a few times each."""
+        """Split the sampling into blocks, each of all units at a few times."""
         nodes = self.record.nodes
         in_all = len(self.times) * (len(nodes) + int(column(nodes, "gpus").sum()))
         if len(units):
@@ -77,7 +77,7 @@ class Export:
 
 
 def write_acme(export: Export, out: Path, *, full_names: bool = False) -> None:
-    """A folder with one wide CSV file a metric."""
+    """Write a folder with one wide CSV file a metric."""
     gpu_fields = {
         field.name if full_names else field.short_name: field
         for field in SHORT_NAMED
@@ -147,7 +147,7 @@ def _is_acme_folder(path: Path) -> bool:
 
 
 def write_parquet(export: Export, out: Path) -> None:
-    """One table: a row for each GPU and time, then a row for each node and time."""
+    """Write one table: a row for each GPU and time, then a row for each node and time."""
     node_columns = {field.column: field for field in (*ACME_NODE_FIELDS, *NODE_FIELDS)}
     chosen = export.chosen([*(field.name for field in FIELDS), *node_columns])
     gpu_fields = {field.name: field for field in FIELDS if field.name in chosen}
@@ -211,7 +211,7 @@ def openmetrics(export: Export) -> Iterator[bytes]:
 
 
 def write_openmetrics(export: Export, out: Path) -> None:
-    """Every line repeats its labels, so this format alone may well fill a disk."""
+    """Write every series as OpenMetrics. Each line repeats its labels, so this can fill a disk."""
     wanted, times, epoch_s = _chosen_families(export), export.times, export.start.timestamp()
     few = times[:: len(times) // _TIMES_TO_ESTIMATE_FROM + 1]
     size = sum(map(len, openmetrics_text(wanted, few, epoch_s))) * len(times) / len(few)

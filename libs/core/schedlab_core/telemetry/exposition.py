@@ -52,7 +52,7 @@ def label_text(**labels: pa.Array | list[str] | str) -> pa.Array:
 
 
 def number_text(values: Reals, decimals: int) -> pa.Array:
-    """Without exponents. NaN becomes null."""
+    """Write numbers without exponents. NaN becomes null."""
     missing = np.isnan(values)
     if decimals:
         return pa.array(values, mask=missing).cast(pa.decimal128(38, decimals)).cast(pa.string())
@@ -62,14 +62,14 @@ def number_text(values: Reals, decimals: int) -> pa.Array:
 
 
 def text_bytes(lines: pa.Array) -> bytes:
-    """The strings, one after another."""
+    """Return the bytes of the strings, one after another."""
     _, offsets, data = lines.buffers()
     bounds = np.frombuffer(offsets, np.int32)[[lines.offset, lines.offset + len(lines)]]
     return bytes(memoryview(data)[bounds[0] : bounds[1]])
 
 
 def scrape_text(families: Iterable[Family], time_s: float) -> bytes:
-    """The text format 0.0.4, which leaves the timestamps to the scraper."""
+    """Write the text format 0.0.4, which leaves the timestamps to the scraper."""
     pieces = []
     for family in families:
         pieces.append(_header(family.name, family.kind, family.help))
@@ -78,7 +78,7 @@ def scrape_text(families: Iterable[Family], time_s: float) -> bytes:
 
 
 def openmetrics_text(families: Iterable[Family], times: Reals, epoch_s: float) -> Iterator[bytes]:
-    """`epoch_s` is the Unix time of simulated time 0."""
+    """Write OpenMetrics with timestamps. `epoch_s` is the Unix time of simulated time 0."""
     stamps = np.round(times + epoch_s, 3)
     endings = join(" ", number_text(stamps, 3 if (stamps % 1).any() else 0), "\n")
     for family in families:

@@ -17,14 +17,14 @@ Keys = NDArray[np.complex128]
 
 
 def keys_of(unit: NDArray[Any], time: NDArray[Any]) -> Keys:
-    """NumPy orders complex numbers by real part first, so these sort by unit and then time."""
+    """Make keys that sort by unit and then time: NumPy orders complex numbers that way."""
     keys = np.empty(len(unit), np.complex128)
     keys.real, keys.imag = unit, time
     return keys
 
 
 def ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Each row's number beside each integer from its low up to its high."""
+    """List every integer from each row's `low` up to its `high`, with that row's number."""
     counts = np.maximum(high - low, 0)
     row = np.repeat(np.arange(len(counts)), counts)
     return row, np.arange(len(row)) + (low + counts - np.cumsum(counts))[row]
@@ -96,7 +96,7 @@ class Spans:
 
 
 class Events:
-    """Whole amounts that come to units at set times."""
+    """Integer amounts that are added to GPUs or nodes at set times."""
 
     def __init__(self, unit: Ints, time: Reals, amount: Ints | None = None) -> None:
         order = np.lexsort((time, unit))

@@ -27,7 +27,7 @@ class Nodes:
         cores = np.maximum(column(record.nodes, "cpu"), 1e-3)
         self.reserved_cpu: Reals = column(record.nodes, "reserved_cpu", 0) / cores
         # No task uses more than it asked for, so that idle time never runs backwards.
-        peak = np.maximum(self.work.phases.peak("cpu"), 1e-9)[self.work.profile]
+        peak = np.maximum(self.work.phases.peak("cpu"), 1e-9)[self.work.activity]
         intensity = np.minimum(self.work.intensity, 1 / peak)
         self.cpu_share: Reals = column(placements, "cpu") / cores[node] * intensity
         self.cpu_micros = Meter(self.work, "cpu", 1e6 * self.cpu_share)
@@ -91,7 +91,7 @@ class NodeReadings:
 
     @cached_property
     def memory_bytes(self) -> Reals:
-        """NaN where memory is unlimited."""
+        """The node's memory, or NaN where it is unlimited."""
         return _MIB * self.nodes.memory_mib[self.unit]
 
     @cached_property
@@ -124,12 +124,12 @@ class NodeField(NamedTuple):
 
     @property
     def column(self) -> str:
-        """Its name in a table, where no label can tell two modes apart."""
+        """The field's name in a table, where no label can tell two modes apart."""
         _, is_mode, mode = self.labels.partition("mode=")
         return f"{self.name}_{mode[1:-1]}" if is_mode else self.name
 
     def read(self, at: NodeReadings) -> Reals:
-        """NaN where the exporter has no sample."""
+        """Return the values, with NaN where the exporter has no sample."""
         values: Reals = self.formula(at).astype(np.float64).round(self.decimals)
         if self.name.lower().startswith("node_"):  # the node itself reports these
             values[at.is_down] = np.nan

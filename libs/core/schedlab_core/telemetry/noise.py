@@ -19,12 +19,12 @@ def mix(hashes: Hashes, key: NDArray[Any] | int) -> Hashes:
 
 
 def uniform(hashes: Hashes, key: NDArray[Any] | int) -> Reals:
-    """From 0 up to 1."""
+    """Look up a number from 0 up to 1."""
     return (mix(hashes, key) >> np.uint64(11)).astype(np.float64) * 2.0**-53
 
 
 def signed(hashes: Hashes, key: NDArray[Any] | int) -> Reals:
-    """From −1 up to 1."""
+    """Look up a number from −1 up to 1."""
     return 2 * uniform(hashes, key) - 1
 
 

@@ -22,7 +22,7 @@ def sample_times(
     from_s: float | None = None,
     to_s: float | None = None,
 ) -> Reals:
-    """Multiples of the step. Without bounds they enclose the trial, so that counters are whole."""
+    """List multiples of the step. By default they enclose the trial, so counters are whole."""
     if not 0.001 <= step_s <= 1e10:
         raise InputError(f"--step is {step_s:g} s; give at least 0.001 s, and a finite time")
     step_ms = round(step_s * 1000)
@@ -46,7 +46,7 @@ def sample_times(
 
 
 def blocks(count: int, cost: int) -> Iterator[range]:
-    """The numbers up to `count`, in runs that fit a block if each number takes `cost` of it."""
+    """Split the numbers up to `count` into blocks, where each number costs `cost` points."""
     size = max(BLOCK // max(cost, 1), 1)
     return (range(start, min(start + size, count)) for start in range(0, count, size))
 

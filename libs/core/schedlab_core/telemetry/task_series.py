@@ -38,7 +38,7 @@ class _Returns:
         self._earlier = (totals[:-1] - totals[np.searchsorted(self._task, self._task)]) / 1e6
 
     def waited(self, tasks: Ints, times: Reals) -> Reals:
-        """Each task's seconds in them, up to its time."""
+        """Return the seconds that each task has spent back in the queue by its time."""
         if not len(self._task):
             return np.zeros(len(tasks))
         last = np.searchsorted(self._keys, keys_of(tasks, times), side="right") - 1
@@ -160,7 +160,7 @@ class TaskSeries:
                     yield Samples(labels, series, step, np.rint(1e6 * seconds))
 
     def _queue_info(self, times: Reals) -> Iterator[Samples]:
-        """A queue with no maximum of its own may take the whole cluster."""
+        """Give each queue's limits. The maximum defaults to the whole cluster."""
         nodes, settings = self._record.nodes, self._record.settings
         names = dict.fromkeys([*settings.listed_queues, *pc.unique(self._queues).to_pylist()])
         rows = []
@@ -191,7 +191,7 @@ class TaskSeries:
 
 
 def _expand(text: pa.Array, low: Ints, high: Ints) -> Iterator[tuple[pa.Array, Ints, Ints, Ints]]:
-    """Rows that each span some steps, in blocks: labels, and each sample's series, step and row.
+    """Expand rows that span steps into blocks: labels, and each sample's series, step and row.
 
     Rows with the same labels, such as a gang's GPU 0 on two nodes, give one sample a step.
     """

@@ -1,6 +1,6 @@
 """What placed workers are doing at any moment, and how much they have done so far.
 
-A worker repeats its profile's cycle of phases. A whole number of cycles fills each segment, and
+A worker repeats an activity profile's cycle. A whole number of cycles fills each segment, and
 ripple sums to nothing over a phase, so a finished segment has drawn exactly its profile's mean
 power: the energy counters end on the trial's `gpu_energy_kwh`. Each cycle begins at a random point
 among its phases, so that no sampling step beats against it. The workers of a gang keep in step.
@@ -21,18 +21,18 @@ _SPREAD, _MEMORY, _CYCLES = range(3)
 
 
 class Phases:
-    """All profiles' phases on one axis. Profile p's cycle lies twice over, from 3p to 3p + 2."""
+    """All activity profiles' phases on one axis. The cycle of p lies twice, from 3p to 3p + 2."""
 
-    def __init__(self, profiles: list[Profile]) -> None:
-        self._phases = [phase for profile in profiles for phase in profile.phases * 2]
-        seconds = [np.array([phase.seconds for phase in p.phases]) for p in profiles]
+    def __init__(self, activities: list[Profile]) -> None:
+        self._phases = [phase for each in activities for phase in each.phases * 2]
+        seconds = [np.array([phase.seconds for phase in p.phases]) for p in activities]
         self.cycle_s: Reals = np.array([each.sum() for each in seconds])
         widths = [np.tile(each / each.sum(), 2) for each in seconds]
         self.width: Reals = np.concatenate(widths)
         self.edge: Reals = np.concatenate(
             [3 * p + np.concatenate([[0], np.cumsum(w[:-1])]) for p, w in enumerate(widths)]
         )
-        self._profile = (self.edge // 3).astype(np.int64)
+        self._activity = (self.edge // 3).astype(np.int64)
 
     def locate(self, position: Reals) -> tuple[Ints, Reals]:
         """The phase at each position, and the share of it that has passed."""
@@ -43,12 +43,14 @@ class Phases:
         return np.array([phase.level(name) for phase in self._phases], np.float64)
 
     def mean(self, name: str) -> Reals:
-        """By profile."""
-        return np.asarray(np.bincount(self._profile, self.level(name) * self.width) / 2)
+        """The mean of a level over the cycle of each activity profile."""
+        return np.asarray(np.bincount(self._activity, self.level(name) * self.width) / 2)
 
     def peak(self, name: str) -> Reals:
-        """By profile."""
-        return np.maximum.reduceat(self.level(name), np.unique(self._profile, return_index=True)[1])
+        """The highest value of a level in each activity profile."""
+        return np.maximum.reduceat(
+            self.level(name), np.unique(self._activity, return_index=True)[1]
+        )
 
     def area(self, name: str, phase: Ints, passed: Reals, swing: Reals) -> Reals:
         """The integral of a level along the axis, up to a place in a phase."""
@@ -70,20 +72,20 @@ class Work:
         queues = pc.dictionary_encode(record.namespaces)
         used = [telemetry.profile_name(queue) for queue in queues.dictionary.to_pylist()]
         names = sorted({telemetry.profile, *used})
-        self._profiles = [telemetry.resolve(name) for name in names]
+        self._activities = [telemetry.resolve(name) for name in names]
         by_queue = np.array([names.index(name) for name in used], np.int64)
-        self.profile: Ints = by_queue[np.asarray(queues.indices)[placement]]
-        self.phases = Phases(self._profiles)
+        self.activity: Ints = by_queue[np.asarray(queues.indices)[placement]]
+        self.phases = Phases(self._activities)
 
         self._tasks = record.task_hashes(placement)
         self.hashes = mix(mix(self._tasks, _CYCLES), record.segment_key[placement])
-        cycles = (self.end_s - self.start_s) / self.phases.cycle_s[self.profile]
+        cycles = (self.end_s - self.start_s) / self.phases.cycle_s[self.activity]
         self.cycles: Reals = np.maximum(np.rint(cycles), 1)
         self.cycle_s: Reals = np.maximum(self.end_s - self.start_s, 1e-9) / self.cycles
 
     def setting(self, name: str) -> Reals:
-        """A key of each row's profile."""
-        return np.array([getattr(p, name) for p in self._profiles], np.float64)[self.profile]
+        """Look up a key of each row's activity profile."""
+        return np.array([getattr(p, name) for p in self._activities], np.float64)[self.activity]
 
     @cached_property
     def ripple(self) -> Reals:
@@ -122,7 +124,7 @@ class Moments:
         return np.append(self.work.placement[self.row], -1).take(first)
 
     def steady(self, name: str) -> Reals:
-        """A level, as the phase gives it."""
+        """The value of a level in each moment's phase, without ripple."""
         return self.work.phases.level(name)[self._now[0]]
 
     def rippling(self, name: str) -> Reals:
@@ -134,7 +136,7 @@ class Moments:
         swing = self._swing if ripple else np.zeros(1)
         area = phases.area(name, *self._now, swing)
         area -= phases.area(name, *phases.locate(offset), swing)
-        area += cycle * phases.mean(name)[self.work.profile[self.row]]
+        area += cycle * phases.mean(name)[self.work.activity[self.row]]
         return area * self.work.cycle_s[self.row]
 
     @cached_property
@@ -145,7 +147,7 @@ class Moments:
         done = (self.points.time[self._point] - work.start_s[row]) / work.cycle_s[row]
         done = np.minimum(done, cycles)
         cycle = np.minimum(done, cycles - 1).astype(np.int64)
-        return cycle, 3 * work.profile[row] + uniform(work.hashes[row], cycle), done - cycle
+        return cycle, 3 * work.activity[row] + uniform(work.hashes[row], cycle), done - cycle
 
     @cached_property
     def _now(self) -> tuple[Ints, Reals]:
@@ -167,7 +169,7 @@ class Meter:
 
     def __init__(self, work: Work, level: str, rate: Reals, *, ripple: bool = False) -> None:
         self._level, self._rate, self._ripple = level, rate, ripple
-        seconds = work.phases.mean(level)[work.profile] * (work.end_s - work.start_s)
+        seconds = work.phases.mean(level)[work.activity] * (work.end_s - work.start_s)
         self._in_all = np.rint(rate * seconds)
         self._finished = work.finished(self._in_all.astype(np.int64))
 
