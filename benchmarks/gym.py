@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import psutil
+import pyarrow as pa
 
 from benchmarks import trials
 from benchmarks.commands import call
@@ -111,6 +112,7 @@ def _reset_ms(env: gymnasium.Env[Any, Any], seeds: range) -> float:
 
 def _in_use() -> tuple[int, int, int]:
     time.sleep(0.3)  # the timer of the kernels' check-ins is a thread that lasts 0.1 s
+    pa.default_memory_pool().release_unused()  # it keeps some MiB, more or fewer
     process = psutil.Process()
     return process.memory_info().rss, process.num_threads(), process.num_fds()
 
