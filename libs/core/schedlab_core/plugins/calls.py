@@ -46,13 +46,18 @@ class PluginCalls:
             params = plugin.params | self._opening.params
             values = tuple(_frozen(plugin, name, value) for name, value in params.items())
             return Scorer(
-                _compiled(plugin, values).bind(self._choice), local=True, may_decline=True
+                _compiled(plugin, values).bind(self._choice),
+                local=True,
+                may_decline=True,
+                reads_whole_request=True,
             )
         score = self.prepare(plugin, self._opening.params, "policy")
         if inspect.isclass(plugin.target):
             score = score.score
         hook = self.hook(partial(self._score, plugin, score))
-        return Scorer(hook, per_task=True, picks_device=True, may_decline=True)
+        return Scorer(
+            hook, per_task=True, picks_device=True, may_decline=True, reads_whole_request=True
+        )
 
     def hook(self, function: Callable[[], int]) -> Hook:
         """What it raises fails the trial."""

@@ -15,6 +15,7 @@ from schedlab_core.settings.section import Section
 
 REFUSAL = -np.inf
 """The score of a node that the policy will not take."""
+AMOUNTS = ("cpu", "memory", "disk")
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
@@ -55,6 +56,12 @@ class Scorer(NamedTuple):
     picks_device: bool = False
     may_decline: bool = False
     """It may refuse every node that fits."""
+    reads_whole_request: bool = False
+    """It may tell apart requests that differ only in priority or queue."""
+    monotone_in: tuple[str, ...] = ()
+    """Of AMOUNTS, for a local policy: as the request or the node's use of any of these grows, the
+    score moves in one and the same direction or not at all, and the device picked stays the same.
+    That holds also beyond what fits. EASY then judges many waiting tasks at once."""
 
 
 class NoParams(Section):
@@ -73,6 +80,10 @@ class BuiltIn:
     """It never takes another GPU model, whatever `gpu_shortfall` allows."""
 
 
-def node_by_node(summary: str, entry: Entry[Choice]) -> BuiltIn:
+def node_by_node(summary: str, entry: Entry[Choice], monotone_in: tuple[str, ...] = ()) -> BuiltIn:
     """A local policy that needs nothing but the choice."""
-    return BuiltIn(summary, entry, lambda choice, *_: Scorer(entry.bind(choice), local=True))
+
+    def prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
+        return Scorer(entry.bind(choice), local=True, monotone_in=monotone_in)
+
+    return BuiltIn(summary, entry, prepare)

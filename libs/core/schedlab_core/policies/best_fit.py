@@ -6,6 +6,7 @@ As the simulator of Weng et al. (USENIX ATC 2023) scores it.
 import math
 
 from schedlab_core.compiled import entry
+from schedlab_core.policies.base import AMOUNTS
 from schedlab_core.policies.largest import Largest, scaled_by_largest
 
 
@@ -21,4 +22,6 @@ def score_best_fit(largest: Largest) -> int:
     return 0
 
 
-POLICY = scaled_by_largest("The node with the least CPU and GPU left over.", score_best_fit)
+POLICY = scaled_by_largest(
+    "The node with the least CPU and GPU left over.", score_best_fit, AMOUNTS
+)

@@ -23,5 +23,7 @@ def score_dot_product(largest: Largest) -> int:
 
 
 POLICY = scaled_by_largest(
-    "The least dot product of what is free and what is asked.", score_dot_product
+    "The least dot product of what is free and what is asked.",
+    score_dot_product,
+    ("memory", "disk"),
 )

@@ -86,7 +86,9 @@ def score_fgd(state: Fgd) -> int:
 
 def _prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
     state = Fgd(choice=choice, demand=Demand(opening, common_classes(opening.profile)))
-    return Scorer(score_fgd.bind(state), local=True, picks_device=True)
+    return Scorer(
+        score_fgd.bind(state), local=True, picks_device=True, monotone_in=("memory", "disk")
+    )
 
 
 POLICY = BuiltIn("The least growth in GPU fragmentation (Weng et al., 2023).", score_fgd, _prepare)

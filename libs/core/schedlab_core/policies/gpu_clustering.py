@@ -9,6 +9,7 @@ import math
 
 from schedlab_core.compiled import entry
 from schedlab_core.model.cluster import gpu_kind
+from schedlab_core.policies.base import AMOUNTS
 from schedlab_core.policies.largest import Largest, scaled_by_largest
 
 
@@ -30,4 +31,6 @@ def score_gpu_clustering(largest: Largest) -> int:
     return 0
 
 
-POLICY = scaled_by_largest("Keeps tasks with like GPU requests together.", score_gpu_clustering)
+POLICY = scaled_by_largest(
+    "Keeps tasks with like GPU requests together.", score_gpu_clustering, AMOUNTS
+)

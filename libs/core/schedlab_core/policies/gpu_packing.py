@@ -8,7 +8,7 @@ max(50 − j, 33); on a node whose G devices are all empty, max(33 − G, G). A 
 from schedlab_core.compiled import entry, kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import devices_taken, fullest_device
-from schedlab_core.policies.base import Choice, node_by_node
+from schedlab_core.policies.base import AMOUNTS, Choice, node_by_node
 from schedlab_core.records import Record
 from schedlab_core.units import MILLI
 
@@ -34,4 +34,4 @@ def score_gpu_packing(choice: Choice) -> int:
     return 0
 
 
-POLICY = node_by_node("Fills used GPUs and nodes before empty ones.", score_gpu_packing)
+POLICY = node_by_node("Fills used GPUs and nodes before empty ones.", score_gpu_packing, AMOUNTS)

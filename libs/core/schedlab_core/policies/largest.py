@@ -12,9 +12,10 @@ class Largest(Struct):
     gpu: float = real()
 
 
-def scaled_by_largest(summary: str, entry: Entry[Largest]) -> BuiltIn:
+def scaled_by_largest(summary: str, entry: Entry[Largest], monotone_in: tuple[str, ...]) -> BuiltIn:
     def prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
         cpu, gpus = (float(max(opening.nodes[name].max(), 1)) for name in ("cpu", "gpus"))
-        return Scorer(entry.bind(Largest(choice=choice, cpu=cpu, gpu=gpus * MILLI)), local=True)
+        hook = entry.bind(Largest(choice=choice, cpu=cpu, gpu=gpus * MILLI))
+        return Scorer(hook, local=True, monotone_in=monotone_in)
 
     return BuiltIn(summary, entry, prepare)

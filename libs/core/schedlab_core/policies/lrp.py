@@ -4,7 +4,7 @@ This is the `LeastAllocated` strategy of Kubernetes.
 """
 
 from schedlab_core.compiled import entry
-from schedlab_core.policies.base import Choice, node_by_node
+from schedlab_core.policies.base import AMOUNTS, Choice, node_by_node
 
 
 @entry
@@ -16,4 +16,4 @@ def score_lrp(choice: Choice) -> int:
     return 0
 
 
-POLICY = node_by_node("The node with the most CPU and memory free.", score_lrp)
+POLICY = node_by_node("The node with the most CPU and memory free.", score_lrp, AMOUNTS)

@@ -36,7 +36,11 @@ def score_uniform(state: Uniform) -> int:
 
 def _prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
     salt = int(random_stream(opening.seed, "policy").integers(2**32))
-    return Scorer(score_uniform.bind(Uniform(choice=choice, salt=salt)), picks_device=True)
+    return Scorer(
+        score_uniform.bind(Uniform(choice=choice, salt=salt)),
+        picks_device=True,
+        reads_whole_request=True,
+    )
 
 
 POLICY = BuiltIn("Any node that fits, at random.", score_uniform, _prepare)

@@ -14,10 +14,10 @@ from schedlab_core.scheduling.parts.quotas import (
     RESOURCE_NAMES,
     RESOURCES,
     asked,
+    below_min,
     borrowed,
     named,
     named_by,
-    over_max,
 )
 from schedlab_core.scheduling.parts.shortage import enough_free, short_in_cluster
 from schedlab_core.units import MILLI
@@ -30,7 +30,7 @@ QUEUE_CLAIMS = record(
 
 
 class Claims(Struct):
-    """All but `borrowers` and `unnamed` describes one walk, in which nothing has started yet."""
+    """Invariant: all but `borrowers` and `unnamed` describes one walk, which any start ends."""
 
     cluster: Cluster = nested(Cluster)
     queues: Records = array(QUEUE_CLAIMS)
@@ -72,7 +72,7 @@ def begin_walk(claims: Claims) -> None:
 
 @kernel
 def note_blocked(claims: Claims, request: Record) -> None:
-    """The walk has met its first task that cannot start, and goes on behind it."""
+    """Record the walk's first task that cannot start."""
     cluster, borrowable = claims.cluster, 0
     for queue in range(len(cluster.queues)):
         names = named_by(cluster.queues[queue])
@@ -83,14 +83,8 @@ def note_blocked(claims: Claims, request: Record) -> None:
 
 
 @kernel
-def note_held(claims: Claims, request: Record) -> None:
-    """This task is over its queue's maximum, and holds back the rest of the queue."""
-    claims.queues[request["queue"]]["over_max"] = over_max(claims.cluster, request)
-
-
-@kernel
-def is_open(claims: Claims, queue: int) -> bool:
-    """A minimum holds against other queues. While none borrows, a queue keeps its own order."""
+def _is_open(claims: Claims, queue: int) -> bool:
+    """Whether the queue may claim. While no other borrows, it keeps its own order."""
     if claims.queues[queue]["closed"]:
         return False
     return queue != claims.blocked or others_borrow(claims, queue)
@@ -98,16 +92,22 @@ def is_open(claims: Claims, queue: int) -> bool:
 
 @kernel
 def has_claim(claims: Claims, number: int) -> bool:
-    """Of a request, at the point that the walk has reached."""
+    """Whether the request has a claim, at the point that the walk has reached."""
+    return may_have_claim(claims, number, number)
+
+
+@kernel
+def may_have_claim(claims: Claims, least: int, most: int) -> bool:
+    """False if no request between these two, of one queue, has a claim. Exact if they are equal."""
     cluster = claims.cluster
-    request = cluster.requests[number]
+    request = cluster.requests[least]
     beyond, queue = borrowed(cluster, request, True), request["queue"]
-    guaranteed = named(cluster, request) & ~beyond
+    guaranteed = named(cluster, cluster.requests[most]) & ~beyond & below_min(cluster, queue)
     if not guaranteed or beyond & claims.queues[queue]["over_max"]:
         return False
     if beyond & claims.short and not guaranteed & claims.short:
         return False  # all that it would take from the blocked task is borrowed
-    if not is_open(claims, queue) or not within_max(cluster, request):
+    if not _is_open(claims, queue) or not within_max(cluster, request):
         return False
     return beyond == 0 or (
         _could_be_free(claims, request, beyond) and enough_free(cluster, request, beyond)
@@ -116,7 +116,7 @@ def has_claim(claims: Claims, number: int) -> bool:
 
 @kernel
 def _could_be_free(claims: Claims, request: Record, resources: int) -> bool:
-    """Spares most of a backlog a look at every node."""
+    """False if no node has enough of one of these resources, which is quick to tell."""
     most = claims.most_free
     if most[0] == NONE:
         most[0] = most[1] = most[2] = 0

@@ -1,203 +1,156 @@
-"""A scheduling pass: start the first waiting task that may start, until none may."""
+"""A scheduling pass: start the first waiting task that may start, until none may.
+
+A pass is a series of walks along the waiting queue. A walk goes on after a start that can help no
+earlier task, and any other start begins a new one. So within a walk the cluster only fills and the
+rules only tighten, and a group that was skipped would be skipped again.
+"""
 
 from schedlab_core.compiled import kernel
-from schedlab_core.model.cluster import charge
-from schedlab_core.model.fit import FITS, total_room, why_not, within_max
+from schedlab_core.model.fit import FITS, why_not, within_max
 from schedlab_core.protocol.reasons import BLOCKED, REFUSED
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.basic.claimants import first_claim
-from schedlab_core.scheduling.basic.claims import begin_walk, has_claim, note_blocked, note_held
-from schedlab_core.scheduling.basic.preemption import make_room
-from schedlab_core.scheduling.basic.sleepers import EVERYONE, catch_up, reach, set_asleep
-from schedlab_core.scheduling.basic.starts import start, stop_waiting
-from schedlab_core.scheduling.basic.state import (
-    GREEDY,
-    NO_PREEMPTION,
-    RECLAIM,
-    STRICT,
-    SchedulerState,
+from schedlab_core.scheduling.basic.claims import begin_walk, has_claim, note_blocked
+from schedlab_core.scheduling.basic.easy import backfill
+from schedlab_core.scheduling.basic.holds import hold_back, is_held
+from schedlab_core.scheduling.basic.preemption import (
+    group_may_claim,
+    start_by_claim,
+    start_by_evicting,
 )
-from schedlab_core.scheduling.parts.placement import estimated_end, plan
-from schedlab_core.scheduling.parts.placer import may_fit
-from schedlab_core.scheduling.parts.reservation import has_room, occupy_future, reserve
+from schedlab_core.scheduling.basic.running import within_max_by_evicting
+from schedlab_core.scheduling.basic.starts import (
+    NO_ROOM,
+    PLANNED,
+    pass_unplanned,
+    start,
+    try_plan,
+)
+from schedlab_core.scheduling.basic.state import EASY, GREEDY, RECLAIM, BasicState
+from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.view import reject
-from schedlab_core.scheduling.parts.waiting import ANY_LENGTH, next_task, pass_over, rewind
+from schedlab_core.scheduling.parts.waiting import (
+    clear,
+    end_walk,
+    next_group,
+    only_queue,
+    open_group,
+    rewind,
+)
 
-PLANNED, NO_ROOM, DECLINED = range(3)
+WALK_ON, WALK_AGAIN, FAILED = range(3)
 
 
 @kernel
-def make_pass(state: SchedulerState) -> None:
-    while _walk(state):
-        pass
-    state.passed_at = state.placer.freed
-    if state.rejects:
+def make_pass(state: BasicState) -> None:
+    again = True
+    while again and state.waiting.count:
+        rewind(state.waiting)
+        if state.preemption == RECLAIM:
+            begin_walk(state.claims)
+        again = _walk_greedily(state) if state.backfill == GREEDY else _walk_in_order(state)
+    if state.rejects and state.waiting.count:
         _reject_waiting(state)
+    end_walk(state.waiting)
 
 
 @kernel
-def _walk(state: SchedulerState) -> bool:
-    """Walk the queue from the top. Returns True after a start that may help an earlier task."""
-    cluster, waiting = state.cluster, state.waiting
-    state.walk += 1
-    rewind(waiting)
-    reclaims = state.preemption == RECLAIM
-    if reclaims:
-        begin_walk(state.claims)
-    waiting.reach = reach(state) if state.backfill == GREEDY else EVERYONE
-    first = NONE  # the task that EASY reserves for
-    while not state.placer.failed:
-        number = next_task(waiting)
-        if number == NONE:
-            break
-        request = cluster.requests[state.tasks.rows[number]["request"]]
-        queue = request["queue"]
-        catch_up(state, number)
-        held = state.held_in[queue] == state.walk
-        if reclaims and (held or first != NONE) and _start_by_claim(state, number):
-            return True
-        if held or not within_max(cluster, request):
-            if not held:
-                if state.evicts_at_max and first == NONE and make_room(state, number):
-                    start(state, number, True)
-                    return True
-                if state.backfill != GREEDY:
-                    state.held_in[queue] = state.walk
-                    if reclaims:
-                        note_held(state.claims, request)
-            set_asleep(state, number, False)
-            pass_over(waiting, number, NONE)
-            continue
-        if first != NONE:
-            if _backfill(state, number, first):
+def _try_start(state: BasicState, number: int) -> int:
+    """Start the task just met, which no other holds back, if it fits or may evict."""
+    outcome = NO_ROOM
+    if within_max(state.cluster, state.cluster.requests[state.tasks.rows[number]["request"]]):
+        outcome = try_plan(state, number)
+    if outcome == PLANNED:
+        start(state, number, False)
+        # It may now borrow, so that an earlier task of another queue can evict.
+        return WALK_AGAIN if state.preemption == RECLAIM else WALK_ON
+    if outcome == NO_ROOM and start_by_evicting(state, number):
+        return WALK_AGAIN
+    pass_unplanned(state, outcome)
+    return FAILED
+
+
+@kernel
+def _walk_greedily(state: BasicState) -> bool:
+    """Start any task that can. Returns whether to walk again."""
+    while not state.placer.failed and next_group(state.waiting):
+        if _group_may_start(state):
+            number = open_group(state.waiting)
+            if number != NONE and _try_start(state, number) == WALK_AGAIN:
                 return True
-            continue
-        outcome = _try_plan(state, number)
-        if outcome == PLANNED:
-            start(state, number, False)
-            if reclaims:
-                return True
-            if state.backfill == GREEDY:
-                waiting.reach = reach(state)
-        elif outcome == NO_ROOM and state.preemption != NO_PREEMPTION and make_room(state, number):
-            start(state, number, True)
-            return True
-        elif state.backfill == STRICT:
-            return reclaims and _start_a_claim_behind(state, number)
-        else:
-            if state.backfill != GREEDY:
-                first, waiting.reach = number, reach(state)
-                if reclaims:
-                    note_blocked(state.claims, request)
-            _pass_unplanned(state, number, outcome)
     return False
 
 
 @kernel
-def _start_by_claim(state: SchedulerState, number: int) -> bool:
-    """Start a task that another holds back, if its queue's minimum entitles it to."""
-    request = state.tasks.rows[number]["request"]
-    if not has_claim(state.claims, request):
-        return False
-    outcome = _try_plan(state, number)
-    if outcome == PLANNED or (outcome == NO_ROOM and make_room(state, number)):
-        start(state, number, outcome != PLANNED)
-        return True
-    if state.backfill == STRICT:
-        state.claims.queues[state.cluster.requests[request]["queue"]]["closed"] = 1
-    return False
-
-
-@kernel
-def _start_a_claim_behind(state: SchedulerState, first: int) -> bool:
-    """Under `backfill: none`, try each queue's first claim."""
-    claims, request = state.claims, state.tasks.rows[first]["request"]
-    if has_claim(claims, request):  # it has just failed
-        claims.queues[state.cluster.requests[request]["queue"]]["closed"] = 1
-    note_blocked(claims, state.cluster.requests[request])
-    while not state.placer.failed:
-        number = first_claim(state.claimants)
-        if number == NONE:
-            break
-        if _start_by_claim(state, number):
-            return True
-    return False
-
-
-@kernel
-def _pass_unplanned(state: SchedulerState, number: int, outcome: int) -> None:
-    set_asleep(state, number, outcome == NO_ROOM)
-    # A policy that looks at the task itself may accept the next with the same request.
-    ask_again = outcome == DECLINED and state.per_task
-    pass_over(state.waiting, number, ANY_LENGTH if ask_again else NONE)
-
-
-@kernel
-def _try_plan(state: SchedulerState, number: int) -> int:
-    placer, request = state.placer, state.tasks.rows[number]["request"]
-    if not may_fit(placer, request):
-        return NO_ROOM
-    if plan(state.view, number):
-        return PLANNED
-    if state.may_decline and total_room(state.cluster, state.cluster.requests[request], 1):
-        return DECLINED
-    placer.rooms[request]["most"] = 0
-    return NO_ROOM
-
-
-@kernel
-def _backfill(state: SchedulerState, number: int, first: int) -> bool:
-    """EASY: start a later task if that cannot delay the first, or else pass over it."""
-    future = state.future
-    if not _leaves_quota(state, number, first):
-        pass_over(state.waiting, number, NONE)
-        return False
-    outcome = _try_plan(state, number)
-    if outcome != PLANNED:
-        _pass_unplanned(state, number, outcome)
-        return False
-    reserved = reserve(future, state.tasks.rows[first]["request"], state.view.now)
-    if reserved and estimated_end(state.view, number) > future.time:
-        occupy_future(future, number, 1)
-        harmless = has_room(future)
-        occupy_future(future, number, -1)
-        if not harmless:
-            set_asleep(state, number, False)
-            # Others with this request would go to the same place, so they must end in time.
-            longest = ANY_LENGTH if state.per_task else future.time - state.view.now
-            pass_over(state.waiting, number, longest)
-            return False
-    start(state, number, False)
-    return True
-
-
-@kernel
-def _leaves_quota(state: SchedulerState, number: int, first: int) -> bool:
-    cluster, rows = state.cluster, state.tasks.rows
-    request = cluster.requests[rows[number]["request"]]
-    firsts = cluster.requests[rows[first]["request"]]
-    if request["queue"] != firsts["queue"]:
-        return True
-    charge(cluster, request, 1)
-    within = within_max(cluster, firsts)
-    charge(cluster, request, -1)
-    return within
-
-
-@kernel
-def _reject_waiting(state: SchedulerState) -> None:
+def _group_may_start(state: BasicState) -> bool:
     cluster, waiting = state.cluster, state.waiting
-    state.walk += 1
+    least, most = cluster.requests[waiting.least], cluster.requests[waiting.most]
+    over = state.has_max and only_queue(waiting) != NONE and not within_max(cluster, least)
+    if over and not (
+        state.any_may_evict and within_max_by_evicting(state.running, least, most["priority"])
+    ):
+        return False
+    return group_may_fit(state) or (state.preemption == RECLAIM and group_may_claim(state))
+
+
+@kernel
+def _walk_in_order(state: BasicState) -> bool:
+    """Start tasks up to the first that cannot start. Returns whether to walk again."""
+    waiting, reclaims = state.waiting, state.preemption == RECLAIM
+    while not state.placer.failed and next_group(waiting):
+        held = is_held(state, waiting.groups[waiting.group]["queue"])
+        if held and only_queue(waiting) != NONE and not (reclaims and group_may_claim(state)):
+            continue
+        number = open_group(waiting)
+        if number == NONE:
+            continue
+        request = state.cluster.requests[state.tasks.rows[number]["request"]]
+        if held:
+            if start_by_claim(state, number):
+                return True
+            hold_back(state, request)
+            continue
+        step = _try_start(state, number)
+        if step == WALK_AGAIN:
+            return True
+        if step == FAILED:
+            if within_max(state.cluster, request):
+                return _walk_behind(state, state.tasks.rows[number]["request"])
+            hold_back(state, request)
+    return False
+
+
+@kernel
+def _walk_behind(state: BasicState, first: int) -> bool:
+    """Walk on behind the first task that cannot start. Returns whether a task started."""
+    claims, request = state.claims, state.cluster.requests[first]
+    if state.preemption == RECLAIM:
+        if state.backfill != EASY and has_claim(claims, first):  # which has just failed
+            claims.queues[request["queue"]]["closed"] = 1
+        note_blocked(claims, request)
+    if state.backfill == EASY:
+        return backfill(state, state.waiting.kinds[first])
+    while state.preemption == RECLAIM and not state.placer.failed and next_group(state.waiting):
+        if group_may_claim(state):
+            number = open_group(state.waiting)
+            if number != NONE and start_by_claim(state, number):
+                return True
+    return False
+
+
+@kernel
+def _reject_waiting(state: BasicState) -> None:
+    cluster, waiting = state.cluster, state.waiting
     rewind(waiting)
-    number = next_task(waiting)
-    while number != NONE:
-        task = state.tasks.rows[number]
-        verdict = state.verdicts[task["request"]]
-        if verdict["walk"] != state.walk:
-            reason = why_not(cluster, cluster.requests[task["request"]])
+    while next_group(waiting):
+        number = open_group(waiting)
+        if number == NONE:
+            continue
+        kind = waiting.groups[waiting.group]["kind"]
+        verdict = state.verdicts[kind]
+        if verdict["walk"] != waiting.walk:
+            reason = why_not(cluster, cluster.requests[kind])
             if reason == FITS:
                 reason = REFUSED if state.backfill == GREEDY else BLOCKED
-            verdict["walk"], verdict["reason"] = state.walk, reason
+            verdict["walk"], verdict["reason"] = waiting.walk, reason
         reject(state.view, number, verdict["reason"])
-        stop_waiting(state, number)
-        number = next_task(waiting)
+    clear(waiting)

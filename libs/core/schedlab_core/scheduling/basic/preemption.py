@@ -1,30 +1,29 @@
 """Evicting running tasks for a waiting one: only if it then starts, and none that it can spare."""
 
 from schedlab_core.compiled import kernel
-from schedlab_core.compiled.forest import before, first, last
-from schedlab_core.model.fit import within_max
+from schedlab_core.compiled.forest import before, last
 from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.basic.claims import has_claim
-from schedlab_core.scheduling.basic.reclaim import take_borrowers
-from schedlab_core.scheduling.basic.starts import forget
-from schedlab_core.scheduling.basic.state import RECLAIM, SchedulerState
+from schedlab_core.scheduling.basic.claims import has_claim, may_have_claim
+from schedlab_core.scheduling.basic.reclaim import may_reclaim, take_borrowers
+from schedlab_core.scheduling.basic.running import within_max_by_evicting
+from schedlab_core.scheduling.basic.starts import NO_ROOM, PLANNED, forget, start, try_plan
+from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
+from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.victims import begin, conclude, suffice, take
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
+from schedlab_core.scheduling.parts.waiting import only_queue
 
 
 @kernel
-def make_room(state: SchedulerState, number: int) -> bool:
-    """Evict for a task that does not fit or is over its queue's maximum, and plan it.
-
-    If that fails, nothing changes.
-    """
+def start_by_evicting(state: BasicState, number: int) -> bool:
+    """Start a task that does not fit or is over its queue's maximum, or else change nothing."""
     victims, request = state.victims, state.tasks.rows[number]["request"]
     if state.preemption == RECLAIM:
-        if not has_claim(state.claims, request) or not take_borrowers(state, request):
+        if not has_claim(state.claims, request) or not take_borrowers(state.reclaim, request):
             return False
-    elif not _take_lower_priorities(state, request):
+    elif state.preemption != BY_PRIORITY or not _take_lower_priorities(state, request):
         return False
     conclude(victims)
     for at in range(victims.count):
@@ -38,34 +37,55 @@ def make_room(state: SchedulerState, number: int) -> bool:
             state.view.horizon = state.view.now + 1
         else:
             occupy_task(state.view, victims.chosen[at], 1)
+    if planned:
+        start(state, number, True)
     return planned
 
 
 @kernel
-def _take_lower_priorities(state: SchedulerState, number: int) -> bool:
-    """Returns whether it began a search."""
-    victims, requests = state.victims, state.cluster.requests
-    if not _may_outrank(state, number):
+def _take_lower_priorities(state: BasicState, number: int) -> bool:
+    """Take victims until they suffice. Returns whether it began a search."""
+    victims, requests, running = state.victims, state.cluster.requests, state.running
+    request = requests[number]
+    if not within_max_by_evicting(running, request, request["priority"]):
         return False
     begin(victims, number, 0)
-    for level in range(state.levels[number]):  # the lowest priority first, then the latest start
-        task = last(state.by_start, level)
-        while task != NONE and not suffice(victims):
-            queue = requests[state.tasks.rows[task]["request"]]["queue"]
-            if victims.lacking > 0 or queue == requests[number]["queue"]:
-                take(victims, task)
-            task = before(state.by_start, task)
+    task = last(running.by_priority, 0)
+    while task != NONE and not suffice(victims):
+        other = requests[state.tasks.rows[task]["request"]]
+        if other["priority"] >= request["priority"]:
+            break
+        if victims.lacking > 0 or other["queue"] == request["queue"]:
+            take(victims, task)
+        task = before(running.by_priority, task)
     return True
 
 
 @kernel
-def _may_outrank(state: SchedulerState, number: int) -> bool:
-    """False rules out a search. Over its maximum, a request needs a victim in its own queue."""
-    request, lowest = state.cluster.requests[number], 0
-    if not within_max(state.cluster, request):
-        task = first(state.by_queue, request["queue"])
-        if task == NONE:
-            return False
-        lowest = state.by_queue.links[task]["key"]
-    some: bool = lowest < state.levels[number]
-    return some
+def start_by_claim(state: BasicState, number: int) -> bool:
+    """Start a task that another holds back, if its queue's minimum entitles it to."""
+    request = state.tasks.rows[number]["request"]
+    if not has_claim(state.claims, request):
+        return False
+    outcome = try_plan(state, number)
+    if outcome == PLANNED:
+        start(state, number, False)
+        return True
+    if outcome == NO_ROOM and start_by_evicting(state, number):
+        return True
+    if state.backfill == STRICT:
+        state.claims.queues[state.cluster.requests[request]["queue"]]["closed"] = 1
+    return False
+
+
+@kernel
+def group_may_claim(state: BasicState) -> bool:
+    """False if no task of the current group has a claim that could start it or close its queue."""
+    waiting = state.waiting
+    if only_queue(waiting) == NONE:
+        return True
+    if not may_have_claim(state.claims, waiting.least, waiting.most):
+        return False
+    if state.backfill == STRICT or waiting.groups[waiting.group]["kind"] != NONE:
+        return True
+    return group_may_fit(state) or may_reclaim(state.reclaim, waiting.least, waiting.most)

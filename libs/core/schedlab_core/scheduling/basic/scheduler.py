@@ -4,11 +4,11 @@ from schedlab_core.plugins.plugin import ORDERS
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED, REFUSED
 from schedlab_core.scheduling.basic.instants import decide_window
-from schedlab_core.scheduling.basic.state import SchedulerState
+from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.orders.base import Order, Ranking
 from schedlab_core.scheduling.orders.from_plugin import plugin_order
 from schedlab_core.scheduling.orders.registry import built_in_order, check_order
-from schedlab_core.scheduling.parts.waiting import next_task, rewind
+from schedlab_core.scheduling.parts.waiting import first_task
 from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 from schedlab_core.settings.trial import BasicParams
 
@@ -21,15 +21,14 @@ class Basic(Scheduler):
 
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
-        self._state = SchedulerState(opening, self.view, self._scorer, self._order())
+        self._state = BasicState(opening, self.view, self._scorer, self._order())
         self._decide = decide_window.bind(self._state).run
 
     def why_waiting(self, task: int) -> Obstacle:
         obstacle = super().why_waiting(task)
         if obstacle.reason != BLOCKED:
             return obstacle
-        rewind(self._state.waiting)
-        ahead = int(next_task(self._state.waiting))
+        ahead = int(first_task(self._state.waiting))
         if ahead == task or self.opening.scheduling.backfill == "greedy":
             return Obstacle(REFUSED)
         return Obstacle(BLOCKED, ahead)

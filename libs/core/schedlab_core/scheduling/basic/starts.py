@@ -1,70 +1,69 @@
-"""What `basic` records of a task when it starts, and when it stops."""
+"""Planning and starting a task, and what `basic` records when it starts and when it stops."""
 
 from schedlab_core.compiled import fire, inline_kernel, kernel
-from schedlab_core.compiled.forest import insert, remove
-from schedlab_core.records import Record
-from schedlab_core.scheduling.basic.claimants import relist
-from schedlab_core.scheduling.basic.claims import count_borrower
-from schedlab_core.scheduling.basic.state import EASY, NO_PREEMPTION, RECLAIM, SchedulerState
-from schedlab_core.scheduling.parts.placement import estimated_end, start_as_planned
-from schedlab_core.scheduling.parts.quotas import borrowed, named
+from schedlab_core.model.fit import total_room
+from schedlab_core.records import NONE
+from schedlab_core.scheduling.basic.reclaim import note_start, note_stop
+from schedlab_core.scheduling.basic.running import add_task, remove_task
+from schedlab_core.scheduling.basic.state import EASY, NO_PREEMPTION, RECLAIM, BasicState
+from schedlab_core.scheduling.parts.placement import estimated_end, plan, start_as_planned
+from schedlab_core.scheduling.parts.placer import may_fit, note_no_room
 from schedlab_core.scheduling.parts.reservation import add_running, drop_running
-from schedlab_core.scheduling.parts.waiting import leave
+from schedlab_core.scheduling.parts.waiting import leave, pass_over, set_rank
+
+PLANNED, NO_ROOM, DECLINED = range(3)
 
 
 @kernel
-def start(state: SchedulerState, number: int, evicted: bool) -> None:
-    """Start a task that stands in line, as planned. `evicted`: whether it had victims."""
-    cluster, task = state.cluster, state.tasks.rows[number]
-    request = cluster.requests[task["request"]]
-    if state.backfill == EASY:
-        add_running(state.future, number, estimated_end(state.view, number))
-    if state.preemption != NO_PREEMPTION:
-        insert(state.by_start, state.levels[task["request"]], number, state.view.now, 0)
-        if state.evicts_at_max:
-            insert(state.by_queue, request["queue"], number, state.levels[task["request"]], 0)
-        if state.preemption == RECLAIM:
-            _protect(state, task, evicted)
-    start_as_planned(state.view, number)
-    _rank_queue(state, request["queue"])
-    stop_waiting(state, number)
-
-
-@kernel
-def _protect(state: SchedulerState, task: Record, evicted: bool) -> None:
-    request = state.cluster.requests[task["request"]]
-    within = named(state.cluster, request) != 0 and borrowed(state.cluster, request, True) == 0
-    task["guaranteed"], task["evicted"] = within, evicted
-    if not within:
-        count_borrower(state.claims, request["queue"], 1)
+def try_plan(state: BasicState, number: int) -> int:
+    placer, request = state.placer, state.tasks.rows[number]["request"]
+    if not may_fit(placer, request):
+        return NO_ROOM
+    if plan(state.view, number):
+        return PLANNED
+    if state.may_decline and total_room(state.cluster, state.cluster.requests[request], 1):
+        return DECLINED
+    note_no_room(placer, request)
+    return NO_ROOM
 
 
 @inline_kernel
-def stop_waiting(state: SchedulerState, number: int) -> None:
-    leave(state.waiting, number)
-    if state.lists_claimants:
-        relist(state.claimants, state.tasks.rows[number]["request"])
+def pass_unplanned(state: BasicState, outcome: int) -> None:
+    """Skip the tasks like the one just met, unless a policy that looks at each declined it."""
+    if outcome != DECLINED or not state.per_task:
+        pass_over(state.waiting, NONE)
 
 
 @kernel
-def forget(state: SchedulerState, number: int) -> None:
-    """Strike a task that no longer runs from the records of those that do."""
-    task = state.tasks.rows[number]
-    request = state.cluster.requests[task["request"]]
+def start(state: BasicState, number: int, evicted: bool) -> None:
+    """Start the task that the walk has just met, as planned. `evicted`: whether it had victims."""
     if state.backfill == EASY:
-        drop_running(state.future, number)
+        add_running(state.reservation, number, estimated_end(state.view, number))
     if state.preemption != NO_PREEMPTION:
-        remove(state.by_start, state.levels[task["request"]], number)
-        if state.evicts_at_max:
-            remove(state.by_queue, request["queue"], number)
-        if state.preemption == RECLAIM and not task["guaranteed"]:
-            count_borrower(state.claims, request["queue"], -1)
-    _rank_queue(state, request["queue"])
+        add_task(state.running, number, state.view.now)
+        if state.preemption == RECLAIM:
+            note_start(state.reclaim, number, evicted)
+    start_as_planned(state.view, number)
+    leave(state.waiting)
+    _rank_queue(state, number)
 
 
 @kernel
-def _rank_queue(state: SchedulerState, queue: int) -> None:
+def forget(state: BasicState, number: int) -> None:
+    """Remove a task that no longer runs from the records of those that do."""
+    if state.backfill == EASY:
+        drop_running(state.reservation, number)
+    if state.preemption != NO_PREEMPTION:
+        remove_task(state.running, number)
+        if state.preemption == RECLAIM:
+            note_stop(state.reclaim, number)
+    _rank_queue(state, number)
+
+
+@inline_kernel
+def _rank_queue(state: BasicState, number: int) -> None:
     if state.ranks_queues:
+        queue = state.cluster.requests[state.tasks.rows[number]["request"]]["queue"]
         state.ranking.queue = queue
         fire(state.find_rank)
-        state.waiting.ranks[queue] = state.ranking.rank
+        set_rank(state.waiting, queue, state.ranking.rank)

@@ -1,7 +1,11 @@
 """The scheduler's mirror of the cluster, and the choice of a node for one worker.
 
 Two logs keep this cheap. Only a node that was freed can newly fit a request, and under a local
-policy only a node that changed needs a new score.
+policy only a node that changed needs a new score. Both facts are kept by shape.
+
+Invariants:
+- A shape has room for at most `most` workers, apart from the nodes freed after its entry `seen`.
+- A slot's scores are right for its shape, apart from the nodes changed after its entry `seen`.
 """
 
 import numpy as np
@@ -21,6 +25,7 @@ from schedlab_core.model.cluster import SLOW, Cluster, hold
 from schedlab_core.model.fit import fits, pick_devices, room, total_room
 from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
+from schedlab_core.scheduling.parts.shapes import FIELDS, SHAPE, classify
 
 BLOCK_BITS = 6
 """Cached scores are searched in blocks of 64 nodes."""
@@ -28,7 +33,7 @@ CACHED_SCORES, CACHED_REQUESTS = 8_000_000, 4096
 SHORTEST_LOG = 16
 
 ROOM = record("most seen")  # at most this many workers fit, as of this entry in the freed log
-SLOT = record("request seen")  # whose scores it holds, as of this entry in the change log
+SLOT = record("shape seen")  # whose scores it holds, as of this entry in the change log
 
 
 class Placer(Struct):
@@ -40,7 +45,8 @@ class Placer(Struct):
 
     freed_log: Ints = array()  # a ring, whose length is a power of two
     freed: int = integer()
-    rooms: Records = array(ROOM)  # by request
+    shapes: Ints = array()  # by request
+    rooms: Records = array(ROOM)  # by shape
 
     change_log: Ints = array()  # a ring like that
     changed: int = integer()
@@ -56,20 +62,20 @@ class Placer(Struct):
 
     def __init__(self, choice: Choice, scorer: Scorer) -> None:
         cluster = choice.cluster
-        nodes, requests = len(cluster.nodes), len(cluster.requests)
+        shapes = classify(cluster.requests, FIELDS if scorer.reads_whole_request else SHAPE)
+        nodes, count = len(cluster.nodes), int(shapes.max(initial=NONE)) + 1
         ring = max(1 << nodes.bit_length(), SHORTEST_LOG)
-        slots = (
-            min(requests, max(CACHED_SCORES // nodes, 1), CACHED_REQUESTS) if scorer.local else 0
-        )
+        slots = min(count, max(CACHED_SCORES // nodes, 1), CACHED_REQUESTS) if scorer.local else 0
         blocks = ((nodes - 1) >> BLOCK_BITS) + 1
-        rooms = np.zeros(requests, ROOM)
-        rooms["most"] = cluster.requests["workers"]
+        rooms = np.zeros(count, ROOM)
+        rooms["most"][shapes] = cluster.requests["workers"]
         super().__init__(
             cluster=cluster,
             choice=choice,
             policy=scorer.hook,
             picks_device=int(scorer.picks_device),
             freed_log=np.empty(ring, np.int64),
+            shapes=shapes,
             rooms=rooms,
             change_log=np.empty(ring, np.int64),
             last_change=np.zeros(nodes, np.int64),
@@ -110,7 +116,7 @@ def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
 @kernel
 def may_fit(placer: Placer, number: int) -> bool:
     """False if the request cannot fit. True for a gang means that it does."""
-    cluster, known = placer.cluster, placer.rooms[number]
+    cluster, known = placer.cluster, placer.rooms[placer.shapes[number]]
     request = cluster.requests[number]
     workers = request["workers"]
     if placer.freed - known["seen"] > len(placer.freed_log):
@@ -129,6 +135,12 @@ def may_fit(placer: Placer, number: int) -> bool:
         known["most"] = total_room(cluster, request, workers)
     enough: bool = known["most"] >= workers
     return enough
+
+
+@inline_kernel
+def note_no_room(placer: Placer, number: int) -> None:
+    """Record that no node fits a request for which `may_fit` has just held."""
+    placer.rooms[placer.shapes[number]]["most"] = 0
 
 
 @kernel
@@ -200,14 +212,15 @@ def _first_highest(scores: Floats, start: int, stop: int) -> int:
 
 @kernel
 def _best_cached(placer: Placer, request: Record) -> int:
-    slot = placer.choice.request % len(placer.slots)
+    shape = placer.shapes[placer.choice.request]
+    slot = shape % len(placer.slots)
     owner = placer.slots[slot]
     behind = placer.changed - owner["seen"]
-    if owner["request"] != placer.choice.request or 2 * behind > len(placer.cluster.nodes):
+    if owner["shape"] != shape or 2 * behind > len(placer.cluster.nodes):
         _score_all(placer, slot, request)
     else:
         _score_changed(placer, slot, request)
-    owner["request"], owner["seen"] = placer.choice.request, placer.changed
+    owner["shape"], owner["seen"] = shape, placer.changed
     block = _first_highest(placer.block_scores[slot], 0, placer.block_scores.shape[1])
     return NONE if block == NONE or placer.failed else placer.block_nodes[slot, block]
 

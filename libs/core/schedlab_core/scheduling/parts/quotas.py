@@ -10,7 +10,6 @@ from schedlab_core.records import NONE, Record
 RESOURCE_NAMES = ("cpu", "memory", "disk", "gpu")
 RESOURCES = len(RESOURCE_NAMES)
 CPU, MEMORY, DISK, GPU = (1 << place for place in range(RESOURCES))
-ALL = CPU | MEMORY | DISK | GPU
 
 
 @inline_kernel
@@ -20,7 +19,7 @@ def _set_of(cpu: bool, memory: bool, disk: bool, gpu: bool) -> int:
 
 @kernel
 def asked(request: Record, resource: int) -> int:
-    """By one worker."""
+    """How much of the resource one worker asks for."""
     amount: int = request["gpus"] * request["gpu_share"]
     if resource == CPU:
         amount = request["cpu"]
@@ -32,17 +31,15 @@ def asked(request: Record, resource: int) -> int:
 
 
 @kernel
-def unused_min(cluster: Cluster, number: int, resource: int) -> int:
-    """What is left of a queue's minimum of a resource that it names; negative if it is beyond."""
+def below_min(cluster: Cluster, number: int) -> int:
+    """The resources in which a queue has some of its minimum left."""
     queue, usage = cluster.queues[number], cluster.usage[number]
-    left: int = queue["min_gpu"] - usage["gpu"]
-    if resource == CPU:
-        left = queue["min_cpu"] - usage["cpu"]
-    elif resource == MEMORY:
-        left = queue["min_memory"] - usage["memory"]
-    elif resource == DISK:
-        left = queue["min_disk"] - usage["disk"]
-    return left
+    return _set_of(
+        usage["cpu"] < queue["min_cpu"],
+        usage["memory"] < queue["min_memory"],
+        usage["disk"] < queue["min_disk"],
+        usage["gpu"] < queue["min_gpu"],
+    )
 
 
 @kernel

@@ -13,8 +13,6 @@ TASK = record(
     " workers"  # how many it has or is planned with; as it asks, unless it is resized
     " first_worker"  # its first row among the workers
     " window"  # in which it was last submitted
-    " guaranteed"  # under `reclaim`: it last started within its queue's minimum
-    " evicted"  # and whether that start had victims
 )
 WORKER = record("node devices")
 

@@ -37,7 +37,7 @@ class Victims(Struct):
 
 @kernel
 def begin(victims: Victims, number: int, borrowed: int) -> None:
-    """For a request that does not fit, or is over its queue's maximum."""
+    """Begin a search for a request that does not fit, or is over its queue's maximum."""
     cluster = victims.cluster
     request = cluster.requests[number]
     victims.request, victims.borrowed, victims.count = number, borrowed, 0
@@ -65,7 +65,7 @@ def take(victims: Victims, number: int) -> None:
 
 @kernel
 def put_back(victims: Victims, keep: int) -> None:
-    """All but the first `keep`."""
+    """Put back all victims but the first `keep`."""
     while victims.count > keep:
         victims.count -= 1
         _shift(victims, victims.chosen[victims.count], 1)

@@ -1,0 +1,213 @@
+"""Whether the policy would place every task of a group in the way of EASY's reservation.
+
+If a policy is monotone in the resources in which the group's tasks differ, each task's score for a
+node lies between those of the group's least and most. That tells which nodes could be chosen.
+Without such a promise, any node that fits could be.
+
+Invariant while a gang is followed: the first `placed` of `workers` are on the cluster and on the
+reservation's, as workers of the least request. Any task of the group either puts its first workers
+there too, or takes the reserved room.
+"""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, fire, integer, kernel, nested
+from schedlab_core.model.cluster import hold
+from schedlab_core.model.fit import devices_taken, fits, pick_devices, room
+from schedlab_core.policies.base import REFUSAL, Scorer
+from schedlab_core.records import NONE, Record, Records, record
+from schedlab_core.scheduling.parts.placer import Placer
+from schedlab_core.scheduling.parts.quotas import CPU, DISK, MEMORY, RESOURCE_NAMES
+from schedlab_core.scheduling.parts.reservation import Reservation, has_room, shift_worker
+from schedlab_core.scheduling.parts.tasks import WORKER
+from schedlab_core.units import MILLI
+
+OPTION = record(
+    "node workers"  # how many are placed there
+    " wish",  # the device that the policy picks for a share, or NONE
+    "low"  # no task scores the node lower; REFUSAL if some may not fit
+    " high",  # and none higher; REFUSAL if none fits
+)
+_FOLLOWED_WORKERS = 1024
+_NOWHERE, _SEVERAL = -1, -2
+
+
+class Forecast(Struct):
+    placer: Placer = nested(Placer)
+    reservation: Reservation = nested(Reservation)
+    enabled: int = integer()
+    monotone_in: int = integer()  # a set of resources
+
+    least: int = integer()  # requests
+    most: int = integer()
+    scored: int = integer()  # whether their scores bound all between
+    options: Records = array(OPTION)  # the first `count` are the nodes that `least` fits
+    count: int = integer()
+    workers: Records = array(WORKER)
+    placed: int = integer()
+
+    def __init__(
+        self, placer: Placer, reservation: Reservation, scorer: Scorer, *, used: bool
+    ) -> None:
+        nodes = len(placer.cluster.nodes)
+        # A forecast looks at every node. With few shapes, cached scores are quicker.
+        pays = len(placer.rooms) > nodes // 2
+        # A plugin in Python may count its calls, or draw random numbers.
+        must_be_asked = scorer.per_task and scorer.may_decline
+        super().__init__(
+            placer=placer,
+            reservation=reservation,
+            enabled=int(pays and not must_be_asked),
+            monotone_in=sum(1 << RESOURCE_NAMES.index(name) for name in scorer.monotone_in),
+            options=np.empty(nodes * used, OPTION),
+            workers=np.empty(_FOLLOWED_WORKERS * used, WORKER),
+        )
+
+
+@kernel
+def may_spare_reservation(forecast: Forecast, least_row: int, most_row: int) -> bool:
+    """False if no task between these two requests could be placed and leave the reserved room."""
+    cluster = forecast.placer.cluster
+    least, most = cluster.requests[least_row], cluster.requests[most_row]
+    if not forecast.enabled or not _take_the_same_devices(least, most):
+        return True
+    differ = CPU * (least["cpu"] != most["cpu"]) | DISK * (least["disk"] != most["disk"])
+    differ |= MEMORY * (least["memory"] != most["memory"])
+    cached = len(forecast.placer.slots) > 0  # not while `explain` watches the policy
+    promised = forecast.monotone_in != 0 and differ & ~forecast.monotone_in == 0
+    forecast.least, forecast.most, forecast.scored = least_row, most_row, int(cached and promised)
+    _list_options(forecast)
+    while True:
+        at = _harmless_option(forecast)
+        if at < 0 or forecast.placed + 1 == min(least["workers"], _FOLLOWED_WORKERS):
+            break
+        _place(forecast, at)
+    while forecast.placed:
+        forecast.placed -= 1
+        _shift(forecast, forecast.workers[forecast.placed], -1)
+    return at != _NOWHERE
+
+
+@kernel
+def _take_the_same_devices(least: Record, most: Record) -> bool:
+    same: bool = (
+        (least["gpus"] == most["gpus"])
+        & (least["gpu_share"] == most["gpu_share"])
+        & (least["model_set"] == most["model_set"])
+        & (least["label_set"] == most["label_set"])
+        & (least["spread"] == most["spread"])
+    )
+    return same
+
+
+@kernel
+def _list_options(forecast: Forecast) -> None:
+    cluster, count = forecast.placer.cluster, 0
+    for index in range(len(cluster.nodes)):
+        forecast.options[count]["node"], forecast.options[count]["workers"] = index, 0
+        count += fits(cluster, cluster.nodes[index], cluster.requests[forecast.least])
+    forecast.count = count
+    _score(forecast, 0, count, forecast.least)
+    _score(forecast, 0, count, forecast.most)
+
+
+@kernel
+def _score(forecast: Forecast, start: int, stop: int, row: int) -> None:
+    """Bound these options' scores. Call it for the least request, and then for the most."""
+    placer, choice = forecast.placer, forecast.placer.choice
+    cluster = placer.cluster
+    if forecast.scored:
+        choice.request, choice.count = row, stop - start
+        for at in range(start, stop):
+            choice.candidates[at - start] = forecast.options[at]["node"]
+        fire(placer.policy)
+    for at in range(start, stop):
+        option, score = forecast.options[at], choice.scores[at - start]
+        if not forecast.scored:
+            option["low"], option["high"], option["wish"] = REFUSAL, np.inf, NONE
+        elif row == forecast.least:
+            option["low"] = option["high"] = score
+            option["wish"] = choice.devices[at - start] if placer.picks_device else NONE
+        else:
+            all_fit = fits(cluster, cluster.nodes[option["node"]], cluster.requests[row])
+            option["low"] = min(option["low"], score) if all_fit else REFUSAL
+            option["high"] = max(option["high"], score)
+
+
+@kernel
+def _harmless_option(forecast: Forecast) -> int:
+    """The one option that the next worker could be given without taking the reserved room."""
+    options, leader, floor = forecast.options, NONE, REFUSAL
+    for at in range(forecast.count):
+        if options[at]["low"] > floor:
+            leader, floor = at, options[at]["low"]
+    found = _NOWHERE
+    for at in range(forecast.count):
+        if options[at]["high"] > floor or (options[at]["high"] == floor and at <= leader):
+            ways = _harmless_ways(forecast, options[at])
+            if ways > 1 or (ways and found != _NOWHERE):
+                return _SEVERAL
+            if ways:
+                found = at
+    return found
+
+
+@kernel
+def _harmless_ways(forecast: Forecast, option: Record) -> int:
+    """0 or 1, or 2 if there is a way but the policy's choice of device is unknown."""
+    cluster, index = forecast.placer.cluster, option["node"]
+    request, node = cluster.requests[forecast.least], cluster.nodes[index]
+    shared = request["gpu_share"] < MILLI and devices_taken(cluster, node, request) > 0
+    if forecast.scored or not (shared and forecast.placer.picks_device):
+        return int(_spares(forecast, index, pick_devices(cluster, index, request, option["wish"])))
+    for device in range(node["gpus"]):
+        if cluster.shares[index, device] >= request["gpu_share"] and _spares(
+            forecast, index, 1 << device
+        ):
+            return 2
+    return 0
+
+
+@kernel
+def _spares(forecast: Forecast, index: int, devices: int) -> bool:
+    reservation, request = forecast.reservation, forecast.placer.cluster.requests[forecast.least]
+    if room(reservation.cluster, index, reservation.cluster.requests[reservation.request]) == 0:
+        return True
+    shift_worker(reservation, index, request, devices, 1)
+    spared = has_room(reservation)
+    shift_worker(reservation, index, request, devices, -1)
+    return spared
+
+
+@kernel
+def _place(forecast: Forecast, at: int) -> None:
+    """Put a worker on this option's node, and score that node again."""
+    cluster, option = forecast.placer.cluster, forecast.options[at]
+    least, most = cluster.requests[forecast.least], cluster.requests[forecast.most]
+    index, worker = option["node"], forecast.workers[forecast.placed]
+    worker["node"], worker["devices"] = index, pick_devices(cluster, index, least, option["wish"])
+    _shift(forecast, worker, 1)
+    forecast.placed += 1
+    option["workers"] += 1
+    if least["spread"] or not fits(cluster, cluster.nodes[index], least):
+        option["low"] = option["high"] = REFUSAL
+        return
+    _score(forecast, at, at + 1, forecast.least)
+    _exchange(forecast, option, least, most)
+    _score(forecast, at, at + 1, forecast.most)
+    _exchange(forecast, option, most, least)
+
+
+@kernel
+def _exchange(forecast: Forecast, option: Record, old: Record, new: Record) -> None:
+    """Make the option's workers those of another request, on the same devices."""
+    hold(forecast.placer.cluster, option["node"], old, 0, -option["workers"])
+    hold(forecast.placer.cluster, option["node"], new, 0, option["workers"])
+
+
+@kernel
+def _shift(forecast: Forecast, worker: Record, sign: int) -> None:
+    cluster = forecast.placer.cluster
+    request = cluster.requests[forecast.least]
+    hold(cluster, worker["node"], request, worker["devices"], sign)
+    shift_worker(forecast.reservation, worker["node"], request, worker["devices"], sign)
