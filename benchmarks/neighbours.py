@@ -27,7 +27,7 @@ def run(options: Options) -> None:
     long_pass, tasks = neighbours.one_long_pass()
     distinct, requests = neighbours.many_requests()
     heavy: dict[str, tuple[dict[str, Any], str | None]] = {
-        "one long pass under priority preemption": (long_pass, tasks),
+        "one long pass of kcss": (long_pass, tasks),
         "kcss on 60,000 nodes, with gangs of 400,000": (neighbours.huge_gangs(), None),
         "200,000 distinct requests, tried by the simulator": (distinct, requests),
         "a plugin that sleeps 50 ms a call": (small_experiment(["sleepy"], 5000, seeds=20), None),

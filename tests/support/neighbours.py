@@ -11,18 +11,14 @@ SLEEPY_PLUGIN = Path(__file__).with_name("sleepy_policy.py")
 
 
 def one_long_pass(waiting=30_000):
-    """An experiment and its tasks. After some quick windows, one pass seeks victims for all."""
-    rows = ["task,submit_s,duration_s,cpu,memory_mib,priority"]
-    rows += [f"early-{row},{10 * row},1,1,1,0" for row in range(50)]
-    rows += [f"low-{row},1000,100000,1,1,0" for row in range(100 * 63)]
-    rows += [f"held-{row},999,100000,1,1,9" for row in range(100)]
-    rows += [f"whole-{row},2000,10,64,{1 + row},5" for row in range(waiting)]
+    """An experiment and its tasks. After some quick windows, one pass scores all nodes for each."""
+    rows = ["task,submit_s,duration_s,cpu,memory_mib"]
+    rows += [f"early-{row},{10 * row},1,1,1" for row in range(50)]
+    rows += [f"late-{row},2000,10,1,{1 + row}" for row in range(waiting)]
     experiment = {
-        "cluster": {"pools": [{"count": 100, "cpu": 64, "memory_mib": 65536}]},
+        "cluster": {"pools": [{"count": 10_000, "cpu": 64, "memory_mib": 65536}]},
         "workload": {"file": "tasks.csv"},
-        "scheduling": {"order": "priority", "preemption": "priority", "backfill": "greedy"},
-        "model": {"max_time_s": 3000},
-        "policies": ["lrp"],
+        "policies": ["kcss"],
     }
     return experiment, "\n".join([*rows, ""])
 

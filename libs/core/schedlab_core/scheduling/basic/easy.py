@@ -30,9 +30,10 @@ from schedlab_core.scheduling.parts.waiting import (
 def backfill(state: BasicState, first: int) -> bool:
     """Walk on behind the first task, which has this request. Returns whether a task started."""
     waiting, reclaims = state.waiting, state.preemption == RECLAIM
-    look_at(waiting, waiting.root)
-    if not reclaims and not group_may_fit(state):
-        return False
+    if state.has_max and not reclaims:  # if nothing fits, it is no matter who is held back
+        look_at(waiting, waiting.root)
+        if not group_may_fit(state):
+            return False
     while not state.placer.failed and next_group(waiting):
         if not _may_matter(state, first) and not (reclaims and group_may_claim(state)):
             continue
@@ -43,7 +44,7 @@ def backfill(state: BasicState, first: int) -> bool:
         if reclaims and start_by_claim(state, number):
             return True
         if is_held(state, request["queue"]) or not within_max(state.cluster, request):
-            hold_back(state, request)
+            hold_back(state, state.tasks.rows[number]["request"])
         elif _start_if_harmless(state, number, first):
             return True
     return False
@@ -51,13 +52,13 @@ def backfill(state: BasicState, first: int) -> bool:
 
 @kernel
 def _start_if_harmless(state: BasicState, number: int, first: int) -> bool:
-    request = state.cluster.requests[state.tasks.rows[number]["request"]]
-    if not _leaves_quota(state, request, first):
-        pass_over(state.waiting, NONE)
+    request = state.tasks.rows[number]["request"]
+    if not _leaves_quota(state, state.cluster.requests[request], first):
+        pass_over(state.waiting, request, NONE)
         return False
     outcome = try_plan(state, number)
     if outcome != PLANNED:
-        pass_unplanned(state, outcome)
+        pass_unplanned(state, request, outcome)
         return False
     reservation = state.reservation
     if _outlasts_reservation(state, estimated_end(state.view, number), first):
@@ -66,7 +67,7 @@ def _start_if_harmless(state: BasicState, number: int, first: int) -> bool:
         shift_task(reservation, number, -1)
         if not harmless:
             if not state.per_task:  # tasks like it would go to the same place
-                pass_over(state.waiting, reservation.time - state.view.now)
+                pass_over(state.waiting, request, reservation.time - state.view.now)
             return False
     start(state, number, False)
     return True

@@ -1,7 +1,7 @@
 """Unless backfill is greedy, a task over its queue's maximum holds back the rest of that queue."""
 
 from schedlab_core.compiled import inline_kernel, kernel
-from schedlab_core.records import NONE, Record
+from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.parts.quotas import over_max
 from schedlab_core.scheduling.parts.waiting import pass_over
@@ -15,10 +15,10 @@ def is_held(state: BasicState, queue: int) -> bool:
 
 
 @kernel
-def hold_back(state: BasicState, request: Record) -> None:
-    """Pass the task just met, which is over its queue's maximum or behind one that is."""
-    queue = request["queue"]
-    if not is_held(state, queue):
-        state.held_in[queue] = state.waiting.walk
-        state.claims.queues[queue]["over_max"] = over_max(state.cluster, request)
-    pass_over(state.waiting, NONE)
+def hold_back(state: BasicState, number: int) -> None:
+    """Pass a task with this request, which is over its queue's maximum or behind one that is."""
+    request = state.cluster.requests[number]
+    if not is_held(state, request["queue"]):
+        state.held_in[request["queue"]] = state.waiting.walk
+        state.claims.queues[request["queue"]]["over_max"] = over_max(state.cluster, request)
+    pass_over(state.waiting, number, NONE)

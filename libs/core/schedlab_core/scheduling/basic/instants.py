@@ -45,6 +45,7 @@ def _line_up(state: BasicState, number: int) -> None:
         state.placer.failed = fire(state.find_key) != 0
     task = state.tasks.rows[number]
     join(state.waiting, number, task["request"], task["setup"] + task["estimate"])
+    state.joined, state.newcomer = state.joined + 1, number
 
 
 @kernel

@@ -5,7 +5,7 @@ earlier task, and any other start begins a new one. So within a walk the cluster
 rules only tighten, and a group that was skipped would be skipped again.
 """
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.fit import FITS, why_not, within_max
 from schedlab_core.protocol.reasons import BLOCKED, REFUSED
 from schedlab_core.records import NONE
@@ -35,6 +35,7 @@ from schedlab_core.scheduling.parts.waiting import (
     only_queue,
     open_group,
     rewind,
+    stay,
 )
 
 WALK_ON, WALK_AGAIN, FAILED = range(3)
@@ -42,22 +43,35 @@ WALK_ON, WALK_AGAIN, FAILED = range(3)
 
 @kernel
 def make_pass(state: BasicState) -> None:
-    again = True
-    while again and state.waiting.count:
-        rewind(state.waiting)
+    waiting, again = state.waiting, True
+    group = _group_to_walk(state)
+    while again and waiting.count:
+        rewind(waiting, group)
         if state.preemption == RECLAIM:
             begin_walk(state.claims)
         again = _walk_greedily(state) if state.backfill == GREEDY else _walk_in_order(state)
-    if state.rejects and state.waiting.count:
+        group = waiting.root
+    if state.rejects and waiting.count:
         _reject_waiting(state)
-    end_walk(state.waiting)
+    end_walk(waiting)
+    state.passed_at, state.joined = state.placer.freed, 0
+
+
+@inline_kernel
+def _group_to_walk(state: BasicState) -> int:
+    """A greedy pass leaves nothing that could start, until something is freed or claims change."""
+    settled = state.backfill == GREEDY and state.preemption != RECLAIM and not state.may_decline
+    if settled and state.joined == 1 and state.passed_at == state.placer.freed:
+        leaf: int = state.waiting.leaves[state.newcomer]
+        return leaf
+    return state.waiting.root
 
 
 @kernel
 def _try_start(state: BasicState, number: int) -> int:
-    """Start the task just met, which no other holds back, if it fits or may evict."""
-    outcome = NO_ROOM
-    if within_max(state.cluster, state.cluster.requests[state.tasks.rows[number]["request"]]):
+    """Start the current group's first task, which no other holds back, if it fits or may evict."""
+    outcome, request = NO_ROOM, state.tasks.rows[number]["request"]
+    if within_max(state.cluster, state.cluster.requests[request]):
         outcome = try_plan(state, number)
     if outcome == PLANNED:
         start(state, number, False)
@@ -65,7 +79,7 @@ def _try_start(state: BasicState, number: int) -> int:
         return WALK_AGAIN if state.preemption == RECLAIM else WALK_ON
     if outcome == NO_ROOM and start_by_evicting(state, number):
         return WALK_AGAIN
-    pass_unplanned(state, outcome)
+    pass_unplanned(state, request, outcome)
     return FAILED
 
 
@@ -97,24 +111,27 @@ def _walk_in_order(state: BasicState) -> bool:
     """Start tasks up to the first that cannot start. Returns whether to walk again."""
     waiting, reclaims = state.waiting, state.preemption == RECLAIM
     while not state.placer.failed and next_group(waiting):
-        held = is_held(state, waiting.groups[waiting.group]["queue"])
-        if held and only_queue(waiting) != NONE and not (reclaims and group_may_claim(state)):
+        group = waiting.groups[waiting.group]
+        if is_held(state, group["queue"]):
+            if only_queue(waiting) == NONE or (reclaims and group_may_claim(state)):
+                number = open_group(waiting)
+                if number != NONE:
+                    if start_by_claim(state, number):
+                        return True
+                    hold_back(state, state.tasks.rows[number]["request"])
             continue
-        number = open_group(waiting)
-        if number == NONE:
+        # A group can stay shut, unless a policy may decline its first task and take one like it.
+        if state.per_task and open_group(waiting) == NONE:
             continue
-        request = state.cluster.requests[state.tasks.rows[number]["request"]]
-        if held:
-            if start_by_claim(state, number):
-                return True
-            hold_back(state, request)
-            continue
-        step = _try_start(state, number)
+        request = state.tasks.rows[group["head"]]["request"]
+        step = _try_start(state, group["head"])
         if step == WALK_AGAIN:
             return True
         if step == FAILED:
-            if within_max(state.cluster, request):
-                return _walk_behind(state, state.tasks.rows[number]["request"])
+            if group["bit"]:
+                stay(waiting)
+            if within_max(state.cluster, state.cluster.requests[request]):
+                return _walk_behind(state, request)
             hold_back(state, request)
     return False
 
@@ -140,7 +157,7 @@ def _walk_behind(state: BasicState, first: int) -> bool:
 @kernel
 def _reject_waiting(state: BasicState) -> None:
     cluster, waiting = state.cluster, state.waiting
-    rewind(waiting)
+    rewind(waiting, waiting.root)
     while next_group(waiting):
         number = open_group(waiting)
         if number == NONE:

@@ -28,15 +28,15 @@ def try_plan(state: BasicState, number: int) -> int:
 
 
 @inline_kernel
-def pass_unplanned(state: BasicState, outcome: int) -> None:
-    """Skip the tasks like the one just met, unless a policy that looks at each declined it."""
+def pass_unplanned(state: BasicState, request: int, outcome: int) -> None:
+    """Skip the tasks like one that has no plan, unless a policy that looks at each declined it."""
     if outcome != DECLINED or not state.per_task:
-        pass_over(state.waiting, NONE)
+        pass_over(state.waiting, request, NONE)
 
 
 @kernel
 def start(state: BasicState, number: int, evicted: bool) -> None:
-    """Start the task that the walk has just met, as planned. `evicted`: whether it had victims."""
+    """Start a task of the current group, as planned. `evicted`: whether it had victims."""
     if state.backfill == EASY:
         add_running(state.reservation, number, estimated_end(state.view, number))
     if state.preemption != NO_PREEMPTION:
@@ -44,7 +44,7 @@ def start(state: BasicState, number: int, evicted: bool) -> None:
         if state.preemption == RECLAIM:
             note_start(state.reclaim, number, evicted)
     start_as_planned(state.view, number)
-    leave(state.waiting)
+    leave(state.waiting, number)
     _rank_queue(state, number)
 
 

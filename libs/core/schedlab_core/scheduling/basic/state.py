@@ -52,6 +52,9 @@ class BasicState(Struct):
     refresh_keys: Hook = nested(Hook)
     ranks_queues: int = integer()
     find_rank: Hook = nested(Hook)
+    passed_at: int = integer()  # the length of the log of freed nodes at the last pass
+    joined: int = integer()  # tasks, since then
+    newcomer: int = integer()  # the last of them
     held_in: Ints = array()  # by queue: the last walk in which its maximum held it back
 
     reservation: Reservation = nested(Reservation)

@@ -62,11 +62,9 @@ class _Keys:
         known[number] = key = self._ask(number, self._view.now)
         if self._labels:
             try:
-                moved = self._labels.add((key, number))
+                self._labels.add((key, number))
             except TypeError as error:
                 raise self._unlike(error, number) from None
-            if moved:
-                ranking.rekeyed = 1
         elif type(key) is float:
             self._integers[number] = _in_same_order(key)
         else:

@@ -157,7 +157,7 @@ def _submit(view: View, event: Record) -> bool:
     task = tasks.rows[number]
     least = min(event["request"], event["setup"], event["estimate"], event["bound"] - 1)
     most = max(event["setup"], event["estimate"], event["bound"])
-    if least < 0 or most > NEVER or event["request"] >= len(view.cluster.requests):
+    if least < 0 or most > NEVER or event["request"] >= len(view.refused):
         return False
     request = view.cluster.requests[event["request"]]
     most_workers = max(request["workers"], request["max_workers"])

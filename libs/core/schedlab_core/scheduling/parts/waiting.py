@@ -4,7 +4,7 @@ Waiting tasks are the leaves of a crit-bit tree over their codes, so a subtree i
 with similar requests. A group knows its first task in the queue's order, and the least and the
 most that its tasks ask for. If even the least cannot start, a walk skips the group:
 
-    rewind(waiting)
+    rewind(waiting, waiting.root)
     while next_group(waiting):
         if ...:  # a task between `waiting.least` and `waiting.most` might start
             task = open_group(waiting)  # NONE unless the group is one task
@@ -12,7 +12,7 @@ most that its tasks ask for. If even the least cannot start, a walk skips the gr
 Invariants:
 - A group's `head`, `length`, `kind` and bounds are exactly those of the tasks below it.
 - During a walk, each task that has been neither met nor skipped is below exactly one of `coming`
-  and the groups in `heap`. Only the task that was met last may leave, and none may join.
+  and the groups in `heap`. Only a task of the current group may leave, and none may join.
 - Tasks go by their queue's rank, then their key, then their number. Keys are read in place: call
   `resort` after a change that alters the order of waiting tasks.
 """
@@ -64,6 +64,7 @@ class Waiting(Struct):
     queue_shift: int = integer()
 
     groups: Records = array(GROUP)
+    leaves: Ints = array()  # by task: the group that holds it alone
     columns: Ints = array()  # the fields of a request that are bounded
     bounds: Ints = array(ndim=2)  # [group]: the least of each, then the most of each
     root: int = integer()
@@ -71,6 +72,7 @@ class Waiting(Struct):
     used: int = integer()  # groups from this one on have never been used
     unused: int = integer()  # the first of those that were, and are free again
 
+    visits: int = integer()  # to groups, by all walks: a measure of their cost
     walk: int = integer()  # counts them
     coming: int = integer()  # a group that precedes all in the heap, or NONE
     heap: Ints = array()
@@ -104,6 +106,7 @@ class Waiting(Struct):
             length_mask=codes.length_mask,
             queue_shift=codes.queue_shift,
             groups=np.empty(2 * tasks, GROUP),
+            leaves=np.empty(tasks, np.int64),
             columns=np.array([FIELDS.index(name) for name in bounded], np.int64),
             bounds=np.empty((2 * tasks, 2 * len(bounded)), np.int64),
             root=NONE,
@@ -131,7 +134,7 @@ def join(waiting: Waiting, task: int, request: int, length: int) -> None:
     groups, code = waiting.groups, waiting.codes[request] | task
     if waiting.length_mask:
         code |= length_code(length, waiting.length_mask)
-    leaf = _new_group(waiting)
+    leaf = waiting.leaves[task] = _new_group(waiting)
     group, width = groups[leaf], len(waiting.columns)
     group["head"], group["queue"] = task, waiting.cluster.requests[request]["queue"]
     group["left"] = group["right"] = group["parent"] = NONE
@@ -188,15 +191,17 @@ def _fork(waiting: Waiting, sibling: int, leaf: int) -> None:
 
 
 @kernel
-def leave(waiting: Waiting) -> None:
-    """Take out the task that the walk has just met."""
-    groups, leaf = waiting.groups, waiting.group
-    task, fork = groups[leaf]["head"], groups[leaf]["parent"]
+def leave(waiting: Waiting, task: int) -> None:
+    """Take out a task of the current group. If that had others, the walk returns to the root."""
+    groups, leaf = waiting.groups, waiting.leaves[task]
+    fork = groups[leaf]["parent"]
     waiting.count -= 1
     if fork == NONE:
         clear(waiting)
         return
     _replace(waiting, fork, groups[fork]["left"] + groups[fork]["right"] - leaf)
+    if leaf != waiting.group:
+        waiting.coming, waiting.heap_size = waiting.root, 0
     number = groups[fork]["parent"]
     while number != NONE and _gather_bounds(waiting, number):
         number = groups[number]["parent"]
@@ -302,9 +307,10 @@ def first_task(waiting: Waiting) -> int:
 
 
 @inline_kernel
-def rewind(waiting: Waiting) -> None:
+def rewind(waiting: Waiting, group: int) -> None:
+    """Begin a walk along this group's tasks."""
     waiting.walk += 1
-    waiting.coming, waiting.heap_size = waiting.root, 0
+    waiting.coming, waiting.heap_size = group, 0
 
 
 @inline_kernel
@@ -329,6 +335,7 @@ def next_group(waiting: Waiting) -> bool:
             break
         if group["length"] <= passed["longest"]:
             break
+    waiting.visits += 1
     look_at(waiting, number)
     return True
 
@@ -389,7 +396,13 @@ def _sift_down(waiting: Waiting, at: int, number: int) -> None:
 
 
 @inline_kernel
-def pass_over(waiting: Waiting, longest: int) -> None:
-    """Of the tasks like the one just met, meet only those no longer than this: none for NONE."""
-    passed = waiting.passed[waiting.groups[waiting.group]["kind"]]
+def stay(waiting: Waiting) -> None:
+    """Let the current group come again, unopened."""
+    waiting.coming = waiting.group
+
+
+@inline_kernel
+def pass_over(waiting: Waiting, request: int, longest: int) -> None:
+    """Of the tasks like this request, meet only those no longer than this: none for NONE."""
+    passed = waiting.passed[waiting.kinds[request]]
     passed["walk"], passed["longest"] = waiting.walk, longest
