@@ -159,8 +159,11 @@ def test_few_labels_move_even_if_each_key_goes_into_the_last_gap():
     count = 4000
     integers = np.zeros(count, np.int64)
     keys = [-n if n % 2 else n - 2 * count for n in range(count)]
-    labels = Labels(integers.data, [])
-    moved = sum(len(labels.add((key, number))) for number, key in enumerate(keys))
+    labels, moved = Labels(integers.data, []), 0
+    for number, key in enumerate(keys):
+        before = integers[:number].copy()
+        labels.add((key, number))
+        moved += np.count_nonzero(integers[:number] != before)
     assert (np.diff(integers[np.argsort(keys)]) > 0).all()
     assert 0 < moved < count * np.log2(count)
 
@@ -179,6 +182,17 @@ def test_orders_that_amount_to_a_built_in_one_give_its_digest(backfill, preempti
     digests = {digest(order, **settings) for order in ("priority", "tuples", "timed")}
     assert len(digests) == 1
     assert digest("fifo", **settings) not in digests
+
+
+@pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])
+def test_spreading_labels_out_leaves_a_mixed_queue_in_order(backfill):
+    def converging(task):
+        return -task.number if task.number % 2 else task.number - 10**6
+
+    schedlab.queue_order(converging)
+    schedlab.queue_order(name="tuples")(lambda task: (converging(task),))
+    settings = {"backfill": backfill, "preemption": "priority"}
+    assert digest("tuples", **settings) == digest("converging", **settings)
 
 
 @pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])

@@ -27,8 +27,8 @@ class Labels:
         self._labels, self._entries = labels, SortedList(entries)
         self._spread(0, len(self._entries), _END // 4, _END // 4 * 3)
 
-    def add(self, entry: Entry) -> list[int]:
-        """Label an entry. Returns the tasks that were spread out to make room, if any were."""
+    def add(self, entry: Entry) -> None:
+        """Label an entry. Its neighbours' labels may change to make room, but not their order."""
         self._entries.add(entry)
         at, count = self._entries.bisect_left(entry), len(self._entries)
         low, high = self._label(at - 1), self._label(at + 1)
@@ -37,13 +37,14 @@ class Labels:
                 self._labels[entry[1]] = high - min(half, _STEP)
             else:
                 self._labels[entry[1]] = low + (min(half, _STEP) if 0 < at == count - 1 else half)
-            return []
+            return
         reach = 1
         while True:
             start, stop = max(at - reach, 0), min(at + reach + 1, count)
             low, high = self._label(start - 1), self._label(stop)
             if high - low > _SLACK * (stop - start) ** 2 or stop - start == count:
-                return self._spread(start, stop, low, high)
+                self._spread(start, stop, low, high)
+                return
             reach *= 2
 
     def remove(self, entry: Entry) -> None:
@@ -55,9 +56,8 @@ class Labels:
         label: int = self._labels[self._entries[at][1]]
         return label
 
-    def _spread(self, start: int, stop: int, low: int, high: int) -> list[int]:
+    def _spread(self, start: int, stop: int, low: int, high: int) -> None:
         numbers = [number for _, number in self._entries.islice(start, stop)]
         gap = (high - low) // (len(numbers) + 1)
         for place, number in enumerate(numbers, start=1):
             self._labels[number] = low + place * gap
-        return numbers
