@@ -12,6 +12,7 @@ from schedlab_core.explain import explain_task
 from schedlab_core.plugins import plugin
 from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.protocol.reasons import NO_CPU
+from schedlab_core.scheduling.orders.registry import check_order
 from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.settings.trial import SchedulerChoice
 from schedlab_core.trial import run_trial
@@ -213,7 +214,25 @@ def keeps_its_tasks(cluster, kept=[]):  # noqa: B006
     kept[0].waited_s if len(kept) > 1 else None
 
 
+def keeps_its_numbers(cluster, kept=[]):  # noqa: B006
+    kept.append(cluster.tasks)
+    start_all(cluster)
+    kept[0].number if len(kept) > 1 else None
+
+
+def returns_an_order(cluster):
+    return np.argsort(cluster.tasks.attained_s)
+
+
+class Yields:
+    def decide(self, cluster):
+        yield cluster.start(0)
+
+
 MISTAKES = [
+    (keeps_its_numbers, "of an earlier call"),
+    (returns_an_order, r"decides nothing.*run_in_order.*: return np.argsort"),
+    (Yields, "returned 'generator'"),
     (starts_twice, r"task number 0 is not waiting at 3 s, but running .*: cluster.start\(0\)"),
     (wakes_in_the_past, r"wake_at\(2\) at 3 s sets a timer in the past.*: cluster.wake_at"),
     (never_starts, r"test_python.py, line \d+: cluster.wake_in\(5\)"),
@@ -238,6 +257,72 @@ def test_a_mistake_fails_the_trial_with_the_users_line(target, message):
     with pytest.raises(TrialError, match=message) as caught:
         under(target, [node("n", gpus=1)], [task("a", at=3)])
     assert "test_python.py, line" in str(caught.value)
+
+
+def evicts_each_round(cluster):
+    if cluster.now_s % 10 == 0:
+        for row in np.flatnonzero(cluster.tasks.running):
+            cluster.evict(row)
+    start_all(cluster)
+    cluster.wake_every(10)
+
+
+def evicts_for_whoever_waits(cluster):
+    if len(waiting := np.flatnonzero(cluster.tasks.waiting)):
+        for row in np.flatnonzero(cluster.tasks.running):
+            cluster.evict(row)
+        cluster.start(waiting[0])
+
+
+@pytest.fixture
+def few_evictions(monkeypatch):
+    monkeypatch.setattr("schedlab_core.scheduling.python.cluster.MAX_FUTILE_EVICTIONS", 5)
+
+
+@pytest.mark.usefixtures("few_evictions")
+@pytest.mark.parametrize("target", [evicts_each_round, evicts_for_whoever_waits])
+def test_evicting_for_ever_fails_the_trial_with_the_users_line(target):
+    tasks = [task("a", runs=100, gpus=1), task("b", at=1, runs=100, gpus=1)]
+    with pytest.raises(TrialError, match=r"evicted 5 times in a row.*: cluster.evict\(row\)"):
+        under(target, [node("n", gpus=1)], tasks, model={"max_time_s": 200})
+
+
+@pytest.mark.usefixtures("few_evictions")
+def test_evictions_go_on_while_tasks_keep_checkpoints_arrive_or_finish():
+    checkpoints = {"interval_s": 5, "cost_s": 0}
+    run = under(evicts_each_round, [node("n")], [task("a", runs=100)], checkpoints=checkpoints)
+    assert run.tasks["a"]["state"] == "completed"
+    assert run.tasks["a"]["attempts"] > 10
+    for others in ([{"at": 30 * k} for k in range(5)], [{}] * 30):  # arriving, and finishing
+        tasks = [task(f"b{k}", runs=4, gpus=1, **each) for k, each in enumerate(others)]
+        tasks.insert(0, task("a", runs=100))
+        run = under(evicts_each_round, [node("n", gpus=1)], tasks, model={"max_time_s": 125})
+        assert run.tasks["a"]["attempts"] == 13
+
+
+def test_a_parameter_that_is_a_time_takes_units():
+    seen = []
+
+    def target(cluster, round_s=1, limit_s=1.0, other_s="", note=1):
+        seen.append((round_s, limit_s, other_s, note))
+
+    schedlab.scheduler(name="mine")(target)
+    params = {"round_s": "5m", "limit_s": "auto", "other_s": "1h", "note": "2h"}
+    Scenario([node("n")], [task("a")], scheduler={"name": "mine", "params": params})
+    assert seen == [(300, "auto", "1h", "2h")]
+
+
+def test_a_task_that_the_scheduler_rejects_is_not_said_to_be_unable_to_start():
+    schedlab.scheduler(name="mine")(lambda cluster: cluster.reject(0))
+    nodes = [{"node": "n", "cpu": 1, "memory_mib": 1}]
+    tasks = [{"task": "a", "submit_s": 0, "duration_s": 1, "cpu": 1, "memory_mib": 1}]
+    (note,) = schedlab.run({"schedulers": ["mine"]}, nodes=nodes, tasks=tasks).notes
+    assert "1 of the tasks were rejected" in note
+
+
+def test_an_unknown_order_points_to_plugins():
+    with pytest.raises(InputError, match=r"no queue order 'nowhere'.*needs --plugin FILE"):
+        check_order("nowhere")
 
 
 def test_a_policys_mistake_is_not_put_down_to_the_scheduler():

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from schedlab_core.experiment.idle_settings import idle_settings
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.settings.trial import BASIC
 
 Summaries = Mapping[int, Mapping[str, Any]]
 Fates = Callable[[int], pa.Table | None]
@@ -43,7 +44,7 @@ def notes_on(
     notes = [
         *input_notes(reports),
         *(idle_settings(plan, builder) if builder else ()),
-        *_unserved(queued, fates),
+        *_unserved(plan, queued, fates),
         *_waiting(queued),
         *_alike(plan, summaries),
     ]
@@ -77,7 +78,7 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         yield f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}"
 
 
-def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
+def _unserved(plan: Plan, queued: Summaries, fates: Fates) -> Iterator[str]:
     """Where tasks may wait, users expect them all to run."""
     for state, fate in _FATES.items():
         counts = {trial: summary[state] for trial, summary in queued.items() if summary[state]}
@@ -85,6 +86,8 @@ def _unserved(queued: Summaries, fates: Fates) -> Iterator[str]:
             trial = max(counts, key=counts.__getitem__)
             if state == "pending" and any(queued[trial][key] for key in _STOPS):
                 fate = "were left waiting"  # they may have had a node, and lost it
+            if state == "rejected" and plan[trial].scheduler.name != BASIC:
+                fate = "were rejected"  # perhaps by the scheduler's choice
             why = _reasons(fates(trial), state)
             others = (
                 f" That is the most, of {len(counts):,} such trials." if len(counts) > 1 else ""

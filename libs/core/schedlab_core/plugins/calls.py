@@ -32,7 +32,7 @@ class PluginCalls:
     def prepare(self, plugin: Plugin, given: dict[str, Any], stream: Stream) -> Any:
         """The plugin's function with its parameters filled in, or an instance of its class."""
         # A copy, or what a plugin does to a list would reach later trials and the manifest.
-        params = plugin.params | copy.deepcopy(given)
+        params = plugin.params_with(copy.deepcopy(given))
         named = {one.name for one in plugin.arguments}
         if "rng" in named:
             params["rng"] = random_stream(self._opening.seed, stream)
@@ -43,7 +43,7 @@ class PluginCalls:
 
     def scorer(self, plugin: Plugin) -> Scorer:
         if plugin.compiled:
-            params = plugin.params | self._opening.params
+            params = plugin.params_with(self._opening.params)
             values = tuple(_frozen(plugin, name, value) for name, value in params.items())
             return Scorer(
                 _compiled(plugin, values).bind(self._choice),

@@ -2,8 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from schedlab_core.units import SECONDS_PER, parse_quantity
 
 PROVIDED = ("rng", "profile")
 """Arguments that schedlab fills in, if a plugin names them."""
@@ -34,6 +37,16 @@ class Plugin:
     @property
     def params(self) -> dict[str, Any]:
         return {one.name: one.default for one in self.arguments if one.name not in PROVIDED}
+
+    def params_with(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Its defaults under those given. A time such as `round_s: 5m` becomes seconds."""
+        defaults = self.params
+        params = defaults | given
+        for name, value in given.items():
+            if name.endswith("_s") and isinstance(defaults.get(name), int | float):
+                with suppress(ValueError):  # other text is the plugin's to judge
+                    params[name] = parse_quantity(value, SECONDS_PER, "5m")
+        return params
 
 
 POLICIES: dict[str, Plugin] = {}

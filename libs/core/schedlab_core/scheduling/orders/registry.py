@@ -25,6 +25,9 @@ def plugin_orders() -> list[str]:
 
 def check_order(name: str, params: dict[str, Any] | None = None) -> None:
     if name not in (known := [*BUILT_IN_ORDERS, *ORDERS]):
-        raise InputError(f"there is no queue order {name!r}; {suggest(name, known)}")
+        raise InputError(
+            f"there is no queue order {name!r}; {suggest(name, known)} "
+            "(an order of your own needs --plugin FILE)"
+        )
     defaults = ORDERS[name].params if params and name in ORDERS else {}
     check_params(PolicyInfo(name, "", defaults), params or {}, None)

@@ -16,7 +16,7 @@ from schedlab_core.scheduling.parts.view import View, decide
 from schedlab_core.units import NEVER
 
 ATTAINED = record(
-    "estimate"  # that it last joined the queue with
+    "estimate bound"  # that it last joined the queue with
     " suspended"  # whether it waits with work kept
     " since work_start",  # of the segment under way
     "gpu_time"  # the time for which it held resources, by the thousandths of a GPU held

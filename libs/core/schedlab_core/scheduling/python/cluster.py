@@ -26,6 +26,8 @@ from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
 NodeNames = int | str | Sequence[int | str] | Ints
 _STATES = {WAITING: "waiting", RUNNING: "running", AWAY: "already evicted or rejected"}
 _ANY_NODES = np.empty(0, np.int64)
+MAX_FUTILE_EVICTIONS = 10_000
+"""An evicted task returns, so a scheduler that evicts for ever is never seen to be idle."""
 
 
 class BadDecision(ValueError):
@@ -51,6 +53,7 @@ class Cluster:
         self._view, self._names = commands.view, Names(opening)
         self._timers = Timers(commands.view)
         self._timer_line = ("", 0)
+        self._last_eviction, self._futile_evictions = NONE, 0  # the count is of instants
 
     @property
     def now_s(self) -> float:
@@ -117,7 +120,9 @@ class Cluster:
 
     def evict(self, task: int) -> None:
         """Stop a running task. It loses its work since its last checkpoint, and returns in 1 µs."""
-        self._decide(command.EVICT, self._number(task, RUNNING))
+        number = self._number(task, RUNNING)
+        self._count_eviction()
+        self._decide(command.EVICT, number)
 
     def reject(self, task: int) -> None:
         """Give up a waiting task for good."""
@@ -141,6 +146,18 @@ class Cluster:
         commands = self._commands
         numbers = commands.active[: commands.active_count]
         self.tasks = Tasks(commands.service, self._names, numbers)
+
+    def _count_eviction(self) -> None:
+        if self._commands.last_progress > self._last_eviction:
+            self._futile_evictions = 0
+        self._futile_evictions += self._view.now > self._last_eviction
+        self._last_eviction = self._view.now
+        if self._futile_evictions > MAX_FUTILE_EVICTIONS:
+            raise BadDecision(
+                f"it evicted {MAX_FUTILE_EVICTIONS:,} times in a row, up to {self.now_s:.12g} s, "
+                "while no task arrived, finished or kept a checkpoint; an evicted task returns at "
+                "once and loses its work, which a suspended one keeps"
+            )
 
     def _decide(self, kind: int, number: int = 0) -> bool:
         self._commands.task = number

@@ -6,7 +6,12 @@ from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
 from schedlab_core.model.cluster import Cluster, change_node
 from schedlab_core.model.fit import FITS, fits, pick_devices, why_not, within_max_at
 from schedlab_core.protocol.decisions import PREEMPT
-from schedlab_core.protocol.events import LINK_REPAIRED, TASK_INTERRUPTED, TASK_SUBMITTED
+from schedlab_core.protocol.events import (
+    LINK_REPAIRED,
+    TASK_FINISHED,
+    TASK_INTERRUPTED,
+    TASK_SUBMITTED,
+)
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.scheduling.parts.in_order import InOrder, run_in_order
@@ -33,6 +38,7 @@ class Commands(Struct):
     in_order: InOrder = nested(InOrder)
     active: Ints = array()  # the tasks that waited or ran once this instant's events were applied
     active_count: int = integer()
+    last_progress: int = integer()  # when a task last arrived, finished or was found to save work
 
     command: int = integer()
     task: int = integer()
@@ -91,9 +97,14 @@ def _next_instant(commands: Commands) -> bool:
         event = view.events[view.at_event - 1]
         if event["kind"] == TASK_SUBMITTED:
             _list(commands, event["task"])
-            commands.service.rows[event["task"]]["estimate"] = event["estimate"]
+            row = commands.service.rows[event["task"]]
+            if not row["bound"] or event["bound"] < row["bound"]:
+                commands.last_progress = view.now
+            row["estimate"], row["bound"] = event["estimate"], event["bound"]
         elif event["kind"] <= TASK_INTERRUPTED:
             close_segment(commands.service, event["task"])
+            if event["kind"] == TASK_FINISHED:
+                commands.last_progress = view.now
         elif event["kind"] <= LINK_REPAIRED:
             change_node(commands.in_order.granted, event)
     count = 0

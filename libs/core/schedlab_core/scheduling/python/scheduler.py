@@ -1,9 +1,12 @@
 """Calling a user's scheduler at each instant."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster as ClusterState
-from schedlab_core.plugins.errors import quote_line
+from schedlab_core.plugins.errors import quote_line, where_it_returns
 from schedlab_core.plugins.plugin import Plugin
 from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.decisions import DECISION, Reply
@@ -54,14 +57,25 @@ class PythonScheduler(Scheduler):
         while self._obey(NEXT_INSTANT):
             cluster._begin_call()
             try:
-                self.calls.call(self._own, self._call, cluster)
+                answer = self.calls.call(self._own, self._call, cluster)
             except Exception:
                 if not self.view.placer.failed:  # or else the policy is to blame
                     raise
                 return
+            if answer is not None:
+                self._check_answer(answer)
             if rejects:
                 self._obey(REJECT_WAITING)
             cluster._timers.decide()
+
+    def _check_answer(self, answer: object) -> None:
+        """A policy returns its scores, so a scheduler's author may well return an order."""
+        if isinstance(answer, np.ndarray | list | range | Iterator):
+            raise TrialError(
+                f"the scheduler {self._own.name!r} returned {type(answer).__name__!r}, which "
+                "decides nothing; pass it to cluster.run_in_order, or call cluster.start "
+                f"({where_it_returns(self._own.target)})"
+            )
 
     def _obey(self, command: int) -> bool:
         view = self.view

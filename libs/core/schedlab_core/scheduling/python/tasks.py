@@ -60,10 +60,10 @@ class Tasks:
 
     def __init__(self, service: Service, names: Names, numbers: Ints) -> None:
         self._service, self._view, self._names = service, service.view, names
-        self._numbers, self._now = numbers, service.view.now
+        self._active, self._now = numbers, service.view.now
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._active)
 
     def __getattr__(self, name: str) -> Column:
         if name.startswith("_"):
@@ -162,6 +162,13 @@ class Tasks:
         return self._known("request")
 
     @property
+    def _numbers(self) -> Ints:
+        """The next call reuses this array."""
+        if self._view.now != self._now:
+            raise RuntimeError("these tasks are of an earlier call; read cluster.tasks again")
+        return self._active
+
+    @property
     def _time_held(self) -> Ints:
         return self._known("time_held") + np.where(self._known("state") == RUNNING, self._now, 0)
 
@@ -171,19 +178,13 @@ class Tasks:
         return np.where(self._known("state") == RUNNING, passed, 0)
 
     def _known(self, field: str) -> Ints:
-        self._check_current()
         return self._view.tasks.rows[field][self._numbers]
 
     def _attained(self, field: str) -> Column:
-        self._check_current()
         return self._service.rows[field][self._numbers]
 
     def _or_asked(self, workers: Ints) -> Ints:
         return np.where(workers, workers, self._view.cluster.requests["workers"][self._request])
-
-    def _check_current(self) -> None:
-        if self._view.now != self._now:
-            raise RuntimeError("these tasks are of an earlier call; read cluster.tasks again")
 
     def _no_column(self, name: str) -> str:
         if "duration" in name:
