@@ -57,6 +57,10 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
     edge = {"arrivals": "poisson", "rate_per_s": 1, "tasks": many}
     yield "an edge task", many, {"cluster": {"edge": 100}, "workload": edge}
     yield "a task from a file", many, file(_TASKS, (f"t{n},{n},5,1,1" for n in range(many)))
+    rows = (f"t{n},0,5,{33 + n % 31},{n},{n},{n}" for n in range(2 * some))
+    ranked = {"scheduling": {"order": "priority", "preemption": "priority"}}
+    waiting = file(f"{_TASKS},disk_mib,priority", rows) | ranked
+    yield "a waiting task unlike any other", 2 * some, waiting
     yield "a worker", 2 * many, _mix(many // 50, workers=100)
     yield "a worker, all at once", 10 * some, _mix(10, 1e9, cpu=0, workers=some) | busy
     yield "a worker of 32 GPUs", many, _pool(100, gpus=32) | _mix(many // 100, workers=100, gpus=32)

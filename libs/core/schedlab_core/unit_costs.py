@@ -12,8 +12,8 @@ WORKER_GPU = 18
 NODE = 1100
 NODE_GPU = 20
 """For as many GPUs as the widest node has, and as the widest request asks for."""
-REQUEST = 150
-"""A distinct one."""
+REQUEST = 600
+"""A distinct one, with the bounds that the waiting queue keeps for it."""
 QUEUE = 6000
 SUMMARY_ROW = 4000
 """A trial's or a queue's, which a run in process keeps until it ends."""

@@ -88,7 +88,9 @@ def _walk_greedily(state: BasicState) -> bool:
     """Start any task that can. Returns whether to walk again."""
     while not state.placer.failed and next_group(state.waiting):
         if _group_may_start(state):
-            number = open_group(state.waiting)
+            group = state.waiting.groups[state.waiting.group]
+            alike = group["kind"] != NONE and not state.per_task
+            number = group["head"] if alike else open_group(state.waiting)
             if number != NONE and _try_start(state, number) == WALK_AGAIN:
                 return True
     return False

@@ -6,6 +6,7 @@ from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.claims import has_claim, may_have_claim
 from schedlab_core.scheduling.basic.reclaim import may_reclaim, take_borrowers
+from schedlab_core.scheduling.basic.reclaimable import could_free_enough
 from schedlab_core.scheduling.basic.running import within_max_by_evicting
 from schedlab_core.scheduling.basic.starts import NO_ROOM, PLANNED, forget, start, try_plan
 from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
@@ -86,6 +87,9 @@ def group_may_claim(state: BasicState) -> bool:
         return True
     if not may_have_claim(state.claims, waiting.least, waiting.most):
         return False
-    if state.backfill == STRICT or waiting.groups[waiting.group]["kind"] != NONE:
+    if state.backfill == STRICT or group_may_fit(state):
         return True
-    return group_may_fit(state) or may_reclaim(state.reclaim, waiting.least, waiting.most)
+    if not could_free_enough(state.reclaim, waiting.least, waiting.most):
+        return False
+    alike: bool = waiting.groups[waiting.group]["kind"] != NONE
+    return alike or may_reclaim(state.reclaim, waiting.least, waiting.most)

@@ -8,7 +8,7 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.compiled.forest import after, before, first, last
-from schedlab_core.model.cluster import Cluster
+from schedlab_core.model.cluster import USAGE, Cluster
 from schedlab_core.model.fit import room
 from schedlab_core.records import NONE, Ints, Records, record
 from schedlab_core.scheduling.basic.claims import Claims, count_borrower, others_borrow
@@ -45,6 +45,7 @@ class Reclaim(Struct):
     most: int = integer()  # NONE in a search for one request
     limits: Ints = array()  # by node: like the victims' own, for `most`
     diverged: int = integer()
+    reclaimable: Records = array(USAGE)  # by node, for `could_free_enough`
 
     def __init__(self, running: Running, victims: Victims, claims: Claims, *, used: bool) -> None:
         cluster, tasks = running.cluster, running.tasks
@@ -58,6 +59,7 @@ class Reclaim(Struct):
             first_on_node=np.empty(len(cluster.nodes) * used, np.int64),
             on_node=np.empty(len(tasks.workers) * used, ON_NODE),
             most=NONE,
+            reclaimable=np.empty(len(cluster.nodes) * used, USAGE),
             limits=np.empty(len(cluster.nodes) * used, np.int64),
         )
 
@@ -84,9 +86,6 @@ def may_reclaim(state: Reclaim, least_row: int, most_row: int) -> bool:
     """False if no claim between these requests, of which the least does not fit, finds victims."""
     cluster = state.cluster
     least, most = cluster.requests[least_row], cluster.requests[most_row]
-    may_displace = named(cluster, most) & state.claims.unnamed != 0
-    if not may_displace and not others_borrow(state.claims, least["queue"]):
-        return False
     comparable = (
         (named(cluster, least) == named(cluster, most))
         & (borrowed(cluster, least, True) == borrowed(cluster, most, True))

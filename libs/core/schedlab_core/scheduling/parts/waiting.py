@@ -192,16 +192,15 @@ def _fork(waiting: Waiting, sibling: int, leaf: int) -> None:
 
 @kernel
 def leave(waiting: Waiting, task: int) -> None:
-    """Take out a task of the current group. If that had others, the walk returns to the root."""
+    """Take out a task of the current group. Any others in that group are still to come."""
     groups, leaf = waiting.groups, waiting.leaves[task]
     fork = groups[leaf]["parent"]
     waiting.count -= 1
     if fork == NONE:
         clear(waiting)
         return
-    _replace(waiting, fork, groups[fork]["left"] + groups[fork]["right"] - leaf)
-    if leaf != waiting.group:
-        waiting.coming, waiting.heap_size = waiting.root, 0
+    sibling = groups[fork]["left"] + groups[fork]["right"] - leaf
+    _replace(waiting, fork, sibling)
     number = groups[fork]["parent"]
     while number != NONE and _gather_bounds(waiting, number):
         number = groups[number]["parent"]
@@ -210,6 +209,8 @@ def leave(waiting: Waiting, task: int) -> None:
         _gather_head(waiting, number)
         number = groups[number]["parent"]
     groups[fork]["parent"], waiting.unused = waiting.unused, leaf  # the leaf points to the fork
+    if leaf != waiting.group:
+        _push(waiting, sibling if fork == waiting.group else waiting.group)
 
 
 @inline_kernel
@@ -373,13 +374,19 @@ def open_group(waiting: Waiting) -> int:
     early, late = group["left"], group["right"]
     if groups[late]["head"] == task:
         early, late = late, early
-    waiting.coming, at = early, waiting.heap_size
+    waiting.coming = early
+    _push(waiting, late)
+    return NONE
+
+
+@small_kernel
+def _push(waiting: Waiting, number: int) -> None:
+    at = waiting.heap_size
     waiting.heap_size += 1
-    while at and _precedes(waiting, late, waiting.heap[(at - 1) >> 1]):
+    while at and _precedes(waiting, number, waiting.heap[(at - 1) >> 1]):
         waiting.heap[at] = waiting.heap[(at - 1) >> 1]
         at = (at - 1) >> 1
-    waiting.heap[at] = late
-    return NONE
+    waiting.heap[at] = number
 
 
 @small_kernel

@@ -1,0 +1,79 @@
+"""A quick bound on what claims could free, which spares most of them a search for victims."""
+
+from schedlab_core.compiled import kernel
+from schedlab_core.compiled.forest import before, last
+from schedlab_core.model.cluster import SLOW
+from schedlab_core.records import NONE, Record
+from schedlab_core.scheduling.basic.claims import others_borrow
+from schedlab_core.scheduling.basic.reclaim import Reclaim
+from schedlab_core.scheduling.parts.quotas import CPU, DISK, GPU, MEMORY, borrowed, named, named_by
+
+_EVERY = CPU | MEMORY | DISK | GPU
+
+
+@kernel
+def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
+    """False if no claim between these requests would fit, even without all that it may evict."""
+    cluster = state.cluster
+    least, most = cluster.requests[least_row], cluster.requests[most_row]
+    borrows = borrowed(cluster, least, True) != 0
+    may_displace = not borrows and named(cluster, most) & state.claims.unnamed != 0
+    if not may_displace and not others_borrow(state.claims, least["queue"]):
+        return False
+    for index in range(len(cluster.nodes)):
+        node, free = cluster.nodes[index], state.reclaimable[index]
+        free["cpu"], free["memory"] = node["free_cpu"], node["free_memory"]
+        free["disk"], free["gpu"] = node["free_disk"], node["free_gpu"]
+    task = last(state.running.by_priority, 0)
+    while task != NONE:
+        resources = _yielded(state, task, most, borrows, may_displace)
+        if resources:
+            _count(state, task, resources)
+        task = before(state.running.by_priority, task)
+    lacking, gpu = (
+        least["workers"],
+        least["gpus"] * least["gpu_share"] * (cluster.shortfall != SLOW),
+    )
+    for index in range(len(cluster.nodes)):
+        free = state.reclaimable[index]
+        workers = 1 if least["spread"] else lacking
+        workers = _limit(_limit(workers, free["cpu"], least["cpu"]), free["disk"], least["disk"])
+        lacking -= _limit(_limit(workers, free["memory"], least["memory"]), free["gpu"], gpu)
+        if lacking <= 0:
+            return True
+    return False
+
+
+@kernel
+def _yielded(state: Reclaim, number: int, claim: Record, borrows: bool, may_displace: bool) -> int:
+    """The resources that evicting this task could help the claim to."""
+    cluster, start = state.cluster, state.starts[number]
+    request = cluster.requests[state.tasks.rows[number]["request"]]
+    if request["queue"] == claim["queue"] or (
+        start["evicted"] and (borrows or start["guaranteed"])
+    ):
+        return 0
+    its = named(cluster, request)
+    if not start["guaranteed"] and (its == 0 or borrowed(cluster, request, False)):
+        return _EVERY
+    if not may_displace or not named(cluster, claim) & ~named_by(cluster.queues[request["queue"]]):
+        return 0
+    # It is displaced only from a node that already has enough of what its own minimum names.
+    return _EVERY & ~its if request["workers"] == claim["workers"] == 1 else _EVERY
+
+
+@kernel
+def _count(state: Reclaim, number: int, resources: int) -> None:
+    task = state.tasks.rows[number]
+    request = state.cluster.requests[task["request"]]
+    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        free = state.reclaimable[state.tasks.workers[row]["node"]]
+        free["cpu"] += request["cpu"] * (resources & CPU != 0)
+        free["memory"] += request["memory"] * (resources & MEMORY != 0)
+        free["disk"] += request["disk"] * (resources & DISK != 0)
+        free["gpu"] += request["gpus"] * request["gpu_share"] * (resources & GPU != 0)
+
+
+@kernel
+def _limit(workers: int, free: int, asked: int) -> int:
+    return workers if free >= workers * asked else free // asked

@@ -1,0 +1,46 @@
+"""A pass skips most of a long backlog, and skipping changes no decision."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.overload import Workload, trial
+from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.scheduling.registry import make_scheduler
+from schedlab_core.trial import Trial, simulate
+
+SHORT_OF_MEMORY = Workload(memory=0.5, gpus=(0,), nodes=4, policy="lrp")
+
+
+def run(inputs, prepare=lambda state: None):
+    """The digest, and how many groups of waiting tasks the passes looked at for each start."""
+    running = Trial(inputs)
+    scheduler = make_scheduler(running.opening)
+    prepare(scheduler._state)
+    simulate(running, scheduler)
+    result = running.result()
+    return result.summary["digest"], scheduler._state.waiting.visits / len(
+        result.tables["placements"]
+    )
+
+
+@pytest.mark.parametrize("limit", [0, 1.2])
+@pytest.mark.parametrize("preemption", ["none", "priority", "reclaim"])
+@pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])
+def test_a_start_costs_far_less_than_ten_times_as_much_in_ten_times_the_backlog(
+    backfill, preemption, limit
+):
+    scheduling = {"order": "priority", "backfill": backfill, "preemption": preemption}
+    few, many = (run(trial(SHORT_OF_MEMORY, n, scheduling, limit))[1] for n in (400, 4000))
+    assert many < 4 * few
+
+
+@pytest.mark.parametrize("distinct", [("memory",), ("cpu", "memory")])
+@pytest.mark.parametrize("policy", BUILT_IN)
+def test_the_forecast_of_a_policys_choice_changes_no_backfill(policy, distinct):
+    workload = Workload(cpu=0.5, memory=0.5, gpus=(0, 0.5, 2), workers=(1, 1, 3), nodes=6)
+    inputs = trial(replace(workload, policy=policy, distinct=distinct), 600, {"backfill": "easy"})
+    digest, visits = run(inputs)
+    unaided = run(inputs, lambda state: setattr(state.forecast, "enabled", 0))
+    assert digest == unaided[0]
+    assert visits < unaided[1]
