@@ -1,6 +1,7 @@
 """Schedulers written in Python."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -232,6 +233,7 @@ class Yields:
 MISTAKES = [
     (keeps_its_numbers, "of an earlier call"),
     (returns_an_order, r"decides nothing.*run_in_order.*: return np.argsort"),
+    (partial(starts_twice), r"is not waiting.*: cluster.start\(0\)"),
     (Yields, "returned 'generator'"),
     (starts_twice, r"task number 0 is not waiting at 3 s, but running .*: cluster.start\(0\)"),
     (wakes_in_the_past, r"wake_at\(2\) at 3 s sets a timer in the past.*: cluster.wake_at"),
@@ -298,6 +300,17 @@ def test_evictions_go_on_while_tasks_keep_checkpoints_arrive_or_finish():
         tasks.insert(0, task("a", runs=100))
         run = under(evicts_each_round, [node("n", gpus=1)], tasks, model={"max_time_s": 125})
         assert run.tasks["a"]["attempts"] == 13
+
+
+def test_state_in_a_default_does_not_reach_the_next_trial():
+    def target(cluster, delays=[5, 50]):  # noqa: B006
+        if cluster.now_s:
+            start_all(cluster)
+        else:
+            cluster.wake_in(delays.pop(0))
+
+    starts = [under(target, [node("n")], [task("a")]).tasks["a"]["start_s"] for _ in range(2)]
+    assert starts == [5, 5]
 
 
 def test_a_parameter_that_is_a_time_takes_units():

@@ -4,6 +4,7 @@ import inspect
 import linecache
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ def describe_exception(error: BaseException, filename: str) -> str:
 
 
 def code_of(target: Callable[..., Any]) -> Any:
+    while isinstance(target, partial):
+        target = target.func
     if inspect.isclass(target):
         methods = (vars(kind).get(name) for name in _METHODS for kind in target.__mro__)
         target = next(filter(None, methods), target)

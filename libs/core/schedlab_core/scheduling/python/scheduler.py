@@ -1,5 +1,6 @@
 """Calling a user's scheduler at each instant."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,7 +34,13 @@ class PythonScheduler(Scheduler):
         # The most that one command decides, and the two timers after it.
         self._most_rows = opening.worker_count + opening.task_count + 2
         self._own = plugin
-        prepared = self.calls.prepare(self._own, opening.scheduler_params, "scheduler")
+        # `prepare` copies what it is given, so state that is kept in a default stays in its trial.
+        mutable = {
+            name: default
+            for name, default in plugin.params.items()
+            if isinstance(default, list | dict | set | deque)
+        }
+        prepared = self.calls.prepare(plugin, mutable | opening.scheduler_params, "scheduler")
         self._call = getattr(prepared, "decide", prepared)
         self._explain = getattr(prepared, "why_waiting", None)
 
