@@ -21,6 +21,10 @@ from tests.support.scenario import Scenario, inputs, node, task
 from tests.support.trials import busy_cluster
 
 FAULTS = {"per_1000_node_days": 2e6, "repair_s": 20, "max_retries": 100}
+ONE_TASK = {
+    "nodes": [{"node": "n", "cpu": 1, "memory_mib": 1}],
+    "tasks": [{"task": "a", "submit_s": 0, "duration_s": 1, "cpu": 1, "memory_mib": 1}],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -325,11 +329,21 @@ def test_a_parameter_that_is_a_time_takes_units():
     assert seen == [(300, "auto", "1h", "2h")]
 
 
+def test_infinity_in_a_parameter_is_a_number():
+    seen = []
+
+    def target(cluster, cap=1, thresholds=(1,), caps=None, word=""):
+        seen.append((cap, thresholds, caps, word))
+
+    schedlab.scheduler(name="mine")(target)
+    params = {"cap": np.inf, "thresholds": [5, np.inf], "caps": {"a": -np.inf}, "word": "inf"}
+    schedlab.run({"schedulers": [{"name": "mine", "params": params}]}, **ONE_TASK)
+    assert seen == [(np.inf, [5, np.inf], {"a": -np.inf}, "inf")]
+
+
 def test_a_task_that_the_scheduler_rejects_is_not_said_to_be_unable_to_start():
     schedlab.scheduler(name="mine")(lambda cluster: cluster.reject(0))
-    nodes = [{"node": "n", "cpu": 1, "memory_mib": 1}]
-    tasks = [{"task": "a", "submit_s": 0, "duration_s": 1, "cpu": 1, "memory_mib": 1}]
-    (note,) = schedlab.run({"schedulers": ["mine"]}, nodes=nodes, tasks=tasks).notes
+    (note,) = schedlab.run({"schedulers": ["mine"]}, **ONE_TASK).notes
     assert "1 of the tasks were rejected" in note
 
 

@@ -43,10 +43,23 @@ class Plugin:
         defaults = self.params
         params = defaults | given
         for name, value in given.items():
+            if not isinstance(defaults.get(name), str):
+                params[name] = _with_infinities(value)
             if name.endswith("_s") and isinstance(defaults.get(name), int | float):
                 with suppress(ValueError):  # other text is the plugin's to judge
-                    params[name] = parse_quantity(value, SECONDS_PER, "5m")
+                    params[name] = parse_quantity(params[name], SECONDS_PER, "5m")
         return params
+
+
+def _with_infinities(value: Any) -> Any:
+    """An experiment holds infinity as text, since JSON has no number for it."""
+    if isinstance(value, str):
+        return float(value) if value in ("inf", "-inf") else value
+    if type(value) is list:
+        return [_with_infinities(item) for item in value]
+    if type(value) is dict:
+        return {key: _with_infinities(item) for key, item in value.items()}
+    return value
 
 
 POLICIES: dict[str, Plugin] = {}
