@@ -84,6 +84,13 @@ def test_least_attained_service_takes_turns():
     assert run.summary["makespan_s"] == 40
 
 
+def test_tasks_that_never_end_take_turns_until_the_time_limit():
+    tasks = [task(name, runs=float("inf"), gpus=1) for name in "ab"]
+    scheduler = {"name": "least_attained", "params": {"round_s": 1}}
+    run = Scenario([node("n", gpus=1)], tasks, scheduler=scheduler, model={"max_time_s": 10_100})
+    assert run.by_task("wait_s") == {"a": 5050, "b": 5050}
+
+
 def test_a_task_displaces_the_last_of_the_list_and_only_those_that_it_needs():
     tasks = [task("keeps", cpu=4, runs=50, priority=2), task("large", cpu=3, runs=50, priority=1)]
     tasks += [task("small", cpu=1, runs=50), task("urgent", at=10, cpu=3, priority=3)]
@@ -170,7 +177,7 @@ def test_it_may_choose_the_nodes_or_the_model():
     nodes = [node("a", gpus=8), node("t", gpus=2, gpu_model="T4")]
     run = under(choose, nodes, [task("g", gpus=1, workers=2), task("m", gpus=1), task("r", gpus=1)])
     assert answers == [True, True, False, True, [(0, 0), (1,), (), "A100", "T4", ""], [6, 1]]
-    assert run.by_task("state") == {"g": "completed", "m": "completed", "r": "rejected"}
+    assert run.by_task("reason") == {"g": None, "m": None, "r": "the scheduler gave it up"}
 
 
 def test_a_resize_with_no_room_leaves_the_task_as_it_was():
@@ -213,6 +220,11 @@ def never_starts(cluster):
     cluster.wake_in(5)
 
 
+def spins(cluster):
+    start_all(cluster)
+    cluster.wake_in(1e-9)
+
+
 def keeps_its_tasks(cluster, kept=[]):  # noqa: B006
     kept.append(cluster.tasks)
     start_all(cluster)
@@ -235,6 +247,7 @@ class Yields:
 
 
 MISTAKES = [
+    (spins, r"woke every microsecond, .* up to 3.009999 s.*: cluster.wake_in\(1e-9\)"),
     (keeps_its_numbers, "of an earlier call"),
     (returns_an_order, r"decides nothing.*run_in_order.*: return np.argsort"),
     (partial(starts_twice), r"is not waiting.*: cluster.start\(0\)"),

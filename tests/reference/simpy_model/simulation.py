@@ -93,6 +93,7 @@ class Simulation:
         if not (self.timer or self.tick):
             return False
         finite = any(progress.task.duration < math.inf for progress in self.waiting)
+        finite = finite or (bool(self.waiting) and self.case.max_time < math.inf)
         self.seen.add("a timer kept it alive" if finite else "ended with a timer set")
         return finite or self.fits_once_repaired()
 

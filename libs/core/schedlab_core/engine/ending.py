@@ -61,13 +61,15 @@ class Ending:
     def timer_could_help(self) -> bool:
         """Say whether a timer could start a waiting task, when nothing is due to finish or arrive.
 
-        Swapping tasks that never end for others that never end is no help.
+        Swapping tasks that never end for others that never end is no help, unless time is limited.
         """
         state, agenda = self._state, self._state.agenda
         if not state.waiting or min(agenda.timer, agenda.tick) >= NEVER:
             return False
         # Every task that waits fits the idle cluster.
-        if not agenda.count or (state.waiting_finite and state.may_preempt):
+        if not agenda.count or (
+            state.may_preempt and (state.waiting_finite or state.has_time_limit)
+        ):
             return True
         asked = state.last_change, len(self._outages.records) if self._outages else 0
         if asked != self._timer_helps[0]:
@@ -78,9 +80,10 @@ class Ending:
         """Judge a full count of idle wake-ups: start it again, end the trial, or fail it."""
         state = self._state
         tasks = state.tasks
-        finishing = tasks[(tasks["state"] == RUNNING) & (tasks["finish"] < NEVER)]
-        undisturbed = len(finishing) and not state.cut_short
-        if undisturbed or any(has_advanced(state, task) for task in finishing):
+        counts = (tasks["finish"] < NEVER) | bool(state.has_time_limit)
+        working = tasks[(tasks["state"] == RUNNING) & counts]
+        undisturbed = len(working) and not state.cut_short
+        if undisturbed or any(has_advanced(state, task) for task in working):
             state.last_advance = state.now
         elif not self._awaits_repair():
             if not state.cut_short and FITS not in reasons_against(state.cluster, self._waiting()):

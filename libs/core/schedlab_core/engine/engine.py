@@ -237,6 +237,7 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         restart_cost=to_micros(checkpoints.restart_s) if checkpoints else 0,
         resume_cost=opening.resume_cost,
         may_preempt=settings.scheduling.preemption != "none" or SUSPENSION in features,
+        has_time_limit=settings.model.max_time_s is not None,
         may_suspend=SUSPENSION in features,
         may_resize=RESIZING in features,
         may_set_timers=TIMERS in features,

@@ -130,9 +130,9 @@ def end_segment(state: EngineState, number: int, outcome: int) -> None:
 
 @small_kernel
 def has_advanced(state: EngineState, task: Record) -> bool:
-    """Return whether a running task that can finish has got anywhere in its segment."""
+    """Return whether a running task has done work that counts in its segment."""
     since = state.placements[task["placement"]]["work_start"] - task["unpaid"]
-    advanced: bool = (task["finish"] < NEVER) & (state.now > since)
+    advanced: bool = state.now > since and (task["finish"] < NEVER or state.has_time_limit != 0)
     return advanced
 
 

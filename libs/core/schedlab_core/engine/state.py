@@ -58,6 +58,7 @@ class EngineState(Struct):
     restart_cost: int = integer()
     resume_cost: int = integer()
     measured_delay: int = integer()  # from `decision_time_scale`
+    has_time_limit: int = integer()  # then work on a task that never ends is work too
     may_preempt: int = integer()
     may_suspend: int = integer()
     may_resize: int = integer()

@@ -11,6 +11,7 @@ TOO_FEW_NODES = 307
 BLOCKED = 308
 TOO_MANY_RETRIES = 309
 NOT_YET_SUBMITTED = 310
+GIVEN_UP = 311
 
 REASONS = {
     NO_CPU: "no node has the CPU",
@@ -24,4 +25,5 @@ REASONS = {
     BLOCKED: "it fits, but was held back by the policy or an earlier task",
     TOO_MANY_RETRIES: "interrupted more than max_retries times",
     NOT_YET_SUBMITTED: "time ran out before its submission",
+    GIVEN_UP: "the scheduler gave it up",
 }

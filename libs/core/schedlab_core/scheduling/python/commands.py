@@ -12,7 +12,7 @@ from schedlab_core.protocol.events import (
     TASK_INTERRUPTED,
     TASK_SUBMITTED,
 )
-from schedlab_core.protocol.reasons import BLOCKED
+from schedlab_core.protocol.reasons import BLOCKED, GIVEN_UP
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.scheduling.parts.in_order import InOrder, run_in_order
 from schedlab_core.scheduling.parts.placement import plan
@@ -70,12 +70,12 @@ def obey(commands: Commands) -> int:
     if command == RUN_IN_ORDER:
         run_in_order(commands.in_order, commands.active[: commands.active_count])
     elif command == REJECT_TASK:
-        _reject(view, number)
+        reject(view, number, GIVEN_UP)
     elif command == REJECT_WAITING:
         for number in commands.active[: commands.active_count]:
             waits = view.tasks.rows[number]["state"] == WAITING
             if waits and not commands.service.rows[number]["suspended"]:
-                _reject(view, number)
+                _reject_as_full(view, number)
     else:
         occupy_task(view, number, -1)
         release(view, number)
@@ -129,7 +129,7 @@ def _list(commands: Commands, number: int) -> None:
 
 
 @kernel
-def _reject(view: View, number: int) -> None:
+def _reject_as_full(view: View, number: int) -> None:
     reason = why_not(view.cluster, view.cluster.requests[view.tasks.rows[number]["request"]])
     reject(view, number, BLOCKED if reason == FITS else reason)
 

@@ -10,7 +10,7 @@ from schedlab_core.model.cluster import Cluster as ClusterState
 from schedlab_core.plugins.errors import quote_line, where_it_returns
 from schedlab_core.plugins.plugin import Plugin
 from schedlab_core.plugins.views import Nodes
-from schedlab_core.protocol.decisions import DECISION, Reply
+from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES, Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import Records
@@ -74,6 +74,12 @@ class PythonScheduler(Scheduler):
             if rejects:
                 self._obey(REJECT_WAITING)
             cluster._timers.decide()
+            if cluster._timers.spins >= MAX_IDLE_WAKES:
+                raise TrialError(
+                    f"the scheduler {self._own.name!r} woke every microsecond, {MAX_IDLE_WAKES:,} "
+                    f"times in a row up to {cluster.now_s:.12g} s; it must set a later timer "
+                    f"({quote_line(*cluster._timer_line)})"
+                )
 
     def _check_answer(self, answer: object) -> None:
         """A policy returns its scores, so a scheduler's author may well return an order."""

@@ -16,6 +16,8 @@ class Timers:
         self._known: set[int] = set()  # the same times
         self.countdown = NEVER
         self.period = NEVER
+        self.spins = 0
+        """Calls in a row that asked for the very next microsecond."""
         self._timer = self._period = self._first_tick = NEVER  # as the engine has them
 
     def add(self, time: int) -> None:
@@ -35,6 +37,7 @@ class Timers:
         if (timer := min(self.countdown, times[0] if times else NEVER)) != self._timer:
             self._set(WAKE, timer, self._timer)
             self._timer = timer
+        self.spins = self.spins + 1 if timer == now + 1 or self.period == 1 else 0
         if self.period != self._period:
             replaced = NEVER
             if self._period < NEVER:
