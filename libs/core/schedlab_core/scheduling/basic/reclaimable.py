@@ -16,7 +16,7 @@ def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
     """False if no claim between these requests would fit, even without all that it may evict."""
     cluster = state.cluster
     least, most = cluster.requests[least_row], cluster.requests[most_row]
-    borrows = borrowed(cluster, least, True) != 0
+    borrows = borrowed(cluster, least, True)
     may_displace = not borrows and named(cluster, most) & state.claims.unnamed != 0
     if not may_displace and not others_borrow(state.claims, least["queue"]):
         return False
@@ -26,7 +26,7 @@ def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
         free["disk"], free["gpu"] = node["free_disk"], node["free_gpu"]
     task = last(state.running.by_priority, 0)
     while task != NONE:
-        resources = _yielded(state, task, most, borrows, may_displace)
+        resources = _yielded(state, task, most, borrows, may_displace) & ~borrows
         if resources:
             _count(state, task, resources)
         task = before(state.running.by_priority, task)
@@ -45,7 +45,7 @@ def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
 
 
 @kernel
-def _yielded(state: Reclaim, number: int, claim: Record, borrows: bool, may_displace: bool) -> int:
+def _yielded(state: Reclaim, number: int, claim: Record, borrows: int, may_displace: bool) -> int:
     """The resources that evicting this task could help the claim to."""
     cluster, start = state.cluster, state.starts[number]
     request = cluster.requests[state.tasks.rows[number]["request"]]
@@ -53,13 +53,16 @@ def _yielded(state: Reclaim, number: int, claim: Record, borrows: bool, may_disp
         start["evicted"] and (borrows or start["guaranteed"])
     ):
         return 0
-    its = named(cluster, request)
-    if not start["guaranteed"] and (its == 0 or borrowed(cluster, request, False)):
+    its, beyond = named(cluster, request), borrowed(cluster, request, False)
+    one_node = request["workers"] == claim["workers"] == 1
+    # What the claim borrows is free on any node that it could take, so nobody is in the way there.
+    in_the_way = beyond & ~borrows if one_node else beyond
+    if not start["guaranteed"] and (beyond == its or in_the_way):
         return _EVERY
     if not may_displace or not named(cluster, claim) & ~named_by(cluster.queues[request["queue"]]):
         return 0
     # It is displaced only from a node that already has enough of what its own minimum names.
-    return _EVERY & ~its if request["workers"] == claim["workers"] == 1 else _EVERY
+    return _EVERY & ~its if one_node else _EVERY
 
 
 @kernel
