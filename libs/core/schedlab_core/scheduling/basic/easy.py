@@ -4,12 +4,11 @@ The first task has a reservation: the earliest time at which, by estimates, it f
 placed by the policy as usual, and starts if it ends by then, or leaves the first its room then.
 """
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import fire, kernel
 from schedlab_core.model.cluster import charge
 from schedlab_core.model.fit import within_max
 from schedlab_core.model.run_time import later
 from schedlab_core.records import NONE, Record
-from schedlab_core.scheduling.basic.forecast import may_spare_reservation
 from schedlab_core.scheduling.basic.holds import hold_back, is_held
 from schedlab_core.scheduling.basic.preemption import group_may_claim, start_by_claim
 from schedlab_core.scheduling.basic.starts import PLANNED, pass_unplanned, start, try_plan
@@ -110,4 +109,9 @@ def _may_matter(state: BasicState, first: int) -> bool:
     earliest_end = later(state.view.now + cluster.decision_delay, group["length"])
     if group["kind"] != NONE or not _outlasts_reservation(state, earliest_end, first):
         return True
-    return may_spare_reservation(state.forecast, waiting.least, waiting.most)
+    forecast = state.forecast
+    if not forecast.enabled:
+        return True
+    forecast.least, forecast.most = waiting.least, waiting.most
+    state.placer.failed |= fire(state.make_forecast) != 0
+    return forecast.may_spare != 0

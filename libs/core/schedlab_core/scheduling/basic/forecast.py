@@ -11,7 +11,7 @@ there too, or takes the reserved room.
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, fire, integer, kernel, nested
+from schedlab_core.compiled import Struct, array, entry, fire, integer, kernel, nested
 from schedlab_core.model.cluster import hold
 from schedlab_core.model.fit import devices_taken, fits, pick_devices, room
 from schedlab_core.policies.base import REFUSAL, Scorer
@@ -40,6 +40,7 @@ class Forecast(Struct):
 
     least: int = integer()  # requests
     most: int = integer()
+    may_spare: int = integer()  # 0 if none of them could be placed and leave the reserved room
     scored: int = integer()  # whether their scores bound all between
     options: Records = array(OPTION)  # the first `count` are the nodes that `least` fits
     count: int = integer()
@@ -57,25 +58,26 @@ class Forecast(Struct):
         super().__init__(
             placer=placer,
             reservation=reservation,
-            enabled=int(pays and not must_be_asked),
+            enabled=int(used and pays and not must_be_asked),
             monotone_in=sum(1 << RESOURCE_NAMES.index(name) for name in scorer.monotone_in),
             options=np.empty(nodes * used, OPTION),
             workers=np.empty(_FOLLOWED_WORKERS * used, WORKER),
         )
 
 
-@kernel
-def may_spare_reservation(forecast: Forecast, least_row: int, most_row: int) -> bool:
-    """False if no task between these two requests could be placed and leave the reserved room."""
+@entry
+def make_forecast(forecast: Forecast) -> int:
+    """Set `may_spare` for the tasks between `least` and `most`."""
     cluster = forecast.placer.cluster
-    least, most = cluster.requests[least_row], cluster.requests[most_row]
-    if not forecast.enabled or not _take_the_same_devices(least, most):
-        return True
+    least, most = cluster.requests[forecast.least], cluster.requests[forecast.most]
+    forecast.may_spare = 1
+    if not _take_the_same_devices(least, most):
+        return 0
     differ = CPU * (least["cpu"] != most["cpu"]) | DISK * (least["disk"] != most["disk"])
     differ |= MEMORY * (least["memory"] != most["memory"])
     cached = len(forecast.placer.slots) > 0  # not while `explain` watches the policy
     promised = forecast.monotone_in != 0 and differ & ~forecast.monotone_in == 0
-    forecast.least, forecast.most, forecast.scored = least_row, most_row, int(cached and promised)
+    forecast.scored = int(cached and promised)
     _list_options(forecast)
     while True:
         at = _harmless_option(forecast)
@@ -85,7 +87,8 @@ def may_spare_reservation(forecast: Forecast, least_row: int, most_row: int) -> 
     while forecast.placed:
         forecast.placed -= 1
         _shift(forecast, forecast.workers[forecast.placed], -1)
-    return at != _NOWHERE
+    forecast.may_spare = int(at != _NOWHERE)
+    return 0
 
 
 @kernel
@@ -120,7 +123,7 @@ def _score(forecast: Forecast, start: int, stop: int, row: int) -> None:
         choice.request, choice.count = row, stop - start
         for at in range(start, stop):
             choice.candidates[at - start] = forecast.options[at]["node"]
-        fire(placer.policy)
+        placer.failed |= fire(placer.policy) != 0
     for at in range(start, stop):
         option, score = forecast.options[at], choice.scores[at - start]
         if not forecast.scored:

@@ -1,12 +1,10 @@
 """Evicting running tasks for a waiting one: only if it then starts, and none that it can spare."""
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import fire, kernel
 from schedlab_core.compiled.forest import before, last
 from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.claims import has_claim, may_have_claim
-from schedlab_core.scheduling.basic.reclaim import may_reclaim, take_borrowers
-from schedlab_core.scheduling.basic.reclaimable import could_free_enough
 from schedlab_core.scheduling.basic.running import within_max_by_evicting
 from schedlab_core.scheduling.basic.starts import NO_ROOM, PLANNED, forget, start, try_plan
 from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
@@ -22,7 +20,7 @@ def start_by_evicting(state: BasicState, number: int) -> bool:
     """Start a task that does not fit or is over its queue's maximum, or else change nothing."""
     victims, request = state.victims, state.tasks.rows[number]["request"]
     if state.preemption == RECLAIM:
-        if not has_claim(state.claims, request) or not take_borrowers(state.reclaim, request):
+        if not has_claim(state.claims, request) or not _ask_reclaim(state, request, NONE):
             return False
     elif state.preemption != BY_PRIORITY or not _take_lower_priorities(state, request):
         return False
@@ -89,7 +87,14 @@ def group_may_claim(state: BasicState) -> bool:
         return False
     if state.backfill == STRICT or group_may_fit(state):
         return True
-    if not could_free_enough(state.reclaim, waiting.least, waiting.most):
-        return False
-    alike: bool = waiting.groups[waiting.group]["kind"] != NONE
-    return alike or may_reclaim(state.reclaim, waiting.least, waiting.most)
+    state.reclaim.question[0]["alike"] = waiting.groups[waiting.group]["kind"] != NONE
+    return _ask_reclaim(state, waiting.least, waiting.most)
+
+
+@kernel
+def _ask_reclaim(state: BasicState, least: int, most: int) -> bool:
+    question = state.reclaim.question[0]
+    question["least"], question["most"], question["answer"] = least, most, 0
+    state.placer.failed |= fire(state.answer_claim) != 0
+    yes: bool = question["answer"] != 0
+    return yes

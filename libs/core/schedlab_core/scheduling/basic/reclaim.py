@@ -26,6 +26,7 @@ START = record(
     " evicted"  # and whether that start had victims
 )
 ON_NODE = record("task next")
+QUESTION = record("least most alike answer")
 
 
 class Reclaim(Struct):
@@ -42,10 +43,11 @@ class Reclaim(Struct):
     starts: Records = array(START)  # by task
     first_on_node: Ints = array()  # by node: a worker's row, or NONE
     on_node: Records = array(ON_NODE)  # by worker: its task, and the next worker on its node
+    question: Records = array(QUESTION)  # one row, for `answer_claim`
     most: int = integer()  # NONE in a search for one request
     limits: Ints = array()  # by node: like the victims' own, for `most`
     diverged: int = integer()
-    reclaimable: Records = array(USAGE)  # by node, for `could_free_enough`
+    reclaimable: Records = array(USAGE)  # by node, for the bound in `reclaimable`
 
     def __init__(self, running: Running, victims: Victims, claims: Claims, *, used: bool) -> None:
         cluster, tasks = running.cluster, running.tasks
@@ -58,6 +60,7 @@ class Reclaim(Struct):
             starts=np.zeros(len(tasks.rows) * used, START),
             first_on_node=np.empty(len(cluster.nodes) * used, np.int64),
             on_node=np.empty(len(tasks.workers) * used, ON_NODE),
+            question=np.zeros(1, QUESTION),
             most=NONE,
             reclaimable=np.empty(len(cluster.nodes) * used, USAGE),
             limits=np.empty(len(cluster.nodes) * used, np.int64),

@@ -1,18 +1,32 @@
-"""A quick bound on what claims could free, which spares most of them a search for victims."""
+"""Whether claims can find victims. A quick bound on what they could free spares most a search."""
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import entry, kernel
 from schedlab_core.compiled.forest import before, last
 from schedlab_core.model.cluster import SLOW
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.basic.claims import others_borrow
-from schedlab_core.scheduling.basic.reclaim import Reclaim
+from schedlab_core.scheduling.basic.reclaim import Reclaim, may_reclaim, take_borrowers
 from schedlab_core.scheduling.parts.quotas import CPU, DISK, GPU, MEMORY, borrowed, named, named_by
 
 _EVERY = CPU | MEMORY | DISK | GPU
 
 
+@entry
+def answer_claim(state: Reclaim) -> int:
+    """Take victims for the request `least`; or, given a `most`, tell if any between could."""
+    question = state.question[0]
+    least, most = question["least"], question["most"]
+    if most == NONE:
+        question["answer"] = take_borrowers(state, least)
+    elif _could_free_enough(state, least, most):
+        question["answer"] = question["alike"] != 0 or may_reclaim(state, least, most)
+    else:
+        question["answer"] = 0
+    return 0
+
+
 @kernel
-def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
+def _could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
     """False if no claim between these requests would fit, even without all that it may evict."""
     cluster = state.cluster
     least, most = cluster.requests[least_row], cluster.requests[most_row]
@@ -30,10 +44,9 @@ def could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
         if resources:
             _count(state, task, resources)
         task = before(state.running.by_priority, task)
-    lacking, gpu = (
-        least["workers"],
-        least["gpus"] * least["gpu_share"] * (cluster.shortfall != SLOW),
-    )
+    lacking, gpu = least["workers"], least["gpus"] * least["gpu_share"]
+    if cluster.shortfall == SLOW or (lacking > 1 and not cluster.needs_model):
+        gpu = 0  # on a model that they do not accept, any number of workers hold no GPU
     for index in range(len(cluster.nodes)):
         free = state.reclaimable[index]
         workers = 1 if least["spread"] else lacking

@@ -8,8 +8,9 @@ from schedlab_core.policies.base import Scorer
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import UNLIMITED, Ints, Records, record
 from schedlab_core.scheduling.basic.claims import Claims
-from schedlab_core.scheduling.basic.forecast import Forecast
+from schedlab_core.scheduling.basic.forecast import Forecast, make_forecast
 from schedlab_core.scheduling.basic.reclaim import Reclaim
+from schedlab_core.scheduling.basic.reclaimable import answer_claim
 from schedlab_core.scheduling.basic.running import Running
 from schedlab_core.scheduling.orders.base import Order, Ranking
 from schedlab_core.scheduling.parts.placer import Placer
@@ -60,10 +61,12 @@ class BasicState(Struct):
     reservation: Reservation = nested(Reservation)
     reserved_in: int = integer()  # the last walk that moved it
     forecast: Forecast = nested(Forecast)
+    make_forecast: Hook = nested(Hook)  # a hook, so that only trials that use it compile it
     running: Running = nested(Running)
     victims: Victims = nested(Victims)
     claims: Claims = nested(Claims)
     reclaim: Reclaim = nested(Reclaim)
+    answer_claim: Hook = nested(Hook)  # likewise
 
     def __init__(self, opening: Opening, view: View, scorer: Scorer, order: Order) -> None:
         cluster, tasks, count = view.cluster, view.tasks, opening.task_count
@@ -86,6 +89,8 @@ class BasicState(Struct):
         by_queue = preemption == BY_PRIORITY and has_max
         running = Running(cluster, tasks, kept=preempts, by_queue=by_queue, by_node=any_may_evict)
         victims, claims = Victims(cluster, tasks, count * preempts), Claims(cluster)
+        forecast = Forecast(view.placer, reservation, scorer, used=easy)
+        reclaim = Reclaim(running, victims, claims, used=preemption == RECLAIM)
         super().__init__(
             cluster=cluster,
             view=view,
@@ -108,11 +113,13 @@ class BasicState(Struct):
             find_rank=order.rank or Hook.unused(),
             held_in=np.zeros(len(opening.queues), np.int64),
             reservation=reservation,
-            forecast=Forecast(view.placer, reservation, scorer, used=easy),
+            forecast=forecast,
+            make_forecast=make_forecast.bind(forecast) if forecast.enabled else Hook.unused(),
             running=running,
             victims=victims,
             claims=claims,
-            reclaim=Reclaim(running, victims, claims, used=preemption == RECLAIM),
+            reclaim=reclaim,
+            answer_claim=answer_claim.bind(reclaim) if preemption == RECLAIM else Hook.unused(),
         )
 
 
