@@ -8,6 +8,7 @@ from benchmarks.overload import Workload, trial
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, simulate
+from tests.support.scenario import Scenario, node, task
 
 SHORT_OF_MEMORY = Workload(memory=0.5, gpus=(0,), nodes=4, policy="lrp")
 
@@ -44,3 +45,15 @@ def test_the_forecast_of_a_policys_choice_changes_no_backfill(policy, distinct):
     unaided = run(inputs, lambda state: setattr(state.forecast, "enabled", 0))
     assert digest == unaided[0]
     assert visits < unaided[1]
+
+
+def test_a_gang_reclaims_a_node_of_another_model_where_it_holds_no_gpu():
+    gang = task("gang", at=1, cpu=4, gpus=1, gpu_models="T4", workers=2, queue="owner")
+    ran = Scenario(
+        [node("n", gpus=1)],
+        [task("borrower", cpu=8, queue="guest"), gang],
+        queues={"owner": {"min": {"cpu": 8}}, "guest": {}},
+        scheduling={"preemption": "reclaim"},
+        model={"gpu_shortfall": "slow_on_mismatch"},
+    )
+    assert ran.by_task("start_s")["gang"] == 1
