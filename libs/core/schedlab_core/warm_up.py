@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection
+from subprocess import DEVNULL, Popen
 from typing import Any
 
 from schedlab_core.compiled import Entry
@@ -49,6 +50,17 @@ def compile_kernels(names: Collection[str]) -> None:
     """Compile, or load from the cache, all that these policies, orders and schedulers need."""
     for entry in _entries(names):
         entry.compile()
+
+
+def compile_on_two_cores(names: Collection[str]) -> None:
+    """Do the same from the list's end, while another process works from its start."""
+    command = [sys.executable, "-P", "-m", __spec__.name, BASIC, *names]
+    with Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as other:
+        try:
+            for entry in reversed(_entries(names)):
+                entry.compile()  # or waits for the other, which holds that entry's lock
+        finally:
+            other.kill()
 
 
 if __name__ == "__main__":

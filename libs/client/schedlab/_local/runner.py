@@ -22,7 +22,7 @@ from schedlab_core.memory import local_limit
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
-from schedlab_core.warm_up import compile_kernels, is_compiled
+from schedlab_core.warm_up import compile_kernels, compile_on_two_cores, is_compiled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,4 +82,5 @@ def _compile(plan: Plan) -> None:
     """Here, so that no other process does."""
     if not is_compiled(plan.names):
         say("Compiling the simulator for this machine. This happens once…")
+        compile_on_two_cores(plan.names)
     compile_kernels(plan.names)

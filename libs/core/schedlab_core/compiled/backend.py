@@ -2,19 +2,20 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import compiler
+from numba.core import cgutils, compiler, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import NoPythonSupportedFeatureValidation
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
-from numba.np.arrayobj import populate_array
+from numba.np.arrayobj import load_item, store_item
 
 from schedlab_core.compiled.check_ins import CheckingCompiler, check_in_if_due
 from schedlab_core.compiled.hooks import Hook, fire
@@ -75,14 +76,24 @@ def _get(context: Any, builder: Any, struct: StructType, block: Any, name: str) 
         return _fixed_word(builder, block, field.offset, context.get_value_type(kind))
     if not isinstance(field, ArrayField):
         return builder.load(_word(builder, block, field.offset, context.get_value_type(kind)))
-    array = context.make_array(kind)(context, builder)
     shape = [_fixed_word(builder, block, field.offset + 1 + i) for i in range(field.ndim)]
     strides = [_WORD(field.dtype.itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    data = _fixed_word(builder, block, field.offset, array.data.type)
-    populate_array(array, data, shape, strides, field.dtype.itemsize, meminfo=None)
-    return array._getvalue()
+    array, place = (
+        context.get_constant_null(kind),
+        context.data_model_manager[kind].get_field_position,
+    )
+    pointer = array.type.elements[place("data")]
+    for value, where in (
+        (_fixed_word(builder, block, field.offset, pointer), place("data")),
+        (reduce(builder.mul, shape), place("nitems")),
+        (strides[-1], place("itemsize")),
+        *((length, (place("shape"), axis)) for axis, length in enumerate(shape)),
+        *((stride, (place("strides"), axis)) for axis, stride in enumerate(strides)),
+    ):
+        array = builder.insert_value(array, value, where)
+    return array
 
 
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
@@ -107,6 +118,14 @@ def _fire(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _index_as_unsigned(operation: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, *value = signature.args
+        if index == types.int64 and array.ndim == 1:  # the usual case, with far less to compile
+            place = context.data_model_manager[array].get_field_position("data")
+            item = builder.gep(builder.extract_value(arguments[0], place), [arguments[1]])
+            if not value:
+                return load_item(context, builder, array, item)
+            stored = context.cast(builder, arguments[2], value[0], array.dtype)
+            store_item(context, builder, array, stored, item)
+            return context.get_dummy_value()
         if index == types.int64:
             index = types.uint64
         elif index == types.UniTuple(types.int64, 2):
@@ -130,25 +149,55 @@ extending.type_callable(fire)(_type_fire)
 extending.lower_builtin(fire, StructType)(_fire)
 
 
-class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
-    """Numba would optimise and emit each kernel, callees and all, at every level of calls.
+class _Unlinked(JITCodeLibrary):  # type: ignore[misc]
+    """Numba would link, optimise and emit each kernel, callees and all, at every level of calls.
     Doing that once, for the whole entry, is several times quicker."""
 
-    def _optimize_final_module(self) -> None:
-        pass
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.texts: list[str] = []
 
-    def _finalize_final_module(self) -> None:
+    def add_ir_module(self, module: Any) -> None:
+        self.texts.append(str(module))
+
+    def finalize(self) -> None:
         self._finalized = True
+
+    def link(self) -> str:
+        """LLVM's text of this library, and of all that it calls."""
+        whole, seen, coming = self._final_module, {self}, [self]
+        while coming:
+            library = coming.pop()
+            if not isinstance(library, _Unlinked):  # one of Numba's own, which is complete
+                whole.link_in(library._get_module_for_linking(), preserve=True)
+                continue
+            for text in library.texts:
+                whole.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(text)))
+            coming += [
+                each for each in dict.fromkeys(library._linking_libraries) if each not in seen
+            ]
+            seen.update(library._linking_libraries)
+        whole.verify()
+        return str(whole)
 
 
 class _Compiler(compiler.CompilerBase):  # type: ignore[misc]
-    """Numba's own, less the check that takes any attribute named `view` for NumPy's method."""
+    """Only the passes that plain loops need. One of the others refuses an attribute `view`."""
 
     def define_pipelines(self) -> list[Any]:
-        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [
-            each for each in manager.passes if each[0] is not NoPythonSupportedFeatureValidation
-        ]
+        manager = PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            manager.add_pass(step)
         manager.finalize()
         return [manager]
 
@@ -162,7 +211,7 @@ def _compile(
     # division. `fastmath` stays off: it would let results differ between processors.
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _Unoptimised(target.codegen(), function.__name__)
+    library = _Unlinked(target.codegen(), function.__name__)
     pipeline = CheckingCompiler if checks else _Compiler
     return compiler.compile_extra(
         typing, target, function, arguments, None, flags, {}, library, pipeline
@@ -206,8 +255,7 @@ def translate(function: Callable[..., int], state: type[Struct], symbol: str) ->
     )
     value = context.cast(builder, value, signature.return_type, types.int64)
     builder.ret(builder.select(status.is_error, _WORD(FAILED), value))
-    library = _Unoptimised(context.codegen(), symbol)
+    library = _Unlinked(context.codegen(), symbol)
     library.add_ir_module(module)
     library.add_linking_library(result.library)
-    library.finalize()
-    return str(library.get_llvm_str())
+    return library.link()

@@ -1,5 +1,6 @@
 """The kernels that Python calls: compiling, loading and binding them."""
 
+import gc
 import itertools
 import os
 import threading
@@ -69,7 +70,13 @@ class Entry(Generic[State]):
 
         while unregistered:
             register_kernel(*unregistered.pop())
-        return emit(translate(self._function, self._state_type, symbol), symbol)
+        collects = gc.isenabled()
+        gc.disable()  # Numba makes millions of objects, and nearly all of them last
+        try:
+            return emit(translate(self._function, self._state_type, symbol), symbol)
+        finally:
+            if collects:
+                gc.enable()
 
     def bind(self, state: State) -> Hook:
         if not isinstance(state, self._state_type):
