@@ -6,7 +6,7 @@ from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, perc
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 10, 200])
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10, 200, 20_001])
 def test_interval_is_scipys(seeds):
     values = np.random.default_rng(seeds).lognormal(5, 1, seeds)
     expected = stats.ttest_1samp(values, 0).confidence_interval(0.95)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 _ROUNDING = 1e-12
 """Values this close, relatively, differ by the order of a floating-point sum alone."""
 
@@ -62,7 +64,18 @@ def paired_difference(
 
 @cache
 def _t_quantile(degrees_of_freedom: int) -> float:
-    # scipy.stats takes several times as long to import.
-    from scipy.special import stdtrit
+    """The 97.5% point, by bisection on Abramowitz and Stegun's 26.7.3 and 26.7.4.
 
-    return float(stdtrit(degrees_of_freedom, 0.975))
+    Importing SciPy for it would take an eighth of a short run.
+    """
+    is_odd = degrees_of_freedom % 2
+    powers = np.arange(degrees_of_freedom // 2)
+    steps = 2 * powers[1:] + is_odd
+    coefficients = np.append(1, (steps - 1) / steps).cumprod()[: len(powers)]
+    low, high = 0.0, math.pi / 2
+    while low < (angle := (low + high) / 2) < high:
+        within = math.sin(angle) * (coefficients * math.cos(angle) ** (2 * powers)).sum()
+        if is_odd:
+            within = (angle + math.cos(angle) * within) / (math.pi / 2)
+        low, high = (angle, high) if within < 0.95 else (low, angle)
+    return math.sqrt(degrees_of_freedom) * math.tan(angle)
