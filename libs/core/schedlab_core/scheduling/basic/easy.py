@@ -16,7 +16,7 @@ from schedlab_core.scheduling.basic.state import RECLAIM, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.placement import estimated_end
 from schedlab_core.scheduling.parts.reservation import has_room, reserve, shift_task
-from schedlab_core.scheduling.parts.waiting import (
+from schedlab_core.scheduling.parts.walk import (
     look_at,
     next_group,
     only_queue,

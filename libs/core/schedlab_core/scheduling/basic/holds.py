@@ -4,7 +4,7 @@ from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.parts.quotas import over_max
-from schedlab_core.scheduling.parts.waiting import pass_over
+from schedlab_core.scheduling.parts.walk import pass_over
 
 
 @inline_kernel

@@ -10,7 +10,8 @@ from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.reservation import apply_node_event
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window
-from schedlab_core.scheduling.parts.waiting import join, look_at, resort
+from schedlab_core.scheduling.parts.waiting import join, resort
+from schedlab_core.scheduling.parts.walk import look_at
 
 
 @entry

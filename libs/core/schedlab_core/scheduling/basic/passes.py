@@ -28,8 +28,8 @@ from schedlab_core.scheduling.basic.starts import (
 from schedlab_core.scheduling.basic.state import EASY, GREEDY, RECLAIM, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.view import reject
-from schedlab_core.scheduling.parts.waiting import (
-    clear,
+from schedlab_core.scheduling.parts.waiting import clear
+from schedlab_core.scheduling.parts.walk import (
     end_walk,
     next_group,
     only_queue,

@@ -12,7 +12,7 @@ from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.victims import begin, conclude, suffice, take
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
-from schedlab_core.scheduling.parts.waiting import only_queue
+from schedlab_core.scheduling.parts.walk import only_queue
 
 
 @kernel

@@ -9,7 +9,8 @@ from schedlab_core.scheduling.basic.state import EASY, NO_PREEMPTION, RECLAIM, B
 from schedlab_core.scheduling.parts.placement import estimated_end, plan, start_as_planned
 from schedlab_core.scheduling.parts.placer import may_fit, note_no_room
 from schedlab_core.scheduling.parts.reservation import add_running, drop_running
-from schedlab_core.scheduling.parts.waiting import leave, pass_over, set_rank
+from schedlab_core.scheduling.parts.waiting import leave, set_rank
+from schedlab_core.scheduling.parts.walk import pass_over
 
 PLANNED, NO_ROOM, DECLINED = range(3)
 

@@ -1,13 +1,8 @@
-"""The waiting queue, and a walk along it in order that skips whole groups of tasks.
+"""The waiting queue, kept so that a `walk` along it in order can skip whole groups of tasks.
 
 Waiting tasks are the leaves of a crit-bit tree over their codes, so a subtree is a *group* of tasks
 with similar requests. A group knows its first task in the queue's order, and the least and the
-most that its tasks ask for. If even the least cannot start, a walk skips the group:
-
-    rewind(waiting, waiting.root)
-    while next_group(waiting):
-        if ...:  # a task between `waiting.least` and `waiting.most` might start
-            task = open_group(waiting)  # NONE unless the group is one task
+most that its tasks ask for.
 
 Invariants:
 - A group's `head`, `length`, `kind` and bounds are exactly those of the tasks below it.
@@ -210,7 +205,7 @@ def leave(waiting: Waiting, task: int) -> None:
         number = groups[number]["parent"]
     groups[fork]["parent"], waiting.unused = waiting.unused, leaf  # the leaf points to the fork
     if leaf != waiting.group:
-        _push(waiting, sibling if fork == waiting.group else waiting.group)
+        push(waiting, sibling if fork == waiting.group else waiting.group)
 
 
 @inline_kernel
@@ -298,7 +293,7 @@ def set_rank(waiting: Waiting, queue: int, rank: float) -> None:
         _gather_head(waiting, number)
         number = groups[number]["parent"]
     for at in range(waiting.heap_size // 2 - 1, -1, -1):
-        _sift_down(waiting, at, waiting.heap[at])
+        sift_down(waiting, at, waiting.heap[at])
 
 
 @inline_kernel
@@ -307,80 +302,8 @@ def first_task(waiting: Waiting) -> int:
     return task
 
 
-@inline_kernel
-def rewind(waiting: Waiting, group: int) -> None:
-    """Begin a walk along this group's tasks."""
-    waiting.walk += 1
-    waiting.coming, waiting.heap_size = group, 0
-
-
-@inline_kernel
-def end_walk(waiting: Waiting) -> None:
-    waiting.coming, waiting.heap_size = NONE, 0
-
-
-@kernel
-def next_group(waiting: Waiting) -> bool:
-    """Go to the group whose first task is the earliest that is left. False at the end."""
-    while True:
-        number, waiting.coming = waiting.coming, NONE
-        if number == NONE:
-            if waiting.heap_size == 0:
-                return False
-            number = waiting.heap[0]
-            waiting.heap_size -= 1
-            _sift_down(waiting, 0, waiting.heap[waiting.heap_size])
-        group = waiting.groups[number]
-        passed = waiting.passed[max(group["kind"], 0)]
-        if group["kind"] == NONE or passed["walk"] != waiting.walk:
-            break
-        if group["length"] <= passed["longest"]:
-            break
-    waiting.visits += 1
-    look_at(waiting, number)
-    return True
-
-
 @small_kernel
-def look_at(waiting: Waiting, number: int) -> None:
-    """Make this the current group, and write its bounds as the requests `least` and `most`."""
-    cluster, width = waiting.cluster, len(waiting.columns)
-    waiting.group = number
-    for at in range(width):
-        waiting.matrix[waiting.least, waiting.columns[at]] = waiting.bounds[number, at]
-        waiting.matrix[waiting.most, waiting.columns[at]] = waiting.bounds[number, width + at]
-    least, most = cluster.requests[waiting.least], cluster.requests[waiting.most]
-    if least["model_set"] != most["model_set"]:
-        least["model_set"] = cluster.accepts.shape[0] - 1
-    if least["label_set"] != most["label_set"]:
-        least["label_set"] = cluster.carries.shape[0] - 1
-
-
-@inline_kernel
-def only_queue(waiting: Waiting) -> int:
-    """The queue of all tasks in the current group, or NONE if they have several."""
-    queue: int = waiting.cluster.requests[waiting.least]["queue"]
-    return queue if queue == waiting.cluster.requests[waiting.most]["queue"] else NONE
-
-
-@small_kernel
-def open_group(waiting: Waiting) -> int:
-    """The current group's task, if it has just one. Or else NONE: its halves are still to come."""
-    groups = waiting.groups
-    group = groups[waiting.group]
-    task: int = group["head"]
-    if group["bit"] == 0:
-        return task
-    early, late = group["left"], group["right"]
-    if groups[late]["head"] == task:
-        early, late = late, early
-    waiting.coming = early
-    _push(waiting, late)
-    return NONE
-
-
-@small_kernel
-def _push(waiting: Waiting, number: int) -> None:
+def push(waiting: Waiting, number: int) -> None:
     at = waiting.heap_size
     waiting.heap_size += 1
     while at and _precedes(waiting, number, waiting.heap[(at - 1) >> 1]):
@@ -390,7 +313,7 @@ def _push(waiting: Waiting, number: int) -> None:
 
 
 @small_kernel
-def _sift_down(waiting: Waiting, at: int, number: int) -> None:
+def sift_down(waiting: Waiting, at: int, number: int) -> None:
     heap = waiting.heap
     while 2 * at + 1 < waiting.heap_size:
         child = 2 * at + 1
@@ -400,16 +323,3 @@ def _sift_down(waiting: Waiting, at: int, number: int) -> None:
             break
         heap[at], at = heap[child], child
     heap[at] = number
-
-
-@inline_kernel
-def stay(waiting: Waiting) -> None:
-    """Let the current group come again, unopened."""
-    waiting.coming = waiting.group
-
-
-@inline_kernel
-def pass_over(waiting: Waiting, request: int, longest: int) -> None:
-    """Of the tasks like this request, meet only those no longer than this: none for NONE."""
-    passed = waiting.passed[waiting.kinds[request]]
-    passed["walk"], passed["longest"] = waiting.walk, longest

@@ -24,7 +24,7 @@ FIELDS = (
 )
 _CANCELLED, _PARTS_OF_A_JOB = 5, (2, 3, 4)
 _HEAD_BYTES = 1 << 16
-_PER_LINE = 550
+_PER_LINE = 680
 """The bytes that a line's fields take, as text and as numbers."""
 
 
