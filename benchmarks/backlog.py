@@ -63,8 +63,8 @@ def _compare(
     """Print both times, the most tasks that waited at once, and how the starts grew."""
     order, backfill, preemption = scheduling.values()
     if (backfill, preemption) == ("greedy", "priority") and order != "priority":
-        # Evictions cascade: the rules themselves make far more than 10 times the starts, and at
-        # full size more than a trial's history holds.
+        # Evictions cascade: the rules themselves make far more than 10 times the starts, and one
+        # trial of the full size takes minutes.
         count //= 10
     (small, few), (large, many) = (
         _timed(workload, tasks, scheduling, LIMITS[limit]) for tasks in (count, 10 * count)
