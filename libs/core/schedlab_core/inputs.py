@@ -6,6 +6,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from schedlab_core.protocol.opening import DOWNTIME
+from schedlab_core.records import Records
+from schedlab_core.settings.slurm import Site
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 
 Stream = Literal["cluster", "workload", "faults", "policy", "telemetry", "scheduler"]
@@ -31,3 +34,6 @@ class TrialInputs:
     profile: pa.Table | None = None
     """TASK_SCHEMA: the rows that the workload profile is counted from; by default `tasks`."""
     scheduler: SchedulerChoice = field(default_factory=SchedulerChoice)
+    downtime: Records = field(default_factory=lambda: np.zeros(0, DOWNTIME))
+    site: Site | None = None
+    """The Slurm that the scheduler `slurm` is to be."""

@@ -94,11 +94,11 @@ def test_a_reply_comes_back_as_it_was(rows):
 
 def test_columns_may_come_unpacked_in_any_order_and_beside_unknown_fields():
     unpacked = [
-        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 10)
+        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 12)
     ]
     decisions = wire.DecisionColumns.FromString(b"".join(reversed(unpacked)))
     read = convert.read_reply(wire.Reply(consumed=1, decisions=decisions))
-    assert read.decisions.tolist() == [(10, 20, 30, 40, 50, 60, 70, 80)]
+    assert read.decisions.tolist() == [tuple(range(10, 101, 10))]
 
 
 def test_uneven_columns_are_refused_even_when_their_bytes_add_up():

@@ -6,6 +6,7 @@ Reading checks form alone. The engine and the scheduler check meaning, as they d
 import json
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from schedlab_common.protocol.columns import Columns, PackedColumns
@@ -14,8 +15,17 @@ from schedlab_common.protocol.task_columns import read_task_column, write_task_c
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.protocol.decisions import DECISION, Reply
 from schedlab_core.protocol.events import EVENT
-from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, ROUTE, Opening
+from schedlab_core.protocol.opening import (
+    DOWNTIME,
+    NODE_SPEC,
+    PROFILE,
+    QUEUE,
+    REQUEST,
+    ROUTE,
+    Opening,
+)
 from schedlab_core.records import NONE, UNLIMITED, Records
+from schedlab_core.settings.slurm import Site
 from schedlab_core.settings.trial import BASIC, GpuShortfall, Scheduling
 
 _RESOURCES = ("cpu", "memory", "disk", "gpu")
@@ -24,17 +34,22 @@ _NO_LIMITS = {
     **{f"max_{resource}": UNLIMITED for resource in _RESOURCES},
 }
 _TABLES = {
-    "nodes": Columns(NODE_SPEC, 16, {"memory": UNLIMITED, "disk": UNLIMITED, "gpu_model": NONE}),
+    "nodes": Columns(
+        NODE_SPEC,
+        16,
+        {"memory": UNLIMITED, "disk": UNLIMITED, "gpu_model": NONE, "gpu_layout": NONE},
+    ),
     "requests": Columns(REQUEST, 15, {"workers": 1, "image": NONE, "data_zone": NONE}),
     "queues": Columns(QUEUE, 9, _NO_LIMITS | {"weight": 1}),
     "routes": Columns(ROUTE, 4),
     "profile": Columns(PROFILE, 6),
+    "downtime": Columns(DOWNTIME, 0),
 }
 _EVENTS = PackedColumns(EVENT, 9)
 _DECISIONS = PackedColumns(DECISION, 6)
 
 _NAMES = ("node_names", "queue_names", "gpu_models", "zones", "images")
-_NAME_SETS = ("model_sets", "node_label_sets", "task_label_sets")
+_NAME_SETS = ("model_sets", "node_label_sets", "task_label_sets", "gpu_layouts")
 _SCALARS = (
     *("policy", "scheduler", "seed", "slowdown", "decision_delay", "resume_cost"),
     *("task_count", "worker_count"),
@@ -62,6 +77,8 @@ def opening_request(opening: Opening) -> wire.TrialRequest:
         getattr(message, name).extend(getattr(opening, name))
     for name in _NAME_SETS:
         getattr(message, name).extend(wire.NameSet(names=each) for each in getattr(opening, name))
+    message.leaders.extend(opening.leaders.tolist())
+    message.site_json = opening.site.model_dump_json(exclude_defaults=True) if opening.site else ""
     for name, values in opening.task_columns.items():
         write_task_column(values, message.task_columns.add(name=name))
     return request
@@ -73,11 +90,13 @@ def read_opening(message: wire.Opening) -> Opening:
         fields |= {name: _read_params(message, f"{name}_json") for name in _PARAMS}
         fields["gpu_shortfall"] = _GPU_SHORTFALL.validate_python(message.gpu_shortfall)
         fields["scheduling"] = Scheduling(**{key: getattr(message, key) for key in _SCHEDULING})
+        fields["site"] = Site.model_validate_json(message.site_json) if message.site_json else None
     except ValueError as error:
         raise MalformedMessage(f"the opening's settings cannot be read: {error}") from None
     fields |= {name: columns.read(getattr(message, name)) for name, columns in _TABLES.items()}
     fields |= {name: list(getattr(message, name)) for name in _NAMES}
     fields |= {name: [tuple(each.names) for each in getattr(message, name)] for name in _NAME_SETS}
+    fields["leaders"] = np.fromiter(message.leaders, np.int64)
     fields["scheduler"] = message.scheduler or BASIC
     by_task = {
         column.name: read_task_column(column, message.task_count) for column in message.task_columns

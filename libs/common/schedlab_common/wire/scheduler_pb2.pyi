@@ -590,6 +590,10 @@ class Opening(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     RESUME_COST_FIELD_NUMBER: _builtins.int
     TASK_COLUMNS_FIELD_NUMBER: _builtins.int
+    GPU_LAYOUTS_FIELD_NUMBER: _builtins.int
+    DOWNTIME_FIELD_NUMBER: _builtins.int
+    LEADERS_FIELD_NUMBER: _builtins.int
+    SITE_JSON_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     params_json: _builtins.str
@@ -622,6 +626,8 @@ class Opening(_message.Message):
     """Those of the queue order, likewise. Feature `order-params`."""
     resume_cost: _builtins.int
     """Microseconds that a task pays at each start after a suspension. `Window.setup` includes it."""
+    site_json: _builtins.str
+    """For the scheduler `slurm`: the site's settings, as a JSON object."""
     @_builtins.property
     def nodes(self) -> Global___NodeColumns:
         """The cluster, in the order that settles ties. A node's number is its row."""
@@ -684,6 +690,20 @@ class Opening(_message.Message):
         policy and the order are all built in and read none.
         """
 
+    @_builtins.property
+    def gpu_layouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___NameSet]:
+        """For nodes whose GPUs are of several models: the model of each device. Feature `gpu-layouts`."""
+
+    @_builtins.property
+    def downtime(self) -> Global___DowntimeColumns:
+        """The times at which nodes take no work. Feature `downtime`."""
+
+    @_builtins.property
+    def leaders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """By task: the first of the consecutive tasks that must start together with it, or -1. Empty if
+        there are none. Feature `together`.
+        """
+
     def __init__(
         self,
         *,
@@ -718,14 +738,54 @@ class Opening(_message.Message):
         features: _abc.Iterable[_builtins.str] | None = ...,
         resume_cost: _builtins.int = ...,
         task_columns: _abc.Iterable[Global___TaskColumn] | None = ...,
+        gpu_layouts: _abc.Iterable[Global___NameSet] | None = ...,
+        downtime: Global___DowntimeColumns | None = ...,
+        leaders: _abc.Iterable[_builtins.int] | None = ...,
+        site_json: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["downtime", b"downtime", "nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "features", b"features", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Opening: _TypeAlias = Opening  # noqa: Y015
+
+@_typing.final
+class DowntimeColumns(_message.Message):
+    """A row a node and a time. Nothing may start that would, by its estimate, be on the node then."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def node(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The node's number."""
+
+    @_builtins.property
+    def start(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In microseconds."""
+
+    @_builtins.property
+    def end(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In microseconds."""
+
+    def __init__(
+        self,
+        *,
+        node: _abc.Iterable[_builtins.int] | None = ...,
+        start: _abc.Iterable[_builtins.int] | None = ...,
+        end: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "node", b"node", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DowntimeColumns: _TypeAlias = DowntimeColumns  # noqa: Y015
 
 @_typing.final
 class TaskColumn(_message.Message):
@@ -829,6 +889,8 @@ class NodeColumns(_message.Message):
     IDLE_W_FIELD_NUMBER: _builtins.int
     CORE_W_FIELD_NUMBER: _builtins.int
     GPU_W_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    GPU_LAYOUT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Capacity, in millicores."""
@@ -893,6 +955,14 @@ class NodeColumns(_message.Message):
     def gpu_w(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """What a busy GPU adds, in watts."""
 
+    @_builtins.property
+    def weight(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Slurm's Weight: the policy `slurm` takes the lowest first."""
+
+    @_builtins.property
+    def gpu_layout(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """An index into `gpu_layouts`, or by default none. Feature `gpu-layouts`."""
+
     def __init__(
         self,
         *,
@@ -912,10 +982,12 @@ class NodeColumns(_message.Message):
         idle_w: _abc.Iterable[_builtins.float] | None = ...,
         core_w: _abc.Iterable[_builtins.float] | None = ...,
         gpu_w: _abc.Iterable[_builtins.float] | None = ...,
+        weight: _abc.Iterable[_builtins.float] | None = ...,
+        gpu_layout: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bandwidth_mbps", b"bandwidth_mbps", "core_w", b"core_w", "cpu", b"cpu", "disk", b"disk", "gpu_model", b"gpu_model", "gpu_w", b"gpu_w", "gpus", b"gpus", "idle_w", b"idle_w", "label_set", b"label_set", "memory", b"memory", "price", b"price", "reserved_containers", b"reserved_containers", "reserved_cpu", b"reserved_cpu", "reserved_disk", b"reserved_disk", "reserved_memory", b"reserved_memory", "zone", b"zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bandwidth_mbps", b"bandwidth_mbps", "core_w", b"core_w", "cpu", b"cpu", "disk", b"disk", "gpu_layout", b"gpu_layout", "gpu_model", b"gpu_model", "gpu_w", b"gpu_w", "gpus", b"gpus", "idle_w", b"idle_w", "label_set", b"label_set", "memory", b"memory", "price", b"price", "reserved_containers", b"reserved_containers", "reserved_cpu", b"reserved_cpu", "reserved_disk", b"reserved_disk", "reserved_memory", b"reserved_memory", "weight", b"weight", "zone", b"zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -944,6 +1016,9 @@ class RequestColumns(_message.Message):
     DATA_MIB_FIELD_NUMBER: _builtins.int
     MIN_WORKERS_FIELD_NUMBER: _builtins.int
     MAX_WORKERS_FIELD_NUMBER: _builtins.int
+    TOTAL_CPU_FIELD_NUMBER: _builtins.int
+    TOTAL_MEMORY_FIELD_NUMBER: _builtins.int
+    TOTAL_GPUS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Millicores a worker."""
@@ -1012,6 +1087,18 @@ class RequestColumns(_message.Message):
     def max_workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The most workers that it may be given, or 0 for `workers`."""
 
+    @_builtins.property
+    def total_cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If not 0, its workers may hold unlike millicores, which add up to this. Feature `amounts`."""
+
+    @_builtins.property
+    def total_memory(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Likewise, in MiB."""
+
+    @_builtins.property
+    def total_gpus(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Likewise, in devices."""
+
     def __init__(
         self,
         *,
@@ -1032,10 +1119,13 @@ class RequestColumns(_message.Message):
         data_mib: _abc.Iterable[_builtins.int] | None = ...,
         min_workers: _abc.Iterable[_builtins.int] | None = ...,
         max_workers: _abc.Iterable[_builtins.int] | None = ...,
+        total_cpu: _abc.Iterable[_builtins.int] | None = ...,
+        total_memory: _abc.Iterable[_builtins.int] | None = ...,
+        total_gpus: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "max_workers", b"max_workers", "memory", b"memory", "min_workers", b"min_workers", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "spread", b"spread", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "max_workers", b"max_workers", "memory", b"memory", "min_workers", b"min_workers", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "spread", b"spread", "total_cpu", b"total_cpu", "total_gpus", b"total_gpus", "total_memory", b"total_memory", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1333,6 +1423,8 @@ class DecisionColumns(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     WORKERS_FIELD_NUMBER: _builtins.int
     DELAY_FIELD_NUMBER: _builtins.int
+    CPU_FIELD_NUMBER: _builtins.int
+    MEMORY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The time of the instant at which it was made, in microseconds."""
@@ -1363,7 +1455,17 @@ class DecisionColumns(_message.Message):
 
     @_builtins.property
     def delay(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Microseconds from now to a timer, or between ticks; 0 cancels. Feature `timers`."""
+        """Microseconds from now to a timer, or between ticks; 0 cancels. Feature `timers`.
+        In a start: for how long the task was not eligible since it entered the queue. Feature `holds`.
+        """
+
+    @_builtins.property
+    def cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The millicores that a worker holds, or 0 for what it asks. Feature `amounts`."""
+
+    @_builtins.property
+    def memory(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Likewise, in MiB."""
 
     def __init__(
         self,
@@ -1376,10 +1478,12 @@ class DecisionColumns(_message.Message):
         reason: _abc.Iterable[_builtins.int] | None = ...,
         workers: _abc.Iterable[_builtins.int] | None = ...,
         delay: _abc.Iterable[_builtins.int] | None = ...,
+        cpu: _abc.Iterable[_builtins.int] | None = ...,
+        memory: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delay", b"delay", "devices", b"devices", "kind", b"kind", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "delay", b"delay", "devices", b"devices", "kind", b"kind", "memory", b"memory", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

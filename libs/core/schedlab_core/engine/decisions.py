@@ -17,7 +17,7 @@ from schedlab_core.model.fit import fits, may_take, within_max
 from schedlab_core.model.run_time import later, size_range
 from schedlab_core.protocol import features
 from schedlab_core.protocol.decisions import PREEMPT, START, SUSPEND, TICK, WAKE
-from schedlab_core.protocol.reasons import BLOCKED, GIVEN_UP, NO_CPU
+from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
 from schedlab_core.records import Record
 from schedlab_core.units import NEVER
 
@@ -49,7 +49,7 @@ COMPLAINTS = {
     UNKNOWN_KIND: "there is no such kind of decision",
     UNKNOWN_TASK: "there is no such task",
     UNKNOWN_NODE: "there is no such node",
-    UNKNOWN_REASON: f"its reason is not one of {NO_CPU} to {BLOCKED}, or {GIVEN_UP}",
+    UNKNOWN_REASON: f"its reason is not one of {NO_CPU} to {BLOCKED}, or {GIVEN_UP} to {CANCELLED}",
     NOT_WAITING: "the task is not waiting",
     NOT_RUNNING: "the task is not running",
     NO_PREEMPTION: "the experiment allows no preemption",
@@ -122,7 +122,7 @@ def _stop(state: EngineState, number: int, kind: int) -> int:
 
 @kernel
 def _reject(state: EngineState, task: Record, reason: int) -> int:
-    if not (NO_CPU <= reason <= BLOCKED or reason == GIVEN_UP):
+    if not (NO_CPU <= reason <= BLOCKED or GIVEN_UP <= reason <= CANCELLED):
         return UNKNOWN_REASON
     set_state(state, task, REJECTED)
     task["reason"], task["finish"] = reason, state.now

@@ -97,6 +97,8 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         scheduler=inputs.scheduler.name,
         scheduler_params=inputs.scheduler.params,
         resume_cost=to_micros(settings.model.resume_s),
+        downtime=inputs.downtime,
+        site=inputs.site,
     )
     return opening, request_of_task
 
@@ -186,6 +188,7 @@ def _node_specs(inputs: TrialInputs) -> Records:
         name = nodes["node"][int(specs["gpus"].argmax())].as_py()
         raise InputError(f"node {name!r} has more than {MAX_GPUS_PER_NODE} GPUs; split it")
     specs["idle_w"] = specs["cpu"] / MILLI * power.idle_w_per_core
+    specs["gpu_layout"] = NONE
     specs["core_w"] = power.busy_w_per_core
     return specs
 

@@ -95,6 +95,17 @@ def accepted_models(opening: Opening) -> NDArray[np.bool_]:
     return np.fromiter(accepts, np.bool_).reshape(-1, len(models))
 
 
+def device_models(opening: Opening) -> Ints:
+    """[node, device]: an index into the opening's `gpu_models`, or NONE."""
+    nodes = opening.nodes
+    devices = np.arange(max(1, int(nodes["gpus"].max())))
+    models = np.where(devices < nodes["gpus"][:, None], nodes["gpu_model"][:, None], NONE)
+    places = {model: place for place, model in enumerate(opening.gpu_models)}
+    for index, layout in enumerate(opening.gpu_layouts):
+        models[nodes["gpu_layout"] == index, : len(layout)] = [places.get(m, NONE) for m in layout]
+    return models
+
+
 def _carried_labels(opening: Opening) -> NDArray[np.bool_]:
     offered = [set(labels) for labels in opening.node_label_sets]
     carries = (has.issuperset(wanted) for wanted in opening.task_label_sets for has in offered)
@@ -122,13 +133,21 @@ def used_share(free: int, capacity: int) -> float:
     return (capacity - free) / capacity if 0 < capacity < UNLIMITED else 0.0
 
 
-@small_kernel
+@inline_kernel
 def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int) -> None:
     """Put one worker on a node (sign 1), or take it off (sign -1)."""
+    hold_amounts(cluster, index, request, devices, sign, request["cpu"], request["memory"])
+
+
+@small_kernel
+def hold_amounts(
+    cluster: Cluster, index: int, request: Record, devices: int, sign: int, cpu: int, memory: int
+) -> None:
+    """Likewise for a worker that holds these amounts. Devices that it did not ask for are whole."""
     node = cluster.nodes[index]
-    cluster.free_cpu -= sign * request["cpu"]
-    node["free_cpu"] -= sign * request["cpu"]
-    node["free_memory"] -= sign * request["memory"]
+    cluster.free_cpu -= sign * cpu
+    node["free_cpu"] -= sign * cpu
+    node["free_memory"] -= sign * memory
     node["free_disk"] -= sign * request["disk"]
     node["containers"] += sign
     node["cpu_util"] = used_share(node["free_cpu"], node["cpu"])
@@ -136,7 +155,7 @@ def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int)
     node["disk_util"] = used_share(node["free_disk"], node["disk"])
     if devices:
         cluster.gpu_kinds[index, gpu_kind(cluster, request)] += sign
-        _take_shares(cluster, index, devices, sign * request["gpu_share"])
+        _take_shares(cluster, index, devices, sign * (request["gpu_share"] or MILLI))
 
 
 @small_kernel

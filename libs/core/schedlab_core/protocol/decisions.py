@@ -20,7 +20,10 @@ DECISION = record(
     " node devices"  # START: the node, and a bit for each GPU taken
     " reason"  # REJECT
     " workers"  # START: how many, or 0 for as many as the task asks
-    " delay"  # WAKE and TICK: from now, or 0 to cancel
+    # WAKE and TICK: from now, or 0 to cancel. START: for how long since it last entered the queue
+    # the task was not eligible, which is no part of its wait
+    " delay"
+    " cpu memory"  # START: what the worker holds, or 0 for what it asks
 )
 
 

@@ -6,5 +6,17 @@ TIMERS = "timers"
 SUSPENSION = "suspension"
 RESIZING = "resizing"
 ORDER_PARAMS = "order-params"
+OWN_CLOCK = "own-clock"
+"""A decision may fall between the instants of a window."""
+HOLDS = "holds"
+"""A START may say for how long its task was not eligible."""
+AMOUNTS = "amounts"
+"""A worker may hold more than it asks, and that of an uneven task less."""
+TOGETHER = "together"
+DOWNTIME = "downtime"
+GPU_LAYOUTS = "gpu-layouts"
 
-FEATURES = frozenset({SCHEDULERS, TIMERS, SUSPENSION, RESIZING, ORDER_PARAMS})
+FEATURES = frozenset(
+    {SCHEDULERS, TIMERS, SUSPENSION, RESIZING, ORDER_PARAMS}
+    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS}
+)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.records import Records, record
+from schedlab_core.records import Ints, Records, record
 
 if TYPE_CHECKING:  # so that a change of settings recompiles no kernel
+    from schedlab_core.settings.slurm import Site
     from schedlab_core.settings.trial import GpuShortfall, Scheduling
 
 NODE_SPEC = record(
@@ -16,7 +18,9 @@ NODE_SPEC = record(
     " gpus gpu_model"  # devices, and an index into gpu_models or NONE
     " label_set zone",  # indexes into node_label_sets and zones
     "bandwidth_mbps price"
-    " idle_w core_w gpu_w",  # the draw when empty; what a core and a busy GPU add to it
+    " idle_w core_w gpu_w"  # the draw when empty; what a core and a busy GPU add to it
+    " weight",  # Slurm's: the policy `slurm` takes the lowest first
+    "gpu_layout",  # if its GPUs are of several models, an index into gpu_layouts; else NONE
 )
 REQUEST = record(
     "cpu memory disk gpus gpu_share"  # per worker: devices, and the share of each
@@ -24,6 +28,9 @@ REQUEST = record(
     " workers spread queue priority"
     " image image_mib data_zone data_mib"  # indexes into images and zones, or NONE
     " min_workers max_workers"  # the sizes that it may be given, or 0 for `workers`
+    # Where one of these is not 0, the task is uneven: its workers may hold unlike amounts of that
+    # resource, which add up to this, and their number does not change its run time.
+    " total_cpu total_memory total_gpus"
 )
 QUEUE = record(
     "min_cpu min_memory min_disk min_gpu"  # NONE where not given; GPUs in thousandths
@@ -32,6 +39,8 @@ QUEUE = record(
 )
 ROUTE = record("source target latency", "bandwidth_mbps")
 """The least-latency path from a zone that holds data to another that has nodes."""
+DOWNTIME = record("node start end")
+"""Nothing starts that would, by its estimate, be on the node in this time."""
 PROFILE = record("cpu memory gpus gpu_share model_set count")
 """A class of task in the source trace, and how many of its rows are of that class."""
 
@@ -70,3 +79,9 @@ class Opening:
     task_columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     """By task: `user`, `kind` and its file's further columns, each as float64 or as `str` objects.
     Empty unless a plugin may read them."""
+    gpu_layouts: list[tuple[str, ...]] = field(default_factory=list)  # the model of each device
+    downtime: Records = field(default_factory=lambda: np.zeros(0, DOWNTIME))
+    leaders: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """By task: the first of the tasks that start together with it, as the components of a
+    heterogeneous job do, or NONE. They are consecutive. Empty if there are no such tasks."""
+    site: "Site | None" = None  # for the scheduler `slurm`

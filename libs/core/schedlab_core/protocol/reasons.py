@@ -12,6 +12,9 @@ BLOCKED = 308
 TOO_MANY_RETRIES = 309
 NOT_YET_SUBMITTED = 310
 GIVEN_UP = 311
+NOT_PERMITTED = 312
+OVER_TIME_LIMIT = 313
+CANCELLED = 314
 
 REASONS = {
     NO_CPU: "no node has the CPU",
@@ -26,4 +29,7 @@ REASONS = {
     TOO_MANY_RETRIES: "interrupted more than max_retries times",
     NOT_YET_SUBMITTED: "time ran out before its submission",
     GIVEN_UP: "the scheduler gave it up",
+    NOT_PERMITTED: "its partition, QOS, association or reservation does not admit it",
+    OVER_TIME_LIMIT: "it needs more than its time limit",
+    CANCELLED: "it was preempted or interrupted, and not requeued",
 }

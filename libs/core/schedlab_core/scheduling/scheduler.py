@@ -38,6 +38,17 @@ class Obstacle(NamedTuple):
     """The scheduler's own reason, in place of that of the code."""
 
 
+class Standing(NamedTuple):
+    """A waiting task's priority, under a scheduler that works one out."""
+
+    priority: int
+    parts: dict[str, float]
+    """What it is the sum of, by the scheduler's own names."""
+    place: int
+    """In the queue, from 1."""
+    waiting: int
+
+
 class Scheduler(ABC):
     """One trial's scheduler. The first line of a subclass's docstring is what users read of it.
 
@@ -81,6 +92,10 @@ class Scheduler(ABC):
         request = self.view.tasks.rows[task : task + 1]["request"]
         reason = int(reasons_against(self.view.cluster, request)[0])
         return Obstacle(BLOCKED if reason == FITS else reason)
+
+    def standing(self, task: int) -> Standing | None:
+        """Asked between two windows, of a task that waits or has just started."""
+        return None
 
     @property
     def plugin_calls(self) -> int:

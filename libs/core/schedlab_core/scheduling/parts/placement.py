@@ -69,6 +69,7 @@ def start_as_planned(view: View, number: int) -> None:
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         worker, decision = view.tasks.workers[row], decide(view, START, number)
         decision["node"], decision["devices"] = worker["node"], worker["devices"]
+        decision["cpu"], decision["memory"] = worker["cpu"], worker["memory"]
         if task["workers"] != request["workers"]:
             decision["workers"] = task["workers"]
         note_image(cluster, worker["node"], request, view.now)

@@ -21,7 +21,7 @@ from schedlab_core.compiled import (
     nested,
     small_kernel,
 )
-from schedlab_core.model.cluster import SLOW, Cluster, hold
+from schedlab_core.model.cluster import SLOW, Cluster, hold_amounts
 from schedlab_core.model.fit import fits, pick_devices, room, total_room
 from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
@@ -109,7 +109,8 @@ def freed_node(placer: Placer, entry: int) -> int:
 @small_kernel
 def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
     """Put a worker on its node (sign 1), or take it off (sign -1)."""
-    hold(placer.cluster, worker["node"], request, worker["devices"], sign)
+    cpu, memory = worker["cpu"] or request["cpu"], worker["memory"] or request["memory"]
+    hold_amounts(placer.cluster, worker["node"], request, worker["devices"], sign, cpu, memory)
     note_change(placer, worker["node"])
 
 

@@ -14,7 +14,7 @@ TASK = record(
     " first_worker"  # its first row among the workers
     " window"  # in which it was last submitted
 )
-WORKER = record("node devices")
+WORKER = record("node devices cpu memory")  # the amounts are 0 where they are the request's
 
 
 class Tasks(Struct):

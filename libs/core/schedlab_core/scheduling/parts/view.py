@@ -103,6 +103,7 @@ def decide(view: View, kind: int, number: int) -> Record:
     view.decision_count += 1
     row["time"], row["kind"], row["task"] = view.now, kind, number
     row["node"] = row["devices"] = row["reason"] = row["workers"] = row["delay"] = 0
+    row["cpu"] = row["memory"] = 0
     return row
 
 
