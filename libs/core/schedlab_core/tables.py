@@ -14,6 +14,8 @@ from schedlab_core.task_columns import TASK_COLUMNS, TaskColumn, Unit
 
 MAX_GPUS_PER_NODE = 63
 """A worker's devices are the bits of one int64."""
+DEFAULT_WEIGHT = 1
+"""Slurm's, for a node that is given none."""
 
 # Column: (type, value where the source has none).
 _NODE_COLUMNS: dict[str, tuple[Any, object]] = {
@@ -29,6 +31,8 @@ _NODE_COLUMNS: dict[str, tuple[Any, object]] = {
     "price": (pa.float64(), 0.0),  # per allocated core-hour
     "gres_shard": (pa.int64(), None),  # of all its GPUs; null: as on the other nodes
     "gres_mps": (pa.int64(), None),
+    "weight": (pa.int64(), None),  # Slurm's; null: DEFAULT_WEIGHT
+    "features": (pa.string(), ""),  # Slurm's, which --constraint names
 }
 
 

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from schedlab_core.engine.node_specs import describe_nodes
 from schedlab_core.engine.routes import find_routes
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.inputs import TrialInputs
-from schedlab_core.protocol.opening import NODE_SPEC, PROFILE, QUEUE, REQUEST, Opening
+from schedlab_core.protocol.opening import PROFILE, QUEUE, REQUEST, Opening
 from schedlab_core.records import NONE, UNLIMITED, Ints, Records
-from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.settings.trial import Queue, Settings
 from schedlab_core.table_memo import once_per_table
-from schedlab_core.tables import DEFAULT_QUEUE, MAX_GPUS_PER_NODE, split_list
+from schedlab_core.tables import DEFAULT_QUEUE, split_list
 from schedlab_core.units import MILLI, to_micros
 
 Key = TypeVar("Key", bound=Hashable)
@@ -39,20 +39,15 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         return tuple(label for label in split_list(text) if label in wanted)
 
     node_label_sets = sorted(_values(nodes["labels"], wanted_labels))
-    gpu_models = sorted(_values(nodes["gpu_model"], str) - {""})
     images = sorted(_values(tasks["image"], str) - {""})
     node_zones = _values(nodes["zone"], str)
     data_zones = _values(tasks["data_zone"], str) - {""}
     zones = sorted(node_zones | data_zones | {zone for link in inputs.links for zone in link.zones})
     queue_names = _queue_names(tasks, settings)
 
-    specs = _node_specs(inputs)
-    specs["gpu_model"] = _indexes(nodes["gpu_model"], gpu_models, str)
+    specs, gpu_models, gpu_layouts = describe_nodes(inputs)
     specs["label_set"] = _indexes(nodes["labels"], node_label_sets, wanted_labels)
     specs["zone"] = _indexes(nodes["zone"], zones, str)
-    figures = [gpu_spec(model, settings.model.gpus) for model in [*gpu_models, ""]]
-    specs["idle_w"] += specs["gpus"] * np.array([gpu.idle_w for gpu in figures])[specs["gpu_model"]]
-    specs["gpu_w"] = np.array([gpu.tdp_w - gpu.idle_w for gpu in figures])[specs["gpu_model"]]
 
     requests, request_of_task = _distinct(
         REQUEST,
@@ -87,6 +82,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         node_names=nodes["node"].to_pylist(),
         queue_names=queue_names,
         gpu_models=gpu_models,
+        gpu_layouts=gpu_layouts,
         zones=zones,
         images=images,
         model_sets=model_sets,
@@ -172,25 +168,6 @@ def _shapes(tasks: pa.Table, model_sets: list[tuple[str, ...]], sharing: bool) -
         # The first set is the empty one: models mean nothing to a task that asks for no GPU.
         "model_set": _indexes(tasks["gpu_models"], model_sets, split_list) * (gpus > 0),
     }
-
-
-def _node_specs(inputs: TrialInputs) -> Records:
-    nodes, power = inputs.nodes, inputs.settings.model.power
-    specs = np.zeros(len(nodes), NODE_SPEC)
-    for name, column in (("cpu", "cpu_milli"), ("memory", "memory_mib"), ("disk", "disk_mib")):
-        specs[name] = numbers(nodes[column], UNLIMITED)
-        reserved = np.round(specs[name] * getattr(inputs.reserved, name))
-        specs[f"reserved_{name}"] = np.where(specs[name] < UNLIMITED, reserved, 0)
-    specs["reserved_containers"] = inputs.reserved.containers
-    for name in ("gpus", "bandwidth_mbps", "price"):
-        specs[name] = numbers(nodes[name])
-    if specs["gpus"].max() > MAX_GPUS_PER_NODE:
-        name = nodes["node"][int(specs["gpus"].argmax())].as_py()
-        raise InputError(f"node {name!r} has more than {MAX_GPUS_PER_NODE} GPUs; split it")
-    specs["idle_w"] = specs["cpu"] / MILLI * power.idle_w_per_core
-    specs["gpu_layout"] = NONE
-    specs["core_w"] = power.busy_w_per_core
-    return specs
 
 
 def _queue_name(text: str) -> str:
