@@ -16,6 +16,7 @@ MAX_GPUS_PER_NODE = 63
 """A worker's devices are the bits of one int64."""
 DEFAULT_WEIGHT = 1
 """Slurm's, for a node that is given none."""
+MAX_WEIGHT = 2**32 - 1
 
 # Column: (type, value where the source has none).
 _NODE_COLUMNS: dict[str, tuple[Any, object]] = {

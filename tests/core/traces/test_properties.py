@@ -64,7 +64,8 @@ NODE = {
     "gpu_model": st.sampled_from(["", "A100", "-X"]),
     "bandwidth_mbps": st.floats(0.001, 1e9),
     "zone": texts,
-    "labels": lists,
+    **dict.fromkeys(("labels", "features"), lists),
+    "weight": st.integers(0, 2**32 - 1) | st.none(),
     "price": st.floats(0, 1e6),
 }
 

@@ -8,7 +8,7 @@ from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, n
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.settings.section import Section
 from schedlab_core.settings.trial import Link, Reserved
-from schedlab_core.tables import MAX_GPUS_PER_NODE
+from schedlab_core.tables import MAX_GPUS_PER_NODE, MAX_WEIGHT
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.units import Cores, Mib
 
@@ -36,6 +36,10 @@ class Pool(Section):
     """The shards that Slurm makes of a node's GPUs, in all. By default, as on the other nodes."""
     gres_mps: Annotated[int, Field(ge=0, le=1e9), not_bool] | None = None
     """Likewise for MPS."""
+    weight: Annotated[int, Field(ge=0, le=MAX_WEIGHT), not_bool] | None = None
+    """Slurm's Weight: it takes the lowest first. By default, the commonest in `file`."""
+    features: Names = Field(default_factory=list)
+    """Slurm's Features, which a job's --constraint names."""
 
 
 class Cluster(ReadOptions):

@@ -11,7 +11,7 @@ from schedlab_core.experiment.edge import edge_nodes
 from schedlab_core.experiment.names import joined, numbered
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.records import Ints
-from schedlab_core.tables import canonical_gpu_model, node_table
+from schedlab_core.tables import DEFAULT_WEIGHT, canonical_gpu_model, node_table
 from schedlab_core.units import MILLI
 
 
@@ -46,7 +46,9 @@ def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Gene
         parts.append(_sample(listed, cluster.sample, random) if cluster.sample else listed)
     if cluster.edge:
         parts.append(edge_nodes(cluster.edge, random))
-    parts += map(_pool_nodes, cluster.pools, cluster.pool_names)
+    weight = _commonest_weight(listed)
+    named = zip(cluster.pools, cluster.pool_names, strict=True)
+    parts += (_pool_nodes(pool, name, weight) for pool, name in named)
     nodes = pa.concat_tables(parts).combine_chunks()
     if len(parts) > 1 and len(pc.unique(nodes["node"])) < count:
         name = Counter(nodes["node"].to_pylist()).most_common(1)[0][0]
@@ -70,7 +72,15 @@ def _sample(listed: pa.Table, count: int, random: np.random.Generator) -> pa.Tab
     return pa.concat_tables([listed, copies.set_column(0, "node", names)])
 
 
-def _pool_nodes(pool: Pool, name: str) -> pa.Table:
+def _commonest_weight(listed: pa.Table | None) -> int | None:
+    """Of equally common ones, the lowest. Added nodes then come neither first nor last."""
+    if listed is None or listed["weight"].null_count == listed.num_rows:
+        return None
+    weight: int = pc.mode(listed["weight"].fill_null(DEFAULT_WEIGHT))[0]["mode"].as_py()
+    return weight
+
+
+def _pool_nodes(pool: Pool, name: str, usual_weight: int | None) -> pa.Table:
     one = node_table(
         node=[name],
         cpu_milli=[round(pool.cpu * MILLI)],
@@ -84,6 +94,8 @@ def _pool_nodes(pool: Pool, name: str) -> pa.Table:
         price=[pool.price],
         gres_shard=[pool.gres_shard],
         gres_mps=[pool.gres_mps],
+        weight=[usual_weight if pool.weight is None else pool.weight],
+        features=[joined(name.replace(",", "|") for name in pool.features)],
     )
     nodes = one.take(np.zeros(pool.count, np.int64))
     return nodes.set_column(0, "node", numbered(name, pool.count))

@@ -284,6 +284,8 @@ def _with_lists_in_order(table: pa.Table, raw: RawTable) -> pa.Table:
         return "|".join(split_list(text))
 
     lists = {column.name: in_order for column in TASK_COLUMNS if column.unit is Unit.LIST}
+    if "node" in table.column_names:
+        lists["features"] = lambda text: in_order(text.replace(",", "|"))
     for name, spell in (lists | {"gpu_model": models, "gpu_models": models}).items():
         if name in table.column_names and pc.max(pc.binary_length(table[name])).as_py():
             table = with_column(table, name, map_text(table[name], spell))

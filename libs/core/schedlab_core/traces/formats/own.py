@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plurals import counted
-from schedlab_core.tables import SHARED_GRES, node_table, task_table
+from schedlab_core.tables import MAX_WEIGHT, SHARED_GRES, node_table, task_table
 from schedlab_core.task_columns import MAX_CORES, TASK_COLUMNS, TaskColumn, Unit
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
@@ -126,8 +126,9 @@ def _nodes(raw: RawTable) -> pa.Table:
         disk_mib=integers(columns.amount("disk_mib", blank=np.nan)),
         bandwidth_mbps=columns.amount("bandwidth_mbps", blank=1000, least=0.001),
         price=columns.amount("price", blank=0),
+        weight=integers(columns.amount("weight", blank=np.nan, most=MAX_WEIGHT, whole=True)),
         **{ours: integers(columns.amount(ours, blank=np.nan, whole=True)) for ours in SHARED_GRES},
-        **{ours: columns.text(ours) for ours in ("gpu_model", "zone", "labels") if ours in columns},
+        **{ours: columns.text(ours) for ours in _NODE_TEXTS if ours in columns},
     )
 
 
@@ -231,12 +232,13 @@ def _endless_micros(columns: Columns, ours: str) -> pa.Array:
     return integers(np.where(endless, NEVER, finite * MICROS))
 
 
-_NODE_NUMBERS = ("gpus", "disk_mib", "bandwidth_mbps", "price", *SHARED_GRES)
+_NODE_NUMBERS = ("gpus", "disk_mib", "bandwidth_mbps", "price", "weight", *SHARED_GRES)
+_NODE_TEXTS = ("gpu_model", "zone", "labels", "features")
 NODES = TableFormat(
     "schedlab",
     "nodes",
     required=("node", "cpu", "memory_mib"),
-    optional=("gpu_model", "zone", "labels", *_NODE_NUMBERS),
+    optional=(*_NODE_TEXTS, *_NODE_NUMBERS),
     numeric=("cpu", "memory_mib", *_NODE_NUMBERS),
     decode=_nodes,
 )

@@ -38,6 +38,9 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
         values["boards"] = "1"  # here Sockets counts those of all boards
         if values.get("cpuefctv"):  # since 22.05; it leaves out the specialised cores already
             values["corespeccount"] = values["cpuspeclist"] = ""
+        # A job may ask for a feature that is not active: Slurm then reboots the node into it.
+        listed = (values.get(key) for key in ("availablefeatures", "activefeatures", "features"))
+        values["features"] = next((each for each in listed if each and each != "(null)"), "")
         host.partitions = set(values.get("partitions", "").split(",")) - {"", "(null)"}
         has_gpus = "gpu" in values.get("gres", "")
         disagreeing += "gres/gpu" in values.get("cfgtres", "") and not has_gpus

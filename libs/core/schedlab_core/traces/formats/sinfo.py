@@ -12,7 +12,7 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable
 
 _COMMAND = "sinfo --Node --format='%N|%P|%c|%m|%G'"
-_KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus"}
+_KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus", "avail_features": "features"}
 _NAME_KEYS = {"nodelist", "hostnames"}
 
 
@@ -63,6 +63,10 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
                 f"{name}, line {number}, column Gres: {values['gres'][:60]!r} {cause}; "
                 f"export it with `{_COMMAND}`"
             )
+        if "features" not in values and "active_features" not in full:
+            values["features"] = values.get("active_features", "")
+        elif full & {"features"}:
+            values["features"] = ""
         doubtful += "realmemory" in full or (not separator and fills_memory_title(header, line))
         partitions = {values.get("partition", "").rstrip("*")} - {""}
         ranges = values.get("nodelist", values.get("hostnames", ""))

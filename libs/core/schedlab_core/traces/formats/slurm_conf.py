@@ -17,11 +17,11 @@ from schedlab_core.traces.raw_table import RawTable
 _TOPOLOGY = ("boards", "sockets", "corespersocket", "threadspercore")
 _NODE_KEYS = (
     *(*_TOPOLOGY, "cpus", "corespeccount", "cpuspeclist"),
-    *("realmemory", "memspeclimit", "gres", "feature", "state"),
+    *("realmemory", "memspeclimit", "gres", "features", "weight", "state"),
 )
 _CONSUMABLE = re.compile(r"\bcr_(?:cpu|core|socket|memory)(?:_memory)?\b")
 _MOST_FEATURES = 100
-_SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "features": "feature"}
+_SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "feature": "features"}
 
 
 def looks_like(head: str) -> bool:
@@ -93,7 +93,7 @@ def _join_partitions(
     by_name = {host.name: [host] for host in hosts}
     by_feature = defaultdict(list)
     for host in hosts:
-        for feature in host.values.get("feature", "").split(",", _MOST_FEATURES):
+        for feature in host.values.get("features", "").split(",", _MOST_FEATURES):
             by_feature[feature].append(host)
     named = 0
 
@@ -112,7 +112,7 @@ def _join_partitions(
 
     for line, values in groups:
         if "nodeset" in values:
-            found = members(values.get("nodes", ""), line, values.get("feature", ""))
+            found = members(values.get("nodes", ""), line, values.get("features", ""))
             sets[values["nodeset"].upper()] = found
     default_nodes = ""
     for line, values in groups:

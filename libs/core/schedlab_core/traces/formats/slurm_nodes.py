@@ -9,11 +9,12 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.tables import SHARED_GRES, node_table
+from schedlab_core.tables import DEFAULT_WEIGHT, MAX_WEIGHT, SHARED_GRES, node_table
 from schedlab_core.task_columns import MAX_CORES
 from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.base import names, node_gpus
@@ -28,6 +29,7 @@ _PER_HOST = 1200
 """The bytes that a host takes while it is read."""
 _HEADERS = (
     *("NodeName", "CPUs", "RealMemory", "MemSpecLimit", "AllocMem", "Gres", "State"),
+    *("Weight", "Features"),
     *("CoreSpecCount", "CpuSpecList", "Boards", "Sockets", "CoresPerSocket", "ThreadsPerCore"),
 )
 
@@ -92,12 +94,20 @@ def decode(
         gpus=node_gpus(raw, "gres", np.array([found.total() for found in gpus], float)),
         gpu_model=[max(found, key=found.__getitem__, default="") for found in gpus],
         labels=["|".join(host.partitions) for host in hosts],
+        weight=integers(_weights(raw)),
+        features=pc.replace_substring_regex(raw.text("features"), r"^\(null\)$", ""),
         **{
             column: [found.total() for found in counts]
             for column, counts in zip(SHARED_GRES, shared, strict=True)
             if any(counts)
         },
     )
+
+
+def _weights(raw: RawTable) -> Floats:
+    """NaN for Slurm's default, so that a list that shows it equals one that does not."""
+    weights = amount(raw, "weight", blank=np.nan, most=MAX_WEIGHT, whole=True)
+    return np.where((np.isnan(weights) | (weights == DEFAULT_WEIGHT)).all(), np.nan, weights)
 
 
 def _memory_for_jobs(raw: RawTable, is_scheduled: bool) -> Floats:
