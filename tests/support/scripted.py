@@ -25,6 +25,16 @@ def start(task, *nodes, resized=False, devices=0):
     return [(START, task, node, devices, 0, size, 0, 0, 0) for node in nodes or [0]]
 
 
+def start_holding(task, *workers, delay_s=0, resized=False):
+    """Each worker is a node, and then its cores, MiB and devices, or as many of them as matter."""
+    size, delay = len(workers) * resized, round(delay_s * MICROS)
+    filled = ((*worker, 0, 0, 0)[:4] for worker in workers or [(0,)])
+    return [
+        (START, task, node, devices, 0, size, delay, cores * 1000, memory)
+        for node, cores, memory, devices in filled
+    ]
+
+
 def suspend(task):
     return [(SUSPEND, task, 0, 0, 0, 0, 0, 0, 0)]
 

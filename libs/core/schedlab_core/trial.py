@@ -31,7 +31,8 @@ class Trial:
         self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
         if reads_task_columns(scheduler, scheduling, inputs.policy.name):
-            self.opening = replace(self.opening, task_columns=plugin_columns(self._setup.table))
+            columns = plugin_columns(self._setup.table) | self.opening.task_columns
+            self.opening = replace(self.opening, task_columns=columns)
 
     def windows(self) -> Generator[Records, Reply, None]:
         """Yields arrays of EVENT, each valid until its reply is sent in."""

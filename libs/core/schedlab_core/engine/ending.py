@@ -8,6 +8,7 @@ from schedlab_core.engine.state import RUNNING, WAITING, EngineState
 from schedlab_core.errors import StalledError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
+from schedlab_core.model.uneven import are_uneven
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.decisions import MAX_IDLE_WAKES
 from schedlab_core.protocol.opening import Opening
@@ -136,6 +137,7 @@ class Ending:
         if self._state.may_resize:
             cluster.requests = requests = cluster.requests.copy()
             least = requests["min_workers"]
-            requests["workers"] = np.where(least > 0, least, requests["workers"])
+            is_elastic = (least > 0) & ~are_uneven(requests)
+            requests["workers"] = np.where(is_elastic, least, requests["workers"])
         fit: np.ndarray = reasons_against(cluster, self._waiting()) == FITS
         return fit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schedlab_core.engine.agenda import Agenda, next_wake_up
-from schedlab_core.engine.decisions import ACCEPTED, COMPLAINTS, OVERRAN
+from schedlab_core.engine.complaints import ACCEPTED, COMPLAINTS, OVERRAN
 from schedlab_core.engine.ending import Ending
 from schedlab_core.engine.history import History
 from schedlab_core.engine.outages import FaultRecord, Outages
@@ -43,7 +43,7 @@ from schedlab_core.protocol.decisions import (
     Reply,
 )
 from schedlab_core.protocol.events import EVENT, TASK_FINISHED
-from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
+from schedlab_core.protocol.features import AMOUNTS, HOLDS, RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import REQUEST
 from schedlab_core.protocol.reasons import BLOCKED, NOT_YET_SUBMITTED
 from schedlab_core.records import NONE, Record, Records
@@ -231,7 +231,8 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         agenda=Agenda(tasks["submit"], np.flatnonzero(tasks["state"] != REJECTED)),
         last_submit=int(tasks["submit"][-1]) if len(tasks) else 0,
         placements=np.empty(opening.worker_count, PLACEMENT),
-        resized=np.zeros(1, REQUEST),
+        resized=np.zeros(2, REQUEST),
+        leaders=np.ascontiguousarray(opening.leaders, np.int64),
         last_row_on=np.full(len(opening.nodes), NONE),
         checkpoint_cost=to_micros(checkpoints.cost_s) if checkpoints else 0,
         restart_cost=to_micros(checkpoints.restart_s) if checkpoints else 0,
@@ -241,6 +242,8 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         may_suspend=SUSPENSION in features,
         may_resize=RESIZING in features,
         may_set_timers=TIMERS in features,
+        may_hold=HOLDS in features,
+        may_set_amounts=AMOUNTS in features,
         events=np.empty(most_events, EVENT),
         max_instants=max_instants or NONE,
         budget=MIN_BUDGET,

@@ -4,7 +4,7 @@ An attempt is a run of segments, each with its own workers. A suspension ends a 
 its work. A finish, a preemption or a fault ends the attempt too.
 
 Invariants: a segment's placements are consecutive rows, which differ only in worker, node and
-devices. A task's `saved` and `work_done` add up to the `work` of its closed segments.
+what they hold. A task's `saved` and `work_done` add up to the `work` of its closed segments.
 """
 
 from schedlab_core.compiled import inline_kernel, small_kernel
@@ -30,7 +30,7 @@ from schedlab_core.engine.state import (
     WAITING,
     EngineState,
 )
-from schedlab_core.model.cluster import charge_workers, hold
+from schedlab_core.model.cluster import charge_workers, hold_amounts
 from schedlab_core.model.run_time import (
     finish_time,
     note_image,
@@ -38,6 +38,7 @@ from schedlab_core.model.run_time import (
     stretch,
     time_factor,
 )
+from schedlab_core.model.uneven import charged_workers
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
 
@@ -77,7 +78,7 @@ def begin_segment(state: EngineState, number: int, workers: int) -> None:
     task["slowed"] |= factor > time_factor(request, workers, 1.0)
     task["finish"] = finish_time(work_start, course_left(state, task), factor, task["fraction"])
     set_state(state, task, RUNNING)
-    charge_workers(cluster, request, workers)
+    charge_workers(cluster, request, charged_workers(request, workers))
     add(state.agenda, FINISH, number, task["finish"])
 
 
@@ -116,11 +117,13 @@ def end_segment(state: EngineState, number: int, outcome: int) -> None:
         row = state.placements[at]
         row["end"], row["outcome"], row["work"], row["kept"] = state.now, outcome, work, kept
         if outcome != STILL_RUNNING:
-            hold(cluster, row["node"], request, row["devices"], -1)
+            hold_amounts(
+                cluster, row["node"], request, row["devices"], -1, row["cpu"], row["memory"]
+            )
     cancel(state.agenda, number)
     if outcome == STILL_RUNNING:
         return
-    charge_workers(cluster, request, -lead["workers"])
+    charge_workers(cluster, request, -charged_workers(request, lead["workers"]))
     if outcome in (PREEMPTED, INTERRUPTED):
         _fall_back(state, task)
         set_state(state, task, RETURNING)

@@ -11,8 +11,11 @@ from schedlab_core.engine.state import REJECTED, TASK
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
+from schedlab_core.model.uneven import TOTALS, are_uneven
 from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.protocol.features import AMOUNTS, DOWNTIME, GPU_LAYOUTS, TIMERS, TOGETHER
 from schedlab_core.protocol.opening import Opening
+from schedlab_core.protocol.reasons import TOO_FEW_NODES
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.settings.faults import EFFECTS
 from schedlab_core.settings.trial import Policy, Settings
@@ -34,6 +37,7 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
         order = np.argsort(submit, kind="stable")
         table, submit = table.take(order), submit[order]
     opening, requests = describe_trial(inputs, table)
+    opening = _as_scheduled(opening, keeps_uneven=AMOUNTS in features)
     tasks = np.zeros(len(table), TASK)
     tasks["request"], tasks["submit"] = requests, submit
     tasks["duration"] = duration = numbers(table["duration_us"]).clip(1, NEVER)
@@ -41,11 +45,16 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["estimate"] = np.where(estimate == NONE, duration, estimate.clip(1, NEVER))
     tasks["transmit"] = numbers(table["transmit_us"])
     tasks["interval"] = _checkpoint_intervals(inputs.settings, opening)[requests]
-    tasks["reason"] = reasons = reasons_against(Cluster(opening))[requests]
+    tasks["reason"] = reasons = _reasons(opening, requests)
     tasks["state"][reasons != FITS] = REJECTED
     most = np.maximum(opening.requests["workers"], opening.requests["max_workers"])
-    workers = most[requests[reasons == FITS]]
-    return Setup(replace(opening, worker_count=int(workers.sum()), features=features), table, tasks)
+    shown = requests[reasons == FITS]
+    opening = replace(
+        opening,
+        worker_count=int(most[shown].sum()),
+        features=features | _features_of_inputs(opening, shown),
+    )
+    return Setup(opening, table, tasks)
 
 
 def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
@@ -53,7 +62,44 @@ def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
     blank = pa.repeat("", len(tasks))  # where its data lies has no bearing on fit
     tasks = tasks.set_column(tasks.schema.get_field_index("data_zone"), "data_zone", blank)
     opening, requests = describe_trial(TrialInputs(nodes, tasks, Policy(name="")), tasks)
-    return reasons_against(Cluster(opening))[requests]
+    return _reasons(_as_scheduled(opening, keeps_uneven=False), requests)
+
+
+def _as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
+    """Make even each uneven request that fits the idle cluster so, unless the scheduler objects."""
+    rows = np.flatnonzero(are_uneven(opening.requests))
+    if not len(rows):
+        return opening
+    requests, even = opening.requests.copy(), opening.requests.copy()
+    requests["max_workers"][rows] = requests["max_workers"][rows].clip(0, len(opening.nodes))
+    if not keeps_uneven:
+        for name in (*TOTALS, "min_workers", "max_workers"):
+            even[name] = 0
+        rows = rows[reasons_against(Cluster(replace(opening, requests=even)), rows) == FITS]
+        requests[rows] = even[rows]
+    return replace(opening, requests=requests)
+
+
+def _reasons(opening: Opening, requests: Ints) -> Ints:
+    """Why each task could never start, or FITS. One misfit dooms all that start with it."""
+    reasons, leaders = reasons_against(Cluster(opening))[requests], opening.leaders
+    if len(leaders):
+        doomed = np.isin(leaders, leaders[reasons != FITS]) & (leaders != NONE)
+        reasons[doomed & (reasons == FITS)] = TOO_FEW_NODES
+    return reasons
+
+
+def _features_of_inputs(opening: Opening, shown: Ints) -> frozenset[str]:
+    """What a scheduler must honour, whichever it is. `shown` has the requests that it will see."""
+    is_uneven = are_uneven(opening.requests)
+    needs = {
+        AMOUNTS: is_uneven.any() and is_uneven[shown].any(),
+        TOGETHER: (opening.leaders != NONE).any(),
+        GPU_LAYOUTS: (opening.nodes["gpu_layout"] != NONE).any(),
+        DOWNTIME: len(opening.downtime),
+        TIMERS: len(opening.downtime),  # no event tells of its end
+    }
+    return frozenset(feature for feature, is_needed in needs.items() if is_needed)
 
 
 def _checkpoint_intervals(settings: Settings, opening: Opening) -> Ints:

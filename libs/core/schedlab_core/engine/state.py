@@ -15,7 +15,8 @@ FUTURE, WAITING, RUNNING, RETURNING, COMPLETED, REJECTED, FAILED = range(7)
 
 # In both records, the fields that a finish touches come last, to share a cache line.
 TASK = record(
-    "submit estimate transmit"
+    "submit"  # its first start moves this to when it became eligible
+    " estimate transmit"
     " first_start last_start"  # of its first and its last attempt
     " finish"  # when its segment is due to finish, or when the scheduler rejected it
     " unpaid"  # what the attempt under way still owes of its transmit and restart time
@@ -36,7 +37,8 @@ STILL_RUNNING, FINISHED, PREEMPTED, INTERRUPTED, SUSPENDED, MOVED, RESIZED = ran
 PLACEMENT = record(
     "task start work_start"
     " previous"  # the first row of the attempt's segment before this one, or NONE
-    " devices end"
+    " ineligible"  # for how much of the time in the queue before it; 0 at a first start
+    " cpu memory devices end"
     " work kept",  # the work done and not thrown away, and the time that it took
     floats="factor",  # the time that a unit of work takes
     small_ints="node workers outcome worker attempt segment"
@@ -51,7 +53,10 @@ class EngineState(Struct):
     placements: Records = array(PLACEMENT)
     placed: int = integer()
     last_row_on: Ints = array()  # by node: its latest placement
-    resized: Records = array(REQUEST)  # one row: the request being started, at its new size
+    resized: Records = array(REQUEST)  # the request being started: at its size; as a worker has it
+    leaders: Ints = array()  # as in the opening
+    unstarted: int = integer()  # tasks that must yet start in this instant, as their fellows did
+    first_together: int = integer()  # the decision that started the first of those
     now: int = integer()
 
     checkpoint_cost: int = integer()
@@ -63,6 +68,8 @@ class EngineState(Struct):
     may_suspend: int = integer()
     may_resize: int = integer()
     may_set_timers: int = integer()
+    may_hold: int = integer()
+    may_set_amounts: int = integer()
 
     # What `ending` judges by.
     waiting: int = integer()

@@ -19,7 +19,8 @@ from schedlab_core.engine.agenda import (
     put_back,
     take,
 )
-from schedlab_core.engine.decisions import ACCEPTED, OUT_OF_ORDER, OVERRAN, apply_decision
+from schedlab_core.engine.complaints import ACCEPTED, OUT_OF_ORDER, OVERRAN
+from schedlab_core.engine.decisions import apply_decision
 from schedlab_core.engine.progress import attempt_setup, course, run_time_bound
 from schedlab_core.engine.segments import end_segment, set_state
 from schedlab_core.engine.state import FINISHED, RETURNING, STILL_RUNNING, WAITING, EngineState

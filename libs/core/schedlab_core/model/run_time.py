@@ -6,6 +6,7 @@ finish âˆ’ start = decision delay + set-up + image pull + data transfer + work Ã
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import device_count
+from schedlab_core.model.uneven import accepted_devices, is_uneven
 from schedlab_core.records import NONE, Record, Records
 from schedlab_core.units import NEVER
 
@@ -15,7 +16,7 @@ _BITS_PER_MIB = 8.0 * 2**20
 @inline_kernel
 def time_factor(request: Record, workers: int, slowdown: float) -> float:
     """Return the time that a unit of work takes on this many workers: 1 over the task's rate."""
-    if workers == request["workers"]:
+    if workers == request["workers"] or is_uneven(request):
         return slowdown
     factor: float = slowdown * request["workers"] / workers
     return factor
@@ -40,7 +41,9 @@ def segment_times(
     for at in range(first, first + workers):
         row = rows[at]
         fetch = max(fetch, fetch_time(cluster, row["node"], request, now))
-        slowdown = max(slowdown, slowdown_factor(cluster, request, device_count(row["devices"])))
+        if request["gpus"] and not request["total_gpus"]:  # a total is always met
+            used = row["devices"] & accepted_devices(cluster, row["node"], request)
+            slowdown = max(slowdown, slowdown_factor(cluster, request, device_count(used)))
     work_start = later(now + cluster.decision_delay + setup, fetch)
     return work_start, time_factor(request, workers, slowdown)
 
@@ -131,7 +134,7 @@ def note_image(cluster: Cluster, index: int, request: Record, now: int) -> None:
 
 @kernel
 def slowdown_factor(cluster: Cluster, request: Record, gpus_held: int) -> float:
-    if gpus_held == request["gpus"]:
+    if gpus_held >= request["gpus"]:
         return 1.0
     if gpus_held == 0:
         return cluster.slowdown

@@ -4,21 +4,22 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, nested
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.fit import why_not
+from schedlab_core.model.uneven import Uneven, why_not_uneven
 from schedlab_core.records import Ints
 
 
 class Verdicts(Struct):
-    cluster: Cluster = nested(Cluster)
+    uneven: Uneven = nested(Uneven)
     requests: Ints = array()
     reasons: Ints = array()
 
 
 @entry
 def judge_requests(verdicts: Verdicts) -> int:
-    cluster = verdicts.cluster
+    uneven = verdicts.uneven
     for at in range(len(verdicts.requests)):
-        verdicts.reasons[at] = why_not(cluster, cluster.requests[verdicts.requests[at]])
+        request = uneven.cluster.requests[verdicts.requests[at]]
+        verdicts.reasons[at] = why_not_uneven(uneven, request)
     return 0
 
 
@@ -28,5 +29,5 @@ def reasons_against(cluster: Cluster, requests: Ints | None = None) -> Ints:
         requests = np.arange(len(cluster.requests))
     distinct, places = np.unique(requests, return_inverse=True)
     reasons = np.empty_like(distinct)
-    judge_requests(Verdicts(cluster=cluster, requests=distinct, reasons=reasons))
+    judge_requests(Verdicts(uneven=Uneven(cluster), requests=distinct, reasons=reasons))
     return reasons[places]

@@ -40,16 +40,19 @@ class Ledger:
         self.asked = Columns(self.opening.requests, self.tasks["request"])
         """Each task's request."""
         self.placed_request = self.tasks["request"][self.placements["task"]]
-        self.held = Columns(self.opening.requests, self.placed_request)
-        """Each placement's request."""
+        self.placed = Columns(self.opening.requests, self.placed_request)
+        """Each placement's request. What it holds is in `placements`."""
         self.on = Columns(self.opening.nodes, self.placements["node"])
         """Each placement's node."""
-        self.held_gpu: Ints = np.bitwise_count(self.placements["devices"]) * self.held["gpu_share"]
+        shares = self.opening.requests["gpu_share"]
+        self.gpu_share: Ints = np.where(shares, shares, MILLI)[self.placed_request]
+        """Of each device that a placement holds. One that it did not ask for is whole."""
+        self.held_gpu: Ints = np.bitwise_count(self.placements["devices"]) * self.gpu_share
         self.gpus = int(self.opening.nodes["gpus"].sum())
 
         submit, span = self.tasks["submit"], inputs.settings.measure
         self.end = outcome.end
-        self.start = min(int(submit[0]), self.end) if len(submit) else 0
+        self.start = min(int(submit.min()), self.end) if len(submit) else 0
         earliest = to_micros(span.from_s or 0)
         latest = NEVER if span.to_s is None else to_micros(span.to_s)
         self.measured = (submit >= earliest) & (submit <= latest)
@@ -107,7 +110,8 @@ class Ledger:
     def waits(self) -> Ints:
         """Each task's time in the queue or suspended, to the trial's end if it still waits.
 
-        It is NONE for a task that never started and does not wait.
+        Time in which it was not eligible is left out. It is NONE for a task that never started
+        and does not wait.
         """
         tasks, rows = self.tasks, self.placements
         waits: Ints = np.where(tasks["attempts"] > 0, tasks["last_start"] - tasks["submit"], NONE)
@@ -120,6 +124,8 @@ class Ledger:
         # A segment lies within the time counted above if the task went back to the queue.
         within = waiting[task] | (stopped != tasks["placement"][task])
         np.subtract.at(waits, task, (rows["end"][stopped] - rows["start"][stopped]) * within)
+        if len(stopped):
+            np.subtract.at(waits, rows["task"], rows["ineligible"] * (rows["worker"] == 0))
         return waits
 
     @cached_property
@@ -155,7 +161,7 @@ class Ledger:
     @cached_property
     def held_memory(self) -> Ints:
         """Each placement's memory, or 0 on a node whose memory is unlimited."""
-        held: Ints = self.held["memory"] * (self.on["memory"] < UNLIMITED)
+        held: Ints = self.placements["memory"] * (self.on["memory"] < UNLIMITED)
         return held
 
     @cached_property
@@ -173,11 +179,11 @@ class Ledger:
         """What each placement's GPUs draw above idle."""
         telemetry = self.inputs.settings.telemetry
         activity = np.array([mean_activity(telemetry, name) for name in self.opening.queue_names])
-        watts: Floats = self.held_gpu / MILLI * activity[self.held["queue"]] * self.on["gpu_w"]
+        watts: Floats = self.held_gpu / MILLI * activity[self.placed["queue"]] * self.on["gpu_w"]
         return watts
 
     @cached_property
     def watts(self) -> Floats:
         """What each placement draws above idle, in all."""
-        watts: Floats = self.gpu_watts + self.held["cpu"] / MILLI * self.on["core_w"]
+        watts: Floats = self.gpu_watts + self.placements["cpu"] / MILLI * self.on["core_w"]
         return watts

@@ -35,7 +35,7 @@ TASKS = pa.schema(
         ("wait_s", _REAL),  # all its time in the queue; null if it never started and does not wait
     ]
 )
-"""A row a task, in order of submission."""
+"""A row a task, in order of submission. `submit_s` is later for one that was not eligible then."""
 
 PLACEMENTS = pa.schema(
     [
@@ -52,6 +52,7 @@ PLACEMENTS = pa.schema(
         ("outcome", _TEXT),  # one of `tables.OUTCOMES`
         ("cause", _TEXT),  # the kind of fault that interrupted it
         ("segment", _INT),  # from 0 in each attempt
+        ("ineligible_s", _REAL),  # of the time since the task's last segment; no part of its wait
     ]
 )
 """A row a worker and segment, in order of start."""

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, hold
+from schedlab_core.model.cluster import Cluster, hold_amounts
 from schedlab_core.model.fit import device_count
 from schedlab_core.model.fragmentation import Demand, fragment
 from schedlab_core.records import NONE, Floats, Ints, Records, record
+from schedlab_core.units import MILLI
 
-STAY = record("request node devices start end still_there first_start")
+STAY = record("request node devices cpu memory start end still_there first_start")
 """A worker's time on a node."""
 POINT = record("allocated fragments", "load_cv")
 """At an interval's end: GPU shares held, and ΣF × the profile's rows."""
@@ -110,9 +111,10 @@ def _shift(sweep: Sweep, row: int, sign: int, interval: int) -> int:
     """Put a stay on the cluster or take it off. Returns the change in GPU shares held."""
     stay = sweep.stays[row]
     request = sweep.cluster.requests[stay["request"]]
-    hold(sweep.cluster, stay["node"], request, stay["devices"], sign)
-    _touch(sweep, stay["node"], interval)
-    held: int = device_count(stay["devices"]) * request["gpu_share"]
+    node, devices = stay["node"], stay["devices"]
+    hold_amounts(sweep.cluster, node, request, devices, sign, stay["cpu"], stay["memory"])
+    _touch(sweep, node, interval)
+    held: int = device_count(devices) * (request["gpu_share"] or MILLI)
     return sign * held
 
 

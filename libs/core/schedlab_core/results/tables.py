@@ -69,7 +69,7 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
 
 
 def placement_table(ledger: Ledger, trial: int) -> pa.Table:
-    rows, held = ledger.placements, ledger.held
+    rows = ledger.placements
     kinds = [record.fault.kind for record in ledger.outcome.faults]
     return _table(
         schema.PLACEMENTS,
@@ -81,15 +81,16 @@ def placement_table(ledger: Ledger, trial: int) -> pa.Table:
         node=_names(ledger.opening.node_names, rows["node"]),
         node_row=rows["node"],
         gpu_indexes=_set_bits(rows["devices"]),
-        gpu_share=held["gpu_share"] / MILLI * (rows["devices"] != 0),
-        cpu=held["cpu"] / MILLI,
-        memory_mib=held["memory"],
+        gpu_share=ledger.gpu_share / MILLI * (rows["devices"] != 0),
+        cpu=rows["cpu"] / MILLI,
+        memory_mib=rows["memory"],
         start_s=rows["start"] / MICROS,
         end_s=rows["end"] / MICROS,
         startup_s=(rows["work_start"] - rows["start"]) / MICROS,
         outcome=_coded(OUTCOMES, rows["outcome"]),
         cause=_names(kinds, rows["fault"], rows["fault"] == NONE),
         segment=rows["segment"],
+        ineligible_s=rows["ineligible"] / MICROS,
     )
 
 

@@ -11,6 +11,7 @@ from schedlab_core.engine.history import History
 from schedlab_core.errors import InputError
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fragmentation import Demand, common_classes
+from schedlab_core.protocol.features import HOLDS
 from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.schema import TIMELINE
@@ -46,7 +47,7 @@ def make_timeline(ledger: Ledger, trial: int, history: History) -> Timeline:
     cpu, memory, gpu, running, watts = means(
         rows["start"],
         rows["end"],
-        ledger.held["cpu"],
+        rows["cpu"],
         ledger.held_memory,
         ledger.held_gpu,
         leads,
@@ -55,8 +56,6 @@ def make_timeline(ledger: Ledger, trial: int, history: History) -> Timeline:
     joined, left = _waits(ledger, np.flatnonzero(leads))
     demand = Demand(ledger.opening, common_classes(ledger.opening.profile))
     points = sweep_stays(Cluster(ledger.opening), demand, _stays(ledger), origin, step, count)
-    asked = ledger.asked["gpus"] * ledger.asked["gpu_share"] * ledger.asked["workers"]
-    offered = np.append(0, asked.cumsum())[np.searchsorted(ledger.tasks["submit"], ends, "right")]
     gpus = ledger.gpus * MILLI or np.nan
     columns = {
         "trial": np.full(count, trial),
@@ -68,7 +67,7 @@ def make_timeline(ledger: Ledger, trial: int, history: History) -> Timeline:
         "waiting": means(joined, left, np.ones(len(joined)))[0],
         "power_w": watts + ledger.idle_watts[0],
         "load_cv": np.ascontiguousarray(points["load_cv"]),
-        "gpu_offered": offered / gpus,
+        "gpu_offered": _gpus_offered(ledger, ends) / gpus,
         "gpu_allocation": points["allocated"] / gpus,
         "gpu_fragmentation": points["fragments"] / demand.rows / gpus,
     }
@@ -96,6 +95,20 @@ def _step(interval_s: float | None, span: int) -> int:
     return next(power * each for each in (1, 2, 5, 10) if power * each * MOST_POINTS >= span)
 
 
+def _gpus_offered(ledger: Ledger, times: Ints) -> Ints:
+    """The GPU shares that were asked for up to each time."""
+    requests, submit = ledger.opening.requests, ledger.tasks["submit"]
+    gpus = np.where(
+        requests["total_gpus"], requests["total_gpus"], requests["gpus"] * requests["workers"]
+    )
+    asked = (gpus * requests["gpu_share"])[ledger.tasks["request"]]
+    if HOLDS in ledger.opening.features:
+        order = np.argsort(submit, kind="stable")
+        asked, submit = asked[order], submit[order]
+    offered: Ints = np.append(0, asked.cumsum())[np.searchsorted(submit, times, "right")]
+    return offered
+
+
 def _utilisation(held: Floats, capacity: float, reserved: float) -> Floats:
     return ((held + reserved) / capacity).clip(0, 1) if capacity else np.zeros(len(held))
 
@@ -103,7 +116,7 @@ def _utilisation(held: Floats, capacity: float, reserved: float) -> Floats:
 def _stays(ledger: Ledger) -> np.ndarray:
     rows = ledger.placements
     stays = np.empty(len(rows["task"]), STAY)
-    for name in ("node", "devices", "start", "end"):
+    for name in ("node", "devices", "cpu", "memory", "start", "end"):
         stays[name] = rows[name]
     stays["request"] = ledger.placed_request
     stays["still_there"] = rows["outcome"] == state.STILL_RUNNING
@@ -124,7 +137,7 @@ def _waits(ledger: Ledger, leads: Ints) -> tuple[Ints, Ints]:
     joined = np.where(
         _is_first_start(ledger)[leads],
         tasks["submit"][rows["task"][leads]],
-        np.roll(rows["end"][leads], 1),
+        np.roll(rows["end"][leads], 1) + rows["ineligible"][leads],
     )
     pending = np.flatnonzero(ledger.last_wait_end != NONE)
     since = tasks["submit"][pending]

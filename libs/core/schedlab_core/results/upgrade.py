@@ -125,7 +125,13 @@ def _segments(read: Read) -> pa.Array:
     return pa.array(np.zeros(len(read("placements", ["attempt"])), np.int64))
 
 
+def _ineligible(read: Read) -> pa.Array:
+    """A task in the queue was always eligible."""
+    return pa.array(np.zeros(len(read("placements", ["attempt"]))))
+
+
 _RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {
     ("tasks", "wait_s"): _waits,
     ("placements", "segment"): _segments,
+    ("placements", "ineligible_s"): _ineligible,
 }

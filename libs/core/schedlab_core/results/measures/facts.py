@@ -3,6 +3,7 @@
 import hashlib
 
 from schedlab_core.engine import state
+from schedlab_core.protocol.features import AMOUNTS, HOLDS
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.measures.base import Column, Measures, Values
 from schedlab_core.results.timeline import Timeline
@@ -33,6 +34,12 @@ def _digest(ledger: Ledger) -> str:
         digest.update(rows[name].data)
     if rows["outcome"].max(initial=0) >= state.SUSPENDED:  # these overflow their two bits above
         digest.update(rows["outcome"].astype("<i1").data)
+    features, amounts = ledger.opening.features, ("cpu", "memory")
+    if AMOUNTS in features and any((rows[name] != ledger.placed[name]).any() for name in amounts):
+        for name in amounts:
+            digest.update(rows[name].data)
+    if HOLDS in features and rows["ineligible"].any():
+        digest.update(rows["ineligible"].data)
     return digest.hexdigest()
 
 

@@ -15,7 +15,7 @@ def _goodput(ledger: Ledger, _: Timeline) -> Values:
     held = ((rows["end"] - rows["start"]) * counted).astype(np.float64)
     given_up = (states == state.FAILED) | (states == state.REJECTED)
     kept = np.minimum(rows["kept"], held) * ~given_up
-    weight = ledger.held_gpu if (ledger.held_gpu * held).any() else ledger.held["cpu"]
+    weight = ledger.held_gpu if (ledger.held_gpu * held).any() else rows["cpu"]
     whole = float((weight * held).sum())
     return {
         "goodput": float((weight * kept).sum()) / whole if whole else None,

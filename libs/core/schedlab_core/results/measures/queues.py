@@ -18,7 +18,8 @@ from schedlab_core.units import MICROS, MILLI
 
 
 def _of_queues(ledger: Ledger, queues: Sequence[Tasks]) -> Iterator[Values]:
-    held = np.bincount(ledger.held["queue"], ledger.held_gpu * ledger.measured_time(), len(queues))
+    gpu_time = ledger.held_gpu * ledger.measured_time()
+    held = np.bincount(ledger.placed["queue"], gpu_time, len(queues))
     recorded = ledger.table["recorded_wait_us"].to_numpy() / MICROS
     for name, tasks, time in zip(ledger.opening.queue_names, queues, held.tolist(), strict=True):
         waits = recorded[tasks.rows]

@@ -25,13 +25,13 @@ def _use(ledger: Ledger, timeline: Timeline) -> Values:
         "final_gpu_allocation": timeline.final_allocation,
         "gpu_fragmentation": timeline.final_fragmentation,
         "gpu_util": utilisation(ledger.held_gpu, ledger.gpus * MILLI, 0),
-        "cpu_util": utilisation(ledger.held["cpu"], *ledger.capacity("cpu")),
+        "cpu_util": utilisation(ledger.placements["cpu"], *ledger.capacity("cpu")),
         "memory_util": utilisation(ledger.held_memory, *ledger.capacity("memory")),
         "load_cv": timeline.load_cv,
         "slowed": int(ledger.tasks["slowed"][ledger.measured].sum()),
         "energy_kwh": (idle * span + total(ledger.watts)) / HOUR / 1000,
         "gpu_energy_kwh": (gpus_idle * span + total(ledger.gpu_watts)) / HOUR / 1000,
-        "cost": total(ledger.held["cpu"] * ledger.on["price"]) / MILLI / HOUR,
+        "cost": total(ledger.placements["cpu"] * ledger.on["price"]) / MILLI / HOUR,
     }
 
 

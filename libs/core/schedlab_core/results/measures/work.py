@@ -6,19 +6,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.engine import state
+from schedlab_core.protocol.features import AMOUNTS
 from schedlab_core.records import Floats
 from schedlab_core.results.measures.base import Column, Measures, Tasks, Values
+from schedlab_core.units import MILLI
 
 
 def _of_tasks(tasks: Tasks) -> Values:
     ledger, rows = tasks.ledger, tasks.rows
     workers = ledger.asked["workers"][rows]
-    return _work(
-        ledger.asked_cores[rows] * workers,
-        ledger.asked_gpus[rows] * workers,
-        ledger.duration_s[rows],
-        tasks.states == state.COMPLETED,
-    )
+    cores, gpus = ledger.asked_cores[rows] * workers, ledger.asked_gpus[rows] * workers
+    if AMOUNTS in ledger.opening.features:  # an uneven task's share of a total is rounded up
+        total_cpu, total_gpus = ledger.asked["total_cpu"][rows], ledger.asked["total_gpus"][rows]
+        cores = np.where(total_cpu, total_cpu / MILLI, cores)
+        gpus = np.where(total_gpus, total_gpus, gpus)
+    return _work(cores, gpus, ledger.duration_s[rows], tasks.states == state.COMPLETED)
 
 
 def _of_stored(tasks: pa.Table) -> Values:

@@ -1,0 +1,58 @@
+"""What may be wrong with a scheduler's decision."""
+
+from schedlab_core.protocol import features
+from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
+
+(
+    ACCEPTED,
+    OVERRAN,
+    OUT_OF_ORDER,
+    UNKNOWN_KIND,
+    UNKNOWN_TASK,
+    UNKNOWN_NODE,
+    UNKNOWN_REASON,
+    NOT_WAITING,
+    NOT_RUNNING,
+    NO_PREEMPTION,
+    PARTIAL_GANG,
+    NOT_SPREAD,
+    NO_FIT,
+    WRONG_DEVICES,
+    OVER_MAX,
+    NO_SUSPENSION,
+    NO_RESIZING,
+    NO_TIMERS,
+    WRONG_SIZE,
+    IN_THE_PAST,
+    WRONG_DELAY,
+    NO_AMOUNTS,
+    TOO_LITTLE,
+    SHORT_OF_TOTAL,
+    NOT_TOGETHER,
+) = range(25)
+
+COMPLAINTS = {
+    OUT_OF_ORDER: "its time is no consumed instant's, or is out of order",
+    UNKNOWN_KIND: "there is no such kind of decision",
+    UNKNOWN_TASK: "there is no such task",
+    UNKNOWN_NODE: "there is no such node",
+    UNKNOWN_REASON: f"its reason is not one of {NO_CPU} to {BLOCKED}, or {GIVEN_UP} to {CANCELLED}",
+    NOT_WAITING: "the task is not waiting",
+    NOT_RUNNING: "the task is not running",
+    NO_PREEMPTION: "the experiment allows no preemption",
+    PARTIAL_GANG: "a task needs a row for each of its workers, one after another",
+    NOT_SPREAD: "the task is spread or uneven, and has a worker on that node already",
+    NO_FIT: "the worker does not fit that node",
+    WRONG_DEVICES: "those GPUs are not free, or not as many as the worker takes there",
+    OVER_MAX: "its queue would exceed its maximum",
+    NO_SUSPENSION: f"the trial was opened without the feature {features.SUSPENSION!r}",
+    NO_RESIZING: f"the trial was opened without the feature {features.RESIZING!r}",
+    NO_TIMERS: f"the trial was opened without the feature {features.TIMERS!r}",
+    WRONG_SIZE: "that is outside the task's min_workers to max_workers",
+    IN_THE_PAST: "that is in the past",
+    WRONG_DELAY: "its delay is negative, or longer than the task has been in the queue",
+    NO_AMOUNTS: f"the trial was opened without the feature {features.AMOUNTS!r}",
+    TOO_LITTLE: "the worker would hold less CPU or memory than it asks",
+    SHORT_OF_TOTAL: "its workers together would hold less than the task's total",
+    NOT_TOGETHER: "the tasks that have one leader must all start in one instant",
+}
