@@ -175,11 +175,30 @@ def test_the_distribution_of_waits_counts_time_after_a_preemption(run, read):
 def test_recorded_waits_stand_beside_simulated_ones(example, read):
     results = example("kth-backfill")
     page = read(results.path)
-    _, row, _ = rows_of(page.locator("section:has(#recorded-waits) table"))
+    _, row, _ = rows_of(page.locator("section:has(#recorded-waits) table").first)
+    assert row["Scenario"] == "easy as written"
     tasks = results.table("tasks", 1).to_pandas()
     assert row["Simulated mean wait"] == f"{(tasks.start_s - tasks.submit_s).mean() / 3600:.2f} h"
     assert row["Recorded mean wait"] == f"{tasks.recorded_wait_s.mean() / 3600:.2f} h"
     assert "recorded in the trace" in page.text_content("#recorded-waits")
+
+
+@LONG
+def test_two_hundred_queues_stand_beside_the_record_and_their_names_stay_text(run, read):
+    queues = [*NAMES * 3, "a-name-that-goes-on-" * 3, *(f"team-{n}" for n in range(193))]
+    tasks = [
+        {"queue": queue, "submit_s": n, "duration_s": 9, "cpu": 1 + n % 4, "recorded_wait_s": n}
+        | {"task": str(n), "memory_mib": 1}
+        for n, queue in enumerate(queues * 2)
+    ]
+    experiment = {"cluster": {"pools": [{"count": 2, "cpu": 8}]}, "policies": ["lrp"]}
+    page = read(run(experiment, tasks=tasks).path)
+    assert page.locator("script").count() == 0
+    assert set(page.locator("#recorded-by-queue text").all_text_contents()) >= set(NAMES)
+    _, largest, others, sizes = page.locator("section:has(#recorded-waits) table").all()
+    assert len(rows_of(largest)) == 30
+    assert {row["Queue"] for row in rows_of(largest) + rows_of(others)} == set(queues)
+    assert [row["Size"] for row in rows_of(sizes)] == ["1 core", "2 cores", "3 to 4 cores"]
 
 
 def test_faults_that_stopped_a_task_are_listed(example, read):

@@ -3,7 +3,7 @@
 import pytest
 
 import schedlab
-from schedlab._report import answer_in_words, tables
+from schedlab._report import answer_in_words, record_tables, tables
 from schedlab._report.figures.comparisons import pareto_front
 from schedlab_core.analysis.measures import MEASURES
 from schedlab_core.analysis.study import Study
@@ -146,9 +146,9 @@ def test_the_record_stands_beside_first_starts_where_tasks_are_preempted(run, tm
     assert "40 s, up to a task's first start. For that time the simulation gives 24.5 s" in said(
         folder
     )
-    table = tables.recorded(Study(ResultsFolder(folder)))
-    assert table.head[2].text == "Simulated mean time to first start"
-    assert table.rows[0][2].text == "24.5\xa0s"
+    table = record_tables.overall(Study(ResultsFolder(folder)))
+    assert "the time to a task's first start" in table.note
+    assert table.rows[0][3].text == "24.5\xa0s"
     printed = invoke("run", folder, "--out", tmp_path / "again", "--no-report").out
     assert "time to first start by queue" in printed
 

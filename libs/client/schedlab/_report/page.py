@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from schedlab._report import tables
+from schedlab._report import record_tables, tables
 from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
@@ -45,8 +45,15 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
         "Ranking" if compares else "Measures": [ranking, "ranking"],
         "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
         "Allocation": ["allocation"],
-        "Queues": ["queues", tables.queues(study)],
-        "Against the trace": [tables.recorded(study), "recorded-waits"],
+        f"{study.queue_noun.capitalize()}s": ["queues", tables.queues(study)],
+        "Against the record": [
+            record_tables.overall(study),
+            "recorded-by-queue",
+            *record_tables.by_queue(study),
+            "recorded-by-size",
+            record_tables.by_size(study),
+            "recorded-waits",
+        ],
         _faults_title(study): ["faults", "interruptions", fatal_faults(view)],
         "Trade-offs": ["pareto", "decision-time"],
         "Tasks": ["cdf", "rejections"],

@@ -1,11 +1,10 @@
 """The report's tables, as text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from schedlab_core.analysis.cells import Cell, visible
-from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, RECORDED, Measure
+from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, Measure
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Pair
@@ -25,7 +24,7 @@ class Entry(NamedTuple):
 
 
 Column: TypeAlias = list[Entry]
-_BLANK = Entry("–", "number faint")
+BLANK = Entry("–", "number faint")
 
 
 class Table(NamedTuple):
@@ -35,6 +34,8 @@ class Table(NamedTuple):
     note: str = ""
     titled: bool = False
     """Whether its title shows while it is open, as no figure above says what it is."""
+    folded: bool = False
+    """Whether it starts folded, however short it is."""
 
 
 def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
@@ -91,10 +92,10 @@ def leaders(study: Study) -> Table | None:
     beside = _share_if_needed(study, [measure])
     rows = _rows(
         [Entry(", ".join(point), "name") for point in points],
-        [_name(study, cell) for cell in firsts],
+        [name_entry(study, cell) for cell in firsts],
         _means(study, firsts, measure, intervals=True),
         *(_means(study, firsts, other) for other in beside),
-        [_name(study, cell) for cell in seconds],
+        [name_entry(study, cell) for cell in seconds],
         _differences(study, firsts, seconds, measure),
     )
     keys = ", ".join(study.short_key(place) for place in study.held)
@@ -113,39 +114,7 @@ def queues(study: Study) -> Table | None:
     beside = [m for m in (*study.shares(study.contenders), other_wait) if m != measure]
     cells = study.in_order(study.contenders)[:_MAX_ROWS]
     columns = {name: _compared(study, cells, measure, beside, name) for name in _largest(study)}
-    return _by_queue(study, "Each queue", _head(study, measure, beside), columns)
-
-
-def recorded(study: Study) -> Table | None:
-    if not study.has_recorded_waits:
-        return None
-    cells = study.in_order(study.contenders)[:_MAX_ROWS]
-    shares, columns = study.shares(cells), {}
-    for queue in _largest(study):
-        columns[queue] = [[_name(study, cell) for cell in cells]]
-        for measure in (each for pair in RECORDED.items() for each in pair):
-            written = replace(measure, fixed_unit=recorded_unit(study).fixed_unit)
-            columns[queue].append(_means(study, cells, written, queue))
-        columns[queue] += [_means(study, cells, share, queue) for share in shares]
-    # Where no task was stopped, the time to the first start is the whole wait.
-    names = [m.name for m in (RECORDED if study.stopped_tasks else (MEAN_WAIT, P95_WAIT))]
-    titles = [f"{who} {name}" for name in names for who in ("Simulated", "Recorded")]
-    head = [_who(study), *map(Entry, [*titles, *(share.title for share in shares)])]
-    table = _by_queue(study, "Simulated and recorded waits of each queue", head, columns)
-    note = "A trace records the time to a task's first start, so the simulated times are that too."
-    return table._replace(note=f"{table.note} {note}".strip())
-
-
-def recorded_unit(study: Study) -> Measure:
-    """A time in the one unit of the recorded waits' table and figure."""
-    means = (
-        value.mean
-        for queue in _largest(study)
-        for cell in study.contenders
-        for measure in RECORDED.values()
-        if (value := study.estimate(cell, measure, queue))
-    )
-    return MEAN_WAIT.in_one_unit(means)
+    return _by_queue(study, f"Each {study.queue_noun}", _head(study, measure, beside), columns)
 
 
 def gap_unit(measure: Measure, gaps: Sequence[Estimate | None]) -> Measure:
@@ -164,8 +133,10 @@ def _by_queue(study: Study, title: str, head: Column, columns: dict[str, list[Co
         for queue, own in columns.items()
         for number, row in enumerate(_rows(*own))
     ]
-    note = _cut(len(columns), len(study.queues), "The queues with most tasks:", "queues")
-    return Table(title, [Entry("Queue", "name"), *head], rows, note)
+    noun = study.queue_noun
+    which = f"The {noun}s with most {study.task_noun}s:"
+    note = _cut(len(columns), len(study.queues), which, "queues")
+    return Table(title, [Entry(noun.capitalize(), "name"), *head], rows, note)
 
 
 def _rows(*columns: Column) -> list[list[Entry]]:
@@ -178,16 +149,15 @@ def _share_if_needed(study: Study, measures: Sequence[Measure]) -> list[Measure]
     return [share for share in study.shares(study.cells) if needed and share != measures[0]]
 
 
-def _who(study: Study) -> Entry:
+def who(study: Study) -> Entry:
     if study.compares_sweep:
         return Entry(study.short_key(study.axis), "name")
-    who = " / ".join(study.dimensions[place] for place in study.named)
-    return Entry(who.capitalize(), "name")
+    return Entry(" / ".join(study.dimensions[place] for place in study.named).capitalize(), "name")
 
 
 def _head(study: Study, measure: Measure, beside: Sequence[Measure]) -> list[Entry]:
     titles = [measure.title, f"Difference from {study.baseline}", *(m.title for m in beside)]
-    return [_who(study), *map(Entry, titles)]
+    return [who(study), *map(Entry, titles)]
 
 
 def _compared(
@@ -198,14 +168,14 @@ def _compared(
     queue: str | None = None,
 ) -> list[Column]:
     return [
-        [_name(study, cell) for cell in cells],
+        [name_entry(study, cell) for cell in cells],
         _means(study, cells, measure, queue, intervals=True),
         _differences(study, cells, [study.reference(cell) for cell in cells], measure, queue),
         *(_means(study, cells, other, queue) for other in beside),
     ]
 
 
-def _name(study: Study, cell: Cell) -> Entry:
+def name_entry(study: Study, cell: Cell) -> Entry:
     seeds = len(study.cells[cell])
     note = f"{seeds} of {len(study.seeds)} seeds" if seeds < len(study.seeds) else ""
     return Entry(
@@ -221,11 +191,11 @@ def _means(
     *,
     intervals: bool = False,
 ) -> Column:
-    written = measure if measure.fixed_unit else study.in_unit(measure, queue)
+    written = study.in_unit(measure, queue)
     return [
         Entry(written.with_interval(v if intervals else Estimate(v.mean, None, v.seeds)))
         if (v := study.estimate(cell, measure, queue))
-        else _BLANK
+        else BLANK
         for cell in cells
     ]
 
@@ -248,7 +218,7 @@ def _differences(
 
 def _difference(measure: Measure, pair: Pair) -> Entry:
     if (gap := pair.gap) is None:
-        return _BLANK
+        return BLANK
     text = measure.gap(gap)
     if pair.is_unfair:
         return Entry(text, "number faint", "less work" if pair.less_work else "more work")

@@ -1,13 +1,13 @@
 """The terminal's comparison tables. They choose and round measures as the report does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from rich import box
-from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from schedlab._run.columns import Column, fitting, table_of
+from schedlab._run.recorded import beside_the_record
 from schedlab_core.analysis.cells import SCENARIO, Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
 from schedlab_core.analysis.statistics import Estimate
@@ -16,7 +16,6 @@ from schedlab_core.plurals import counted
 
 _MOST_ROWS = 120
 _MOST_QUEUES = 12
-_GAP = 2
 _SHORT = "*"
 _SLOWDOWN = "mean_bounded_slowdown"
 _HEADINGS = {
@@ -31,8 +30,6 @@ _HEADINGS = {
     "gpu_util": "GPU util",
     "cpu_util": "CPU util",
 }
-
-Column = tuple[str, list[Text]]
 
 
 def comparison(study: Study, width: int) -> Iterator[RenderableType]:
@@ -51,6 +48,7 @@ def comparison(study: Study, width: int) -> Iterator[RenderableType]:
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
     if study.queue_measure and (len(study.queues) > 1 or study.has_recorded_waits):
         yield from _queue_tables(study, study.queue_measure, width)
+    yield from beside_the_record(study, width)
 
 
 def _algorithms(study: Study) -> str:
@@ -68,12 +66,12 @@ def _overall(study: Study, cells: list[Cell], width: int) -> Table:
         measures = [*study.shares(cells), *measures, *study.utilisation]
     columns = {measure.key: _values(study, cells, measure) for measure in measures}
     at_least = max(2, len(study.shares(cells)) + 1)
-    values = _fitting(labels, list(columns.values()), width, at_least)
+    values = fitting(labels, list(columns.values()), width, at_least)
     if study.measure.key != _SLOWDOWN and columns.get(study.utilisation[0].key) not in values:
         # On a narrow screen, how busy the cluster was says more than one more kind of latency.
         others = [column for key, column in columns.items() if key != _SLOWDOWN]
-        values = _fitting(labels, others, width, at_least)
-    table = _table(labels, values)
+        values = fitting(labels, others, width, at_least)
+    table = table_of(labels, values)
     if len(study.contenders) > 1:
         for row, cell, following in zip(table.rows, cells, cells[1:], strict=False):
             row.end_section = study.point_of(cell) != study.point_of(following)
@@ -109,10 +107,12 @@ def _is_best(study: Study, cell: Cell) -> bool:
 
 
 def _queue_tables(study: Study, measure: Measure, width: int) -> Iterator[RenderableType]:
-    """The record is of times to the first start, which are whole waits if no task was stopped."""
+    """A record of times to the first start is one of whole waits only if no task was stopped."""
     first_wait = FIRST_WAITS.get(measure)
-    recorded = RECORDED.get(first_wait) if first_wait and study.has_recorded_waits else None
-    if first_wait and recorded and study.stopped_tasks:
+    whole = {study.record.is_whole(cell) for cell in study.contenders}
+    has_record = study.has_recorded_waits and len(whole) == 1
+    recorded = RECORDED.get(first_wait) if first_wait and has_record else None
+    if first_wait and recorded and study.stopped_tasks and whole == {False}:
         if len(study.queues) > 1:
             yield from _by_queue(study, measure, None, width)
         measure = first_wait
@@ -131,20 +131,20 @@ def _by_queue(
         names = ["recorded", *names]
         grid = [[Text(_mean(measure, value)) for value in record], *grid]
     queues = [visible(queue) for queue in queues]
-    labels: list[Column] = [("queue", [Text(queue) for queue in queues])]
+    labels: list[Column] = [(study.queue_noun, [Text(queue) for queue in queues])]
     values = list(zip(names, grid, strict=True))
-    if len(names) > len(queues) and len(_fitting(labels, values, width)) < len(values):
+    if len(names) > len(queues) and len(fitting(labels, values, width)) < len(values):
         labels = [("", [Text(name) for name in names])]
         values = list(zip(queues, map(list, zip(*grid, strict=True)), strict=True))
-    fitting = _fitting(labels, values, width)
-    title = f"{measure.title} by queue"
+    kept = fitting(labels, values, width)
+    title = f"{measure.title} by {study.queue_noun}"
     if study.held:
         title += f", at {study.describe(study.focus)}"
     if measure.of_completed and not study.all_completed(cells):
         title += " (and the share completed)"
     yield Text(title)
-    yield _table(labels, fitting)
-    if len(fitting) < len(values) or len(queues) < len(study.queues):
+    yield table_of(labels, kept)
+    if len(kept) < len(values) or len(queues) < len(study.queues):
         yield Text("Not all are shown; queues.csv has the rest.")
 
 
@@ -158,29 +158,3 @@ def _queue_value(study: Study, cell: Cell, measure: Measure, queue: str) -> Text
 
 def _mean(measure: Measure, value: Estimate | None) -> str:
     return measure.text(value.mean) if value else "-"
-
-
-def _width(column: Column) -> int:
-    heading, texts = column
-    return max(cell_len(heading), *(text.cell_len for text in texts)) + _GAP
-
-
-def _fitting(
-    labels: Sequence[Column], values: Sequence[Column], width: int, at_least: int = 1
-) -> Sequence[Column]:
-    """The leading columns that there is room for."""
-    count = len(values)
-    while count > at_least and sum(map(_width, [*labels, *values[:count]])) > width + _GAP:
-        count -= 1
-    return values[:count]
-
-
-def _table(labels: Sequence[Column], values: Sequence[Column]) -> Table:
-    table = Table(box=box.SIMPLE, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
-    for heading, _ in labels:
-        table.add_column(Text(heading), overflow="fold")
-    for heading, _ in values:
-        table.add_column(Text(heading), justify="right", no_wrap=True)
-    for row in zip(*(texts for _, texts in [*labels, *values]), strict=True):
-        table.add_row(*row)
-    return table

@@ -2,19 +2,18 @@
 
 import pyarrow.compute as pc
 
-from schedlab_core.analysis.cells import visible
-from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEAN_WAIT, RECORDED, WORK
+from schedlab_core.analysis.measures import COMPLETED, WORK
+from schedlab_core.analysis.record_words import nearness
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import NotExported
 
 _MAX_TASKS_COMPARED = 5_000_000
-_MAX_NAMED = 4
 
 
 def caveats(study: Study) -> list[str]:
-    checks = (_failures, _different_work, _different_tasks, _seeds, _recorded)
+    checks = (_failures, _different_work, _different_tasks, _seeds, nearness)
     return [text for check in checks if (text := check(study))]
 
 
@@ -96,32 +95,4 @@ def _seeds(study: Study) -> str | None:
         )
     if study.seeds_changed_nothing(study.contenders):
         return f"The {len(study.seeds)} seeds changed nothing, so they give no interval.{jitter}"
-    return None
-
-
-def _recorded(study: Study) -> str | None:
-    """How far the model is from the trace's own waits, in the queue with most tasks."""
-    first_wait = FIRST_WAITS[MEAN_WAIT]
-    for queue in study.queues if study.has_recorded_waits else ():
-        pairs = {
-            cell: (ours, theirs)
-            for cell in study.contenders
-            if (ours := study.estimate(cell, first_wait, queue))
-            and (theirs := study.estimate(cell, RECORDED[first_wait], queue))
-        }
-        if not pairs:
-            continue
-        first = next(iter(pairs))
-        cells = list(pairs) if len(pairs) <= _MAX_NAMED else [study.reference(first)]
-        simulated = [
-            f"{MEAN_WAIT.text(pairs[cell][0].mean)} under {study.label(cell)}"
-            for cell in [cell for cell in cells if cell in pairs] or [first]
-        ]
-        where = f" in its largest queue, {visible(queue)}" if len(study.queues) > 1 else ""
-        return (
-            f"The trace recorded a mean wait of {MEAN_WAIT.text(pairs[first][1].mean)}{where}, "
-            "up to a task's first start. For that time the simulation gives "
-            f"{listing(simulated)}. Trust absolute waits only as far as the set-up that matches "
-            "the real cluster comes near the record."
-        )
     return None

@@ -17,7 +17,9 @@ from schedlab_core.analysis.statistics import Estimate, estimate, paired_differe
 from schedlab_core.analysis.swept import as_number, is_time, means_value, spell_values
 from schedlab_core.analysis.work import Work, add_shares
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.experiment.plan import TrialSpec
 from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC
 
 Cell: TypeAlias = tuple[str, ...]
@@ -169,6 +171,25 @@ class Cells:
     def trials(self, cell: Cell) -> list[Row]:
         return list(self.cells[cell].values())
 
+    def spec(self, cell: Cell) -> TrialSpec:
+        """That of its first trial."""
+        return self.folder.plan[next(iter(self.cells[cell].values()))["trial"]]
+
+    def is_slurm(self, cell: Cell) -> bool:
+        return self.spec(cell).scheduler.name == SLURM
+
+    @cached_property
+    def all_slurm(self) -> bool:
+        return self.folder.plan.scheduler_names == [SLURM]
+
+    @property
+    def queue_noun(self) -> str:
+        return "account" if self.all_slurm else "queue"
+
+    @property
+    def task_noun(self) -> str:
+        return "job" if self.all_slurm else "task"
+
     # Work
 
     @cached_property
@@ -284,8 +305,7 @@ class Cells:
         return cells
 
     def _weigh_work(self, cells: Sequence[Cell]) -> None:
-        plan = self.folder.plan
-        setups = {cell: plan[self.trials(cell)[0]["trial"]].experiment for cell in cells}
+        setups = {cell: self.spec(cell).experiment for cell in cells}
         windowed = any(each.measure.from_s or each.measure.to_s for each in setups.values())
         queueing = [cell for cell, each in setups.items() if each.scheduling.when_full == "wait"]
         self.work.weigh(cells, windowed, queueing)

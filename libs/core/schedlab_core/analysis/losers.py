@@ -37,7 +37,7 @@ def losers(study: Study) -> list[Finding]:
         support = " ".join(filter(None, [*(loss.support for loss in losses), course]))
         whom = [loss.who for loss in losses]
         whom += ["the longest wait"] * rises
-        seen = ["queue"] * (len(study.queues) > 1) + ["size of task"] * bool(sizes)
+        seen = [study.queue_noun] * (len(study.queues) > 1) + ["size of task"] * bool(sizes)
         if whom:
             found.append(Finding(f"{ours} is worse than {theirs} for {listing(whom)}.", support))
         elif course and seen and not number:
@@ -118,7 +118,8 @@ def _queue(study: Study, cell: Cell, other: Cell) -> list[_Loss]:
         }
         if gaps:
             worst = max(gaps, key=gaps.__getitem__)
-            who = f"the queue {worst}" + f" (the worst hit of {len(gaps):,})" * (len(gaps) > 1)
+            who = f"the {study.queue_noun} {worst}"
+            who += f" (the worst hit of {len(gaps):,})" * (len(gaps) > 1)
             pair = pairs[worst]
             return [_Loss(who, f"In {worst}, {measure.name} is {pair.values}. {pair.verdict}")]
     return []

@@ -154,6 +154,6 @@ RECORDED = {
     FIRST_WAITS[MEAN_WAIT]: _latency("recorded_mean_wait_s", "recorded mean"),
     FIRST_WAITS[P95_WAIT]: _latency("recorded_p95_wait_s", "recorded 95th percentile"),
 }
-"""Every trace records the time to a task's first start, and nothing of later waits."""
+"""A trace records the time to a task's first start. Only `slurm` is told of later waits."""
 GPUS = Measure("gpus", "GPUs in the cluster", "number", "lower")
 NODES = Measure("nodes", "nodes in the cluster", "number", "lower")

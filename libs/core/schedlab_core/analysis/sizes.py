@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, Measure
+from schedlab_core.analysis.size_classes import SIZE_COLUMNS, classes_of, size_name, sizes_of
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference
 from schedlab_core.analysis.study import Study
 from schedlab_core.errors import InputError
@@ -16,7 +16,7 @@ from schedlab_core.errors import InputError
 _MAX_TASKS_READ = 3_000_000
 _LEAST_COST = 30_000
 """To open a table takes as long as to read so many tasks."""
-_COLUMNS = ["state", "measured", "wait_s", "workers", "cpu", "gpus"]
+_COLUMNS = ["state", "measured", "wait_s", *SIZE_COLUMNS]
 
 
 class SizeClass(NamedTuple):
@@ -68,12 +68,10 @@ def _classes(study: Study, trial: int, by_gpu: bool) -> dict[float, _Tasks]:
         return {}
     tasks = tasks.filter(tasks["measured"])
     done = pc.equal(tasks["state"], "completed")
-    sizes = tasks["gpus" if by_gpu else "cpu"].to_numpy() * tasks["workers"].to_numpy()
-    # None at all, a part of one, one, two, up to four, up to eight…
-    classes = np.where(sizes < 1, np.ceil(sizes) - 2, np.ceil(np.log2(np.maximum(sizes, 1))))
+    sizes = sizes_of(tasks, by_gpu)
     waits = pc.if_else(done, tasks["wait_s"], None)
     groups = (
-        pa.table({"class": classes, "size": sizes, "wait": waits, "done": done})
+        pa.table({"class": classes_of(sizes), "size": sizes, "wait": waits, "done": done})
         .group_by("class", use_threads=False)
         .aggregate([("size", "min"), ("size", "max"), ("wait", "mean"), ("done", "mean")])
     )
@@ -88,8 +86,4 @@ def _classes(study: Study, trial: int, by_gpu: bool) -> dict[float, _Tasks]:
 
 
 def _name(least: float, most: float, by_gpu: bool) -> str:
-    noun = "GPU" if by_gpu else "core"
-    if not most:
-        return f"tasks with no {noun}"
-    sizes = f"{least:,g} to {most:,g}" if least < most else f"{most:,g}"
-    return f"tasks of {sizes} {noun}{'s' * (most > 1)}"
+    return f"tasks {'of' if most else 'with'} {size_name(least, most, by_gpu)}"

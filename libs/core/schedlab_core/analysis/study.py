@@ -6,6 +6,7 @@ from functools import cached_property
 from schedlab_core.analysis.cells import Cell, Cells
 from schedlab_core.analysis.measure_choice import choose_measure, key_measures
 from schedlab_core.analysis.measures import COMPLETED, Measure
+from schedlab_core.analysis.record import Record
 from schedlab_core.results.folder import ResultsFolder
 
 
@@ -34,6 +35,10 @@ class Study(Cells):
     def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
         """As tables and figures list them: algorithms by rank, anything else as it was written."""
         return self.ranked(cells) if self.algorithms else list(cells)
+
+    @cached_property
+    def record(self) -> Record:
+        return Record(self)
 
     @cached_property
     def queue_measure(self) -> Measure | None:

@@ -65,9 +65,11 @@ def queues(view: View) -> Chart | None:
         return None
     names = list(study.queues)[:_MAX_QUEUES]
     figure = _dots(view, study.in_order(view.shown), [_Panel(measure, name) for name in names])
-    which = f" The {len(names)} queues with most tasks." if len(names) < len(study.queues) else ""
-    caption = f"{view.over_seeds()} Each queue has a scale of its own.{which}{view.scope()}"
-    return Chart(f"{measure.title} by queue", caption, figure)
+    noun = study.queue_noun
+    which = f" The {len(names)} {noun}s with most {study.task_noun}s."
+    which *= len(names) < len(study.queues)
+    caption = f"{view.over_seeds()} Each {noun} has a scale of its own.{which}{view.scope()}"
+    return Chart(f"{measure.title} by {noun}", caption, figure)
 
 
 def fault_cost(view: View) -> Chart | None:

@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from schedlab._report.figures.panels import INK, Chart, key, look, panel_grid
+from schedlab._report.figures.panels import Chart, look, panel_grid
 from schedlab._report.figures.scales import log_scale, scale
 from schedlab._report.figures.view import View, floats
 from schedlab._report.style import Style
-from schedlab._report.tables import recorded_unit
 from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure
 from schedlab_core.analysis.wording import fault_name
@@ -59,7 +58,7 @@ def completion_times(view: View) -> Chart | None:
         panels["Wait"] = waits
     figure, made = panel_grid(len(panels), 2, 2.0, legend=view.legend(list(view.trials)))
     for axes, (name, curves) in zip(made, panels.items(), strict=True):
-        _draw_cdfs(axes, curves, name, "Share of submitted tasks")
+        draw_cdfs(axes, curves, name, "Share of submitted tasks")
     caption = (
         "Cumulative distributions from every task's own times, drawn through exact points with no "
         "smoothing. Each curve ends at its completed share."
@@ -67,35 +66,6 @@ def completion_times(view: View) -> Chart | None:
     caption += " Those of waits start at the share that did not wait." * (len(panels) > 1)
     caption += view.scope(one_seed=True)
     return Chart("Completion time" + " and wait" * (len(panels) > 1), caption, figure)
-
-
-def recorded_waits(view: View) -> Chart | None:
-    if not view.study.has_recorded_waits:
-        return None
-    record, cells, curves = None, [], []
-    for cell in view.trials:
-        tasks = _measured(view, cell, "submit_s start_s recorded_wait_s")
-        theirs = floats(tasks["recorded_wait_s"])
-        ours = (floats(tasks["start_s"]) - floats(tasks["submit_s"]))[np.isfinite(theirs)]
-        theirs, ours = np.sort(theirs[np.isfinite(theirs)]), ours[np.isfinite(ours)]
-        # A scenario may have other tasks, to which this record does not apply.
-        if len(ours) and (record is None or np.array_equal(record, theirs)):
-            record = theirs
-            cells.append(cell)
-            curves.append((view.style(cell), *cdf_points(ours, len(record))))
-    if record is None:
-        return None
-    style = Style(INK, "", (4, 1.5))
-    legend = [*view.legend(cells), ("recorded in the trace", key(style))]
-    figure, (axes,) = panel_grid(1, 1, 1.8, legend=legend)
-    curves.append((style, *cdf_points(record, len(record))))
-    _draw_cdfs(axes, curves, "Time to first start", "Share of tasks", recorded_unit(view.study))
-    caption = (
-        f"Cumulative distributions over the {len(record):,} tasks whose start the trace recorded. "
-        "The real cluster may have had limits, priorities and outages that the trace does not hold."
-        f"{view.scope(len(cells), one_seed=True)}"
-    )
-    return Chart("Simulated and recorded waits", caption, figure)
 
 
 def rejections(view: View) -> Chart | None:
@@ -130,7 +100,7 @@ def _measured(view: View, cell: Cell, columns: str) -> pa.Table:
     return tasks.filter(tasks["measured"])
 
 
-def _draw_cdfs(
+def draw_cdfs(
     axes: Axes,
     curves: Sequence[tuple[Style, Floats, Floats]],
     name: str,

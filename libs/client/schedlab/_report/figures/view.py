@@ -84,9 +84,9 @@ class View:
             parts.append(f"{shown or len(self.shown)} of {len(study.contenders):,} are shown.")
         return "".join(f" {visible(part)}" for part in parts)
 
-    def over_seeds(self) -> str:
+    def over_seeds(self, seeds: int = 0) -> str:
         """What a mark and its bar stand for."""
-        seeds = len(self.study.seeds)
+        seeds = seeds or len(self.study.seeds)
         if seeds == 1:
             return "One seed, so no intervals."
         if self.study.seeds_changed_nothing(self.study.contenders):

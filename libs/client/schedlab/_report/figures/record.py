@@ -1,0 +1,89 @@
+"""Simulated waits beside those that the trace recorded."""
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from schedlab._report.figures.comparisons import dots, spread
+from schedlab._report.figures.panels import INK, Chart, key, panel_grid
+from schedlab._report.figures.scales import scale
+from schedlab._report.figures.tasks import cdf_points, draw_cdfs
+from schedlab._report.figures.view import View
+from schedlab._report.record_tables import Groups, detailed, group_names, recorded_unit
+from schedlab._report.style import Style
+from schedlab_core.analysis.cells import visible
+from schedlab_core.analysis.measures import MEAN_WAIT, P95_WAIT
+
+_MAX_ROWS = 12
+_RECORDED = "recorded in the trace"
+_MARK = {"color": INK, "marker": "|", "markersize": 9, "markeredgewidth": 1.4, "linestyle": "none"}
+
+
+def by_queue(view: View) -> Chart | None:
+    return _groups(view, view.study.queue_noun, lambda match: match.queues)
+
+
+def by_size(view: View) -> Chart | None:
+    return _groups(view, "size", lambda match: match.sizes)
+
+
+def _groups(view: View, noun: str, groups: Groups) -> Chart | None:
+    study = view.study
+    matches, every = detailed(study), group_names(study, groups)
+    if len(every) < 2:
+        return None
+    names = every if noun == "size" else every[:_MAX_ROWS]
+    figure, made = panel_grid(
+        2,
+        2,
+        max(0.19, 0.09 * len(matches) + 0.06) * len(names) + 0.1,
+        legend=[*view.legend(list(matches), line=False), (_RECORDED, Line2D([], [], **_MARK))],
+        row_names=list(map(visible, names)),
+    )
+    for axes, measure in zip(made, (MEAN_WAIT, P95_WAIT), strict=True):
+        ends = [0.0]
+        for turn, (cell, match) in enumerate(matches.items()):
+            shift = 0.7 * ((turn + 0.5) / len(matches) - 0.5)
+            pairs = {
+                row + shift: waits.mean if measure == MEAN_WAIT else waits.p95
+                for row, name in enumerate(names)
+                if (waits := groups(match).get(name))
+            }
+            ours, theirs = ([pair[side] for pair in pairs.values()] for side in (0, 1))
+            dots(axes, list(pairs), ours, view.style(cell), 4.5)
+            axes.plot(theirs, list(pairs), **_MARK)
+            ends += [*theirs, *spread(ours)[1]]
+        scale(axes, "x", recorded_unit(study), ends, name=measure.title, margin=0.03)
+    caption = view.over_seeds(study.record.seeds)
+    if len(names) < len(every):
+        caption += f" The {len(names)} of {len(every):,} {noun}s with most {study.task_noun}s."
+    return Chart(f"Simulated and recorded waits by {noun}", caption, figure)
+
+
+def distributions(view: View) -> Chart | None:
+    study = view.study
+    record, cells, curves = None, [], []
+    written = study.record.as_written
+    for cell in study.record.matches:
+        row = study.cells[cell].get(view.seed)
+        if not row or (cell not in view.shown and cell not in written[: len(view.shown)]):
+            continue
+        _, ours, theirs = study.record.waits(cell, row["trial"])
+        theirs, ours = np.sort(theirs), ours[np.isfinite(ours)]
+        # A scenario may have other tasks, to which this record does not apply.
+        if len(ours) and (record is None or np.array_equal(record, theirs)):
+            record = theirs
+            cells.append(cell)
+            curves.append((view.style(cell), *cdf_points(ours, len(record))))
+    if record is None:
+        return None
+    style, tasks = Style(INK, "", (4, 1.5)), f"{study.task_noun}s"
+    figure, (axes,) = panel_grid(1, 1, 1.8, legend=[*view.legend(cells), (_RECORDED, key(style))])
+    curves.append((style, *cdf_points(record, len(record))))
+    name = "Wait" if study.record.is_whole(cells[0]) else "Time to first start"
+    draw_cdfs(axes, curves, name, f"Share of {tasks}", recorded_unit(study))
+    caption = (
+        f"Cumulative distributions over the {len(record):,} {tasks} whose start the trace "
+        "recorded. The real cluster may have had limits, priorities and outages that its files do "
+        f"not hold.{f' Seed {view.seed} alone.' * (len(study.seeds) > 1)}"
+    )
+    return Chart("Simulated and recorded waits", caption, figure)

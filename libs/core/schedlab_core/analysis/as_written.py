@@ -1,0 +1,39 @@
+"""Which trials stand for the cluster that a trace was recorded on, and which are what-ifs."""
+
+from typing import Any
+
+from schedlab_core.analysis.cells import Cell, Cells
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.experiment import Experiment, Variations
+from schedlab_core.experiment.plan import read_plan
+
+_CONTENDERS = {"schedulers", "policies", "seeds"}
+
+
+def as_written(study: Cells) -> list[Cell]:
+    """The cells in which neither a scenario nor the sweep changes the experiment."""
+    plan = study.folder.plan
+    if not (plan.experiment.scenarios or plan.experiment.sweep):
+        return list(study.cells)
+    plain = {k: v for k, v in plan.document.items() if k not in Variations.model_fields}
+    try:
+        written = _set_up(read_plan(plain).experiment)
+    except InputError:  # each variation gives a key that the file leaves out
+        return []
+    points = {id(point) for point in plan.points if _set_up(point.experiment) == written}
+    return [cell for cell in study.cells if id(study.spec(cell).point) in points]
+
+
+def what_ifs(experiment: Experiment) -> list[str]:
+    """Its keys that make the cluster or the work other than their files say."""
+    cluster, slurm = experiment.cluster, getattr(experiment, "slurm", None)
+    used = {
+        "cluster.pools": cluster.file and any(pool.count for pool in cluster.pools),
+        "workload.load": experiment.workload.load != 1,
+        "slurm.set": slurm and slurm.model_dump(exclude_defaults=True).get("set"),
+    }
+    return [key for key, is_used in used.items() if is_used]
+
+
+def _set_up(experiment: Experiment) -> dict[str, Any]:
+    return experiment.model_dump(exclude=_CONTENDERS)
