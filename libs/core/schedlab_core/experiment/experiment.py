@@ -9,8 +9,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.fields import Name, not_bool
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.slurm import Slurm
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.settings.section import Section
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import (
     BASIC,
     BasicParams,
@@ -67,6 +69,7 @@ class Experiment(Variations, Settings):
     """The question that it answers."""
     cluster: Cluster
     workload: Workload
+    slurm: Slurm = Field(default_factory=Slurm)
     schedulers: Annotated[
         list[SchedulerChoice],
         Field(min_length=1, default=[DEFAULT_NAMES["schedulers"]], validate_default=True),
@@ -89,7 +92,11 @@ class Experiment(Variations, Settings):
     @property
     def files(self) -> list[str]:
         names = (self.cluster.file, self.workload.file, self.workload.profile)
-        return [name for name in names if name]
+        return [name for name in (*names, *self.slurm.files.values()) if name]
+
+    @property
+    def has_slurm(self) -> bool:
+        return any(scheduler.name == SLURM for scheduler in self.schedulers)
 
     @property
     def trial_count(self) -> int:

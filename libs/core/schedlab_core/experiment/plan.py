@@ -245,6 +245,10 @@ def _points(draft: Draft, variations: Variations) -> Iterator[Point]:
                 if scheduler.name == BASIC and scheduler.params:
                     path = ("schedulers", index, "params")
                     varied.validate_part(BasicParams, path, scheduler.params)
+            if experiment.slurm.set:
+                from schedlab_core.experiment.slurm_what_ifs import check_what_ifs
+
+                check_what_ifs(experiment.slurm, varied)
             values = {_column(each.key): _cell(experiment, each) for each in swept}
             yield Point(scenario, values, experiment, varied)
 

@@ -34,7 +34,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
     groups: list[tuple[int, dict[str, str]]] = []
     included = []
     selected = []
-    for number, line in _logical_lines(text.decode()):
+    for number, line in logical_lines(text.decode()):
         values = {_SYNONYMS.get(key, key): value for key, value in settings(line).items()}
         subject = next(iter(values), None)
         selected += _CONSUMABLE.findall(values.get("selecttypeparameters", "").lower())
@@ -67,7 +67,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
     return raw, nodes
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Without comments, and with lines that end in a backslash joined to the next."""
     parts: list[str] = []
     for number, line in enumerate([*text.split("\n"), ""], start=1):

@@ -1,0 +1,128 @@
+"""Limits change, so the record may have jobs that the exported ones would never let start.
+
+Their work must not vanish. Such a limit is raised to the largest job that ran under it.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from schedlab_core.settings.slurm import DEFAULT_QOS, Tres
+from schedlab_core.slurm.billing import amounts, billing, grouped, numbers
+from schedlab_core.slurm.entries import Entry
+from schedlab_core.slurm.jobs import RUN_NAMES
+from schedlab_core.slurm.setup import Setup
+from schedlab_core.slurm.tree import Who
+from schedlab_core.tables import DEFAULT_QUEUE
+
+ADMITTED_ACCOUNTS, ADMITTED_QOS = "AdmittedAccounts", "AdmittedQos"
+_ON_JOBS = ("GrpJobs", "MaxJobs", "MaxJobsPerUser", "MaxJobsPerAccount")
+_ON_TRES = ("GrpTRES", "MaxTRES", "MaxTRESPerUser", "MaxTRESPerAccount", "MaxTRESPerNode")
+
+
+def default_qos(association: Entry) -> str:
+    allowed = association.get("QOS", ())
+    return str(association.get("DefaultQOS") or (allowed[0] if len(allowed) == 1 else DEFAULT_QOS))
+
+
+def allowed_accounts(partition: Entry, setup: Setup) -> set[str] | None:
+    """None for all. Slurm ignores DenyAccounts where AllowAccounts is given."""
+    tree, allow, deny = (
+        setup.tree,
+        _listed(partition, "AllowAccounts"),
+        partition.get("DenyAccounts"),
+    )
+    if not allow and not deny:
+        return None
+    every = {who.account for who in tree.entries}
+    allowed = tree.accounts_under(allow) if allow else every - tree.accounts_under(deny)
+    return allowed | partition.get(ADMITTED_ACCOUNTS, set())
+
+
+def allowed_qos(partition: Entry, setup: Setup) -> set[str] | None:
+    allow, deny = _listed(partition, "AllowQos"), _listed(partition, "DenyQos")
+    if not allow and not deny:
+        return None
+    allowed = {q for q in setup.qos if (q.lower() in allow if allow else q.lower() not in deny)}
+    return allowed | partition.get(ADMITTED_QOS, set())
+
+
+def _listed(partition: Entry, key: str) -> set[str]:
+    return set(map(str.lower, partition.get(key, ()))) - {"all"}
+
+
+def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
+    """Says what it changed."""
+    groups, codes = grouped(runs, *RUN_NAMES)
+    nodes = np.maximum(np.nan_to_num(numbers(runs, "node")), 1)
+
+    def most(values: np.ndarray) -> list[float]:
+        found = np.full(len(groups), -math.inf)
+        np.maximum.at(found, codes, values)
+        return list(found.tolist())
+
+    sizes = [*amounts(runs, setup), ("billing", np.floor(billing(runs, setup)))]
+    whole = {of: most(amount) for of, amount in sizes}
+    each = {of: most(np.ceil(amount / nodes)) for of, amount in sizes}
+    fewest_nodes, inherited = most(-nodes), setup.tree.inherited()
+    allowed = {
+        name: (allowed_accounts(entry, setup), allowed_qos(entry, setup))
+        for name, entry in setup.partitions.items()
+    }
+    changes: dict[str, str] = {}
+    default = setup.default_partition
+    for group, (account, user, name, qos) in enumerate(groups):
+        account, name = account or DEFAULT_QUEUE, name or default
+        if not (who := setup.tree.find(account, user, name)) or name not in setup.partitions:
+            continue
+        qos, partition = qos or default_qos(inherited[who]), setup.partitions[name]
+        job, per_node = ({of: size[group] for of, size in it.items()} for it in (whole, each))
+        for owner, entry, key in _limits_on(setup, who, qos, partition):
+            limit, _, of = key.partition(" ")
+            size = per_node if limit == "MaxTRESPerNode" else job
+            needed = _needed(setup, size, of) if of else 1
+            if needed > (value := entry.get(key)):
+                # A limit of 0 closes an account, and says nothing of what it had been.
+                entry.put(key, math.ceil(needed) if value else None)
+                to = f"to {math.ceil(needed):,}" if value else "to none"
+                changes[f"{limit}{f' {of}' * bool(of)} of {owner}"] = to
+        if job["node"] > partition.get("MaxNodes", math.inf):
+            partition.put("MaxNodes", int(job["node"]))
+            changes[f"MaxNodes of partition {name}"] = f"to {job['node']:,.0f}"
+        if (least := int(-fewest_nodes[group])) < partition.get("MinNodes", 0):
+            partition.put("MinNodes", least)
+            changes[f"MinNodes of partition {name}"] = f"to {least:,}"
+        for key, noun, own, those in zip(
+            (ADMITTED_ACCOUNTS, ADMITTED_QOS), ("account", "QOS"), (account, qos), allowed[name],
+            strict=True,
+        ):  # fmt: skip
+            if those is not None and own not in those:
+                partition.put(key, partition.get(key, set()) | {own})
+                changes[f"partition {name} to {noun} {own}"] = ""
+    return [f"{what} {to}".strip() for what, to in changes.items()]
+
+
+def _needed(setup: Setup, size: Tres, of: str) -> float:
+    return max((size.get(each, 0) for each in setup.respell({of: 0})), default=0)
+
+
+def _limits_on(
+    setup: Setup, who: Who, qos: str, partition: Entry
+) -> Iterator[tuple[str, Entry, str]]:
+    """Of those that share a name, Slurm heeds the first: the partition's QOS, the job's, then up
+    the tree. Only Grp limits hold at every level of the tree.
+    """
+    names = [name for name in (partition.get("QOS"), qos) if name in setup.qos]
+    if qos in setup.qos and "overpartqos" in setup.qos[qos].words("Flags"):
+        names.reverse()
+    owners = [(f"QOS {name}", setup.qos[name], False) for name in names]
+    owners += [(str(each), setup.tree.entries[each], True) for each in setup.tree.upward(who)]
+    settled = set()
+    for owner, entry, in_tree in owners:
+        for key in [key for key in entry.values if key.split()[0] in (*_ON_JOBS, *_ON_TRES)]:
+            if key not in settled:
+                yield owner, entry, key
+            if not (in_tree and key.startswith("Grp")):
+                settled.add(key)
