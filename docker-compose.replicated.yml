@@ -79,6 +79,7 @@ services:
   scheduler-gpu-packing: *stateless
   scheduler-fgd: *stateless
   scheduler-least-waste: *stateless
+  scheduler-slurm: *stateless
   scheduler-plugin: *stateless
 
 volumes:

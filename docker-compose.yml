@@ -117,6 +117,7 @@ services:
   scheduler-gpu-packing: {<<: *service, command: [schedlab-scheduler, --policy, gpu-packing]}
   scheduler-fgd: {<<: *service, command: [schedlab-scheduler, --policy, fgd]}
   scheduler-least-waste: {<<: *service, command: [schedlab-scheduler, --policy, least-waste]}
+  scheduler-slurm: {<<: *service, command: [schedlab-scheduler, --policy, slurm]}
 
   # Your own policies: PLUGIN=./my_policy.py docker compose up -d scheduler-plugin
   scheduler-plugin:
@@ -157,6 +158,7 @@ services:
       scheduler-gpu-packing: {condition: service_healthy}
       scheduler-fgd: {condition: service_healthy}
       scheduler-least-waste: {condition: service_healthy}
+      scheduler-slurm: {condition: service_healthy}
 
   # Copies deploy/ to where Prometheus and Grafana can read it, and ends.
   configure:

@@ -71,6 +71,7 @@ class Runner:
         trial = await self._compute(
             lambda: Trial(builder.build(plan[number]), max_instants=self._max_instants)
         )
+        report.features.extend(sorted(trial.opening.features))
 
         def mark(point: int) -> None:
             setattr(report.times, _TIME_POINTS[point], now_us())

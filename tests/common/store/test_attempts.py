@@ -62,13 +62,14 @@ def lease(db, order, simulator="one"):
     return attempts.lease(db, wire.LeaseRequest(attempt=order.attempt, simulator=simulator), RULES)
 
 
-def report(db, order, outcome="SUCCEEDED", simulator="one"):
+def report(db, order, outcome="SUCCEEDED", simulator="one", features=()):
     """Its digest and its tables' subject are its simulator's name."""
     message = wire.TrialReport(
         attempt=order.attempt,
         simulator=simulator,
         outcome=f"ATTEMPT_OUTCOME_{outcome}",
         error="why",
+        features=features,
     )
     if outcome == "SUCCEEDED":
         message.results.summary.digest = message.results.tables["tasks"].subject = simulator
@@ -225,6 +226,18 @@ def test_trials_wait_aside_until_one_replica_has_their_scheduler_policy_and_feat
     assert [take(db).attempt.trial for _ in range(2)] == [0, 2]
     cause = "the policy 'lrp' (features: order-params) for 60 s"
     assert [trial.trial for trial in trials(db) if cause in trial.error] == [1, 3]
+
+
+def test_a_trial_waits_aside_for_the_features_that_its_set_up_found(db):
+    add(db, ["lrp"] * 2)
+    report(db, take(db), "NO_REPLICA", features=["together"])
+    assert take(db).attempt.trial == 1
+    attempts.unpark(db, [replica("lrp")], since_us=0, wait_s=60)
+    assert take(db) is None
+    attempts.unpark(db, [replica("lrp", features=["together"])], since_us=0, wait_s=60)
+    report(db, take(db), "NO_REPLICA", features=["together"])
+    attempts.unpark(db, [replica("lrp")], since_us=LATER, wait_s=60)
+    assert "the policy 'lrp' (features: together) for 60 s" in trials(db)[0].error
 
 
 def test_a_cancelled_run_takes_no_lease_and_no_result(db):

@@ -13,8 +13,10 @@ from schedlab_core.protocol.events import (
     TASK_FINISHED,
     TASK_SUBMITTED,
 )
+from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.scheduling.parts import placer
 from schedlab_core.scheduling.registry import make_scheduler
+from schedlab_core.settings.slurm import Site
 from schedlab_core.trial import Trial, run_trial, simulate
 from tests.support.scenario import inputs, node, task
 from tests.support.trials import busy_cluster
@@ -74,10 +76,37 @@ def test_a_senseless_window_is_refused(window):
 
 @pytest.mark.parametrize(
     ("table", "field", "value"),
-    [("nodes", "gpu_model", 5), ("requests", "queue", 1), ("requests", "image", 0)],
+    [
+        *(("nodes", "gpu_model", 5), ("nodes", "gpu_layout", 0), ("nodes", "weight", np.nan)),
+        *(("requests", "queue", 1), ("requests", "image", 0), ("requests", "total_cpu", -1)),
+    ],
 )
 def test_an_opening_with_a_wild_index_is_refused(table, field, value):
     bad = opening()
     getattr(bad, table)[field] = value
     with pytest.raises(TrialError, match=f"{field} out of range in its {table}"):
         make_scheduler(bad)
+
+
+def site(nodes=(0, 1), parents=(None, 0)):
+    associations = [{"account": "a", "parent": parent} for parent in parents]
+    return Site(partitions=[{"name": "p", "nodes": [nodes]}], associations=associations, qos=[])
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        ({"downtime": np.array([(1, 0, 1)], DOWNTIME)}, "node out of range in its downtime"),
+        ({"downtime": np.array([(0, 2, 1)], DOWNTIME)}, "ends before it starts"),
+        ({"gpu_layouts": [("A100", "A100")]}, "one model for each device"),
+        ({"leaders": np.array([0, 0])}, "not one for each task"),
+        ({"leaders": np.array([1])}, "do not follow their leader"),
+        ({"site": site(nodes=(0, 2))}, "gives 'p' nodes that it lacks"),
+        ({"site": site(parents=(None, 1))}, "no tree"),
+        ({"site": site(parents=())}, "no tree"),
+        ({"site": site(), "task_columns": {"slurm_begin": np.zeros(1)}}, "of the wrong type"),
+    ],
+)
+def test_an_opening_whose_parts_disagree_is_refused(changes, fault):
+    with pytest.raises(TrialError, match=fault):
+        make_scheduler(replace(opening(), **changes))

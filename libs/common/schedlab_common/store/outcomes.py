@@ -171,7 +171,10 @@ def _record_setback(db: Connection, trial: AnyRow, report: wire.TrialReport) -> 
             losses = trials.c.losses + 1
             start_over(db, run_id, number, "simulator_lost", losses=losses, error=report.error)
         case wire.ATTEMPT_OUTCOME_NO_REPLICA:
-            start_over(db, run_id, number, "no_replica")
+            # Set-up finds the features of its inputs. A replica that lacks one must not unpark it.
+            features = " ".join(sorted({*trial.features.split(), *report.features}))
+            start_over(db, run_id, number, "no_replica", features=features)
+            trial = db.execute(select(trials).where(is_trial(run_id, number))).one()
             # The run's other trials with that need would only hold up simulators to learn the same.
             alike = update(trials).where(
                 trials.c.run_id == run_id,

@@ -436,6 +436,7 @@ class TrialReport(_message.Message):
     SCHEDULER_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
     STORED_RESULTS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     outcome: Global___AttemptOutcome.ValueType
     """How it ended."""
     error: _builtins.str
@@ -460,6 +461,10 @@ class TrialReport(_message.Message):
     def stored_results(self) -> Global___Blob:
         """Its TrialResults, encoded, when they are too large for a message."""
 
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """All the features that the trial needs, once it is set up. Some show only in its inputs."""
+
     def __init__(
         self,
         *,
@@ -471,10 +476,11 @@ class TrialReport(_message.Message):
         scheduler: _builtins.str = ...,
         results: Global___TrialResults | None = ...,
         stored_results: Global___Blob | None = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "body", b"body", "results", b"results", "stored_results", b"stored_results", "times", b"times"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "body", b"body", "error", b"error", "outcome", b"outcome", "results", b"results", "scheduler", b"scheduler", "simulator", b"simulator", "stored_results", b"stored_results", "times", b"times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "body", b"body", "error", b"error", "features", b"features", "outcome", b"outcome", "results", b"results", "scheduler", b"scheduler", "simulator", b"simulator", "stored_results", b"stored_results", "times", b"times"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["results", "stored_results"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015

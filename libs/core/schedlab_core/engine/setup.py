@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from schedlab_core.engine.fault_stream import MICROS_PER_1000_DAYS
 from schedlab_core.engine.opening import describe_trial, numbers
@@ -48,11 +49,11 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["reason"] = reasons = _reasons(opening, requests)
     tasks["state"][reasons != FITS] = REJECTED
     most = np.maximum(opening.requests["workers"], opening.requests["max_workers"])
-    shown = requests[reasons == FITS]
+    shown = reasons == FITS
     opening = replace(
         opening,
-        worker_count=int(most[shown].sum()),
-        features=features | _features_of_inputs(opening, shown),
+        worker_count=int(most[requests[shown]].sum()),
+        features=features | _features_of_inputs(opening, requests, shown),
     )
     return Setup(opening, table, tasks)
 
@@ -66,7 +67,7 @@ def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
 
 
 def _as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
-    """Make even each uneven request that fits the idle cluster so, unless the scheduler objects."""
+    """Make even each uneven request that fits the idle cluster so, unless all are to be kept."""
     rows = np.flatnonzero(are_uneven(opening.requests))
     if not len(rows):
         return opening
@@ -89,13 +90,15 @@ def _reasons(opening: Opening, requests: Ints) -> Ints:
     return reasons
 
 
-def _features_of_inputs(opening: Opening, shown: Ints) -> frozenset[str]:
-    """What a scheduler must honour, whichever it is. `shown` has the requests that it will see."""
+def _features_of_inputs(
+    opening: Opening, requests: Ints, shown: NDArray[np.bool_]
+) -> frozenset[str]:
+    """What a scheduler must honour, whichever it is. By task, `shown` says if it will see it."""
     is_uneven = are_uneven(opening.requests)
     needs = {
-        AMOUNTS: is_uneven.any() and is_uneven[shown].any(),
-        TOGETHER: (opening.leaders != NONE).any(),
-        GPU_LAYOUTS: (opening.nodes["gpu_layout"] != NONE).any(),
+        AMOUNTS: is_uneven.any() and is_uneven[requests[shown]].any(),
+        TOGETHER: len(opening.leaders) and (opening.leaders[shown] != NONE).any(),
+        GPU_LAYOUTS: any(opening.model_sets) and (opening.nodes["gpu_layout"] != NONE).any(),
         DOWNTIME: len(opening.downtime),
         TIMERS: len(opening.downtime),  # no event tells of its end
     }

@@ -1,17 +1,26 @@
 """An opening may have come over a network, and compiled code checks no index."""
 
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from schedlab_core.errors import TrialError
+from schedlab_core.model.uneven import TOTALS
 from schedlab_core.protocol.opening import Opening
+from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
 from schedlab_core.records import NONE, UNLIMITED
 from schedlab_core.tables import MAX_GPUS_PER_NODE
-from schedlab_core.units import MILLI
+from schedlab_core.units import MILLI, NEVER
+
+if TYPE_CHECKING:  # so that a change of settings recompiles no kernel
+    from schedlab_core.settings.slurm import Site
 
 _MOST_TASKS = 1 << 31
 
 
 def check_opening(opening: Opening) -> None:
     zones, model_sets = len(opening.zones), len(opening.model_sets)
-    amount = (0, UNLIMITED + 1)
+    amount, time = (0, UNLIMITED + 1), (-NEVER, NEVER + 1)
     shape = {
         "cpu": amount,
         "gpus": amount,
@@ -25,6 +34,8 @@ def check_opening(opening: Opening) -> None:
             "gpu_model": (NONE, len(opening.gpu_models)),
             "label_set": (0, len(opening.node_label_sets)),
             "zone": (0, zones),
+            "gpu_layout": (NONE, len(opening.gpu_layouts)),
+            "weight": (0, UNLIMITED),
         },
         "requests": shape
         | {
@@ -34,6 +45,7 @@ def check_opening(opening: Opening) -> None:
             "workers": (1, UNLIMITED),
             "min_workers": amount,
             "max_workers": amount,
+            **dict.fromkeys(TOTALS, amount),
             "spread": (0, 2),
             "queue": (0, len(opening.queues)),
             "image": (NONE, len(opening.images)),
@@ -41,6 +53,7 @@ def check_opening(opening: Opening) -> None:
         },
         "routes": {"source": (0, zones), "target": (0, zones)},
         "profile": shape,
+        "downtime": {"node": (0, len(opening.nodes)), "start": time, "end": time},
     }
     for table, fields in ranges.items():
         rows = getattr(opening, table)
@@ -54,3 +67,46 @@ def check_opening(opening: Opening) -> None:
         raise TrialError("the trial's opening has no nodes, or not a name for each")
     if not (0 <= opening.task_count < _MOST_TASKS and 0 <= opening.worker_count < _MOST_TASKS):
         raise TrialError("the trial's opening has a count of tasks or workers out of range")
+    if (opening.requests["total_gpus"][shares < MILLI] != 0).any():
+        raise TrialError("the trial's opening has a total of GPUs that are not whole")
+    if (opening.downtime["end"] < opening.downtime["start"]).any():
+        raise TrialError("the trial's opening has a downtime that ends before it starts")
+    _check_layouts(opening)
+    _check_leaders(opening)
+    if opening.site:
+        _check_job_columns(opening)
+        _check_site(opening.site, len(opening.nodes))
+
+
+def _check_layouts(opening: Opening) -> None:
+    mixed = opening.nodes[opening.nodes["gpu_layout"] != NONE]
+    sizes = np.array([len(layout) for layout in opening.gpu_layouts], np.int64)
+    most = opening.nodes["gpus"].max()
+    if (sizes[mixed["gpu_layout"]] != mixed["gpus"]).any() or (sizes > most).any():
+        raise TrialError("the trial's opening has a GPU layout without one model for each device")
+
+
+def _check_leaders(opening: Opening) -> None:
+    leaders = opening.leaders
+    if len(leaders) not in (0, opening.task_count):
+        raise TrialError("the trial's opening has leaders, but not one for each task")
+    before = np.append(NONE, leaders[:-1])
+    if ((leaders != NONE) & (leaders != np.arange(len(leaders))) & (leaders != before)).any():
+        raise TrialError("the trial's opening has tasks that do not follow their leader")
+
+
+def _check_job_columns(opening: Opening) -> None:
+    for name, default in JOB_COLUMNS.items():
+        kind = np.dtype(object if isinstance(default, str) else type(default))
+        if name in opening.task_columns and opening.task_columns[name].dtype != kind:
+            raise TrialError(f"the trial's opening has a task column {name} of the wrong type")
+
+
+def _check_site(site: "Site", nodes: int) -> None:
+    for owner in (*site.partitions, *site.reservations):
+        if not all(0 <= first <= last <= nodes for first, last in owner.nodes):
+            raise TrialError(f"the trial's opening gives {owner.name[:100]!r} nodes that it lacks")
+    parents = [association.parent for association in site.associations]
+    is_tree = all(each is not None and 0 <= each <= at for at, each in enumerate(parents[1:]))
+    if parents[:1] != [None] or not is_tree:
+        raise TrialError("the trial's opening has associations that are no tree, root first")
