@@ -1427,7 +1427,9 @@ class DecisionColumns(_message.Message):
     MEMORY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The time of the instant at which it was made, in microseconds."""
+        """The time of the instant at which it was made, in microseconds. With the feature `own-clock`,
+        it may fall between instants.
+        """
 
     @_builtins.property
     def kind(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -1451,7 +1453,9 @@ class DecisionColumns(_message.Message):
 
     @_builtins.property
     def workers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of workers that a task starts with, or 0 for as many as it asks. Feature `resizing`."""
+        """The number of workers that a task starts with, or 0 for as many as it asks. Feature `resizing`,
+        or `amounts` for an uneven task.
+        """
 
     @_builtins.property
     def delay(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
