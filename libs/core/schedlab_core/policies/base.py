@@ -25,6 +25,7 @@ class Choice(Struct):
     cluster: Cluster = nested(Cluster)
     request: int = integer()
     task: int = integer()
+    worker: int = integer()  # which of the task's, from 0
     submit: int = integer()
     estimate: int = integer()
     waited: int = integer()

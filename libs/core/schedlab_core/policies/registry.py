@@ -21,6 +21,7 @@ _FILES = {
     "gpu-packing": "gpu_packing",
     "fgd": "fgd",
     "least-waste": "least_waste",
+    "slurm": "slurm",
 }
 BUILT_IN = tuple(_FILES)
 BASELINES = ("bra", "dics", "kcss", "lrp", "odcs", "rccs")

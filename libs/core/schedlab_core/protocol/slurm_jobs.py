@@ -1,12 +1,13 @@
 """The task columns that the scheduler `slurm` reads, and their values where they are absent.
 
-A job's account is its queue, and its time limit its estimate. Times are microseconds.
+A job's time limit is its estimate. Times are microseconds.
 """
 
 from schedlab_core.records import NONE
 
 JOB_COLUMNS: dict[str, str | int | bool] = {
     "user": "",
+    "slurm_account": "default",
     "slurm_partition": "",  # one or more, joined by commas; blank for the default
     "slurm_qos": "",  # blank for its association's default
     "slurm_reservation": "",
@@ -21,7 +22,7 @@ JOB_COLUMNS: dict[str, str | int | bool] = {
     "slurm_exclusive": False,
     "slurm_no_requeue": False,
     "slurm_cpus_per_task": 1000,  # millicores: an uneven job's CPUs come in multiples of this
-    "slurm_limited": True,  # whether its estimate is a time limit, and not the true duration
+    "slurm_limited": True,  # if not, its time limit is its partition's
     "slurm_recorded": False,  # Slurm let it run as long as it did, so its own limit never stops it
     "slurm_age": 0,  # how long it had been eligible at time 0
     "slurm_running": False,  # it was running at time 0, and so starts then, whatever the limits

@@ -10,6 +10,7 @@ from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.protocol import features
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, SchedulerChoice, Scheduling
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Name: its file, and there a subclass of Scheduler, or what `@schedlab.scheduler` would take.
 _BUILT_IN = {
     BASIC: "basic.scheduler:Basic",
+    SLURM: "slurm.scheduler:Slurm",
 }
 BUILT_IN_SCHEDULERS = tuple(_BUILT_IN)
 _PYTHON_FEATURES = frozenset({features.TIMERS, features.SUSPENSION, features.RESIZING})

@@ -27,6 +27,7 @@ def plan(view: View, number: int) -> bool:
     present(view, number)
     start = row = task["first_worker"]
     while True:
+        placer.choice.worker = row - start
         node = choose_node(placer)
         if node == NONE:
             break

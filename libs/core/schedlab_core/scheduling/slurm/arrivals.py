@@ -1,0 +1,120 @@
+"""A job's submission: the partitions that admit it, or its refusal."""
+
+from schedlab_core.compiled import kernel, small_kernel
+from schedlab_core.model.fit import within_max
+from schedlab_core.protocol.reasons import NOT_PERMITTED, OVER_TIME_LIMIT
+from schedlab_core.records import NONE
+from schedlab_core.scheduling.parts.tasks import WAITING
+from schedlab_core.scheduling.parts.view import reject
+from schedlab_core.scheduling.slurm.demands import (
+    ALONE,
+    find_in_service,
+    find_permitted,
+    limit_reached,
+    take_in_hand,
+)
+from schedlab_core.scheduling.slurm.holds import advance, end_job
+from schedlab_core.scheduling.slurm.jobs import ARRIVED, FOLLOWING, UNSEEN
+from schedlab_core.scheduling.slurm.offers import choose, fits_when_idle, gather
+from schedlab_core.scheduling.slurm.placing import place
+from schedlab_core.scheduling.slurm.rules import REFUSE
+from schedlab_core.scheduling.slurm.runs import start
+from schedlab_core.scheduling.slurm.state import (
+    BAD_CONSTRAINTS,
+    NODE_LIMIT,
+    State,
+    request_of,
+    terms_of,
+)
+
+
+@kernel
+def admit(state: State, first: int) -> None:
+    """Take in a job that has just arrived, with its other components if it has any."""
+    rows, view = state.jobs.rows, state.view
+    for number in range(state.seen, first):
+        if rows[number]["state"] == UNSEEN:  # it fits no node, so the engine rejected it
+            end_job(state, number)
+    state.seen = max(state.seen, first + 1)
+    if rows[first]["was_running"] and view.tasks.rows[first]["state"] == WAITING:
+        if _carry_on(state, first):
+            for number in range(first + 1, first + rows[first]["components"]):
+                rows[number]["components"] = 1
+            rows[first]["components"] = 1
+            return
+    count, reason = max(rows[first]["components"], 1), 0
+    for number in range(first, first + count):
+        rows[number]["was_running"] = 0
+        is_here = view.tasks.rows[number]["state"] == WAITING
+        reason = reason or (_open_bids(state, number) if is_here else NOT_PERMITTED)
+    for number in range(first, first + count):
+        if not reason:
+            rows[number]["state"] = FOLLOWING
+        elif rows[number]["state"] == ARRIVED:
+            if view.tasks.rows[number]["state"] == WAITING:
+                reject(view, number, reason)
+            end_job(state, number)
+    if not reason:
+        advance(state, first)
+
+
+@kernel
+def _carry_on(state: State, number: int) -> bool:
+    """Start a job that was running when the trial began, whatever the limits."""
+    bid = state.jobs.rows[number]["first_bid"]
+    _open_bids(state, number)
+    state.jobs.bids[bid]["is_open"] = 1
+    take_in_hand(state, bid)
+    find_in_service(state, bid)
+    fits = gather(state.offers, state.usable, False, False) and choose(state.offers)
+    if fits and within_max(state.view.cluster, request_of(state, number)) and place(state, number):
+        start(state, bid)
+        return True
+    return False
+
+
+@kernel
+def _open_bids(state: State, number: int) -> int:
+    """Return 0, or the code of its rejection.
+
+    It bids where its time limit is allowed. Only if that is nowhere is the limit lowered.
+    """
+    job, bids = state.jobs.rows[number], state.jobs.bids
+    is_admitted = has_time = False
+    for bid in range(job["first_bid"], job["stop_bid"]):
+        refusal = _refusal(state, bid)
+        bids[bid]["is_open"] = refusal == NONE
+        is_admitted |= refusal == NONE
+        has_time |= refusal == NONE and _has_time(state, bid)
+        job["refusal"] = state.refusals[bids[bid]["terms"], 1] if refusal == NONE else refusal
+    for bid in range(job["first_bid"], job["stop_bid"] if has_time else 0):
+        bids[bid]["is_open"] &= _has_time(state, bid)
+    if not is_admitted:
+        return NOT_PERMITTED
+    if not has_time and state.rules.over_time_limit == REFUSE:
+        return OVER_TIME_LIMIT
+    job["refusal"] = NONE
+    return 0
+
+
+@small_kernel
+def _has_time(state: State, bid: int) -> bool:
+    number = state.jobs.bids[bid]["task"]
+    asked = state.view.tasks.rows[number]["estimate"] * state.jobs.rows[number]["limited"]
+    return bool(asked <= terms_of(state, bid)["max_time"])
+
+
+@kernel
+def _refusal(state: State, bid: int) -> int:
+    """Return Slurm's reason if the bid could never start, or else NONE."""
+    terms, selection = terms_of(state, bid), state.offers.selection
+    refusal: int = state.refusals[state.jobs.bids[bid]["terms"], 0]
+    if refusal == NONE:
+        refusal = limit_reached(state, bid, ALONE)
+    if refusal != NONE:
+        return refusal
+    take_in_hand(state, bid)
+    if selection.min_nodes > terms["max_nodes"] or selection.max_nodes < terms["min_nodes"]:
+        return NODE_LIMIT
+    find_permitted(state, bid)
+    return NONE if fits_when_idle(state.offers, state.usable) else BAD_CONSTRAINTS
