@@ -43,7 +43,7 @@ from schedlab_core.protocol.decisions import (
     Reply,
 )
 from schedlab_core.protocol.events import EVENT, TASK_FINISHED
-from schedlab_core.protocol.features import AMOUNTS, HOLDS, RESIZING, SUSPENSION, TIMERS
+from schedlab_core.protocol.features import AMOUNTS, HOLDS, OWN_CLOCK, RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import REQUEST
 from schedlab_core.protocol.reasons import BLOCKED, NOT_YET_SUBMITTED
 from schedlab_core.records import NONE, Record, Records
@@ -242,6 +242,7 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         may_suspend=SUSPENSION in features,
         may_resize=RESIZING in features,
         may_set_timers=TIMERS in features,
+        has_own_clock=OWN_CLOCK in features,
         may_hold=HOLDS in features,
         may_set_amounts=AMOUNTS in features,
         events=np.empty(most_events, EVENT),

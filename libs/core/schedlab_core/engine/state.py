@@ -68,6 +68,7 @@ class EngineState(Struct):
     may_suspend: int = integer()
     may_resize: int = integer()
     may_set_timers: int = integer()
+    has_own_clock: int = integer()
     may_hold: int = integer()
     may_set_amounts: int = integer()
 

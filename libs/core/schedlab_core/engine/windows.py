@@ -98,10 +98,17 @@ def settle_window(state: EngineState) -> int:
             if not state.applied:
                 _apply_event(state, state.events[at_event])
             at_event += 1
-        while (
-            state.at_decision < state.decision_count
-            and state.decisions[state.at_decision]["time"] == state.now
-        ):
+        # A scheduler with its own clock may also decide before the next instant that is listed.
+        until = state.now + 1
+        if state.has_own_clock and at_event < state.event_count:
+            until = state.events[at_event]["time"]
+        while state.at_decision < state.decision_count:
+            time = state.decisions[state.at_decision]["time"]
+            if not state.now <= time < until:
+                break
+            is_later, state.now = time > state.now, time
+            if is_later and time >= state.horizon:
+                return OVERRAN
             verdict = apply_decision(state)
             if verdict != ACCEPTED:
                 return verdict

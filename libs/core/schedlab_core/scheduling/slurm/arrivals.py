@@ -36,13 +36,10 @@ def admit(state: State, first: int) -> None:
         if rows[number]["state"] == UNSEEN:  # it fits no node, so the engine rejected it
             end_job(state, number)
     state.seen = max(state.seen, first + 1)
-    if rows[first]["was_running"] and view.tasks.rows[first]["state"] == WAITING:
-        if _carry_on(state, first):
-            for number in range(first + 1, first + rows[first]["components"]):
-                rows[number]["components"] = 1
-            rows[first]["components"] = 1
-            return
     count, reason = max(rows[first]["components"], 1), 0
+    was_running = rows[first]["was_running"] and view.tasks.rows[first]["state"] == WAITING
+    if was_running and _carry_on(state, first):
+        return  # as its other components will, each in its turn
     for number in range(first, first + count):
         rows[number]["was_running"] = 0
         is_here = view.tasks.rows[number]["state"] == WAITING

@@ -105,7 +105,7 @@ def tally_held(state: State, bid: int) -> float:
 
 
 ALONE, BEFORE_PLACING, UNPLACED, PLACED = range(4)
-"""When limits are checked. Until a job has nodes, they may be ones that its limit counts already."""
+"""When limits are checked. Before placing, its nodes may yet be ones that count already."""
 
 
 @kernel

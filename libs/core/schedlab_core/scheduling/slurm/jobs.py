@@ -37,15 +37,15 @@ JOB = record(
     "entered eligible"  # since when it has waited, and since when that counts
     " begin age nice step_cpu alarm_time"
     " start work_start end"  # of its run; the end is by its time limit
-    " preempted_at",  # when it last preempted others
-    "rate",  # the usage that a second of its run adds
-    "state first_bid stop_bid bid nodes reservation condition array next_in_array"
+    " preempted_at"  # when it last preempted others
+    " state first_bid stop_bid bid nodes reservation condition array next_in_array"
     " components"  # 1; or in a heterogeneous job their number in the first, and 0 in the others
     " exclusive no_requeue limited recorded was_running has_started"
     " alarm"  # what its alarm is for
     " refusal",  # Slurm's reason, if it was rejected on arrival
+    "rate",  # the usage that a second of its run adds
 )
-BID = record("", "fixed_priority", "task terms is_open")
+BID = record("task terms is_open", "fixed_priority")
 ARRAY = record(
     "throttle running queued first_waiting last_waiting"
     " opened"  # when its throttle last let a task through

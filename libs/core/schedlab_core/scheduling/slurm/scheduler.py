@@ -29,7 +29,7 @@ class Slurm(Scheduler):
 
     features = frozenset(
         {features.TIMERS, features.OWN_CLOCK, features.HOLDS}
-        | {features.SUSPENSION, features.RESIZING, features.AMOUNTS}
+        | {features.SUSPENSION, features.AMOUNTS}
     )
     entries = (decide_window,)
 

@@ -72,8 +72,8 @@ class Timers(Struct):
             **dict.fromkeys(("main", "full", "backfill", "wake"), NEVER),
             calc=last_calc + weights.calc_period if changes else NEVER,
             last_batch=-NEVER,
-            last_full=-1 - full % rules.sched_interval,
-            last_backfill=-1 - backfill % rules.bf_interval,
+            last_full=-MICROS - full % rules.sched_interval,
+            last_backfill=-MICROS - backfill % rules.bf_interval,
             last_calc=last_calc,
         )
 
