@@ -57,7 +57,7 @@ class SlurmScenario(Scenario):
         given = replace(given, site=site(nodes, jobs, **rest), downtime=np.array(down, DOWNTIME))
         self.trial = Trial(given, max_instants=max_instants)
         columns = {
-            name: np.array([row.get(name, blank) for row in jobs], object if blank == "" else None)
+            name: np.array([row.get(name, blank) for row in jobs], object if type(blank) is str else None)
             for name, blank in JOB_COLUMNS.items()
         }
         self.opening = replace(self.trial.opening, task_columns=columns)

@@ -11,8 +11,8 @@ from schedlab_core.scheduling.slurm.state import (
     State,
     job_of,
     request_of,
+    rows_of,
     terms_of,
-    workers_of,
 )
 from schedlab_core.scheduling.slurm.tres import (
     CPU,
@@ -96,7 +96,7 @@ def tally_asked(state: State, bid: int) -> None:
 def tally_held(state: State, bid: int) -> float:
     """Return what the job is billed, with its workers as they are placed."""
     number = state.jobs.bids[bid]["task"]
-    request, workers = request_of(state, number), workers_of(state, number)
+    request, workers = request_of(state, number), state.workers[rows_of(state, number)]
     begin_tally(state.tally)
     for row in range(len(workers)):
         is_new = row == 0 or workers[row]["node"] != workers[row - 1]["node"]
@@ -117,7 +117,11 @@ def limit_reached(state: State, bid: int, stage: int) -> int:
         return QUEUE_MAXIMUM
     if span["first_check"] == span["stop_check"]:
         return NONE
-    amounts, workers, now = state.tally.amounts, workers_of(state, number), state.view.now
+    amounts, workers, now = (
+        state.tally.amounts,
+        state.workers[rows_of(state, number)],
+        state.view.now,
+    )
     if stage == PLACED:
         tally_held(state, bid)
         # A limit on a GPU model binds only the jobs that name it.

@@ -7,7 +7,7 @@ from schedlab_core.scheduling.slurm.node_sets import has, put
 from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has_room
 from schedlab_core.scheduling.slurm.preemption import is_only_suspended, is_prey
 from schedlab_core.scheduling.slurm.rooms import take_off
-from schedlab_core.scheduling.slurm.state import State, request_of, workers_of
+from schedlab_core.scheduling.slurm.state import State, request_of, rows_of
 from schedlab_core.units import MICROS, NEVER
 
 _FIRST_BATCH = 30 * MICROS
@@ -34,7 +34,7 @@ def _add_job(state: State, number: int, time: int) -> None:
     forecast, request, workers = (
         state.forecast,
         request_of(state, number),
-        workers_of(state, number),
+        state.workers[rows_of(state, number)],
     )
     keeps = time == state.view.now and is_only_suspended(state, number)
     for at in range(len(workers)):

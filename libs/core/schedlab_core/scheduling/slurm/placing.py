@@ -69,7 +69,7 @@ def _take_the_rest(state: State, request: Record, worker: Record) -> None:
 def _ask_policy(state: State, number: int) -> bool:
     placer, task = state.view.placer, state.view.tasks.rows[number]
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        state.view.tasks.workers[row]["cpu"] = state.view.tasks.workers[row]["memory"] = 0
+        state.workers[row]["cpu"] = state.workers[row]["memory"] = 0
     for node in range(len(placer.taken)):
         placer.taken[node] = not has(state.offers.offering, node)
     placer.restricted = 1

@@ -10,7 +10,7 @@ from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has
 from schedlab_core.scheduling.slurm.placing import mark_taken
 from schedlab_core.scheduling.slurm.rooms import take_off
 from schedlab_core.scheduling.slurm.runs import preempt_job
-from schedlab_core.scheduling.slurm.state import State, job_of, request_of, terms_of, workers_of
+from schedlab_core.scheduling.slurm.state import State, job_of, request_of, rows_of, terms_of
 from schedlab_core.scheduling.slurm.terms import OFF, SUSPEND_MODE
 
 _MOST_WORKERS = float(1 << 24)
@@ -75,7 +75,7 @@ def make_room(state: State, bid: int) -> bool:
 
 @small_kernel
 def _workers_on(state: State, number: int, nodes: Ints) -> int:
-    workers, count = workers_of(state, number), 0
+    workers, count = state.workers[rows_of(state, number)], 0
     for row in range(len(workers)):
         count += has(nodes, workers[row]["node"])
     return count
@@ -108,7 +108,7 @@ def _remove_until_it_fits(state: State, count: int) -> int:
     supposed.round += 1
     for at in range(count):
         number = state.victims[at]
-        request, workers = request_of(state, number), workers_of(state, number)
+        request, workers = request_of(state, number), state.workers[rows_of(state, number)]
         for row in range(len(workers)):
             node = workers[row]["node"]
             room = take_off(supposed, request, workers[row], is_only_suspended(state, number))

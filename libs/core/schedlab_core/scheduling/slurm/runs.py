@@ -47,8 +47,8 @@ from schedlab_core.scheduling.slurm.state import (
     call_main_pass,
     note_change,
     request_of,
+    rows_of,
     terms_of,
-    workers_of,
 )
 from schedlab_core.scheduling.slurm.terms import CANCEL, SUSPEND_MODE
 from schedlab_core.units import MICROS, NEVER
@@ -88,7 +88,10 @@ def start(state: State, bid: int) -> None:
 @small_kernel
 def _count(state: State, bid: int, end: int, sign: int) -> float:
     """Follow a job onto the cluster or off it, and return what it is billed."""
-    workers, billed = workers_of(state, state.jobs.bids[bid]["task"]), tally_held(state, bid)
+    workers, billed = (
+        state.workers[rows_of(state, state.jobs.bids[bid]["task"])],
+        tally_held(state, bid),
+    )
     charge(state.limits, state.jobs.bids[bid]["terms"], state.tally.amounts, end, workers, sign)
     for row in range(len(workers)):
         refresh(state.rooms, workers[row]["node"])
@@ -179,7 +182,7 @@ def _has_its_room(state: State, number: int) -> bool:
     cluster, request, workers = (
         state.view.cluster,
         request_of(state, number),
-        workers_of(state, number),
+        state.workers[rows_of(state, number)],
     )
     is_free = within_max(cluster, request)
     for row in range(len(workers)):

@@ -7,6 +7,7 @@ from schedlab_core.compiled import Struct, array, inline_kernel, integer, nested
 from schedlab_core.inputs import random_stream
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
+from schedlab_core.scheduling.parts.tasks import WORKER
 from schedlab_core.scheduling.parts.view import View
 from schedlab_core.scheduling.slurm.closures import Closures
 from schedlab_core.scheduling.slurm.fair_share import Shares
@@ -80,6 +81,7 @@ class Timers(Struct):
 
 class State(Struct):
     view: View = nested(View)
+    workers: Records = array(WORKER)  # the view's
     rules: Rules = nested(Rules)
     weights: Weights = nested(Weights)
     timers: Timers = nested(Timers)
@@ -154,6 +156,7 @@ class State(Struct):
         resolution = max(to_micros(site.passes.bf_resolution), 1)
         super().__init__(
             view=view,
+            workers=view.tasks.workers,
             rules=rules,
             weights=weights,
             timers=Timers(rules, weights, limits, phases),
@@ -209,11 +212,11 @@ def request_of(state: State, number: int) -> Record:
     return state.view.cluster.requests[state.view.tasks.rows[number]["request"]]
 
 
-@small_kernel
-def workers_of(state: State, number: int) -> Records:
+@inline_kernel
+def rows_of(state: State, number: int) -> slice:
+    """Where its workers are in `state.workers`."""
     task = state.view.tasks.rows[number]
-    rows: Records = state.view.tasks.workers
-    return rows[task["first_worker"] : task["first_worker"] + task["workers"]]
+    return slice(task["first_worker"], task["first_worker"] + task["workers"])
 
 
 @small_kernel
