@@ -1,14 +1,19 @@
 """Describing a trial's nodes to its scheduler: their capacities, GPU models and power."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from schedlab_core.errors import InputError
+from schedlab_core.gpu_layouts import model_counts, models_in
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import NODE_SPEC
 from schedlab_core.records import NONE, UNLIMITED, Records
-from schedlab_core.settings.hardware import gpu_spec
+from schedlab_core.settings.hardware import GpuSpec, gpu_spec
 from schedlab_core.tables import DEFAULT_WEIGHT, MAX_GPUS_PER_NODE
 from schedlab_core.units import MILLI
 
@@ -21,18 +26,28 @@ class DescribedNodes(NamedTuple):
 
 def describe_nodes(inputs: TrialInputs) -> DescribedNodes:
     specs, model = _capacities(inputs), inputs.settings.model
-    encoded = inputs.nodes["gpu_model"].combine_chunks().dictionary_encode()
-    texts, text_of_node = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    models = sorted(set(texts) - {""})
+    models = models_in(inputs.nodes["gpu_model"])
     places = {name: place for place, name in enumerate(models)}
-    specs["gpu_model"] = np.array([places.get(text, NONE) for text in texts])[text_of_node]
-    specs["gpu_layout"] = NONE
-    figures = [gpu_spec(name, model.gpus) for name in [*models, ""]]
+    figures = {name: gpu_spec(name, model.gpus) for name in [*models, ""]}
+    encoded = inputs.nodes["gpu_model"].combine_chunks().dictionary_encode()
+    kinds = [Counter(model_counts(text, 1)) for text in encoded.dictionary.to_pylist()]
+    layouts = sorted({tuple(kind.elements()) for kind in kinds if len(kind) > 1})
+    layout_places = {layout: place for place, layout in enumerate(layouts)}
+
+    def by_node(value: Callable[[Counter[str]], float]) -> NDArray[Any]:
+        values: NDArray[Any] = np.array([value(kind) for kind in kinds])[encoded.indices.to_numpy()]
+        return values
+
+    def mean(watts: Callable[[GpuSpec], float]) -> NDArray[Any]:
+        return by_node(lambda kind: fmean(watts(figures[name]) for name in kind.elements()))
+
+    specs["gpu_model"] = by_node(lambda kind: places.get(kind.most_common(1)[0][0], NONE))
+    specs["gpu_layout"] = by_node(lambda kind: layout_places.get(tuple(kind.elements()), NONE))
     specs["idle_w"] = specs["cpu"] / MILLI * model.power.idle_w_per_core
-    specs["idle_w"] += specs["gpus"] * np.array([gpu.idle_w for gpu in figures])[specs["gpu_model"]]
+    specs["idle_w"] += specs["gpus"] * mean(lambda gpu: gpu.idle_w)
     specs["core_w"] = model.power.busy_w_per_core
-    specs["gpu_w"] = np.array([gpu.tdp_w - gpu.idle_w for gpu in figures])[specs["gpu_model"]]
-    return DescribedNodes(specs, models, [])
+    specs["gpu_w"] = mean(lambda gpu: gpu.tdp_w - gpu.idle_w)
+    return DescribedNodes(specs, models, layouts)
 
 
 def _capacities(inputs: TrialInputs) -> Records:

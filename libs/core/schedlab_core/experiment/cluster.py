@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, not_bool
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.gpu_layouts import read_layout
 from schedlab_core.settings.section import Section
 from schedlab_core.settings.trial import Link, Reserved
 from schedlab_core.tables import MAX_GPUS_PER_NODE, MAX_WEIGHT
@@ -25,6 +26,7 @@ class Pool(Section):
     """Unlimited if left out."""
     gpus: Annotated[int, Field(ge=0, le=MAX_GPUS_PER_NODE), not_bool] = 0
     gpu_model: str = ""
+    """Or the count of each of several, as in `a100:2|1g.10gb:4`. `gpus` may then be left out."""
     disk_mib: Mib | None = None
     """Unlimited if left out."""
     bandwidth_mbps: Annotated[float, Field(ge=0.001, le=1e9)] = 1000
@@ -40,6 +42,14 @@ class Pool(Section):
     """Slurm's Weight: it takes the lowest first. By default, the commonest in `file`."""
     features: Names = Field(default_factory=list)
     """Slurm's Features, which a job's --constraint names."""
+
+    @model_validator(mode="after")
+    def _count_gpus(self) -> Self:
+        try:
+            model, gpus = read_layout(self.gpu_model, self.gpus or None)
+        except ValueError as error:
+            raise KeyProblem("gpu_model", str(error)) from None
+        return self.model_copy(update={"gpu_model": model, "gpus": gpus})
 
 
 class Cluster(ReadOptions):

@@ -6,12 +6,15 @@ Invariant: a node's `free_gpu`, `empty_gpus`, `widest_share` and utilisations al
 its `shares` and its free amounts, since only `hold` and `change_node` alter them.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, real, small_kernel
+from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.protocol.events import (
     GPU_FAILED,
     LINK_FAILED,
@@ -31,8 +34,9 @@ _SHORTFALLS = {"forbid": FORBID, "slow": SLOW, "slow_on_mismatch": SLOW_ON_MISMA
 NODE = record(
     "free_cpu free_memory free_disk"
     " empty_gpus widest_share"  # devices wholly free; the most that is free on one
-    " gpu_model label_set up link_up"
-    " free_gpu containers cpu memory disk gpus zone",
+    " gpu_model"  # an index into `gpu_model_names`, or NONE
+    " label_set up link_up"
+    " free_gpu containers cpu memory disk gpus zone index",
     "cpu_util memory_util disk_util gpu_util"  # from 0 to 1
     " bandwidth_mbps price idle_w core_w gpu_w",
 )
@@ -49,7 +53,10 @@ class Cluster(Struct):
 
     requests: Records = array(REQUEST)
     queues: Records = array(QUEUE)
-    accepts: NDArray[np.bool_] = array(np.bool_, 2)  # [model set, GPU model + 1]
+    accepts: NDArray[np.bool_] = array(np.bool_, 2)  # [model set, node's gpu_model + 1]: any GPU
+    accepted: Ints = array(ndim=2)  # [model set, layout]: a bit for each device that it accepts
+    layouts: int = integer()
+    first_layout: int = integer()  # a mixed node's gpu_model is this plus its layout
     carries: NDArray[np.bool_] = array(np.bool_, 2)  # [task's label set, node's label set]
     latency: Ints = array(ndim=2)  # [zone, zone]
     route_mbps: Floats = array(np.float64, 2)
@@ -60,6 +67,9 @@ class Cluster(Struct):
 
     def __init__(self, opening: Opening, *, accepted_models_only: bool = False) -> None:
         nodes = _idle_nodes(opening.nodes)
+        layouts = opening.nodes["gpu_layout"]
+        nodes["gpu_model"][layouts != NONE] = len(opening.gpu_models) + layouts[layouts != NONE]
+        accepted = layout_devices(opening, opening.model_sets)
         width = max(1, int(nodes["gpus"].max()))
         most_asked = int(opening.requests["gpus"].max(initial=0))
         # Only data travels between zones, and a cluster may have a zone for every node.
@@ -78,7 +88,10 @@ class Cluster(Struct):
             free_cpu=int(nodes["free_cpu"].sum()),
             requests=np.ascontiguousarray(opening.requests),
             queues=np.ascontiguousarray(opening.queues),
-            accepts=accepted_models(opening),
+            accepts=np.hstack([accepted_models(opening), accepted != 0]),
+            accepted=accepted,
+            layouts=len(opening.gpu_layouts),
+            first_layout=len(opening.gpu_models),
             carries=_carried_labels(opening),
             latency=latency,
             route_mbps=route_mbps,
@@ -100,10 +113,37 @@ def device_models(opening: Opening) -> Ints:
     nodes = opening.nodes
     devices = np.arange(max(1, int(nodes["gpus"].max())))
     models = np.where(devices < nodes["gpus"][:, None], nodes["gpu_model"][:, None], NONE)
-    places = {model: place for place, model in enumerate(opening.gpu_models)}
-    for index, layout in enumerate(opening.gpu_layouts):
-        models[nodes["gpu_layout"] == index, : len(layout)] = [places.get(m, NONE) for m in layout]
+    mixed = nodes["gpu_layout"] != NONE
+    models[mixed] = layout_models(opening)[nodes["gpu_layout"][mixed], : len(devices)]
     return models
+
+
+def layout_models(opening: Opening) -> Ints:
+    """[layout, device]: likewise."""
+    places = {model: place for place, model in enumerate(opening.gpu_models)}
+    models = np.full((len(opening.gpu_layouts), MAX_GPUS_PER_NODE), NONE)
+    for row, layout in zip(models, opening.gpu_layouts, strict=True):
+        row[: len(layout)] = [places.get(model, NONE) for model in layout]
+    return models
+
+
+def layout_devices(opening: Opening, model_sets: Sequence[tuple[str, ...]]) -> Ints:
+    """[model set, layout]: a bit for each device whose model is in the set, or all if it is empty."""
+    devices = np.zeros((len(model_sets), len(opening.gpu_layouts)), np.int64)
+    by_model: dict[str, Ints] = defaultdict(lambda: np.zeros(devices.shape[1], np.int64))
+    for place, layout in enumerate(opening.gpu_layouts):
+        for device, model in enumerate(layout):
+            by_model[model][place] |= 1 << device
+    every = np.array([(1 << len(layout)) - 1 for layout in opening.gpu_layouts], np.int64)
+    for row, wanted in enumerate(model_sets if by_model else ()):
+        devices[row] = sum(by_model.get(model, 0) for model in set(wanted)) if wanted else every
+    return devices
+
+
+def gpu_model_names(opening: Opening) -> list[str]:
+    """By a node's `gpu_model`: each model, each layout as a node list spells it, and "" for NONE."""
+    layouts = (layout_text((model, 1) for model in layout) for layout in opening.gpu_layouts)
+    return [*opening.gpu_models, *layouts, ""]
 
 
 def _carried_labels(opening: Opening) -> NDArray[np.bool_]:
@@ -120,6 +160,7 @@ def _idle_nodes(specs: Records) -> Records:
         reserved = specs[f"reserved_{name}"]
         nodes[f"free_{name}"] = specs[name] - reserved
         nodes[f"{name}_util"] = reserved / np.maximum(specs[name], 1)
+    nodes["index"] = np.arange(len(specs))
     nodes["containers"] = specs["reserved_containers"]
     nodes["up"] = nodes["link_up"] = 1
     nodes["empty_gpus"] = specs["gpus"]

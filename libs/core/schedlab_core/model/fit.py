@@ -1,4 +1,8 @@
-"""Whether a request fits, which GPUs it takes, and why it does not fit."""
+"""Whether a request fits, which GPUs it takes, and why it does not fit.
+
+To a task, a node with GPUs of several models has only those that the task accepts. If it accepts
+none of them, the node is like any other of another model.
+"""
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import SLOW, Cluster
@@ -22,12 +26,60 @@ FITS = 0
 
 @inline_kernel
 def accepts(cluster: Cluster, node: Record, request: Record) -> bool:
+    """Whether the task accepts the model of any of the node's GPUs."""
     accepted: bool = cluster.accepts[request["model_set"], node["gpu_model"] + 1]
     return accepted
 
 
 @inline_kernel
-def _has_gpus(cluster: Cluster, node: Record, request: Record) -> bool:
+def is_mixed(cluster: Cluster, node: Record) -> bool:
+    """Whether the node's GPUs are of several models."""
+    mixed: bool = node["gpu_model"] >= cluster.first_layout
+    return mixed
+
+
+@inline_kernel
+def accepted_devices(cluster: Cluster, index: int, request: Record) -> int:
+    """A bit for each of the node's GPUs whose model the task accepts."""
+    node = cluster.nodes[index]
+    devices: int = ~(-1 << node["gpus"]) if accepts(cluster, node, request) else 0
+    if is_mixed(cluster, node):
+        devices &= cluster.accepted[request["model_set"], node["gpu_model"] - cluster.first_layout]
+    return devices
+
+
+@small_kernel
+def free_devices(cluster: Cluster, index: int, request: Record) -> int:
+    """A bit for each accepted GPU on which the task's share is free."""
+    free = 0
+    for device in range(cluster.nodes[index]["gpus"]):
+        free |= int(cluster.shares[index, device] >= request["gpu_share"]) << device
+    return free & accepted_devices(cluster, index, request)
+
+
+@small_kernel
+def gpu_room(cluster: Cluster, index: int, request: Record) -> int:
+    """How many workers the accepted GPUs can take, of a task that asks for some."""
+    accepted, shares = accepted_devices(cluster, index, request), 0
+    for device in range(cluster.nodes[index]["gpus"]):
+        if accepted >> device & 1:
+            shares += cluster.shares[index, device] // request["gpu_share"]
+    workers: int = shares // request["gpus"]
+    return workers
+
+
+@small_kernel
+def _lacks_accepted_gpus(cluster: Cluster, node: Record, request: Record) -> bool:
+    """For a node that passes `has_gpus`: whether too many of those are of other models."""
+    if not is_mixed(cluster, node) or cluster.shortfall == SLOW:
+        return False
+    free = device_count(free_devices(cluster, node["index"], request))
+    lacks: bool = free < request["gpus"] and accepts(cluster, node, request)
+    return lacks
+
+
+@inline_kernel
+def has_gpus(cluster: Cluster, node: Record, request: Record) -> bool:
     enough: bool = (node["widest_share"] >= request["gpu_share"]) & (
         (request["gpu_share"] < MILLI) | (node["empty_gpus"] >= request["gpus"])
     )
@@ -49,9 +101,11 @@ def fits(cluster: Cluster, node: Record, request: Record) -> bool:
         & (node["free_memory"] >= request["memory"])
         & (node["free_disk"] >= request["disk"])
         & cluster.carries[request["label_set"], node["label_set"]]
-        & _has_gpus(cluster, node, request)
+        & has_gpus(cluster, node, request)
         & in_service(node, request)
     )
+    if cluster.layouts and fit:
+        return not _lacks_accepted_gpus(cluster, node, request)
     return fit
 
 
@@ -74,10 +128,7 @@ def room(cluster: Cluster, index: int, request: Record) -> int:
     if request["disk"]:
         workers = min(workers, node["free_disk"] // request["disk"])
     if request["gpus"] and cluster.shortfall != SLOW and accepts(cluster, node, request):
-        shares = 0
-        for device in range(node["gpus"]):
-            shares += cluster.shares[index, device] // request["gpu_share"]
-        workers = min(workers, shares // request["gpus"])
+        workers = min(workers, gpu_room(cluster, index, request))
     return workers
 
 
@@ -116,38 +167,42 @@ def devices_taken(cluster: Cluster, node: Record, request: Record) -> int:
     free: int = node["empty_gpus"]
     if request["gpu_share"] < MILLI:
         free = 1 if node["widest_share"] >= request["gpu_share"] else 0
+    if is_mixed(cluster, node):
+        free = device_count(free_devices(cluster, node["index"], request))
     wanted: int = request["gpus"]
     return min(wanted, free) if accepts(cluster, node, request) else 0
 
 
 @small_kernel
 def fullest_device(cluster: Cluster, index: int, request: Record) -> int:
-    """The first of the devices with the least free that still fit the request's share."""
-    fullest, least = NONE, MILLI + 1
+    """The first of the accepted devices with the least free that still fit the request's share."""
+    fullest, least, accepted = NONE, MILLI + 1, accepted_devices(cluster, index, request)
     for device in range(cluster.nodes[index]["gpus"]):
         free = cluster.shares[index, device]
-        if request["gpu_share"] <= free < least:
+        if request["gpu_share"] <= free < least and accepted >> device & 1:
             fullest, least = device, free
     return fullest
 
 
 @small_kernel
 def pick_devices(cluster: Cluster, index: int, request: Record, wish: int) -> int:
-    """A bit for each GPU taken: the lowest-numbered empty ones, or for a share the device that
-    the policy wishes, or else the fullest that fits."""
+    """A bit for each GPU taken, of those accepted: the lowest-numbered empty ones, or for a share
+    the device that the policy wishes, or else the fullest that fits."""
     wanted = devices_taken(cluster, cluster.nodes[index], request)
+    accepted = accepted_devices(cluster, index, request)
     if wanted and request["gpu_share"] < MILLI:
-        return 1 << (fullest_device(cluster, index, request) if wish == NONE else wish)
+        is_granted = wish != NONE and accepted >> wish & 1 != 0
+        return 1 << (wish if is_granted else fullest_device(cluster, index, request))
     devices = device = 0
     while wanted:
-        if cluster.shares[index, device] == MILLI:
+        if cluster.shares[index, device] == MILLI and accepted >> device & 1:
             devices |= 1 << device
             wanted -= 1
         device += 1
     return devices
 
 
-@kernel
+@small_kernel
 def device_count(devices: int) -> int:
     count = 0
     while devices:
@@ -158,13 +213,9 @@ def device_count(devices: int) -> int:
 
 @kernel
 def may_take(cluster: Cluster, index: int, request: Record, devices: int) -> bool:
-    """Whether these devices are free, and as many as a worker takes on that node."""
-    gpus = cluster.nodes[index]["gpus"]
-    if devices < 0 or devices >> gpus:
+    """Whether these devices are free and accepted, and as many as a worker takes on that node."""
+    if devices and devices & ~free_devices(cluster, index, request):
         return False
-    for device in range(gpus):
-        if devices >> device & 1 and cluster.shares[index, device] < request["gpu_share"]:
-            return False
     return device_count(devices) == devices_taken(cluster, cluster.nodes[index], request)
 
 
@@ -175,7 +226,7 @@ def node_lack(cluster: Cluster, node: Record, request: Record) -> int:
         return NO_CPU
     if node["free_memory"] < request["memory"]:
         return NO_MEMORY
-    if not _has_gpus(cluster, node, request):
+    if not has_gpus(cluster, node, request) or _lacks_accepted_gpus(cluster, node, request):
         return NO_GPU
     if node["free_disk"] < request["disk"]:
         return NO_DISK

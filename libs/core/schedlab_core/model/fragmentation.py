@@ -2,13 +2,15 @@
 
 For one class of task, a node's fragment is the free GPU share that the class could not use there.
 F(node) is the mean over the classes of the workload profile. Here the classes are summed into
-tables beforehand, so that F costs one look-up a device, however many classes there are.
+tables beforehand, so that F costs one look-up a device, however many classes there are. On a
+node with GPUs of several models it costs one more for each set of models that a class accepts.
 """
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
-from schedlab_core.model.cluster import Cluster, accepted_models
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, small_kernel
+from schedlab_core.model.cluster import Cluster, accepted_models, layout_devices, layout_models
+from schedlab_core.model.fit import device_count, is_mixed
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Ints, Records
 from schedlab_core.units import MILLI
@@ -38,6 +40,10 @@ class Demand(Struct):
     share_level: Ints = array()  # by free share
     single: Ints = array(ndim=3)  # [model + 1, CPU level, share level]: asking one device
     multiple: Ints = array(ndim=3)  # [model + 1, CPU level, empty devices]: asking several
+    # For mixed nodes, where the empty devices that count depend on the class.
+    layout_models: Ints = array(ndim=2)  # [layout, device]
+    accepted: Ints = array(ndim=2)  # [model set of a class that asks several, layout]: devices
+    multiple_by_set: Ints = array(ndim=3)  # [that set, CPU level, empty accepted devices]
 
     def __init__(self, opening: Opening, classes: Records) -> None:
         rows = int(classes["count"].sum())
@@ -47,7 +53,11 @@ class Demand(Struct):
         shares, share_level = np.unique(classes["gpu_share"], return_inverse=True)
         counts = accepted_models(opening)[classes["model_set"]] * classes["count"][:, None]
 
-        def table(chosen: Records, level: Ints, levels: int) -> Ints:
+        several = classes["gpus"] > 1
+        model_sets = np.unique(classes["model_set"][several & bool(opening.gpu_layouts)])
+        by_set = (classes["model_set"][:, None] == model_sets) * classes["count"][:, None]
+
+        def table(counts: Ints, chosen: Records, level: Ints, levels: int) -> Ints:
             exact = np.zeros((len(cpu_steps) + 1, levels + 1, counts.shape[1]), np.int64)
             np.add.at(exact, (cpu_level[chosen] + 1, level[chosen]), counts[chosen])
             return np.ascontiguousarray(exact.cumsum(0).cumsum(1).transpose(2, 0, 1))
@@ -56,8 +66,11 @@ class Demand(Struct):
             rows=max(rows, 1),
             cpu_steps=cpu_steps,
             share_level=np.searchsorted(shares, np.arange(MILLI + 1), side="right"),
-            single=table(classes["gpus"] == 1, share_level + 1, len(shares)),
-            multiple=table(classes["gpus"] > 1, classes["gpus"], width),
+            single=table(counts, classes["gpus"] == 1, share_level + 1, len(shares)),
+            multiple=table(counts, several, classes["gpus"], width),
+            layout_models=layout_models(opening),
+            accepted=layout_devices(opening, [opening.model_sets[at] for at in model_sets]),
+            multiple_by_set=table(by_set, several, classes["gpus"], width),
         )
 
 
@@ -87,9 +100,30 @@ def usable_together(demand: Demand, model: int, level: int, empty: int) -> int:
     return usable
 
 
+@small_kernel
+def usable_on_mixed(
+    demand: Demand, cluster: Cluster, index: int, level: int, devices: int, share: int
+) -> tuple[int, int]:
+    """Both of the above for a whole mixed node, once these of its devices give up this share."""
+    node = cluster.nodes[index]
+    layout = node["gpu_model"] - cluster.first_layout
+    on_devices = together = empty = 0
+    for device in range(node["gpus"]):
+        free = cluster.shares[index, device] - share * (devices >> device & 1)
+        on_devices += usable_on_device(demand, demand.layout_models[layout, device], level, free)
+        empty |= int(free == MILLI) << device
+    for at in range(demand.accepted.shape[0]):
+        count = device_count(empty & demand.accepted[at, layout])
+        together += count * MILLI * demand.multiple_by_set[at, level, count]
+    return on_devices, together
+
+
 @inline_kernel
 def usable_on_node(demand: Demand, cluster: Cluster, index: int, level: int) -> int:
     node = cluster.nodes[index]
+    if is_mixed(cluster, node):
+        on_devices, together = usable_on_mixed(demand, cluster, index, level, 0, 0)
+        return on_devices + together
     usable = usable_together(demand, node["gpu_model"], level, node["empty_gpus"])
     for device in range(node["gpus"]):
         usable += usable_on_device(demand, node["gpu_model"], level, cluster.shares[index, device])

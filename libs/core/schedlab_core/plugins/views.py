@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from schedlab_core.model.cluster import device_models, gpu_model_names
 from schedlab_core.plugins.task import Task, TaskSource
 from schedlab_core.policies.base import Choice
 from schedlab_core.protocol.opening import Opening
@@ -33,10 +35,14 @@ class Viewer:
     def __init__(self, opening: Opening, choice: Choice) -> None:
         self.opening, self.choice = opening, choice
         self.names = np.array(opening.node_names)
-        self.gpu_models = np.array([*opening.gpu_models, ""])  # NONE is the last
+        self.gpu_models = np.array(gpu_model_names(opening))
         self.zones = np.array(opening.zones)
         self._requests: dict[int, tuple[Any, ...]] = {}
         self._source = self.task_source()
+
+    @cached_property
+    def device_models(self) -> Ints:
+        return device_models(self.opening)
 
     def task(self) -> Task:
         """The one that the policy is asked about."""
@@ -165,3 +171,8 @@ class Nodes:
     def free_shares(self) -> Floats:
         """[node, device]: what is free, from 0 to 1; 0 on a device that is absent or failed."""
         return self._cluster.shares[self._rows] / MILLI
+
+    @property
+    def device_models(self) -> Texts:
+        """[node, device]: its model; empty for a device that is absent."""
+        return self._viewer.gpu_models[self._viewer.device_models[self._rows]]

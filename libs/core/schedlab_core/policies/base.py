@@ -7,10 +7,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from schedlab_core.compiled import Entry, Hook, Struct, array, integer, nested
+from schedlab_core.compiled import Entry, Hook, Struct, array, inline_kernel, integer, nested
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import Floats, Ints
+from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.settings.section import Section
 
 REFUSAL = -np.inf
@@ -44,6 +44,12 @@ class Choice(Struct):
             scores=np.zeros(nodes),
             devices=np.zeros(nodes, np.int64),
         )
+
+
+@inline_kernel
+def is_a_choice(devices: int, wish: int) -> bool:
+    """Whether the wish is one of these devices, or NONE where there are none to choose from."""
+    return devices == 0 if wish == NONE else devices >> wish & 1 != 0
 
 
 class Scorer(NamedTuple):

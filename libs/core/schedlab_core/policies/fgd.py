@@ -7,17 +7,24 @@ fill the nodes in order.
 
 import math
 
-from schedlab_core.compiled import Struct, entry, inline_kernel, nested
-from schedlab_core.model.fit import devices_taken
+from schedlab_core.compiled import Struct, entry, inline_kernel, nested, small_kernel
+from schedlab_core.model.fit import (
+    device_count,
+    devices_taken,
+    free_devices,
+    is_mixed,
+    pick_devices,
+)
 from schedlab_core.model.fragmentation import (
     Demand,
     common_classes,
     cpu_level,
     usable_on_device,
+    usable_on_mixed,
     usable_on_node,
     usable_together,
 )
-from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.policies.base import BuiltIn, Choice, Scorer, is_a_choice
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import MILLI
@@ -49,6 +56,25 @@ def device_gain(demand: Demand, node: Record, level: int, free: int, share: int,
     return gain
 
 
+@small_kernel
+def _score_mixed(state: Fgd, at: int, request: Record) -> None:
+    choice, demand = state.choice, state.demand
+    cluster, index, share = choice.cluster, choice.candidates[at], request["gpu_share"]
+    node = cluster.nodes[index]
+    before = usable_on_node(demand, cluster, index, cpu_level(demand, node["free_cpu"]))
+    level = cpu_level(demand, node["free_cpu"] - request["cpu"])
+    choice.scores[at] = -1.0
+    wishes = free_devices(cluster, index, request) if 0 < share < MILLI else 0
+    for wish in range(NONE, node["gpus"]):
+        if is_a_choice(wishes, wish):
+            devices = pick_devices(cluster, index, request, wish)
+            on_devices, together = usable_on_mixed(demand, cluster, index, level, devices, share)
+            taken = device_count(devices) * share * demand.rows
+            score = _score(demand, taken + on_devices + together - before)
+            if score > choice.scores[at]:
+                choice.scores[at], choice.devices[at] = score, wish
+
+
 @entry
 def score_fgd(state: Fgd) -> int:
     choice, demand = state.choice, state.demand
@@ -58,6 +84,9 @@ def score_fgd(state: Fgd) -> int:
     for at in range(choice.count):
         index = choice.candidates[at]
         node = cluster.nodes[index]
+        if is_mixed(cluster, node):
+            _score_mixed(state, at, request)
+            continue
         before = cpu_level(demand, node["free_cpu"])
         level = cpu_level(demand, node["free_cpu"] - request["cpu"])
         cpu_gain = 0

@@ -14,19 +14,26 @@ import math
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested, real
-from schedlab_core.model.fit import devices_taken
+from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested, real, small_kernel
+from schedlab_core.model.fit import (
+    device_count,
+    devices_taken,
+    free_devices,
+    is_mixed,
+    pick_devices,
+)
 from schedlab_core.model.fragmentation import (
     Demand,
     cpu_level,
     usable_on_device,
+    usable_on_mixed,
     usable_together,
 )
-from schedlab_core.policies.base import BuiltIn, Choice, Scorer
+from schedlab_core.policies.base import BuiltIn, Choice, Scorer, is_a_choice
 from schedlab_core.policies.hole_values import hole_values, price_shares
 from schedlab_core.policies.scarcity import scarcity
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import NONE, Floats
+from schedlab_core.records import NONE, Floats, Record
 from schedlab_core.units import MILLI
 
 HOLE_DISCOUNT = 0.984  # a part of a device may never be filled
@@ -36,13 +43,14 @@ DOUBT, DOUBT_PER_GPU = 30.0, 0.2  # how softly "too little" sets in
 DEVICE_WEIGHT, TOGETHER_WEIGHT = 0.05, 0.15
 SCARCITY_WEIGHT = 0.35
 FREE_GPU_WEIGHT, FREE_CPU_WEIGHT = 6e-4, 4e-5
+MISSING_GPU = 10 * MILLI  # a GPU that the task must run without is the greatest loss of all
 
 
 class LeastWaste(Struct):
     choice: Choice = nested(Choice)
     demand: Demand = nested(Demand)
     holes: Floats = array(np.float64)  # by free share
-    prices: Floats = array(np.float64)  # by node
+    prices: Floats = array(np.float64, 2)  # [node, device], or [node, 0] if no node is mixed
     gpu_per_cpu: float = real()
     gpu_per_memory: float = real()
 
@@ -60,6 +68,44 @@ def _stranded(state: LeastWaste, gpu: float, cpu: int, memory: int) -> float:
     return CPU_WEIGHT * for_cpu + MEMORY_WEIGHT * _excess(gpu, memory * state.gpu_per_memory)
 
 
+@small_kernel
+def _score_mixed(state: LeastWaste, at: int, request: Record) -> None:
+    """The same loss, where each device has its own model and price."""
+    choice, demand, holes = state.choice, state.demand, state.holes
+    cluster, index, share = choice.cluster, choice.candidates[at], request["gpu_share"]
+    node = cluster.nodes[index]
+    cpu, memory = node["free_cpu"] - request["cpu"], node["free_memory"] - request["memory"]
+    before, level = cpu_level(demand, node["free_cpu"]), cpu_level(demand, cpu)
+    had_on_devices, had_together = usable_on_mixed(demand, cluster, index, before, 0, 0)
+    value = 0.0
+    for device in range(node["gpus"]):
+        value += holes[cluster.shares[index, device]]
+    wishes = free_devices(cluster, index, request) if 0 < share < MILLI else 0
+    least = math.inf
+    for wish in range(NONE, node["gpus"]):
+        if not is_a_choice(wishes, wish):
+            continue
+        devices, spent, paid = pick_devices(cluster, index, request, wish), 0.0, 0.0
+        for device in range(node["gpus"]):
+            if devices >> device & 1:
+                free = cluster.shares[index, device]
+                spent += holes[free] - holes[free - share]
+                paid += (holes[free] - holes[free - share]) * state.prices[index, device]
+        on_devices, together = usable_on_mixed(demand, cluster, index, level, devices, share)
+        loss = (
+            paid
+            + _stranded(state, value - spent, cpu, memory)
+            + DEVICE_WEIGHT * (had_on_devices - on_devices) / demand.rows
+            + TOGETHER_WEIGHT * (had_together - together) / demand.rows
+            + (request["gpus"] - device_count(devices)) * MISSING_GPU
+        )
+        if loss < least:
+            least, choice.devices[at] = loss, wish
+    least -= _stranded(state, value, node["free_cpu"], node["free_memory"])
+    least += FREE_GPU_WEIGHT * node["free_gpu"] + FREE_CPU_WEIGHT * node["free_cpu"]
+    choice.scores[at] = -math.floor(least)
+
+
 @entry
 def score_least_waste(state: LeastWaste) -> int:
     choice, demand, holes = state.choice, state.demand, state.holes
@@ -70,6 +116,9 @@ def score_least_waste(state: LeastWaste) -> int:
     for at in range(choice.count):
         index = choice.candidates[at]
         node = cluster.nodes[index]
+        if is_mixed(cluster, node):
+            _score_mixed(state, at, request)
+            continue
         model, empty = node["gpu_model"], node["empty_gpus"]
         cpu, memory = node["free_cpu"] - request["cpu"], node["free_memory"] - request["memory"]
         before, level = cpu_level(demand, node["free_cpu"]), cpu_level(demand, cpu)
@@ -99,15 +148,14 @@ def score_least_waste(state: LeastWaste) -> int:
             usable = usable_on_device(demand, model, level, free)
             usable -= usable_on_device(demand, model, level, free - share)
             loss = (
-                spent * state.prices[index]
+                spent * state.prices[index, 0]
                 + _stranded(state, value - spent, cpu, memory)
                 + by_device * taken * usable
                 - together * usable_together(demand, model, level, empty - taken * (free == MILLI))
             )
             if loss < least:
                 least, best_device = loss, device
-        # A GPU that the task must run without is the greatest loss of all.
-        missing = (request["gpus"] - taken) * 10 * MILLI
+        missing = (request["gpus"] - taken) * MISSING_GPU
         choice.scores[at] = -math.floor(on_any_device + least + missing)
         choice.devices[at] = best_device
     return 0

@@ -7,6 +7,7 @@ only tried, as in backfill, uses up no random number.
 from schedlab_core.compiled import Struct, entry, integer, nested
 from schedlab_core.compiled.forest import scramble
 from schedlab_core.inputs import random_stream
+from schedlab_core.model.fit import free_devices
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE
@@ -26,8 +27,9 @@ def score_uniform(state: Uniform) -> int:
     for at in range(choice.count):
         choice.scores[at], choice.devices[at] = at == chosen, NONE
     index, highest = choice.candidates[chosen], NONE
+    free = free_devices(cluster, index, cluster.requests[choice.request])
     for device in range(cluster.nodes[index]["gpus"]):
-        if cluster.shares[index, device] >= cluster.requests[choice.request]["gpu_share"]:
+        if free >> device & 1:
             lot = scramble(scramble(draw + 1) + device)
             if lot > highest:
                 choice.devices[chosen], highest = device, lot

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.gpu_layouts import models_in
 from schedlab_core.plurals import counted
 from schedlab_core.tables import split_list
 from schedlab_core.traces.gpu_names import alike
@@ -26,8 +27,8 @@ def match(nodes: pa.Table, tasks: pa.Table, listed: pa.Table | None = None) -> M
     never takes a task's nodes away.
     """
     notes: list[str] = []
-    in_file = distinct_items(listed["gpu_model"]) if listed is not None else []
-    added = [model for model in distinct_items(nodes["gpu_model"]) if model not in in_file]
+    in_file = models_in(listed["gpu_model"]) if listed is not None else []
+    added = [model for model in models_in(nodes["gpu_model"]) if model not in in_file]
     tasks = _match_models(tasks, (in_file, added), notes)
     nodes, tasks = _match_partitions(nodes, tasks, notes)
     for gres in shared_gres_in(tasks):

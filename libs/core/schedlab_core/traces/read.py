@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files import limits, source, workbook
+from schedlab_core.gpu_layouts import layout_text, mixed_counts
 from schedlab_core.tables import canonical_gpu_model, column_key, split_list
 from schedlab_core.task_columns import TASK_COLUMNS, Unit
 from schedlab_core.traces import detect
@@ -280,13 +281,19 @@ def _with_lists_in_order(table: pa.Table, raw: RawTable) -> pa.Table:
         renamed = [canonical_gpu_model(renames.get(name, name)) for name in names]
         return "" if "" in renamed else in_order("|".join(renamed))
 
+    def node_models(text: str) -> str:
+        if counts := mixed_counts(text):
+            return layout_text((models(name), count) for name, count in counts.items())
+        name = canonical_gpu_model(text)  # a comma may be a part of it
+        return canonical_gpu_model(renames.get(name, name)) if "|" in models(text) else models(text)
+
     def in_order(text: str) -> str:
         return "|".join(split_list(text))
 
     lists = {column.name: in_order for column in TASK_COLUMNS if column.unit is Unit.LIST}
     if "node" in table.column_names:
         lists["features"] = lambda text: in_order(text.replace(",", "|"))
-    for name, spell in (lists | {"gpu_model": models, "gpu_models": models}).items():
+    for name, spell in (lists | {"gpu_model": node_models, "gpu_models": models}).items():
         if name in table.column_names and pc.max(pc.binary_length(table[name])).as_py():
             table = with_column(table, name, map_text(table[name], spell))
     return table

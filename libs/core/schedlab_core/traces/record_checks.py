@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from schedlab_core.gpu_layouts import models_in
 from schedlab_core.tables import split_list
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import distinct_items, match
@@ -43,9 +44,7 @@ def _notes_on_gpu_accounting(nodes: pa.Table, tasks: pa.Table) -> Iterator[str]:
             "The cluster has GPUs, and no job holds one. If some did, AccountingStorageTRES in "
             "slurm.conf lacks gres/gpu, and the dump cannot tell how busy the GPUs were."
         )
-    elif len(distinct_items(with_gpus["gpu_model"])) > 1 and not distinct_items(
-        tasks["gpu_models"]
-    ):
+    elif len(models_in(with_gpus["gpu_model"])) > 1 and not distinct_items(tasks["gpu_models"]):
         yield (
             "The cluster has several GPU models, and no job asks for one. Slurm records that only "
             "for the types that AccountingStorageTRES lists, such as gres/gpu:a100."

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.plurals import counted
 from schedlab_core.tables import SHARED_GRES, split_list
 from schedlab_core.traces.gpu_names import alike
@@ -55,8 +56,9 @@ def _kinds(gres: str, nodes: pa.Table) -> list[_Kind]:
     divided = nodes.filter((pc.field(gres) > 0) & (pc.field("gpus") > 0))
     groups = divided.group_by([gres, "gpus", "gpu_model", "labels"], use_threads=False)
     return [
-        _Kind(row[gres] / row["gpus"], row["gpus_sum"], row["gpu_model"], split_list(row["labels"]))
-        for row in groups.aggregate([("gpus", "sum")]).to_pylist()
+        _Kind(row[gres] / row["gpus"], gpus * row["count_all"], model, split_list(row["labels"]))
+        for row in groups.aggregate([([], "count_all")]).to_pylist()
+        for model, gpus in model_counts(row["gpu_model"], row["gpus"]).items()
     ]
 
 

@@ -1,5 +1,6 @@
 """What a node list offers and what a task list asks, in figures that JSON can hold."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.tables import DEFAULT_QUEUE
 from schedlab_core.traces.raw_table import Floats, Mask, as_floats, as_mask
 from schedlab_core.traces.trace import Trace
@@ -59,8 +61,12 @@ def describe_nodes(trace: Trace) -> Figures:
     nodes = trace.table
     shape = ["cpu_milli", "memory_mib", "gpus", "gpu_model"]
     shapes = nodes.group_by(shape, use_threads=False).aggregate([([], "count_all")])
-    with_gpus = nodes.filter(pc.greater(nodes["gpus"], 0))
-    models = with_gpus.group_by("gpu_model").aggregate([([], "count_all"), ("gpus", "sum")])
+    having: Counter[str] = Counter()
+    gpus: Counter[str] = Counter()
+    for row in shapes.filter(pc.field("gpus") > 0).to_pylist():
+        for model, count in model_counts(row["gpu_model"], row["gpus"]).items():
+            having[model] += row["count_all"]
+            gpus[model] += row["count_all"] * count
     labels = pc.value_counts(pc.list_flatten(pc.split_pattern(nodes["labels"], "|"))).to_pylist()
     return {
         "nodes": nodes.num_rows,
@@ -71,10 +77,8 @@ def describe_nodes(trace: Trace) -> Figures:
             for row in shapes.sort_by([("count_all", "descending")]).to_pylist()
         ],
         "by_gpu_model": [
-            {"gpu_model": row["gpu_model"], "nodes": row["count_all"], "gpus": row["gpus_sum"]}
-            for row in models.sort_by(
-                [("gpus_sum", "descending"), ("gpu_model", "ascending")]
-            ).to_pylist()
+            {"gpu_model": model, "nodes": having[model], "gpus": gpus[model]}
+            for model in sorted(gpus, key=lambda model: (-gpus[model], model))
         ],
         "by_label": [
             {"label": row["values"], "nodes": row["counts"]}

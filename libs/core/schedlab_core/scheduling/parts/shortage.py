@@ -2,20 +2,28 @@
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import SLOW, Cluster
-from schedlab_core.model.fit import accepts, in_service, room
+from schedlab_core.model.fit import (
+    accepted_devices,
+    accepts,
+    device_count,
+    gpu_room,
+    has_gpus,
+    in_service,
+    room,
+)
 from schedlab_core.records import Record
 from schedlab_core.scheduling.parts.quotas import CPU, DISK, GPU, MEMORY, RESOURCES
-from schedlab_core.units import MILLI
 
 
 @kernel
 def _suits(cluster: Cluster, node: Record, request: Record) -> bool:
     """Whether the node is of a kind and a size to take a worker, whatever runs on it."""
+    gpus = device_count(accepted_devices(cluster, node["index"], request)) or node["gpus"]
     suits: bool = (
         (node["cpu"] >= request["cpu"])
         & (node["memory"] >= request["memory"])
         & (node["disk"] >= request["disk"])
-        & ((node["gpus"] >= request["gpus"]) | (cluster.shortfall == SLOW))
+        & ((gpus >= request["gpus"]) | (cluster.shortfall == SLOW))
         & (accepts(cluster, node, request) | (cluster.needs_model == 0))
         & cluster.carries[request["label_set"], node["label_set"]]
         & in_service(node, request)
@@ -37,14 +45,11 @@ def room_in(cluster: Cluster, index: int, request: Record, resources: int) -> in
     if resources & DISK and request["disk"]:
         workers = min(workers, node["free_disk"] // request["disk"])
     if resources & GPU and request["gpus"] and cluster.shortfall != SLOW:
-        places = node["empty_gpus"] // request["gpus"]
-        if request["gpu_share"] < MILLI:
-            places = 0
-            for device in range(node["gpus"]):
-                places += cluster.shares[index, device] // request["gpu_share"]
+        if accepts(cluster, node, request):
+            return min(workers, gpu_room(cluster, index, request))
         # On another model workers hold no GPU, so room for one is room for all.
-        if places == 0 or accepts(cluster, node, request):
-            workers = min(workers, places)
+        if not has_gpus(cluster, node, request):
+            return 0
     return workers
 
 

@@ -119,6 +119,7 @@ def _add_lenient_sets(cluster: Cluster) -> None:
     # Where any model fits, one that is not accepted gives more room: a worker holds no GPU there.
     models = np.full((1, cluster.accepts.shape[1]), bool(cluster.needs_model))
     cluster.accepts = np.concatenate([cluster.accepts, models])
+    cluster.accepted = np.concatenate([cluster.accepted, np.full((1, cluster.layouts), -1)])
     cluster.carries = np.concatenate(
         [cluster.carries, np.ones((1, cluster.carries.shape[1]), bool)]
     )

@@ -20,11 +20,11 @@ from schedlab_core.traces.formats.base import (
     gpu_request,
     gpus_of_each,
     micros,
-    node_gpus,
     time_so_far,
 )
 from schedlab_core.traces.formats.further import choose_further
 from schedlab_core.traces.formats.mapping import MOMENTS, Columns, key_of, source_of
+from schedlab_core.traces.formats.own_gpus import read_gpus
 from schedlab_core.traces.numbers import checked, flag, integers
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable
@@ -122,7 +122,7 @@ def _nodes(raw: RawTable) -> pa.Table:
         node=columns.names("node"),
         cpu_milli=integers(columns.amount("cpu", most=MAX_CORES), MILLI),
         memory_mib=integers(memory),
-        gpus=node_gpus(raw, columns.key("gpus"), columns.number("gpus")),
+        **read_gpus(columns),
         disk_mib=integers(columns.amount("disk_mib", blank=np.nan)),
         bandwidth_mbps=columns.amount("bandwidth_mbps", blank=1000, least=0.001),
         price=columns.amount("price", blank=0),
@@ -233,12 +233,12 @@ def _endless_micros(columns: Columns, ours: str) -> pa.Array:
 
 
 _NODE_NUMBERS = ("gpus", "disk_mib", "bandwidth_mbps", "price", "weight", *SHARED_GRES)
-_NODE_TEXTS = ("gpu_model", "zone", "labels", "features")
+_NODE_TEXTS = ("zone", "labels", "features")
 NODES = TableFormat(
     "schedlab",
     "nodes",
     required=("node", "cpu", "memory_mib"),
-    optional=(*_NODE_TEXTS, *_NODE_NUMBERS),
+    optional=("gpu_model", *_NODE_TEXTS, *_NODE_NUMBERS),
     numeric=("cpu", "memory_mib", *_NODE_NUMBERS),
     decode=_nodes,
 )

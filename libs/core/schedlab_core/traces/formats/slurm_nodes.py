@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
+from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.plurals import counted
 from schedlab_core.tables import DEFAULT_WEIGHT, MAX_WEIGHT, SHARED_GRES, node_table
 from schedlab_core.task_columns import MAX_CORES
@@ -83,16 +84,12 @@ def decode(
     if out.any():
         raw.notes.append(f"Down or drained nodes count as working ({counted(out.sum(), 'node')}).")
     gpus, *shared = (_gres(raw, kind) for kind in ("gpu", "shard", "mps"))
-    if mixed := sum(len(found) > 1 for found in gpus):
-        raw.notes.append(
-            f"GPUs of mixed models count as their node's commonest ({counted(mixed, 'node')})."
-        )
     return raw, node_table(
         node=names(raw, "nodename"),
         cpu_milli=integers(_cpus_for_jobs(raw), MILLI),
         memory_mib=integers(_memory_for_jobs(raw, schedules_memory)),
         gpus=node_gpus(raw, "gres", np.array([found.total() for found in gpus], float)),
-        gpu_model=[max(found, key=found.__getitem__, default="") for found in gpus],
+        gpu_model=[layout_text(found.items()) for found in gpus],
         labels=["|".join(host.partitions) for host in hosts],
         weight=integers(_weights(raw)),
         features=pc.replace_substring_regex(raw.text("features"), r"^\(null\)$", ""),
