@@ -31,8 +31,6 @@ def describe_nodes(inputs: TrialInputs) -> DescribedNodes:
     figures = {name: gpu_spec(name, model.gpus) for name in [*models, ""]}
     encoded = inputs.nodes["gpu_model"].combine_chunks().dictionary_encode()
     kinds = [Counter(model_counts(text, 1)) for text in encoded.dictionary.to_pylist()]
-    layouts = sorted({tuple(kind.elements()) for kind in kinds if len(kind) > 1})
-    layout_places = {layout: place for place, layout in enumerate(layouts)}
 
     def by_node(value: Callable[[Counter[str]], float]) -> NDArray[Any]:
         values: NDArray[Any] = np.array([value(kind) for kind in kinds])[encoded.indices.to_numpy()]
@@ -41,6 +39,11 @@ def describe_nodes(inputs: TrialInputs) -> DescribedNodes:
     def mean(watts: Callable[[GpuSpec], float]) -> NDArray[Any]:
         return by_node(lambda kind: fmean(watts(figures[name]) for name in kind.elements()))
 
+    if (wrong := (by_node(len) > 1) & (by_node(Counter.total) != specs["gpus"])).any():
+        name = inputs.nodes["node"][int(wrong.argmax())].as_py()
+        raise InputError(f"node {name!r}: the counts in its gpu_model do not add up to its gpus")
+    layouts = sorted({tuple(kind.elements()) for kind in kinds if len(kind) > 1})
+    layout_places = {layout: place for place, layout in enumerate(layouts)}
     specs["gpu_model"] = by_node(lambda kind: places.get(kind.most_common(1)[0][0], NONE))
     specs["gpu_layout"] = by_node(lambda kind: layout_places.get(tuple(kind.elements()), NONE))
     specs["idle_w"] = specs["cpu"] / MILLI * model.power.idle_w_per_core

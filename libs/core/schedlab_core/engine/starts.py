@@ -20,9 +20,16 @@ from schedlab_core.engine.progress import run_time_bound
 from schedlab_core.engine.segments import begin_segment
 from schedlab_core.engine.state import PREEMPTED, REJECTED, EngineState
 from schedlab_core.model.cluster import Cluster, hold_amounts
-from schedlab_core.model.fit import device_count, devices_taken, fits, may_take, within_max_at
+from schedlab_core.model.fit import (
+    accepted_devices,
+    device_count,
+    devices_taken,
+    fits,
+    may_take,
+    within_max_at,
+)
 from schedlab_core.model.run_time import size_range
-from schedlab_core.model.uneven import accepted_devices, charged_workers, is_uneven
+from schedlab_core.model.uneven import charged_workers, is_uneven
 from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import MILLI

@@ -45,11 +45,13 @@ class Pool(Section):
 
     @model_validator(mode="after")
     def _count_gpus(self) -> Self:
+        given = self.gpus if "gpus" in self.model_fields_set else None
         try:
-            model, gpus = read_layout(self.gpu_model, self.gpus or None)
+            model, gpus = read_layout(self.gpu_model, given)
         except ValueError as error:
             raise KeyProblem("gpu_model", str(error)) from None
-        return self.model_copy(update={"gpu_model": model, "gpus": gpus})
+        vars(self).update(gpu_model=model, gpus=gpus)  # it is frozen
+        return self
 
 
 class Cluster(ReadOptions):

@@ -128,7 +128,7 @@ def layout_models(opening: Opening) -> Ints:
 
 
 def layout_devices(opening: Opening, model_sets: Sequence[tuple[str, ...]]) -> Ints:
-    """[model set, layout]: a bit for each device whose model is in the set, or all if it is empty."""
+    """[model set, layout]: a bit for each device of a model in the set; all if that is empty."""
     devices = np.zeros((len(model_sets), len(opening.gpu_layouts)), np.int64)
     by_model: dict[str, Ints] = defaultdict(lambda: np.zeros(devices.shape[1], np.int64))
     for place, layout in enumerate(opening.gpu_layouts):
@@ -141,7 +141,7 @@ def layout_devices(opening: Opening, model_sets: Sequence[tuple[str, ...]]) -> I
 
 
 def gpu_model_names(opening: Opening) -> list[str]:
-    """By a node's `gpu_model`: each model, each layout as a node list spells it, and "" for NONE."""
+    """By a node's `gpu_model`: each model, each layout as node lists spell it, and "" for NONE."""
     layouts = (layout_text((model, 1) for model in layout) for layout in opening.gpu_layouts)
     return [*opening.gpu_models, *layouts, ""]
 

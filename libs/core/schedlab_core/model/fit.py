@@ -71,7 +71,7 @@ def gpu_room(cluster: Cluster, index: int, request: Record) -> int:
 @small_kernel
 def _lacks_accepted_gpus(cluster: Cluster, node: Record, request: Record) -> bool:
     """For a node that passes `has_gpus`: whether too many of those are of other models."""
-    if not is_mixed(cluster, node) or cluster.shortfall == SLOW:
+    if not (is_mixed(cluster, node) and request["gpus"]) or cluster.shortfall == SLOW:
         return False
     free = device_count(free_devices(cluster, node["index"], request))
     lacks: bool = free < request["gpus"] and accepts(cluster, node, request)

@@ -5,8 +5,8 @@ finish âˆ’ start = decision delay + set-up + image pull + data transfer + work Ã
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.fit import device_count
-from schedlab_core.model.uneven import accepted_devices, is_uneven
+from schedlab_core.model.fit import accepted_devices, device_count
+from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Record, Records
 from schedlab_core.units import NEVER
 

@@ -11,7 +11,7 @@ from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import (
     FITS,
-    accepts,
+    accepted_devices,
     device_count,
     fits,
     node_lack,
@@ -79,14 +79,6 @@ def charged_workers(request: Record, workers: int) -> int:
     """An uneven task counts toward its queue as it asks, on however many nodes it runs."""
     asked: int = request["workers"]
     return asked if is_uneven(request) else workers
-
-
-@inline_kernel
-def accepted_devices(cluster: Cluster, index: int, request: Record) -> int:
-    """A bit for each of the node's GPUs whose model the task accepts."""
-    node = cluster.nodes[index]
-    every: int = ~(-1 << node["gpus"])
-    return every if accepts(cluster, node, request) else 0
 
 
 @kernel

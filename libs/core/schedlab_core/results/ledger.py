@@ -8,6 +8,7 @@ from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
 from schedlab_core.engine.setup import Setup
 from schedlab_core.inputs import TrialInputs
+from schedlab_core.model.cluster import device_models, layout_models
 from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Records
 from schedlab_core.settings.activity import mean_activity
 from schedlab_core.settings.hardware import gpu_spec
@@ -169,18 +170,34 @@ class Ledger:
         """The idle power of the whole cluster with its reserved load, and of its GPUs alone."""
         nodes, overrides = self.opening.nodes, self.inputs.settings.model.gpus
         idle = np.array(
-            [gpu_spec(name, overrides).idle_w for name in [*self.opening.gpu_models, ""]]
+            [gpu_spec(name, overrides).idle_w for name in [*self.opening.gpu_models, ""]], float
         )
         total = nodes["idle_w"] + nodes["core_w"] * nodes["reserved_cpu"] / MILLI
-        return float(total.sum()), float((nodes["gpus"] * idle[nodes["gpu_model"]]).sum())
+        of_gpus = nodes["gpus"] * idle[nodes["gpu_model"]]
+        mixed = nodes["gpu_layout"] != NONE
+        each = idle[layout_models(self.opening)].cumsum(axis=1)
+        of_gpus[mixed] = each[nodes["gpu_layout"][mixed], nodes["gpus"][mixed] - 1]
+        return float(total.sum()), float(of_gpus.sum())
 
     @cached_property
     def gpu_watts(self) -> Floats:
         """What each placement's GPUs draw above idle."""
         telemetry = self.inputs.settings.telemetry
         activity = np.array([mean_activity(telemetry, name) for name in self.opening.queue_names])
-        watts: Floats = self.held_gpu / MILLI * activity[self.placed["queue"]] * self.on["gpu_w"]
+        gpu_w = self._gpu_w_by_device() if self.opening.gpu_layouts else self.on["gpu_w"]
+        watts: Floats = self.held_gpu / MILLI * activity[self.placed["queue"]] * gpu_w
         return watts
+
+    def _gpu_w_by_device(self) -> Floats:
+        """What a busy GPU adds, as the mean over the devices that each placement holds."""
+        overrides, devices = self.inputs.settings.model.gpus, self.placements["devices"]
+        specs = [gpu_spec(name, overrides) for name in [*self.opening.gpu_models, ""]]
+        added = np.array([gpu.tdp_w - gpu.idle_w for gpu in specs])[device_models(self.opening)]
+        total = np.zeros(len(devices))
+        for device, by_node in enumerate(added.T):
+            total += by_node[self.placements["node"]] * (devices >> device & 1)
+        mean: Floats = total / np.maximum(np.bitwise_count(devices), 1)
+        return mean
 
     @cached_property
     def watts(self) -> Floats:

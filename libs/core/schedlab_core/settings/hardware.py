@@ -64,25 +64,39 @@ GPU_SPECS = {
 # With every feature, so that no series goes missing for want of a model's name.
 UNKNOWN_GPU = GPU_SPECS["V100M32"]._replace(features=_AMPERE)
 _SAME_CHIP = {"A800": "A100", "H800": "H100", "V100": "V100M32", "V100S": "V100M32"}
+_MIG_PROFILE = re.compile(r"(?<![A-Z0-9])(?:([1-7])C\.)?([1-7])G[._]([1-9]\d{0,3})GB")
+_MIG_PARTS = 7
 
 
 def gpu_spec(model: str, overrides: Mapping[str, GpuOverride]) -> GpuSpec:
     """The figures of a model, by its short name (`A100`) or a real one (`Tesla-V100-SXM2-16GB`).
 
     An override of the short name covers the real ones; one of the real name comes on top.
+    A MIG slice (`3g.40gb`) draws its sevenths of its GPU, which is an A100 unless it is named.
     """
     model = canonical_gpu_model(model)
     words = re.findall(r"[A-Z0-9]+", model)
     memory_gib = next((int(w[:-2]) for w in words if re.fullmatch(r"[1-9]\d{0,3}GB", w)), None)
     word = next((w for w in words if w in GPU_SPECS or w in _SAME_CHIP), None)
+    if (profile := _MIG_PROFILE.search(model)) and not word:
+        word = "A100"
 
     spec = GPU_SPECS[_SAME_CHIP.get(word, word)] if word else UNKNOWN_GPU
     if memory_gib:
         spec = spec._replace(memory_gib=memory_gib)
     by_name = {canonical_gpu_model(name): override for name, override in overrides.items()}
-    for name in (word, model):
-        if name is not None and name in by_name:
-            spec = spec._replace(**by_name[name].model_dump(exclude_none=True))
+
+    def overridden(spec: GpuSpec, name: str | None) -> GpuSpec:
+        given = by_name[name].model_dump(exclude_none=True) if name in by_name else {}
+        return spec._replace(**given)
+
+    spec = overridden(spec, word)
+    if profile:
+        part = int(profile[1] or profile[2]) / _MIG_PARTS
+        spec = spec._replace(
+            tdp_w=spec.tdp_w * part, idle_w=spec.idle_w * part, memory_gib=int(profile[3])
+        )
+    spec = overridden(spec, model)
     if spec.idle_w > spec.tdp_w:
         raise InputError(
             f"model.gpus: {model} would draw more when idle ({spec.idle_w:g} W) than when busy "

@@ -186,7 +186,7 @@ def write_parquet(export: Export, out: Path) -> None:
                 points,
                 node=record.nodes["node"].take(node),
                 gpu=gpus.index[points.unit],
-                gpu_model=record.nodes["gpu_model"].take(node),
+                gpu_model=pa.array(gpus.models, pa.string()).take(gpus.model[points.unit]),
                 task=record.placements["task"].take(placement),
                 queue=record.namespaces.take(placement),
                 **values(gpu_fields, at),

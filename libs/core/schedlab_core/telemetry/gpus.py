@@ -1,9 +1,12 @@
 """The readings of a trial's GPUs, from their tasks and their faults."""
 
+from collections import Counter
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.telemetry.lookup import Events, Flags, Ints, Points, Reals, Spans, ranges
 from schedlab_core.telemetry.noise import mix, signed, uuid_text
@@ -29,9 +32,14 @@ class Gpus:
         counts = column(record.nodes, "gpus")
         self.first_of_node: Ints = np.cumsum(counts) - counts
         self.node, self.index = ranges(np.zeros_like(counts), counts)
-        models, of_node = np.unique(column(record.nodes, "gpu_model"), return_inverse=True)
+        texts, of_node = np.unique(column(record.nodes, "gpu_model"), return_inverse=True)
+        layouts = [list(Counter(model_counts(text, 1)).elements()) for text in texts]
+        models, places = np.unique(np.array([*chain(*layouts)], object), return_inverse=True)
+        sizes = np.array([len(layout) for layout in layouts])
+        first, last = (sizes.cumsum() - less for less in (sizes, 1))
+        kind = of_node[self.node]
         self.models: list[str] = models.tolist()
-        self.model: Ints = of_node[self.node]
+        self.model: Ints = places[np.minimum(first[kind] + self.index, last[kind])]
         self._specs = [gpu_spec(model, record.settings.model.gpus) for model in self.models]
 
         self.idle_w = self.figure("idle_w")

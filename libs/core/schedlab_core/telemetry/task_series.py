@@ -49,9 +49,8 @@ class _Returns:
 def _rejected_s(record: Record) -> Reals:
     """When each task that had started was rejected; NaN for the others."""
     leads = column(record.placements, "worker") == 0
-    held = np.bincount(
-        record.task_row, (record.ended_s - record.started_s) * leads, len(record.tasks)
-    )
+    no_wait = record.ended_s - record.started_s + column(record.placements, "ineligible_s")
+    held = np.bincount(record.task_row, no_wait * leads, len(record.tasks))
     left = column(record.tasks, "submit_s") + column(record.tasks, "wait_s") + held
     return np.where(matches(record.tasks, "state", ["rejected"]), left.round(6), np.nan)
 

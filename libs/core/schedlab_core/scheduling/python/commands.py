@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, change_node
+from schedlab_core.compiled import Struct, array, entry, inline_kernel, integer, kernel, nested
+from schedlab_core.model.cluster import Cluster, change_node, layout_devices
 from schedlab_core.model.fit import FITS, fits, pick_devices, why_not, within_max_at
 from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.protocol.events import (
@@ -12,8 +12,9 @@ from schedlab_core.protocol.events import (
     TASK_INTERRUPTED,
     TASK_SUBMITTED,
 )
+from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED, GIVEN_UP
-from schedlab_core.records import NONE, Ints, Records
+from schedlab_core.records import NONE, Ints, Record, Records
 from schedlab_core.scheduling.parts.in_order import InOrder, run_in_order
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.placer import occupy
@@ -46,9 +47,11 @@ class Commands(Struct):
     nodes: Ints = array()  # PLACE: a node for each of them, or none to ask the policy
     model: int = integer()  # PLACE: the one GPU model that will do, or NONE
     before: Records = array(WORKER)  # PLACE: where a running task's workers were
+    model_devices: Ints = array(ndim=2)  # [model, layout]: a bit for each device of that model
+    accepted: Ints = array(ndim=2)  # the cluster's, which `model` narrows for a while
 
-    def __init__(self, view: View, resume_cost: int, empty: Cluster) -> None:
-        service = Service(view, resume_cost)
+    def __init__(self, view: View, opening: Opening, empty: Cluster) -> None:
+        service = Service(view, opening.resume_cost)
         super().__init__(
             view=view,
             service=service,
@@ -56,6 +59,8 @@ class Commands(Struct):
             active=np.empty(len(view.tasks.rows), np.int64),
             nodes=np.empty(0, np.int64),
             before=np.empty(len(view.tasks.workers), WORKER),
+            model_devices=layout_devices(opening, [(model,) for model in opening.gpu_models]),
+            accepted=view.cluster.accepted.copy(),
         )
 
 
@@ -189,14 +194,27 @@ def _plan(commands: Commands, number: int) -> bool:
     if placer.restricted:
         for index in range(len(cluster.nodes)):
             node = cluster.nodes[index]
-            other_model = commands.model != NONE and node["gpu_model"] != commands.model
+            other_model = commands.model != NONE and not _has_model(commands, node)
             placer.taken[index] = other_model or (grown_to_a_gang and not node["link_up"])
+    accepted = cluster.accepted[request["model_set"]]
+    for layout in range(cluster.layouts if commands.model != NONE else 0):
+        accepted[layout] &= commands.model_devices[commands.model, layout]
     planned = _plan_on_nodes(commands, number) if len(commands.nodes) else plan(view, number)
     if placer.restricted:
         placer.restricted = 0
+        for layout in range(cluster.layouts):
+            accepted[layout] = commands.accepted[request["model_set"], layout]
         for index in range(len(cluster.nodes)):
             placer.taken[index] = 0
     return planned
+
+
+@inline_kernel
+def _has_model(commands: Commands, node: Record) -> bool:
+    layout = node["gpu_model"] - commands.view.cluster.first_layout
+    if layout < 0:
+        return bool(node["gpu_model"] == commands.model)
+    return bool(commands.model_devices[commands.model, layout] != 0)
 
 
 @kernel

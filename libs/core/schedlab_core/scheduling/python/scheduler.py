@@ -28,7 +28,7 @@ class PythonScheduler(Scheduler):
     def __init__(self, opening: Opening, plugin: Plugin) -> None:
         super().__init__(opening)
         empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
-        self._commands = Commands(self.view, opening.resume_cost, empty)
+        self._commands = Commands(self.view, opening, empty)
         self._run_command = obey.bind(self._commands).run
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
         # The most that one command decides, and the two timers after it.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.errors import suggest
+from schedlab_core.model.cluster import gpu_model_names, layout_models
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Floats, Ints
 from schedlab_core.scheduling.parts.service import Service
@@ -24,7 +25,8 @@ class Names:
 
     def __init__(self, opening: Opening) -> None:
         self.queues = np.array(opening.queue_names, object)
-        self.gpu_models = np.array([*opening.gpu_models, ""], object)  # NONE is the last
+        self.gpu_models = np.array(gpu_model_names(opening), object)
+        self.layout_models = layout_models(opening)
         self.model_sets = np.fromiter(opening.model_sets, object)
         self.columns = opening.task_columns
 
@@ -118,12 +120,15 @@ class Tasks:
 
     @cached_property
     def gpu_model(self) -> Column:
-        """That of its first worker's node, while it runs."""
-        runs = self._known("state") == RUNNING
-        nodes = self._view.tasks.workers["node"][self._known("first_worker")] * runs
-        return self._names.gpu_models[
-            np.where(runs, self._view.cluster.nodes["gpu_model"][nodes], -1)
-        ]
+        """That of its first worker's node, while it runs; on a mixed node, of its first GPU."""
+        runs, cluster = self._known("state") == RUNNING, self._view.cluster
+        first = self._view.tasks.workers[self._known("first_worker")]
+        models = np.where(runs, cluster.nodes["gpu_model"][first["node"] * runs], -1)
+        mixed = (models >= cluster.first_layout) & (first["devices"] != 0)
+        devices = first["devices"][mixed]
+        lowest = np.bitwise_count((devices & -devices) - 1)
+        models[mixed] = self._names.layout_models[models[mixed] - cluster.first_layout, lowest]
+        return self._names.gpu_models[models]
 
     @cached_property
     def submit_s(self) -> Floats:
