@@ -2,6 +2,7 @@
 
 from math import inf
 
+from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 from schedlab_core.tables import node_table, task_table
@@ -44,7 +45,7 @@ def _node(node):
         "memory_mib": node.memory,
         "disk_mib": node.disk,
         "gpus": node.gpus,
-        "gpu_model": node.gpu_model,
+        "gpu_model": layout_text((model, 1) for model in node.device_models),
         "labels": "|".join(node.labels),
         "zone": node.zone,
         "bandwidth_mbps": node.bandwidth_mbps,
@@ -85,7 +86,7 @@ def _settings(case):
                 "idle_w_per_core": case.idle_w_per_core,
                 "busy_w_per_core": case.busy_w_per_core,
             },
-            "gpus": {node.gpu_model: watts for node in case.nodes if node.gpus},
+            "gpus": {model: watts for node in case.nodes for model in node.device_models},
         },
         "telemetry": {
             "profile": "steady",

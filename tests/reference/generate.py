@@ -34,6 +34,13 @@ FAULT_KINDS = (
     *("node_crash", "xid_48", "link_down", "xid_13", "xid_79", "xid_63", "link_down"),
     *("xid_31", "xid_43", "xid_64", "xid_74", "xid_94", "xid_95", "xid_119", "node_crash"),
 )
+LAYOUTS = (
+    ("A100", "A100", "T4", "T4"),
+    ("T4", "A100"),
+    ("T4", "T4", "A10", "A100"),
+    ("A10", "T4", "T4", "T4"),
+    (),
+)
 FEATURES = (
     *("gpus", "gangs", "queues", "maximums", "estimates", "shortfall"),
     *("network", "labels", "faults", "checkpoints", "endless", "time limit"),
@@ -74,8 +81,9 @@ def for_generated_cases(check, hypothesis=30, plain=120, seed=0, **options):
 
 
 def build_case(pick, always=(), never=(), **choices):
-    """A case with some of FEATURES, and "size", "elastic", "minimums" or "wide claims" if asked.
+    """A case with some of FEATURES, and of those that come only if asked.
 
+    These are "size", "elastic", "minimums", "wide claims" and "mixed".
     `choices` narrows a field of `Case`.
     """
     has = {*always} | {f for f in FEATURES if f not in never and pick([False, False, True])}
@@ -123,6 +131,8 @@ def _nodes(pick, has):
             node = replace(node, disk=pick([1024, 2048]))
         if "gpus" in has and (gpus := pick([2, 4, 1, 2, 0])):
             node = replace(node, gpus=gpus, gpu_model=pick(["A100", "T4"]))
+        if "mixed" in has and (mixed := pick(LAYOUTS)):
+            node = replace(node, gpus=len(mixed), mixed=mixed)
         if "labels" in has:
             node = replace(node, labels=pick([("ssd",), ("fast", "ssd"), ()]))
         if "network" in has:
@@ -148,6 +158,9 @@ def _shape(pick, has):
     )
     if "gpus" in has and (gpu := pick([1000, 500, 250, 750, 2000, 0])):
         shape = replace(shape, gpu=gpu, gpu_models=pick([(), (), ("A100",), ("A100", "T4")]))
+    if "mixed" in has and shape.gpu:
+        models = pick([("T4",), (), ("A100",), ("A100", "T4"), ("A10",), ("A10", "T4")])
+        shape = replace(shape, gpu_models=models, cpu=shape.cpu // 4, memory=shape.memory // 4)
     if "gangs" in has:
         shape = replace(shape, workers=pick([2, 1, 1, 3]), spread=pick([False, True]))
     if "elastic" in has:

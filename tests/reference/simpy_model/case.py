@@ -18,6 +18,11 @@ class Node:
     zone: str = ""
     bandwidth_mbps: float = 1000
     price: float = 0
+    mixed: tuple[str, ...] = ()  # the model of each device, in place of `gpu_model`
+
+    @property
+    def device_models(self):
+        return self.mixed or (self.gpu_model,) * self.gpus
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,12 @@ def devices_asked(task):
 
 
 def accepts_model(task, node):
-    return task.gpu == 0 or not task.gpu_models or node.gpu_model in task.gpu_models
+    return task.gpu == 0 or not task.gpu_models or bool(accepted_devices(task, node))
+
+
+def accepted_devices(task, node):
+    models = enumerate(node.device_models)
+    return [gpu for gpu, model in models if not task.gpu_models or model in task.gpu_models]
 
 
 class Host:
@@ -60,12 +65,14 @@ class Host:
         return [0 if gpu in self.outages else free for gpu, free in enumerate(self.gpu_free)]
 
     def devices_with_room(self, task):
-        """Fullest first, which for whole devices is lowest-numbered first."""
+        """Fullest first, which for whole devices is lowest-numbered first.
+
+        A task sees only the devices that it accepts, unless it accepts none.
+        """
         _, share = devices_asked(task)
         shares = self.usable_shares
-        return sorted(
-            (gpu for gpu, free in enumerate(shares) if free >= share), key=shares.__getitem__
-        )
+        seen = accepted_devices(task, self.node) or range(self.node.gpus)
+        return sorted((gpu for gpu in seen if shares[gpu] >= share), key=shares.__getitem__)
 
     def offer(self, task):
         """The devices that one more worker would hold here, or None if it does not fit."""

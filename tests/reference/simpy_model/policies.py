@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from .case import SECOND, Case, Task
-from .cluster import Host, accepts_model, devices_asked
+from .cluster import Host, accepted_devices, accepts_model, devices_asked
 from .timing import pull_time, slowdown_factor, transfer_time
 
 
@@ -229,13 +229,9 @@ def fragmentation(host, classes):
     shares, total = host.usable_shares, 0
     for shape, weight in classes.items():
         count, share = devices_asked(shape)
-        runs = (
-            count > 0
-            and accepts_model(shape, host.node)
-            and host.free("cpu") >= shape.cpu
-            and sum(free >= share for free in shares) >= count
-        )
-        total += weight * sum(free for free in shares if not runs or free < share)
+        usable = [shares[gpu] for gpu in accepted_devices(shape, host.node) if shares[gpu] >= share]
+        runs = 0 < count <= len(usable) and host.free("cpu") >= shape.cpu
+        total += weight * (sum(shares) - runs * sum(usable))
     return total / sum(classes.values())
 
 
