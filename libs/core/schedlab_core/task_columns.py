@@ -122,7 +122,55 @@ TASK_COLUMNS = (
     _TIME._replace(name="recorded_wait_s", in_mix=False),  # the wait that the trace recorded
     TaskColumn("still_running", Unit.FLAG, in_mix=False),  # its duration is its time so far
     # What only a cluster gives a meaning to. `traces.matching` makes labels and shares of them.
-    TaskColumn("slurm_partition", Unit.TEXT, in_mix=False),
+    TaskColumn("slurm_partition", Unit.TEXT),
     TaskColumn("gres_shard", Unit.WHOLE, in_mix=False),
     TaskColumn("gres_mps", Unit.WHOLE, in_mix=False),
 )
+
+_LAG = _TIME._replace(default=0, in_mix=False)
+_ASKED = TaskColumn("", Unit.WHOLE, default=None, in_mix=False)
+
+SLURM_COLUMNS = (
+    TaskColumn("slurm_partitions", Unit.TEXT, "Several, joined by commas; it runs in one."),
+    TaskColumn("slurm_qos", Unit.TEXT),
+    TaskColumn("slurm_reservation", Unit.TEXT),
+    TaskColumn("slurm_constraint", Unit.TEXT, "Features of its nodes, as in `ib&(a|b)`."),
+    TaskColumn("slurm_nodelist", Unit.TEXT, "The only nodes that it takes, as in `n[1-4]`."),
+    TaskColumn("slurm_exclude", Unit.TEXT, "Nodes that it does not take."),
+    TaskColumn("slurm_nice", Unit.WHOLE, least=-(2**31), most=2**31),
+    TaskColumn("slurm_no_requeue", Unit.FLAG),
+    TaskColumn("slurm_unlimited", Unit.FLAG, "Whether its partition gives it its time limit."),
+    # What holds it back.
+    TaskColumn("slurm_throttle", Unit.WHOLE, "How many tasks of its array may run at once."),
+    TaskColumn("slurm_dependency", Unit.TEXT, in_mix=False),  # as for --dependency, by task name
+    TaskColumn("slurm_job_name", Unit.TEXT, in_mix=False),  # for `singleton`
+    TaskColumn("slurm_het_job", Unit.TEXT, in_mix=False),  # tasks that share it start together
+    _LAG._replace(name="slurm_held_s"),  # it was submitted this long before `submit_s`
+    _LAG._replace(name="slurm_begin_s"),  # it is not eligible for this long after that
+    # What it asks for.
+    TaskColumn("slurm_exclusive", Unit.FLAG, "Whether it takes whole nodes."),
+    TaskColumn("slurm_all_memory", Unit.FLAG, "Whether it takes all its nodes' memory."),
+    TaskColumn("slurm_total_cpu", Unit.CORES, "Cores that may lie unevenly.", most=MAX_CORES),
+    TaskColumn("slurm_total_memory_mib", Unit.MIB, "Memory that may lie unevenly."),
+    TaskColumn("slurm_total_gpus", Unit.WHOLE, "GPUs that may lie unevenly.", most=1e9),
+    TaskColumn("slurm_cpus_per_task", Unit.WHOLE, default=1, least=1, most=1e6),
+    TaskColumn("slurm_min_nodes", Unit.WHOLE, "0 stands for `workers`.", most=MAX_WORKERS),
+    TaskColumn("slurm_max_nodes", Unit.WHOLE, "0 stands for `workers`.", most=MAX_WORKERS),
+    TaskColumn("slurm_pinned", Unit.FLAG, in_mix=False),  # it asked for so much on each node
+    # The totals of a job that was given more than it asked for, as an exclusive one is.
+    _ASKED._replace(name="slurm_asked_cpus"),
+    _ASKED._replace(name="slurm_asked_memory_mib", unit=Unit.MIB),
+    _ASKED._replace(name="slurm_asked_gpus"),
+    # The record.
+    TaskColumn("slurm_recorded", Unit.FLAG, in_mix=False),  # a Slurm ran it
+    TaskColumn("slurm_billing", Unit.NUMBER, default=None, in_mix=False),  # unknown: its cores
+    _TIME._replace(name="slurm_last_run_s", in_mix=False),  # of a job that was preempted in this
+    TaskColumn("slurm_ran_on", Unit.TEXT, in_mix=False),  # of use only if it ran at time 0
+    TaskColumn("slurm_running", Unit.FLAG, in_mix=False),  # at time 0
+    _LAG._replace(name="slurm_age_s"),  # how long it had been eligible at time 0
+)
+"""What the scheduler `slurm` needs. A table of tasks has only those that some row of it uses."""
+
+RESOLVED = "resolved:"
+"""Starts the name of a column that holds what a trial's scheduler is told, as the protocol has it:
+what refers to the trial's own clock, nodes and tasks."""

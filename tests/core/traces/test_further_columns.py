@@ -16,7 +16,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.memory import MIB, NO_LIMIT, MemoryLimit
 from schedlab_core.plugins.plugin import POLICIES
-from schedlab_core.tables import TASK_SCHEMA
+from schedlab_core.tables import TASK_SCHEMA, further_columns
 from schedlab_core.traces.read import read_tasks
 from schedlab_core.traces.write import write_trace
 from schedlab_core.trial import Trial, run_trial
@@ -107,7 +107,7 @@ def test_nothing_gives_the_record_away(read):
     assert noted(trace, "may tell when a task really ran: elapsed, end_s.")
     assert noted(trace, "another has the same name: x.")
     assert further(read(with_cells("4", name="run"), columns={"duration_s": "run"})) == {}
-    assert read(sample("sacct.txt")).table.schema == TASK_SCHEMA
+    assert not further_columns(read(sample("sacct.txt")).table)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])

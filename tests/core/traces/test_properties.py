@@ -15,6 +15,7 @@ from schedlab_core.tables import FURTHER, NODE_SCHEMA, TASK_SCHEMA, node_table, 
 from schedlab_core.traces import summary
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.read import read_trace
+from schedlab_core.traces.slurm_columns import DECLARED
 from schedlab_core.traces.write import own_table, write_trace
 from schedlab_core.units import NEVER
 from tests.support.traces import SAMPLE_NAMES, SAMPLES, counts
@@ -136,7 +137,11 @@ def is_read_soundly_or_refused(data, skip_bad_rows):
         Path(folder, "input").write_bytes(data)
         trace = read_trace(Path(folder, "input"), ReadOptions(skip_bad_rows=skip_bad_rows))
         trace.table.validate(full=True)
-        ours = [field for field in trace.table.schema if not field.name.startswith(FURTHER)]
+        ours = [
+            field
+            for field in trace.table.schema
+            if not field.name.startswith(FURTHER) and field.name not in DECLARED
+        ]
         assert ours == list(NODE_SCHEMA if trace.kind == "nodes" else TASK_SCHEMA)
         assert trace.rows_read == trace.table.num_rows + sum(counts(trace.skipped).values())
         for row in trace.table.select([field.name for field in ours]).to_pylist():

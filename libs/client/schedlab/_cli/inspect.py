@@ -96,7 +96,7 @@ def inspect(
         nodes = read_trace(find_file(cluster), node_options, cluster, "nodes")
     found = findings(trace, nodes)
     if out:
-        write_trace(trace.table, out, trace.complete_from_us)
+        write_trace(trace.table, out, trace.complete_from_us, dated=trace)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
         return

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from schedlab_core.engine.node_specs import describe_nodes
 from schedlab_core.engine.routes import find_routes
+from schedlab_core.engine.slurm_jobs import job_columns, leaders, totals
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import PROFILE, QUEUE, REQUEST, Opening
 from schedlab_core.records import NONE, UNLIMITED, Ints, Records
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import Queue, Settings
 from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import DEFAULT_QUEUE, split_list
@@ -30,7 +32,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
     if not len(nodes):
         raise InputError("the cluster has no nodes; give it a file, or a pool with a count above 0")
     profile = tasks if inputs.profile is None else inputs.profile
-    sharing = settings.model.gpu_sharing
+    sharing, is_slurm = settings.model.gpu_sharing, inputs.scheduler.name == SLURM
     model_sets = sorted({(), *_model_sets_in(tasks), *_model_sets_in(profile)})
     label_sets = sorted(_values(tasks["labels"], split_list))
     wanted = {label for labels in label_sets for label in labels}
@@ -64,6 +66,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         data_mib=numbers(tasks["data_mib"]),
         min_workers=numbers(tasks["min_workers"]),
         max_workers=numbers(tasks["max_workers"]),
+        **totals(tasks, is_slurm),
     )
     opening = Opening(
         policy=inputs.policy.name,
@@ -95,6 +98,8 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         resume_cost=to_micros(settings.model.resume_s),
         downtime=inputs.downtime,
         site=inputs.site,
+        leaders=leaders(tasks),
+        task_columns=job_columns(tasks) if is_slurm else {},
     )
     return opening, request_of_task
 

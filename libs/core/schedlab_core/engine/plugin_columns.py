@@ -19,7 +19,7 @@ def plugin_columns(tasks: pa.Table) -> dict[str, NDArray[Any]]:
         if column.for_plugins
     }
     for name, cells in further_columns(tasks).items():
-        columns[name] = _numbers(cells) if cells.type == pa.float64() else _texts(cells)
+        columns[name] = _numbers(cells) if cells.type == pa.float64() else as_objects(cells)
     for values in columns.values():
         values.flags.writeable = False
     return columns
@@ -27,7 +27,7 @@ def plugin_columns(tasks: pa.Table) -> dict[str, NDArray[Any]]:
 
 def _declared(column: TaskColumn, cells: pa.ChunkedArray) -> NDArray[Any]:
     if column.is_text:
-        return _texts(cells)
+        return as_objects(cells)
     values = _numbers(cells)
     if column.unit is Unit.SECONDS:
         values = np.where(values >= NEVER, np.inf, values)
@@ -38,7 +38,7 @@ def _numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
     return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
-def _texts(cells: pa.ChunkedArray) -> NDArray[np.object_]:
+def as_objects(cells: pa.ChunkedArray) -> NDArray[np.object_]:
     """Equal texts share one object, and none is made for a text that no row has."""
     encoded = cells.dictionary_encode().combine_chunks()
     used, rows = np.unique(np.asarray(encoded.indices), return_inverse=True)

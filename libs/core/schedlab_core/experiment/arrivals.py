@@ -12,10 +12,22 @@ from schedlab_core.experiment.fields import MAX_TASKS
 from schedlab_core.experiment.names import numbered
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import UNSET, Shapes, integers, mix_shapes
+from schedlab_core.experiment.slurm_dependencies import (
+    in_order_of_submission,
+    no_sooner_than_parents,
+)
+from schedlab_core.experiment.slurm_jobs import (
+    BEGIN,
+    as_submitted,
+    leaders_of,
+    submitted_with,
+    unrelated,
+    with_components_together,
+)
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.records import Floats, Ints
 from schedlab_core.table_memo import once_per_table
-from schedlab_core.tables import FURTHER, TASK_SCHEMA
+from schedlab_core.tables import TASK_SCHEMA
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 
@@ -37,9 +49,12 @@ def usable_rows(workload: Workload, trace: pa.Table) -> pa.Table:
     return ran
 
 
-def count_tasks(experiment: Experiment, rows: pa.Table | None, gpus: int) -> int:
+def count_tasks(
+    experiment: Experiment, rows: pa.Table | None, gpus: int, slurm: bool = False
+) -> int:
     """Exact, but for `fill`, where it is the expected count on a cluster of that many GPUs."""
     workload = experiment.workload
+    rows = as_submitted(rows) if slurm and rows is not None else rows
     if workload.arrivals == "fill":
         return _expected_to_fill(experiment, shapes_of(workload, rows), gpus)
     if workload.arrivals == "replay" and rows is not None:
@@ -48,12 +63,17 @@ def count_tasks(experiment: Experiment, rows: pa.Table | None, gpus: int) -> int
 
 
 def draw_tasks(
-    experiment: Experiment, rows: pa.Table | None, nodes: pa.Table, random: np.random.Generator
+    experiment: Experiment,
+    rows: pa.Table | None,
+    nodes: pa.Table,
+    random: np.random.Generator,
+    slurm: bool = False,
 ) -> pa.Table:
-    """`rows` are the `usable_rows` of `workload.file`."""
+    """`rows` are the `usable_rows` of `workload.file`. `slurm` is whether they are for that."""
     workload, count = experiment.workload, experiment.workload.tasks or 0
+    rows = as_submitted(rows) if slurm and rows is not None else rows
     if workload.arrivals == "replay":
-        tasks = _replay(workload, rows, random)
+        tasks = _replay(workload, rows if slurm else with_components_together(rows), random, slurm)
     elif workload.arrivals == "fill":
         tasks = _fill(experiment, shapes_of(workload, rows), nodes, random)
     else:
@@ -92,7 +112,9 @@ def _earliest_rows(tasks: pa.Table, count: int) -> Ints:
     return np.sort(np.argsort(integers(tasks, "submit_us"), kind="stable")[:count])
 
 
-def _replay(workload: Workload, tasks: pa.Table, random: np.random.Generator) -> pa.Table:
+def _replay(
+    workload: Workload, tasks: pa.Table, random: np.random.Generator, slurm: bool
+) -> pa.Table:
     tasks = first_tasks(tasks, workload.tasks)
     if workload.load == 1 and not workload.jitter_s:
         return tasks
@@ -102,8 +124,17 @@ def _replay(workload: Workload, tasks: pa.Table, random: np.random.Generator) ->
     if workload.jitter_s:
         # What opens the trace stays first: in a window, those tasks were running already.
         moves = random.uniform(-workload.jitter_s, workload.jitter_s, len(seconds))
+        moves = moves[submitted_with(tasks) if slurm else leaders_of(tasks)]
         seconds = np.where(seconds > 0, np.abs(seconds + moves), 0)
-    return _replaced(tasks, submit_us=first + _submit_times(seconds, "workload.load"))
+    moved = first + _submit_times(seconds, "workload.load")
+    if not slurm:
+        return _replaced(tasks, submit_us=moved)
+    moved = no_sooner_than_parents(tasks, moved)
+    if BEGIN in tasks.column_names:
+        held = (integers(tasks, BEGIN) - submit).clip(0) / MICROS / workload.load
+        begin = np.where(held > 0, moved + _submit_times(held, "workload.load"), 0)
+        tasks = _replaced(tasks, **{BEGIN: begin})
+    return in_order_of_submission(_replaced(tasks, submit_us=moved))
 
 
 def _burst(
@@ -249,7 +280,7 @@ def _drawn(shapes: Shapes, picks: Ints, **columns: object) -> pa.Table:
     """Tasks of the picked shapes, with these columns in place of the shapes' own."""
     count = len(picks)
     columns["recorded_wait_us"] = pa.nulls(count, pa.int64())
-    taken = shapes.table.drop_columns(list(columns)).take(picks)
+    taken = unrelated(shapes.table).drop_columns(list(columns)).take(picks)
     columns["task"] = numbered(taken["task"], count)
     if "transmit_us" not in columns:
         columns["transmit_us"] = taken["transmit_us"].fill_null(0)
@@ -257,8 +288,8 @@ def _drawn(shapes: Shapes, picks: Ints, **columns: object) -> pa.Table:
 
 
 def _replaced(tasks: pa.Table, **columns: object) -> pa.Table:
-    """TASK_SCHEMA's columns in their order, and then the further ones."""
-    further = [field for field in tasks.schema if field.name.startswith(FURTHER)]
+    """TASK_SCHEMA's columns in their order, and then the others."""
+    further = [field for field in tasks.schema if field.name not in TASK_SCHEMA.names]
     schema = pa.schema([*TASK_SCHEMA, *further])
     arrays = [columns[name] if name in columns else tasks[name] for name in schema.names]
     return pa.Table.from_arrays(arrays, schema=schema)

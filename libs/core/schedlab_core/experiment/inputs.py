@@ -20,14 +20,15 @@ from schedlab_core.files.checksums import Checksum, checksum_of
 from schedlab_core.files.limits import metered
 from schedlab_core.inputs import TrialInputs, random_stream
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, Settings
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
-from schedlab_core.traces.read import read_trace
+from schedlab_core.traces.read import Uses, read_trace
 from schedlab_core.traces.record_checks import notes_on_pair
 from schedlab_core.traces.shared_gpus import shared_gres_in, with_shares
 from schedlab_core.traces.trace import Kind, Trace
-from schedlab_core.traces.window import cut, replayed
+from schedlab_core.traces.window import cut, is_whole, replayed
 
 _DRAWS_KEPT = 2
 
@@ -48,6 +49,9 @@ class Tables(NamedTuple):
     """The bytes that reading them takes, at the peak."""
     kept: dict[str, int]
     """The bytes that stay, by the key that names the file."""
+
+
+_PLAIN = Uses(False, False)
 
 
 class _Sources(NamedTuple):
@@ -93,12 +97,13 @@ class InputBuilder:
     def build(self, spec: TrialSpec) -> TrialInputs:
         experiment = spec.experiment
         sections = experiment.model_dump_json(include={"cluster", "workload", "model"})
-        key = (spec.seed, sections, experiment.has_plugin)
+        slurm = _is_slurm(spec)
+        key = (spec.seed, sections, _uses(experiment), slurm)
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
                     del self._draws[next(iter(self._draws))]
-                self._draws[key] = self._draw(experiment, spec.seed, key[1:])
+                self._draws[key] = self._draw(experiment, spec.seed, key[1:], slurm)
             return _inputs(spec, self._draws[key])
 
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
@@ -111,7 +116,8 @@ class InputBuilder:
                 # Each seed draws its own: all that there are to draw from, and two draws beside.
                 others = self._all_nodes(experiment), self._nodes(experiment, experiment.seeds[-1])
                 nodes = pa.concat_tables([nodes, *others])
-            matched = match(nodes, self._with_shares(experiment, tasks), listed and listed.table)
+            tasks = self._with_shares(experiment, tasks)
+            matched = match(nodes, tasks, listed and listed.table, _is_slurm(spec))
         return _inputs(spec, _Draw(matched.nodes, matched.tasks, None))
 
     def size(self, spec: TrialSpec) -> Size:
@@ -121,19 +127,19 @@ class InputBuilder:
             listed = self._listed(experiment)
             nodes = count_nodes(experiment.cluster, listed and listed.table)
             self._profile(experiment)
-            rows, gpus = self._rows_of(experiment), 0
+            rows, gpus = self._rows_of(experiment, _is_slurm(spec)), 0
             if experiment.workload.arrivals == "fill":
                 random = random_stream(experiment.seeds[0], "cluster")
                 gpus = count_gpus(experiment.cluster, listed and listed.table, random)
                 rows = self._usable_rows(experiment)
-            return Size(nodes, count_tasks(experiment, rows, gpus))
+            return Size(nodes, count_tasks(experiment, rows, gpus, _is_slurm(spec)))
 
     def tables(self, spec: TrialSpec) -> Tables:
         experiment, workload = spec.experiment, spec.experiment.workload
         with self._working_on(spec.point):
             listed = self._listed(experiment)
-            profile = self._profile(experiment) or self._trace(experiment)
-            rows = self._rows_of(experiment)
+            profile = self._profile(experiment) or self._trace(experiment, _is_slurm(spec))
+            rows = self._rows_of(experiment, _is_slurm(spec))
         keys = {
             workload.profile: "workload.profile",
             workload.file: "workload.file",
@@ -154,17 +160,19 @@ class InputBuilder:
         matched = set()
         for point in plan.points:
             experiment = point.experiment
+            readings = {each.name == SLURM for each in experiment.schedulers}
             with self._working_on(point):
-                listed, trace = self._listed(experiment), self._trace(experiment)
+                listed, trace = self._listed(experiment), self._trace(experiment, all(readings))
                 for each in filter(None, (listed, trace, self._profile(experiment))):
                     report = reports.setdefault(each.name, each.as_record())
                     report["notes"] += [note for note in each.notes if note not in report["notes"]]
                 if trace and (pair := (id(trace), repr(experiment.cluster))) not in matched:
                     matched.add(pair)
-                    notes = notes_on_pair(self._all_nodes(experiment), trace, listed)
                     known = reports[trace.name]["notes"]
-                    known += [note for note in notes if note not in known]
-                if trace and (rows := self._usable_rows(experiment)) is not None:
+                    for slurm in sorted(readings):
+                        notes = notes_on_pair(self._all_nodes(experiment), trace, listed, slurm)
+                        known += [note for note in notes if note not in known]
+                if trace and (rows := self._usable_rows(experiment, all(readings))) is not None:
                     reports[trace.name].setdefault("rows_used", rows.num_rows)
         return reports
 
@@ -176,22 +184,22 @@ class InputBuilder:
             except KeyProblem as problem:
                 raise point.draft.error(tuple(problem.key.split(".")), str(problem)) from None
 
-    def _draw(self, experiment: Experiment, seed: int, sections: object) -> _Draw:
+    def _draw(self, experiment: Experiment, seed: int, sections: object, slurm: bool) -> _Draw:
         cluster, listed = experiment.cluster, self._listed(experiment)
         key = (sections, seed if cluster.sample or cluster.edge or cluster.shuffle else None)
         if not self._last_sources or self._last_sources[0] != key:
-            self._last_sources = key, self._sources(experiment, seed)
+            self._last_sources = key, self._sources(experiment, seed, slurm)
         nodes, rows, profile = self._last_sources[1]
-        tasks = draw_tasks(experiment, rows, nodes, random_stream(seed, "workload"))
+        tasks = draw_tasks(experiment, rows, nodes, random_stream(seed, "workload"), slurm)
         if profile is None and not experiment.workload.mix:
             # Edge tasks name their accelerators exactly.
             return _Draw(nodes, tasks, None)
-        matched = match(nodes, tasks, listed and listed.table)
+        matched = match(nodes, tasks, listed and listed.table, slurm)
         return _Draw(matched.nodes, matched.tasks, profile)
 
-    def _sources(self, experiment: Experiment, seed: int) -> _Sources:
-        nodes, rows = self._nodes(experiment, seed), self._usable_rows(experiment)
-        if not (profile := self._profile(experiment) or self._trace(experiment)):
+    def _sources(self, experiment: Experiment, seed: int, slurm: bool) -> _Sources:
+        nodes, rows = self._nodes(experiment, seed), self._usable_rows(experiment, slurm)
+        if not (profile := self._profile(experiment) or self._trace(experiment, slurm)):
             return _Sources(nodes, rows, None)
         listed, counted = self._listed(experiment), self._with_shares(experiment, profile.table)
         return _Sources(nodes, rows, match(nodes, counted, listed and listed.table).tasks)
@@ -216,12 +224,12 @@ class InputBuilder:
             with_shares(tasks, self._all_nodes(experiment))[0] if shared_gres_in(tasks) else tasks
         )
 
-    def _usable_rows(self, experiment: Experiment) -> pa.Table | None:
-        rows = self._rows_of(experiment)
+    def _usable_rows(self, experiment: Experiment, slurm: bool = False) -> pa.Table | None:
+        rows = self._rows_of(experiment, slurm)
         return None if rows is None else self._with_shares(experiment, rows)
 
-    def _rows_of(self, experiment: Experiment) -> pa.Table | None:
-        if not (trace := self._trace(experiment)):
+    def _rows_of(self, experiment: Experiment, slurm: bool) -> pa.Table | None:
+        if not (trace := self._trace(experiment, slurm)):
             return None
         key = (id(trace), experiment.workload.arrivals)
         if key not in self._rows:
@@ -232,13 +240,13 @@ class InputBuilder:
     def _listed(self, experiment: Experiment) -> Trace | None:
         return self._read(experiment.cluster.file, "nodes", experiment.cluster)
 
-    def _trace(self, experiment: Experiment) -> Trace | None:
+    def _trace(self, experiment: Experiment, slurm: bool = False) -> Trace | None:
         workload = experiment.workload
-        trace = self._read(workload.file, "tasks", workload, workload.window, experiment.has_plugin)
+        trace = self._read(workload.file, "tasks", workload, workload.window, _uses(experiment))
         if trace is None or workload.arrivals != "replay":
             return trace
-        if (key := ("replayed", id(trace))) not in self._traces:
-            self._traces[key] = replayed(trace)
+        if (key := ("replayed", id(trace), slurm and is_whole(trace))) not in self._traces:
+            self._traces[key] = trace if key[-1] else replayed(trace)
             self._hold(trace.name, self._traces[key].table, trace.table)
         return self._traces[key]
 
@@ -249,7 +257,7 @@ class InputBuilder:
             skip_bad_rows=workload.skip_bad_rows, gpu_model_names=workload.gpu_model_names
         )
         if workload.profile and workload.profile == workload.file:
-            return self._read(workload.file, "tasks", workload, for_plugins=experiment.has_plugin)
+            return self._read(workload.file, "tasks", workload, uses=_uses(experiment))
         return self._read(workload.profile, "tasks", options)
 
     def _read(
@@ -258,18 +266,18 @@ class InputBuilder:
         kind: Kind,
         options: ReadOptions,
         window: Window | None = None,
-        for_plugins: bool = False,
+        uses: Uses = _PLAIN,
     ) -> Trace | None:
         if name is None:
             return None
-        key = (name, kind, options.cache_key(), window, for_plugins)
+        key = (name, kind, options.cache_key(), window, uses)
         if key not in self._traces:
             if name not in self.files:
                 raise InputError(f"{name}: the experiment names this file, but it was not given")
-            if window and (whole := self._read(name, kind, options, None, for_plugins)):
+            if window and (whole := self._read(name, kind, options, None, uses)):
                 parsed = self._cached(name, key, lambda: Parsed(cut(whole, window)))
             else:
-                parse = partial(self._parse, name, kind, options, for_plugins)
+                parse = partial(self._parse, name, kind, options, uses)
                 parsed = self._cached(name, key, parse)
                 size = parsed.reading, parsed.trace.table.get_total_buffer_size()
                 self._sizes[name] = max(size, self._sizes.get(name, size))
@@ -277,10 +285,10 @@ class InputBuilder:
             self._hold(name, parsed.trace.table)
         return self._traces[key]
 
-    def _parse(self, name: str, kind: Kind, options: ReadOptions, for_plugins: bool) -> Parsed:
+    def _parse(self, name: str, kind: Kind, options: ReadOptions, uses: Uses) -> Parsed:
         self.has_parsed = True
         with metered(self._limit, self.held) as meter:
-            trace = read_trace(self.files[name], options, name, kind, for_plugins)
+            trace = read_trace(self.files[name], options, name, kind, *uses)
         return Parsed(trace, meter.needed)
 
     def _cached(self, name: str, key: object, make: Callable[[], Parsed]) -> Parsed:
@@ -301,6 +309,14 @@ class InputBuilder:
             self.held += table.get_total_buffer_size()
             subject = f"{name}: with it, the files and windows that the run reads"
             self._limit.check(self.held, subject, "split the run")
+
+
+def _uses(experiment: Experiment) -> Uses:
+    return Uses(experiment.has_plugin, experiment.has_slurm)
+
+
+def _is_slurm(spec: TrialSpec) -> bool:
+    return spec.scheduler.name == SLURM
 
 
 def _inputs(spec: TrialSpec, drawn: _Draw) -> TrialInputs:

@@ -8,10 +8,11 @@ from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.fields import Name, Names, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.settings.section import Section
-from schedlab_core.task_columns import TASK_COLUMNS, TaskColumn, Unit
+from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
+from schedlab_core.traces.formats.own_slurm import NOTATIONS
 from schedlab_core.units import Seconds, read_cores, read_mib, read_seconds
 
-MIX_COLUMNS = tuple(column for column in TASK_COLUMNS if column.in_mix)
+MIX_COLUMNS = tuple(column for column in TASK_COLUMNS + SLURM_COLUMNS if column.in_mix)
 _READERS = {Unit.CORES: read_cores, Unit.MIB: read_mib, Unit.SECONDS: read_seconds}
 
 
@@ -64,10 +65,20 @@ class Shape(_Columns):
         return self
 
     @model_validator(mode="after")
+    def _in_slurms_notations(self) -> Self:
+        for key in NOTATIONS.keys() & type(self).model_fields:
+            try:
+                NOTATIONS[key](getattr(self, key))
+            except ValueError as error:
+                raise KeyProblem(key, str(error)) from None
+        return self
+
+    @model_validator(mode="after")
     def _workers_within_bounds(self) -> Self:
         mend = f"than workers ({self.workers:,}); remove it, or change one of them"
-        if self.min_workers > self.workers:
-            raise KeyProblem("min_workers", f"{self.min_workers:,} is more {mend}")
-        if 0 < self.max_workers < self.workers:
-            raise KeyProblem("max_workers", f"{self.max_workers:,} is less {mend}")
+        for least, most in (("min_workers", "max_workers"), ("slurm_min_nodes", "slurm_max_nodes")):
+            if getattr(self, least) > self.workers:
+                raise KeyProblem(least, f"{getattr(self, least):,} is more {mend}")
+            if 0 < getattr(self, most) < self.workers:
+                raise KeyProblem(most, f"{getattr(self, most):,} is less {mend}")
         return self

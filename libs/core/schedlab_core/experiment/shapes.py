@@ -13,6 +13,7 @@ from schedlab_core.experiment.names import joined
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import canonical_gpu_model, task_table
 from schedlab_core.task_columns import TaskColumn, Unit
+from schedlab_core.traces.slurm_columns import DECLARED, with_slurm
 from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
 
 UNSET = -1
@@ -61,8 +62,10 @@ def mix_shapes(mix: list[Shape]) -> Shapes:
     mix = [shape for shape in mix if shape.weight]
     weights = np.array([shape.weight for shape in mix])
     rows = [_row(shape) for shape in mix]
+    columns = {column: [row[column] for row in rows] for column in rows[0]}
+    optional = {name: columns.pop(name) for name in DECLARED if name in columns}
     return Shapes(
-        task_table(**{column: [row[column] for row in rows] for column in rows[0]}),
+        with_slurm(task_table(**columns), **optional),
         weights / weights.sum(),
         {
             row: shape.duration_s

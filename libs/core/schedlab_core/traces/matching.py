@@ -12,6 +12,7 @@ from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.shared_gpus import shared_gres_in, slurm_name
+from schedlab_core.traces.slurm_requests import for_slurm
 
 
 class Matched(NamedTuple):
@@ -20,7 +21,9 @@ class Matched(NamedTuple):
     notes: tuple[str, ...]
 
 
-def match(nodes: pa.Table, tasks: pa.Table, listed: pa.Table | None = None) -> Matched:
+def match(
+    nodes: pa.Table, tasks: pa.Table, listed: pa.Table | None = None, slurm: bool = False
+) -> Matched:
     """`listed` is the node file's own table, where pools add to it.
 
     Names are matched with the file's models and with the added ones apart, so that adding a pool
@@ -30,7 +33,10 @@ def match(nodes: pa.Table, tasks: pa.Table, listed: pa.Table | None = None) -> M
     in_file = models_in(listed["gpu_model"]) if listed is not None else []
     added = [model for model in models_in(nodes["gpu_model"]) if model not in in_file]
     tasks = _match_models(tasks, (in_file, added), notes)
-    nodes, tasks = _match_partitions(nodes, tasks, notes)
+    if slurm:  # it knows partitions itself
+        tasks = for_slurm(nodes, tasks, notes)
+    else:
+        nodes, tasks = _match_partitions(nodes, tasks, notes)
     for gres in shared_gres_in(tasks):
         nodes, tasks = _match_shared_gres(nodes, tasks, gres)
     return Matched(nodes, tasks, tuple(notes))

@@ -54,6 +54,9 @@ class RawTable:
         self.never_ran: dict[str, Mask] = {}
         self.notes: list[str] = []
         self.origin: datetime | None = None
+        self.utc_offsets: tuple[tuple[float, int], ...] = ()
+        self.for_slurm = False
+        """Whether to read what only the scheduler `slurm` needs."""
         self.processors: int | None = None
         self.complete_from_us = 0
         self.usual_decimal: str | None = "."

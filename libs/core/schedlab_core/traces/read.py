@@ -2,7 +2,7 @@
 
 import unicodedata
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,13 @@ Source: TypeAlias = Path | str | pa.Table
 _PARQUET_MARK = b"PAR1"
 
 
+class Uses(NamedTuple):
+    """What a trace is read for, beside what every trial needs."""
+
+    plugins: bool
+    slurm: bool
+
+
 def read_nodes(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
     return read_trace(file, options, name, "nodes")
 
@@ -47,32 +54,33 @@ def read_trace(
     name: str | None = None,
     kind: Kind | None = None,
     for_plugins: bool = True,
+    for_slurm: bool = True,
 ) -> Trace:
     """Nodes or tasks, whichever the file holds. `name` is what messages call it.
 
-    A task file's further columns are read only `for_plugins`.
+    A task file's further columns are read only `for_plugins`, and what only the scheduler `slurm`
+    needs only `for_slurm`.
     """
+    uses = Uses(for_plugins, for_slurm)
     options = options or ReadOptions()
     if not isinstance(file, Path | str):
-        return _read_table(
-            file, name or f"the table of {kind or 'rows'}", options, kind, for_plugins
-        )
+        return _read_table(file, name or f"the table of {kind or 'rows'}", options, kind, uses)
     name = name or str(file)
     data = source.load(Path(file), name)
     if data.startswith(_PARQUET_MARK):
         from schedlab_core.files.parquet import read_parquet
 
-        return _read_table(read_parquet(data, name), name, options, kind, for_plugins)
+        return _read_table(read_parquet(data, name), name, options, kind, uses)
     if workbook.is_workbook(data):
-        return _read_workbook(data, name, options, kind, for_plugins)
+        return _read_workbook(data, name, options, kind, uses)
     if options.sheet is not None:
         raise InputError(f"{name}: is no xlsx workbook; remove `sheet`")
     data = source.to_utf8(data, name)
-    return _read_text(data, name, options, kind, for_plugins)
+    return _read_text(data, name, options, kind, uses)
 
 
 def _read_workbook(
-    data: bytes, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+    data: bytes, name: str, options: ReadOptions, kind: Kind | None, uses: Uses
 ) -> Trace:
     texts = {
         title: source.to_utf8(text, name)
@@ -89,7 +97,7 @@ def _read_workbook(
             f"{name}: has the worksheets {', '.join(map(repr, texts))}; "
             "choose one with `sheet:` (--sheet)"
         )
-    return _read_text(next(iter(texts.values()), b""), name, options, kind, for_plugins)
+    return _read_text(next(iter(texts.values()), b""), name, options, kind, uses)
 
 
 def _kind_in(text: bytes, name: str, options: ReadOptions, kind: Kind | None) -> Kind | None:
@@ -102,7 +110,7 @@ def _kind_in(text: bytes, name: str, options: ReadOptions, kind: Kind | None) ->
 
 
 def _read_table(
-    table: pa.Table, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+    table: pa.Table, name: str, options: ReadOptions, kind: Kind | None, uses: Uses
 ) -> Trace:
     limits.check_rows(name, table.num_rows)
     keys = [column_key(header) for header in table.column_names]
@@ -110,8 +118,8 @@ def _read_table(
     found = detect.complete_format(formats, keys)
     if found is None:
         raise detect.no_format(formats, [keys], kind, name, options)
-    further, notes = _check_columns(found, keys, kind, name, options, for_plugins)
-    wanted = _wanted(found, options)
+    further, notes = _check_columns(found, keys, kind, name, options, uses)
+    wanted = _wanted(found, options, uses)
     check_header(table.column_names, wanted, name)
     expect_further(name, table.num_rows, len(further))
     read = {*wanted, *further}
@@ -119,11 +127,11 @@ def _read_table(
     raw = RawTable(table, name, options, lambda row: f"row {row + 1}")
     raw.set_aside(further)
     raw.notes += notes
-    return _decode(raw, found)
+    return _decode(raw, found, uses)
 
 
 def _read_text(
-    text: bytes, name: str, options: ReadOptions, kind: Kind | None, for_plugins: bool
+    text: bytes, name: str, options: ReadOptions, kind: Kind | None, uses: Uses
 ) -> Trace:
     if not text or text.isspace():
         raise InputError(f"{name}: is empty; check the command that wrote it")
@@ -134,10 +142,10 @@ def _read_text(
     headers = [given_header(text, given, name)] if given else list(possible_headers(text))
     for header in headers:
         if found := detect.complete_format(formats, header.keys):
-            further, notes = _check_columns(found, header.keys, kind, name, options, for_plugins)
+            further, notes = _check_columns(found, header.keys, kind, name, options, uses)
             if further:
                 expect_further(name, limits.count_line_ends(text), len(further))
-            wanted, quoted = _wanted(found, options), True
+            wanted, quoted = _wanted(found, options, uses), True
             if found.mend and header.separator == "|" and not header.has_quotes:
                 (text, mends), quoted = found.mend(text, header, wanted), False
                 notes += mends
@@ -145,21 +153,25 @@ def _read_text(
                 text, header, name, options, wanted, found.numeric, quoted, further
             )
             raw.notes += notes
-            return _decode(raw, found)
+            return _decode(raw, found, uses)
     if not options.columns and not given and (other := detect.text_format(text, name, options)):
         _check_kind(other.kind, kind, other.name, name)
-        return _finish(*other.read(text, name, options), other.kind, other.name)
+        raw, table = other.read(text, name, options)
+        raw.for_slurm = uses.slurm
+        return _finish(raw, table, other.kind, other.name)
     raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)
 
 
-def _decode(raw: RawTable, found: TableFormat) -> Trace:
+def _decode(raw: RawTable, found: TableFormat, uses: Uses) -> Trace:
+    raw.for_slurm = uses.slurm
     skip_totals(raw, raw.first_of(*(found.name_key or found.required[0]).split("/")))
     raw.compact()
     return _finish(raw, found.decode(raw), found.kind, found.name)
 
 
-def _wanted(found: TableFormat, options: ReadOptions) -> set[str]:
-    return found.known | ({column_key(options.queue_column)} if options.queue_column else set())
+def _wanted(found: TableFormat, options: ReadOptions, uses: Uses) -> set[str]:
+    queue = [column_key(options.queue_column)] if options.queue_column else []
+    return found.known.union(queue, found.for_slurm if uses.slurm else ())
 
 
 def _check_kind(found: Kind, expected: Kind | None, format_name: str, name: str) -> None:
@@ -176,7 +188,7 @@ def _check_columns(
     kind: Kind | None,
     name: str,
     options: ReadOptions,
-    for_plugins: bool,
+    uses: Uses,
 ) -> tuple[list[str], list[str]]:
     """The further columns to read, and notes."""
     _check_kind(found.kind, kind, found.name, name)
@@ -187,7 +199,7 @@ def _check_columns(
         return [], []
     keys = [key for key in keys if key != queue_key or key in found.known]
     further, notes = own.other_columns(found, keys, name, strict=not options.columns)
-    if further and not for_plugins:
+    if further and not uses.plugins:
         return [], [*notes, f"Columns that only plugins read: {', '.join(further)}."]
     return further, notes
 
@@ -228,6 +240,8 @@ def _finish(raw: RawTable, table: pa.Table, kind: Kind, format_name: str) -> Tra
         origin=raw.origin,
         processors=raw.processors,
         complete_from_us=raw.complete_from_us,
+        utc_offsets=raw.utc_offsets,
+        for_slurm=raw.for_slurm,
     )
 
 

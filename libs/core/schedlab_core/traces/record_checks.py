@@ -19,10 +19,12 @@ Capacity = dict[str, float | None]
 _RESOURCES = {"cpu": "cores", "gpus": "GPUs", "memory_mib": "MiB of memory"}
 
 
-def notes_on_pair(nodes: pa.Table, trace: Trace, listed: Trace | None) -> list[str]:
+def notes_on_pair(
+    nodes: pa.Table, trace: Trace, listed: Trace | None, slurm: bool = False
+) -> list[str]:
     """All there is to say of a trace on these nodes. `listed` is their file, if they have one."""
     tasks, notes = with_shares(trace.table, nodes)
-    notes += match(nodes, tasks, listed and listed.table).notes
+    notes += match(nodes, tasks, listed and listed.table, slurm).notes
     if is_from_slurm(trace):
         notes += _notes_on_gpu_accounting(nodes, tasks)
     if listed:  # pools alone are as likely a what-if as the cluster that made the record
@@ -33,7 +35,11 @@ def notes_on_pair(nodes: pa.Table, trace: Trace, listed: Trace | None) -> list[s
 def is_from_slurm(trace: Trace) -> bool:
     """Whether it is a sacct dump, or a converted copy of one."""
     has_partitions = bool(distinct_items(trace.table["slurm_partition"]))
-    return trace.format == "sacct" or has_partitions or bool(trace.complete_from_us)
+    return (
+        "slurm_recorded" in trace.table.column_names
+        or has_partitions
+        or bool(trace.complete_from_us)
+    )
 
 
 def _notes_on_gpu_accounting(nodes: pa.Table, tasks: pa.Table) -> Iterator[str]:

@@ -117,6 +117,22 @@ class Calendar:
             )
 
 
+def utc_offsets(moments: Floats, dates: pa.ChunkedArray) -> tuple[tuple[float, int], ...]:
+    """Each of these moments from which its dates have another offset, and that in seconds."""
+
+    def decode(ends: pa.Array) -> Floats:
+        groups = pc.extract_regex(ends, r"(?P<sign>[-+])(?P<h>\d\d):?(?P<m>\d\d)$")
+        sign = np.where(matches(pc.struct_field(groups, "sign"), "-"), -1, 1)
+        offsets = sign * (captured(groups, "h") * 3600 + captured(groups, "m") * 60)
+        return np.where(matches(ends, "(Z|UTC)$"), 0, offsets)
+
+    offsets = per_distinct(pc.utf8_slice_codeunits(dates, -6), decode) if len(dates) else moments
+    order = np.argsort(moments, kind="stable")
+    order = order[~np.isnan(offsets[order])]
+    changes = order[np.diff(offsets[order], prepend=np.nan) != 0]
+    return tuple(zip(moments[changes].tolist(), offsets[changes].astype(int).tolist(), strict=True))
+
+
 def holds_dates(raw: RawTable, key: str) -> bool:
     if pa.types.is_floating(raw.columns[key].type):
         return False

@@ -36,6 +36,12 @@ class Trace:
     """The size of the machine, where a task list states it."""
     complete_from_us: int = 0
     """Of the tasks submitted before this, it lists only those that were still alive then."""
+    utc_offsets: tuple[tuple[float, int], ...] = ()
+    """For a Slurm dump: from each of these seconds since 1970, the offset that its times have."""
+    opened_us: int = 0
+    """For a window: where its time 0 lies in the whole trace."""
+    for_slurm: bool = False
+    """Whether it was read with what only the scheduler `slurm` needs."""
 
     def as_record(self) -> dict[str, Any]:
         return {

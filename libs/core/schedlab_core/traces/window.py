@@ -9,9 +9,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.errors import InputError
+from schedlab_core.records import NONE
+from schedlab_core.table_memo import once_per_table
+from schedlab_core.traces.job_ids import job_ids
 from schedlab_core.traces.options import Window
 from schedlab_core.traces.raw_table import as_mask
 from schedlab_core.traces.read import with_column
+from schedlab_core.traces.slurm_columns import values, with_slurm
 from schedlab_core.traces.summary import gpu_hours
 from schedlab_core.traces.trace import Count, Trace
 from schedlab_core.units import MICROS, NEVER, to_micros
@@ -48,6 +52,24 @@ def replayed(trace: Trace) -> Trace:
     )
 
 
+def is_whole(trace: Trace) -> bool:
+    """Whether a dump that seems to begin in mid-stream lacks no job after all, by their ids."""
+    opens = trace.complete_from_us
+    return bool(opens) and _leaves_no_gap(trace.table, opens)
+
+
+@once_per_table
+def _leaves_no_gap(tasks: pa.Table, opens: int) -> bool:
+    ids = job_ids(tasks["task"])
+    submit = _filled(tasks, "submit_us") - values(tasks, "slurm_held_us")
+    if (ids.job == NONE).any() or not (early := submit < opens).any():
+        return False
+    later = ids.job[ids.job > ids.job[early].max()]
+    span = (later.min() if len(later) else ids.job.max() + 1) - ids.job.min()
+    # An array's tasks and a job's components each take an id.
+    return bool(span <= len(pc.unique(tasks["task"].filter(ids.job < ids.job.min() + span))))
+
+
 def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject: str) -> Trace:
     """Tasks that were running at `opens` come first, with the time that they had left; then those
     that were waiting. Where the trace records no waits, a task is taken to start on submission.
@@ -73,6 +95,11 @@ def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject:
     kept = with_column(kept, "submit_us", pa.array(np.maximum(submit[rows] - opens, 0)))
     kept = _reduced(_reduced(kept, "duration_us", done), "estimate_us", done)
     kept = _reduced(kept, "recorded_wait_us", np.maximum(opens - submit[rows], 0))
+    if "slurm_last_run_us" in kept.column_names:
+        kept = _reduced(kept, "slurm_last_run_us", done)
+    if trace.for_slurm and opens:
+        waited = np.where(waiting, opens - submit + values(tasks, "slurm_age_us"), 0)
+        kept = with_slurm(kept, slurm_running=running[rows], slurm_age_us=waited[rows])
     skipped = dict(trace.skipped)
     if (outside := tasks.filter(~(running | waiting | inside))).num_rows:
         skipped[outside_is] = Count(outside.num_rows, float(gpu_hours(outside).sum()))
@@ -85,6 +112,7 @@ def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject:
         never_ran={" or ".join(trace.never_ran): Count(never_ran)} if never_ran else {},
         notes=(*trace.notes, note),
         origin=trace.origin and trace.origin + timedelta(microseconds=opens),
+        opened_us=trace.opened_us + opens,
     )
 
 

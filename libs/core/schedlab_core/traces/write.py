@@ -1,6 +1,8 @@
 """Nodes and tasks in schedlab's own format."""
 
 import os
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,21 @@ import pyarrow.compute as pc
 from schedlab_core.errors import InputError
 from schedlab_core.files.csv_text import write_csv
 from schedlab_core.tables import further_columns, node_table, task_table
-from schedlab_core.task_columns import TASK_COLUMNS
+from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.raw_table import as_floats
+from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MICROS, NEVER
 
-_DECLARED = {column.stored: column for column in TASK_COLUMNS}
+_DECLARED = {column.stored: column for column in TASK_COLUMNS + SLURM_COLUMNS}
 
 
-def own_table(table: pa.Table, complete_from_us: int = 0) -> pa.Table:
-    """Nodes or tasks under our public columns, less optional ones that say nothing."""
+def own_table(table: pa.Table, complete_from_us: int = 0, dated: Trace | None = None) -> pa.Table:
+    """Nodes or tasks under our public columns, less optional ones that say nothing.
+
+    A Slurm dump takes its date from `dated`, since its site's reservations go by that.
+    """
     if "node" in table.column_names:
         form, defaults = own.NODES, node_table(node=table["node"])
     else:
@@ -43,11 +49,26 @@ def own_table(table: pa.Table, complete_from_us: int = 0) -> pa.Table:
         columns["submit_s"] = pc.binary_join_element_wise(
             columns["submit_s"].cast(pa.string()), "s", ""
         )
+    for column in SLURM_COLUMNS:
+        if column.stored in table.column_names:
+            columns[column.name] = _public(column.stored, table[column.stored])
+    if dated and dated.origin and "slurm_recorded" in columns:
+        columns[own.TIME_ZERO] = _time_zero(dated.origin, dated.utc_offsets, table)
     if complete_from_us:
         columns[own.COMPLETE_FROM] = _tidy(np.full(table.num_rows, complete_from_us / MICROS))
     for key, cells in further.items():
         columns[key] = _tidy(as_floats(cells)) if cells.type == pa.float64() else cells
     return pa.table(columns)
+
+
+def _time_zero(origin: datetime, offsets: Sequence[tuple[float, int]], tasks: pa.Table) -> pa.Array:
+    if not offsets:
+        spelt = origin.isoformat() if origin.tzinfo is None else f"{origin.timestamp():.6f}"
+        return pa.repeat(spelt, tasks.num_rows)
+    moments = origin.timestamp() + as_floats(tasks["submit_us"]) / MICROS
+    periods = np.searchsorted([since for since, _ in offsets[1:]], moments, side="right")
+    zones = (timezone(timedelta(seconds=offset)) for _, offset in offsets)
+    return pa.array([origin.astimezone(zone).isoformat() for zone in zones]).take(periods)
 
 
 def _public(name: str, cells: Any) -> Any:
@@ -64,7 +85,9 @@ def _tidy(values: Any) -> pa.Array:
     return array.cast(pa.int64()) if is_whole else array
 
 
-def write_trace(table: pa.Table, path: Path, complete_from_us: int = 0) -> None:
+def write_trace(
+    table: pa.Table, path: Path, complete_from_us: int = 0, dated: Trace | None = None
+) -> None:
     """CSV or Parquet, by the suffix. The file appears whole or not at all, and replaces none."""
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet"):
@@ -73,7 +96,7 @@ def write_trace(table: pa.Table, path: Path, complete_from_us: int = 0) -> None:
         raise InputError(f"{path}: already exists; remove it, or choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    ours = own_table(table, complete_from_us)
+    ours = own_table(table, complete_from_us, dated)
     try:
         if suffix == ".csv":
             write_csv(ours, draft)

@@ -36,6 +36,8 @@ class TableFormat:
     """The column that names the rows, if that is not the first required one."""
     mend: Callable[[bytes, Header, Collection[str]], tuple[bytes, list[str]]] | None = None
     """For a format that quotes nothing: makes each row one line of the right width, with notes."""
+    for_slurm: tuple[str, ...] = ()
+    """Further optional columns, which only the scheduler `slurm` has a use for."""
 
     @property
     def known(self) -> set[str]:

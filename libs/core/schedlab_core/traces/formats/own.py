@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plurals import counted
 from schedlab_core.tables import MAX_WEIGHT, SHARED_GRES, node_table, task_table
-from schedlab_core.task_columns import MAX_CORES, TASK_COLUMNS, TaskColumn, Unit
+from schedlab_core.task_columns import MAX_CORES, SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
     TableFormat,
@@ -25,13 +25,19 @@ from schedlab_core.traces.formats.base import (
 from schedlab_core.traces.formats.further import choose_further
 from schedlab_core.traces.formats.mapping import MOMENTS, Columns, key_of, source_of
 from schedlab_core.traces.formats.own_gpus import read_gpus
+from schedlab_core.traces.formats.own_slurm import check_slurm_columns
 from schedlab_core.traces.numbers import checked, flag, integers
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import RawTable
+from schedlab_core.traces.raw_table import Floats, RawTable, as_floats
+from schedlab_core.traces.slurm_columns import with_slurm
+from schedlab_core.traces.times import Calendar, utc_offsets
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 COMPLETE_FROM = "complete_from_s"
-_FROM_SLURM = ("slurm_partition", *SHARED_GRES, COMPLETE_FROM)
+TIME_ZERO = "slurm_time_zero"
+"""The date of time 0, in the offset from UTC that held at each task's submission."""
+_COLUMNS = TASK_COLUMNS + SLURM_COLUMNS
+_FROM_SLURM = ("slurm_partition", *SHARED_GRES, COMPLETE_FROM, TIME_ZERO)
 """What a converted copy needs, to behave as its original. People seldom type these."""
 _FIRST_RELEASE = {
     *("gpus", "gpu_model", "gpu_models", "workers", "spread", "disk_mib", "transmit_s"),
@@ -150,7 +156,23 @@ def _tasks(raw: RawTable) -> pa.Table:
             raw.refuse((bound > 0) & is_beyond(bound, workers), columns.key(ours), why)
     if COMPLETE_FROM in columns:
         raw.complete_from_us = to_micros(columns.span(COMPLETE_FROM, blank=0).max(initial=0))
-    return task_table(**found)
+    if TIME_ZERO in columns and raw.origin is None:
+        _read_time_zero(raw, columns.key(TIME_ZERO), as_floats(found["submit_us"]) / MICROS)
+    stated = {
+        each.stored: _read(columns, each, 1) for each in SLURM_COLUMNS if each.name in columns
+    }
+    tasks = with_slurm(task_table(**found), **stated)
+    check_slurm_columns(raw, tasks, columns.key)
+    return tasks
+
+
+def _read_time_zero(raw: RawTable, key: str, submit: Floats) -> None:
+    calendar = Calendar(raw)
+    dates = calendar.read(key)
+    calendar.from_first(dates)
+    if calendar.has_offsets:
+        known = ~np.isnan(dates + submit)
+        raw.utc_offsets = utc_offsets((dates + submit)[known], raw.text(key).filter(known))
 
 
 def _read(columns: Columns, column: TaskColumn, workers: Any) -> Any:
@@ -246,7 +268,7 @@ TASKS = TableFormat(
     "schedlab",
     "tasks",
     required=tuple(column.name for column in TASK_COLUMNS if column.required),
-    optional=(*(column.name for column in TASK_COLUMNS if not column.required), COMPLETE_FROM),
-    numeric=(*(column.name for column in TASK_COLUMNS if column.is_number), COMPLETE_FROM),
+    optional=(*(each.name for each in _COLUMNS if not each.required), COMPLETE_FROM, TIME_ZERO),
+    numeric=(*(column.name for column in _COLUMNS if column.is_number), COMPLETE_FROM),
     decode=_tasks,
 )

@@ -11,16 +11,31 @@ from schedlab_core.task_columns import MAX_CORES
 from schedlab_core.traces.formats import bounds, sacct_lines
 from schedlab_core.traces.formats.base import NEVER_STARTED, TableFormat, share_out
 from schedlab_core.traces.formats.sacct_arrays import expand_arrays
-from schedlab_core.traces.formats.sacct_times import read_times
+from schedlab_core.traces.formats.sacct_holds import hold_columns
+from schedlab_core.traces.formats.sacct_options import (
+    JobOptions,
+    note_what_is_not_modelled,
+    placement_columns,
+)
+from schedlab_core.traces.formats.sacct_shapes import Held, shape_columns, uneven_totals
+from schedlab_core.traces.formats.sacct_times import Times, read_times
 from schedlab_core.traces.formats.slurm_values import Tres, gpus_by_model, read_sizes, read_tres
-from schedlab_core.traces.numbers import amount, checked, integers, matches, per_distinct
+from schedlab_core.traces.job_ids import job_ids, job_names
+from schedlab_core.traces.numbers import amount, captured, checked, integers, matches, per_distinct
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.slurm_columns import with_slurm
 
+# Columns of a fixed form lie between the free texts, so that a bar in one of those is told apart.
+FIELDS = (
+    *("JobID", "JobName", "User", "Account", "Partition", "QOS", "Reservation", "State"),
+    *("Submit%25", "Eligible%25", "Start%25", "End%25", "ElapsedRaw", "TimelimitRaw", "Priority"),
+    *("Constraints", "ReqTRES", "AllocTRES", "NodeList", "SubmitLine"),
+)
 COMMAND = (
     "SLURM_TIME_FORMAT=%FT%T%z sacct --allusers --allocations --duplicates --parsable2 "
-    "--starttime=DATE --endtime=now --format=JobID,User,Account,Partition,State,Submit%25,"
-    "Eligible%25,Start%25,End%25,ElapsedRaw,TimelimitRaw,Priority,ReqTRES,AllocTRES"
+    f"--starttime=DATE --endtime=now --format={','.join(FIELDS)}"
 )
+_LISTED_AS = "listed as"
 
 
 def _tasks(raw: RawTable) -> pa.Table:
@@ -30,11 +45,15 @@ def _tasks(raw: RawTable) -> pa.Table:
     raw.skip(matches(raw.text(id_key), r"^\d+([_+]\d+)?\."), "job step", gpu_hours=0.0)
     raw.compact()
     raw.refuse(~matches(raw.text(id_key), rf"^{sacct_lines.JOB_ID}$"), id_key, "is not a job's id")
+    raw.columns[_LISTED_AS] = raw.text(id_key)
     expand_arrays(raw, id_key)
-    ids = raw.text(id_key)
-    return task_table(
-        task=ids,
-        **read_times(raw, ids),
+    names, listed_as = raw.text(id_key), raw.columns.pop(_LISTED_AS)
+    times = read_times(raw, names)
+    given, asked = _tres(raw, "alloctres"), _tres(raw, "reqtres")
+    held, requests = _requests(raw, given, asked)
+    tasks = task_table(
+        task=names,
+        **times.columns,
         queue=raw.text("account"),
         user=raw.text("user"),
         priority=integers(amount(raw, "priority", blank=0, whole=True)),
@@ -42,8 +61,39 @@ def _tasks(raw: RawTable) -> pa.Table:
         slurm_partition=per_distinct(
             raw.text("partition"), lambda cells: pc.replace_substring_regex(cells, ",.*", "")
         ),
-        **_requests(raw),
+        **requests,
     )
+    columns = {"slurm_recorded": np.ones(len(raw), bool), "slurm_het_job": _het_jobs(names, times)}
+    if not raw.for_slurm:
+        return with_slurm(tasks, **columns, **uneven_totals(held))
+    ids = job_ids(names)
+    options = JobOptions(raw, ids.component)
+    throttle = captured(pc.extract_regex(listed_as, r"%(?P<n>\d{1,9})\]$"), "n")
+    has_limits = bool(raw.first_of("timelimitraw", "timelimit"))
+    is_billed = (given.billing >= 0) & (given.billing != held.cores)
+    columns |= {
+        **placement_columns(raw, options),
+        **hold_columns(raw, names, ids, times, options, throttle),
+        **shape_columns(held, asked, options),
+        "slurm_unlimited": as_mask(tasks["estimate_us"].is_null()) & has_limits,
+        "slurm_ran_on": pc.if_else(times.ran, raw.text("nodelist"), ""),
+        "slurm_billing": pa.array(given.billing, mask=~is_billed),
+    }
+    note_what_is_not_modelled(raw, options, columns, times.ran & (times.earlier < 0))
+    return with_slurm(tasks, **columns)
+
+
+def _het_jobs(names: Any, times: Times) -> Any:
+    """The job of each component. Each run of a requeued one starts by itself."""
+    is_component = as_mask(pc.match_substring(names, "+"))
+    if not is_component.any():
+        return pa.repeat("", len(names))
+    run, before = np.zeros(len(names), np.int64), np.where(is_component, times.earlier, -1)
+    while (rows := np.flatnonzero(before >= 0)).size:
+        run[rows] += 1
+        before[rows] = times.earlier[before[rows]]
+    reruns = pc.binary_join_element_wise(job_names(names), pa.array(run).cast(pa.string()), "/")
+    return pc.if_else(is_component, pc.if_else(run > 0, reruns, job_names(names)), "")
 
 
 def _tres(raw: RawTable, key: str) -> Tres:
@@ -70,9 +120,8 @@ def _count(raw: RawTable, tres: Floats, *keys: str) -> Floats:
     return tres
 
 
-def _requests(raw: RawTable) -> dict[str, Any]:
+def _requests(raw: RawTable, given: Tres, asked: Tres) -> tuple[Held, dict[str, Any]]:
     """What each job was given; for one that never started, what it asked for."""
-    given, asked = _tres(raw, "alloctres"), _tres(raw, "reqtres")
     cores, nodes, gpus, *shared = map(_first_known, given[:5], asked[:5])
     cores = _count(raw, cores, "alloccpus", "ncpus", "reqcpus")
     nodes = _count(raw, nodes, "allocnodes", "nnodes", "reqnodes")
@@ -103,7 +152,7 @@ def _requests(raw: RawTable) -> dict[str, Any]:
     for column, counts in zip(SHARED_GRES, shared, strict=True):
         if not np.isnan(counts).all():
             found[column] = integers(np.ceil(checked(raw, key, counts, blank=0) / nodes))
-    return found
+    return Held(nodes, cores, memory_mib, gpus), found
 
 
 def _memory(raw: RawTable, given: Tres, asked: Tres, cores: Floats, nodes: Floats) -> Floats:
@@ -164,4 +213,5 @@ TASKS = TableFormat(
     ),
     decode=_tasks,
     mend=sacct_lines.mend,
+    for_slurm=("jobname", "qos", "reservation", "constraints", "licenses", "submitline"),
 )

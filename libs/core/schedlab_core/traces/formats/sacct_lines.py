@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection, Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.plurals import counted
 from schedlab_core.traces.delimited import Header
+from schedlab_core.traces.formats.submit_line import COMMAND_WORD
 
 JOB_ID = r"\d+(?:[_+](?:\d+|\[[^\]]*\]?))?"
 _FREE_TEXT = (
@@ -30,12 +33,21 @@ _SHAPES = {
     **dict.fromkeys(("user", "account", "partition", "qos"), rb"[^\s/\"']*"),
     "reqmem": rb"[\d.]*[KMGTP]?[cn?]?",
     "workdir": rb"/.*|",
+    "nodelist": rb"[^\s/\"']*|None assigned",
 }
 """What other cells can be, which tells between the owners of a bar."""
 _MOST_LINES_A_ROW = 100
 _MOST_FAILED_JOINS = 1000
 """Past this the file is no dump with a few odd names, and to go on trying would be slow."""
 _CHUNK_BYTES = 1 << 20
+_BAR = "\x1f"
+"""Stands for a bar within a mended cell."""
+_COMMAND = re.compile(COMMAND_WORD.encode())
+
+
+def with_bars(cells: Any) -> Any:
+    """The cells of a free text as they were before mending."""
+    return pc.replace_substring(cells, _BAR, "|")
 
 
 def mend(text: bytes, header: Header, wanted: Collection[str]) -> tuple[bytes, list[str]]:
@@ -94,6 +106,9 @@ class _Rows:
         self.width = len(keys)
         self.free = [index for index, key in enumerate(keys) if key in _FREE_TEXT]
         self._wanted = {index for index, key in enumerate(keys) if key in wanted}
+        self._texts = self._wanted.intersection(self.free)
+        self._wanted -= self._texts
+        self._submit_line = keys.index("submitline") if "submitline" in keys else None
         self._marks = _compiled(keys, _MARKS)
         self._shapes = _compiled(keys, _MARKS | _SHAPES)
         # Each run of columns ends with a free text, or with the row.
@@ -114,7 +129,24 @@ class _Rows:
                 self._failures += 1
                 return None
             row, line_count = row + b" " + following, line_count + 1
-        return (readings.pop(), line_count) if len(readings) == 1 else None
+        return (self._with_texts(readings.pop(), row), line_count) if len(readings) == 1 else None
+
+    def _with_texts(self, reading: bytes, row: bytes) -> bytes:
+        """Add the free texts that we read. A bar that either of two may own goes to the later."""
+        if not self._texts:
+            return reading
+        cells, mended = row.split(b"|"), reading.split(b"|")
+        chosen = [0]
+        for run, shifts in zip(self._runs, self._shifts(cells), strict=True):
+            shifts = [shift for shift in shifts if shift >= chosen[-1]] or shifts
+            if (at := self._submit_line) is not None and at in run:
+                shifts = [shift for shift in shifts if _COMMAND.match(cells[at + shift])] or shifts
+            chosen.append(shifts[0])
+        chosen.append(len(cells) - self.width)
+        for run, (shift, following) in zip(self._runs, pairwise(chosen[1:]), strict=True):
+            if (at := run[-1]) in self._texts:
+                mended[at] = _BAR.encode().join(cells[at + shift : at + following + 1])
+        return b"|".join(mended)
 
     def readings(self, row: bytes) -> set[bytes]:
         """The cells that we read, however the texts may share the spare bars: two ways at most."""

@@ -10,7 +10,7 @@ from schedlab_core.plurals import counted
 from schedlab_core.traces.formats.base import NEVER_STARTED, elapsed, micros, time_so_far
 from schedlab_core.traces.numbers import is_among
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable
-from schedlab_core.traces.times import Calendar, span
+from schedlab_core.traces.times import Calendar, span, utc_offsets
 from schedlab_core.units import to_micros
 
 _NO_LIMIT = ("unlimited", "partition_limit", "invalid")
@@ -27,7 +27,17 @@ class _Runs(NamedTuple):
     limit: Floats
 
 
-def read_times(raw: RawTable, ids: Any) -> dict[str, Any]:
+class Times(NamedTuple):
+    submit: Floats
+    eligible: Floats
+    duration: Floats
+    ran: Mask
+    earlier: NDArray[np.intp]
+    """The same job's row before this one in time, or -1."""
+    columns: dict[str, Any]
+
+
+def read_times(raw: RawTable, ids: Any) -> Times:
     calendar = Calendar(raw)
     submit = calendar.read("submit")
     raw.refuse(np.isnan(submit), "submit", "where a time is needed")
@@ -38,6 +48,7 @@ def read_times(raw: RawTable, ids: Any) -> dict[str, Any]:
     clock_change = 0 if calendar.has_offsets else _LONGEST_CLOCK_CHANGE_S
     submit, start, duration, limit = _with_resizes_apart(raw, runs, end, earlier, clock_change)
     arrival_is_lost = submit < runs.submit
+    submitted = submit
     submit = _when_eligible(raw, submit, np.where(arrival_is_lost, np.nan, eligible))
     wait = _waits(
         raw, submit, np.where(raw.never_ran[NEVER_STARTED] | arrival_is_lost, np.nan, start)
@@ -48,13 +59,17 @@ def read_times(raw: RawTable, ids: Any) -> dict[str, Any]:
         complete := _complete_from(submit[keep], ended[keep], ~np.isnan(duration[keep]))
     ) is not None:
         raw.complete_from_us = to_micros(complete - submit[keep].min())
-    return {
+    if calendar.has_offsets:
+        dates = pc.if_else(submit > submitted, raw.text("eligible"), raw.text("submit"))
+        raw.utc_offsets = utc_offsets(submit[keep], dates.filter(keep))
+    columns = {
         "submit_us": micros(calendar.from_first(submit)),
         "duration_us": micros(duration),
         "estimate_us": micros(limit),
         "recorded_wait_us": micros(wait),
         "still_running": running,
     }
+    return Times(submitted, submit, duration, ~np.isnan(duration) & keep, earlier, columns)
 
 
 def _earlier_rows(raw: RawTable, ids: Any, submit: Floats) -> NDArray[np.intp]:
@@ -131,7 +146,7 @@ def _with_resizes_apart(
 def _when_eligible(raw: RawTable, submit: Floats, eligible: Floats) -> Floats:
     if held := np.count_nonzero((eligible > submit) & raw.keep):
         raw.notes.append(
-            "A job that was held, as by a dependency, arrives and starts to wait when it became "
+            "A job that was held, as by a dependency, starts to wait when it became "
             f"eligible ({counted(held, 'job')})."
         )
     return np.where(eligible > submit, eligible, submit)

@@ -105,6 +105,7 @@ class Tres(NamedTuple):
     rounded: Mask
     models: pa.Array
     unreadable: Mask
+    billing: Floats
 
 
 def read_tres(cells: pa.Array) -> Tres:
@@ -157,4 +158,5 @@ def read_tres(cells: pa.Array) -> Tres:
         rounded=having(is_rounded),
         models=pc.binary_join(pa.ListArray.from_arrays(offsets, models), "|"),
         unreadable=having(is_bad),
+        billing=total("^billing$"),
     )
