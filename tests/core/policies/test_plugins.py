@@ -37,6 +37,20 @@ def test_a_built_in_policy_written_as_a_plugin_places_alike(ours, built_in, back
     assert digest(ours, **settings) == digest(built_in, **settings) != digest("bra", **settings)
 
 
+def test_a_plugin_sees_each_devices_model_and_cannot_pick_one_that_is_not_accepted():
+    seen = []
+
+    @schedlab.policy
+    def first_device(nodes, task):
+        seen.append((nodes.gpu_model.tolist(), nodes.device_models.tolist()))
+        return np.zeros(len(nodes)), np.zeros(len(nodes), int)
+
+    nodes = [node("m", gpus=3, gpu_model="A100:2|T4:1"), node("n", gpus=1, gpu_model="T4")]
+    trial = Scenario(nodes, [task("t", gpus=0.5, gpu_models="T4")], "first_device")
+    assert seen == [(["A100:2|T4:1", "T4"], [["A100", "A100", "T4"], ["T4", "", ""]])]
+    assert trial.attempts("t", "node", "gpu_indexes") == [("m", [2])]
+
+
 def test_a_plugin_sees_nodes_and_task_in_users_units():
     seen = []
 

@@ -42,6 +42,22 @@ def under(target, nodes, tasks, **settings):
     return Scenario(nodes, tasks, scheduler={"name": "mine"}, **settings)
 
 
+def test_a_start_on_one_model_of_a_mixed_node_takes_only_its_devices():
+    seen = []
+
+    def choosy(cluster):
+        if cluster.now_s == 0:
+            seen.append(cluster.start(0, gpu_model="t4"))
+            seen.append(cluster.start(1, gpu_model="t4"))
+            seen.append(cluster.start(1))
+            seen.extend(cluster.tasks.gpu_model)
+
+    nodes = [node("m", gpus=3, gpu_model="A100:2|T4:1")]
+    trial = under(choosy, nodes, [task("a", gpus=1), task("b", gpus=1)])
+    assert seen == [True, False, True, "T4", "A100"]
+    assert [row["gpu_indexes"] for row in trial.placements] == [[2], [0]]
+
+
 def start_all(cluster):
     for row in np.flatnonzero(cluster.tasks.waiting):
         cluster.start(row)

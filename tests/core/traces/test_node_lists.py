@@ -87,7 +87,7 @@ def test_slurm_conf_defaults_add_up_and_apply_downward(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("ClusterName=c\nInclude nodes.conf\n", "includes are not read (nodes.conf)"),
+        ("ClusterName=c\nInclude nodes.conf\n", "were not found beside it (nodes.conf)"),
         ("NodeName=n1 Name=gpu File=/dev/nvidia0\n", "this is a gres.conf"),
         ("NodeName=n1 CPUs=4\n  Gres=gpu:8\n", "line 2: describes nodes but names none"),
         ("NodeName=n[9-1] CPUs=4\n", "line 1: 'n[9-1]' has the range 9-1"),

@@ -11,6 +11,7 @@ from schedlab_core.experiment.document import MAX_CHARACTERS
 from schedlab_core.experiment.draft import Draft, pin, read_draft
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Plan, Point
+from schedlab_core.files.slurm_conf import with_includes
 from schedlab_core.memory import local_limit
 from schedlab_core.results.folder import MANIFEST, ResultsFolder
 from schedlab_core.traces import datasets
@@ -41,7 +42,7 @@ def open_experiment(
             taken = path.name in known or (base / path.name).exists()
             elsewhere = taken and known.get(path.name, base / path.name).resolve() != path.resolve()
             name = f"{section}-{path.name}" if elsewhere else path.name
-            known[name] = path
+            known[name] = with_includes(path)
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
     plan = Plan(draft, limit=local_limit())
     files: dict[str, Path] = {}
@@ -100,7 +101,7 @@ def _locate(name: str, base: Path, point: Point, key: tuple[str, str]) -> Path:
         bases.append(Path())  # where the shell completed the name
     for path in (folder / spelling for folder in bases for spelling in spellings):
         if os.path.isfile(path):
-            return path
+            return path if key[0] == "workload" else with_includes(path)
     try:
         if fetched := datasets.locate(name):
             return fetched

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from schedlab_core.errors import InputError
+from schedlab_core.files.slurm_conf import logical_lines
 from schedlab_core.slurm import keys
 from schedlab_core.slurm.entries import Entry, Export, read_entry, read_into, read_parameters
 from schedlab_core.slurm.keys import Keys, nearest
 from schedlab_core.slurm.text import first_stamp
 from schedlab_core.traces.formats import bounds
-from schedlab_core.traces.formats.slurm_conf import logical_lines
 
 PARAMETER_LISTS = ("SchedulerParameters", "PreemptParameters")
 NODE_SETS = "NodeSets"
@@ -65,9 +65,9 @@ def _refuse_misspelt(known: Keys, key: str, place: str) -> None:
         raise InputError(f"{place}: Slurm has no setting {key}; did you mean {meant!r}?")
 
 
-def _records(text: str, opener: str, one_line: bool) -> Iterator[tuple[int, dict[str, str]]]:
+def _records(text: str, opener: str, one_line: bool) -> Iterator[tuple[str, dict[str, str]]]:
     """Each starts with the key `opener`. scontrol's go on to the next one."""
-    record: tuple[int, dict[str, str]] | None = None
+    record: tuple[str, dict[str, str]] | None = None
     for number, line in logical_lines(text):
         pairs = _pairs(re.sub(r"(?<!\S)Comment=.*", "", line))
         if _subject(pairs) == opener:

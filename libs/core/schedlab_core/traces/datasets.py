@@ -8,6 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.files.slurm_conf import with_includes
 
 
 @dataclass(frozen=True)
@@ -76,4 +77,4 @@ def locate(name: str) -> Path | None:
 
 def find_file(name: str) -> Path:
     """The file at this path, or else the fetched file of this name."""
-    return Path(name) if os.path.exists(name) else locate(name) or Path(name)
+    return with_includes(Path(name)) if os.path.exists(name) else locate(name) or Path(name)

@@ -190,7 +190,7 @@ def _plan(commands: Commands, number: int) -> bool:
     if not within_max_at(cluster, request, task["workers"]):
         return False
     grown_to_a_gang = request["workers"] == 1 and task["workers"] > 1
-    placer.restricted = commands.model != NONE or grown_to_a_gang
+    placer.restricted = int(commands.model != NONE or grown_to_a_gang)
     if placer.restricted:
         for index in range(len(cluster.nodes)):
             node = cluster.nodes[index]

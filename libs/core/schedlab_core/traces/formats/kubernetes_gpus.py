@@ -1,8 +1,9 @@
-"""How many GPUs a Kubernetes node has, and of which model."""
+"""How many GPUs a Kubernetes node has, and of which models."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.traces.formats.kubernetes_node import Node, whole_number
 from schedlab_core.traces.formats.kubernetes_resources import (
@@ -43,17 +44,24 @@ def gpus_of(node: Node) -> Gpus:
         if not found and has_gpu_labels(node):
             notes.append("Labels name a GPU, but none is allocatable, so none is counted")
         return Gpus("0", "", notes, left)
-    chosen = max(found, key=_preference)
+    chosen = _chosen([devices for devices in found if devices.number])
+    counts, room = [], MAX_GPUS_PER_NODE
+    for devices in chosen:
+        counts.append((devices.offer.model, min(devices.number, room)))
+        room -= counts[-1][1]
+    notes = [devices.note for devices in found if devices in chosen or not devices.number]
+    counted = {key for devices in chosen for key in devices.offer.resources}
     return Gpus(
-        str(min(chosen.number, MAX_GPUS_PER_NODE)),
-        chosen.offer.model,
-        list(_notes(chosen, has_others=len(found) > 1)),
-        [
-            key
-            for key in left
-            if key not in chosen.offer.resources and not PARTS_OF_DEVICES.fullmatch(key)
-        ],
+        str(MAX_GPUS_PER_NODE - room),
+        layout_text(counts),
+        list(dict.fromkeys(filter(None, [*notes, *_notes(chosen)]))),
+        [key for key in left if key not in counted and not PARTS_OF_DEVICES.fullmatch(key)],
     )
+
+
+def _chosen(found: list[_Devices]) -> list[_Devices]:
+    """Whole GPUs and slices, or else the first kind of the other devices."""
+    return [devices for devices in found if not devices.offer.is_spare] or found[:1]
 
 
 def _count(offer: Offer, node: Node) -> _Devices:
@@ -91,27 +99,14 @@ def _is_nvidia(resource: str) -> bool:
     return resource.startswith(("nvidia.com/gpu", "volcano.sh/"))
 
 
-def _preference(devices: _Devices) -> tuple[bool, int]:
-    """A node has one model: its first whole GPUs, or else the slices that compute most."""
-    profile = devices.offer.profile
-    if not profile:
-        return devices.number > 0, 0
-    return False, devices.number * (whole_number(profile[0]) or 1)
-
-
-def _notes(chosen: _Devices, has_others: bool) -> Iterator[str]:
-    offer = chosen.offer
-    if chosen.note:
-        yield chosen.note
-    if offer.profile:
-        yield (
-            "Each slice of a GPU counts as a GPU, with its profile in its model; "
-            "a task that names no model may take one"
-        )
-    if not offer.is_gpu:
-        yield f"The devices of {offer.resources[0]} count as GPUs"
-    if chosen.number > MAX_GPUS_PER_NODE:
+def _notes(chosen: list[_Devices]) -> Iterator[str]:
+    for offer, _, _ in chosen:
+        if offer.profile:
+            yield (
+                "Each slice of a GPU counts as a GPU, with its profile in its model; "
+                "a task that names no model may take one"
+            )
+        if not offer.is_gpu:
+            yield f"The devices of {offer.resources[0]} count as GPUs"
+    if sum(devices.number for devices in chosen) > MAX_GPUS_PER_NODE:
         yield f"Devices past the {MAX_GPUS_PER_NODE} that a node may have are not counted"
-    if has_others:
-        kept = "the slices of one profile" if offer.profile else "whole GPUs of one kind"
-        yield f"A node has one GPU model, so {kept} are counted, and its other devices are not"

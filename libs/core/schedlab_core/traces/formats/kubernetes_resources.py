@@ -68,6 +68,8 @@ class Offer:
     profile: str = ""
     """For slices of a GPU."""
     is_gpu: bool = True
+    is_spare: bool = False
+    """It counts only on a node with no GPUs of another maker."""
     usual_most: int = 8
     """More units than this, with nothing to confirm them, may well be replicas."""
 
@@ -102,12 +104,14 @@ def offers(node: Node) -> Iterator[Offer]:
                     register.replicas,
                     register.devices,
                     is_gpu=False,
+                    is_spare=True,
                     usual_most=16,
                 )
     for key, count in units.items():
         if found := _INTEL.fullmatch(key):
             model = node.label("gpu.intel.com/product") or f"Intel-{found[1]}"
-            yield Offer((key,), model, count, installed=_intel_cards(node), usual_most=1)
+            cards = _intel_cards(node)
+            yield Offer((key,), model, count, installed=cards, is_spare=True, usual_most=1)
 
 
 def is_gpu_resource(name: str) -> bool:

@@ -11,7 +11,7 @@ from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable
 
-_COMMAND = "sinfo --Node --format='%N|%P|%c|%m|%G'"
+_COMMAND = "sinfo --Node --format='%N|%P|%c|%m|%G|%w|%f'"
 _KEYS = {"memory": "realmemory", "cpus(a/i/o/t)": "cpus", "avail_features": "features"}
 _NAME_KEYS = {"nodelist", "hostnames"}
 
@@ -39,7 +39,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
             raise InputError(f"{name}: lacks sinfo's column {title}; export it with `{_COMMAND}`")
     hosts: list[Host] = []
     by_name: dict[str, Host] = {}
-    rows = doubtful = 0
+    rows = doubtful = cut_features = 0
     for number, line in lines[first:]:
         cells = _cells(line, separator)
         if not any(cells) or line.startswith("#") or _is_header(line):
@@ -63,10 +63,9 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
                 f"{name}, line {number}, column Gres: {values['gres'][:60]!r} {cause}; "
                 f"export it with `{_COMMAND}`"
             )
-        if "features" not in values and "active_features" not in full:
-            values["features"] = values.get("active_features", "")
-        elif full & {"features"}:
-            values["features"] = ""
+        features = "features" if "features" in values else "active_features"
+        values["features"] = "" if features in full else values.get(features, "")
+        cut_features += features in full
         doubtful += "realmemory" in full or (not separator and fills_memory_title(header, line))
         partitions = {values.get("partition", "").rstrip("*")} - {""}
         ranges = values.get("nodelist", values.get("hostnames", ""))
@@ -84,6 +83,11 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
         raw.notes.append(
             "sinfo cuts MEMORY to its column's width, so one that fills it may have lost digits "
             f"({counted(doubtful, 'row')}); `{_COMMAND}` cuts nothing."
+        )
+    if cut_features:
+        raw.notes.append(
+            "Features that fill their column may be cut short, and are not read "
+            f"({counted(cut_features, 'row')}); `{_COMMAND}` cuts nothing."
         )
     if "gres" not in keys:
         raw.notes.append(f"It has no GRES column, so no node has GPUs; `{_COMMAND}` has one.")

@@ -3,12 +3,12 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import chain
 
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
+from schedlab_core.files.slurm_conf import logical_lines
 from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.slurm_nodes import Host, decode, hosts_in, settings
 from schedlab_core.traces.options import ReadOptions
@@ -25,13 +25,13 @@ _SYNONYMS = {"procs": "cpus", "socketsperboard": "sockets", "feature": "features
 
 
 def looks_like(head: str) -> bool:
-    return bool(re.search(r"^[ \t]*(NodeName|ClusterName|SlurmctldHost) ?=", head, re.I | re.M))
+    return bool(re.search(r"^[ \t]*(NodeName|ClusterName|SlurmctldHost)[ \t]*=", head, re.I | re.M))
 
 
 def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     hosts: list[Host] = []
     defaults: dict[str, str] = {}
-    groups: list[tuple[int, dict[str, str]]] = []
+    groups: list[tuple[str, dict[str, str]]] = []
     included = []
     selected = []
     for number, line in logical_lines(text.decode()):
@@ -56,28 +56,15 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
             values.setdefault("cpus", _cpus_of_topology(values))
             names = hosts_in(values[subject], name, number, len(hosts))
             hosts += (Host(number, host, values) for host in names)
-    not_read = f"the files that it includes are not read ({', '.join(included)})"
+    not_read = f"files that it includes were not found beside it ({', '.join(included)})"
     if included and not hosts:
-        raise InputError(f"{name}: lists no nodes, and {not_read}; use `scontrol show nodes`")
+        raise InputError(f"{name}: lists no nodes, and {not_read}; copy them there")
     _join_partitions(hosts, groups, name)
     schedules_memory = not selected or any("memory" in each for each in selected)
     raw, nodes = decode(hosts, name, options, schedules_memory)
     if included:
         raw.notes.append(f"Nodes may be missing: {not_read}.")
     return raw, nodes
-
-
-def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments, and with lines that end in a backslash joined to the next."""
-    parts: list[str] = []
-    for number, line in enumerate([*text.split("\n"), ""], start=1):
-        line = re.sub(r"(?<!\\)#.*", "", line).rstrip()
-        parts.append(line.removesuffix("\\"))
-        if not line.endswith("\\"):
-            # Slurm allows spaces around the sign, but `Nodes= Default=NO` has no nodes.
-            joined = re.sub(r" ?=(?: (?!\w+ ?=))?", "=", " ".join("".join(parts).split()))
-            yield number - len(parts) + 1, joined
-            parts = []
 
 
 def _cpus_of_topology(values: dict[str, str]) -> str:
@@ -87,7 +74,7 @@ def _cpus_of_topology(values: dict[str, str]) -> str:
 
 
 def _join_partitions(
-    hosts: list[Host], groups: list[tuple[int, dict[str, str]]], name: str
+    hosts: list[Host], groups: list[tuple[str, dict[str, str]]], name: str
 ) -> None:
     sets = {"ALL": hosts}
     by_name = {host.name: [host] for host in hosts}
@@ -97,7 +84,7 @@ def _join_partitions(
             by_feature[feature].append(host)
     named = 0
 
-    def members(ranges: str, line: int, feature: str = "") -> list[Host]:
+    def members(ranges: str, line: str, feature: str = "") -> list[Host]:
         nonlocal named
         items = hosts_in(ranges, name, line)
         lists = [by_name.get(item) or sets.get(item.upper(), []) for item in items]

@@ -37,7 +37,7 @@ _HEADERS = (
 
 @dataclass
 class Host:
-    line: int
+    line: int | str
     name: str
     values: dict[str, str]
     """By slurm.conf's keys, in lower case."""
@@ -50,7 +50,7 @@ def settings(line: str) -> dict[str, str]:
     return {key.lower(): value.strip('"') for key, value in pairs}
 
 
-def hosts_in(ranges: str, name: str, line: int, so_far: int = 0) -> list[str]:
+def hosts_in(ranges: str, name: str, line: int | str, so_far: int = 0) -> list[str]:
     try:
         hosts = expand_hosts(ranges)
     except ValueError as error:
