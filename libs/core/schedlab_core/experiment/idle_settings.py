@@ -16,6 +16,8 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.experiment.shapes import mix_shapes
+from schedlab_core.experiment.slurm_notes import slurm_notes
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import (
     BASIC,
     UNLISTED,
@@ -30,6 +32,7 @@ from schedlab_core.units import MILLI
 _NEUTRAL = {"load", "jitter_s", "rate_per_s", "offered_load", "time_range_s", "demand", "estimates"}
 """Keys of the workload that change no fact of `_Tasks`."""
 _MAX_NAMED = 3
+_NOT_SLURMS = "the scheduler slurm shares by an account's Fairshare; give that under slurm.set"
 
 
 class _Tasks(NamedTuple):
@@ -61,11 +64,11 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
     for point in plan.points:
         for scheduler in point.experiment.schedulers:
             scheduling = point.experiment.scheduling_under(scheduler)
-            is_basic = scheduler.name == BASIC
-            for setting, remark in _against_settings(point.experiment, scheduling, is_basic):
+            for setting, remark in _against_settings(point.experiment, scheduling, scheduler.name):
                 remarks.setdefault(setting, []).append(remark)
     yield from (f"{name} {each[0]}." for name, each in remarks.items() if all(each))
     yield from _unread_scheduling(plan)
+    yield from slurm_notes(plan, builder)
 
     places: dict[tuple[str, str], list[TrialSpec]] = {}
     uses: Counter[str] = Counter()
@@ -106,18 +109,24 @@ def _some(labels: list[str]) -> str:
     return ", ".join(distinct[:_MAX_NAMED]) + more
 
 
-def _against_settings(experiment: Experiment, scheduling: Scheduling, is_basic: bool) -> _Remarks:
-    """Any scheduler but `basic` is taken to read the queues' limits, and to evict."""
+def _against_settings(experiment: Experiment, scheduling: Scheduling, scheduler: str) -> _Remarks:
+    """A scheduler that is neither `basic` nor `slurm` is taken to read all the queues' settings."""
+    is_basic = scheduler == BASIC
     queues = experiment.queues.values()
     reclaims = scheduling.preemption == "reclaim"
     has_min = any(any(queue.min.model_dump().values()) for queue in queues)
     if reclaims:
         why = "no queue has a min; give one under queues"
         yield "scheduling.preemption: reclaim", _no_effect(why, unless=has_min)
-    if has_min:
+    if has_min and scheduler == SLURM:
+        yield "A queue's min", _no_effect(_NOT_SLURMS, unless=False)
+    elif has_min:
         why = "only scheduling.preemption: reclaim enforces it"
         yield "A queue's min", _no_effect(why, unless=reclaims or not is_basic)
-    if any(queue.weight != 1 for queue in queues):
+    has_weight = any(queue.weight != 1 for queue in queues)
+    if has_weight and scheduler == SLURM:
+        yield "A queue's weight", _no_effect(_NOT_SLURMS, unless=False)
+    elif has_weight:
         why = "only scheduling.order: fair reads it"
         yield "A queue's weight", _no_effect(why, unless=scheduling.order == "fair" or not is_basic)
     if experiment.model.slowdown != Model().slowdown:

@@ -15,6 +15,7 @@ from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.slurm_site import TwinBuilder, on_site
 from schedlab_core.experiment.trace_cache import Parsed, TraceCache
 from schedlab_core.files.checksums import Checksum, checksum_of
 from schedlab_core.files.limits import metered
@@ -22,6 +23,8 @@ from schedlab_core.inputs import TrialInputs, random_stream
 from schedlab_core.memory import NO_LIMIT, MemoryLimit
 from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, Settings
+from schedlab_core.slurm.entries import Exports
+from schedlab_core.slurm.twin import Twin
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import Uses, read_trace
@@ -92,6 +95,7 @@ class InputBuilder:
         self._traces: dict[tuple[object, ...], Trace] = {}
         self._rows: dict[tuple[int, str], pa.Table] = {}
         self._draws: dict[tuple[object, ...], _Draw] = {}
+        self._twins = TwinBuilder(self._read_export)
         self._last_sources: tuple[object, _Sources] | None = None
 
     def build(self, spec: TrialSpec) -> TrialInputs:
@@ -104,7 +108,16 @@ class InputBuilder:
                 if len(self._draws) == _DRAWS_KEPT:
                     del self._draws[next(iter(self._draws))]
                 self._draws[key] = self._draw(experiment, spec.seed, key[1:], slurm)
-            return _inputs(spec, self._draws[key])
+            inputs = _inputs(spec, self._draws[key])
+            return on_site(inputs, self.twin(spec.point)) if slurm else inputs
+
+    def twin(self, point: Point) -> Twin:
+        """The Slurm of its trials under the scheduler `slurm`."""
+        experiment, workload = point.experiment, point.experiment.workload
+        with self._working_on(point):
+            whole = self._read(workload.file, "tasks", workload, uses=_uses(experiment))
+            used, listed = self._trace(experiment, slurm=True), self._listed(experiment)
+            return self._twins.twin(point, whole, used, listed, lambda: self._all_nodes(experiment))
 
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
         """These tasks, on nodes that have room for whatever the nodes of any seed have."""
@@ -127,6 +140,10 @@ class InputBuilder:
             listed = self._listed(experiment)
             nodes = count_nodes(experiment.cluster, listed and listed.table)
             self._profile(experiment)
+            if experiment.has_slurm:
+                self.twin(spec.point)
+            else:
+                self._twins.exports(experiment)
             rows, gpus = self._rows_of(experiment, _is_slurm(spec)), 0
             if experiment.workload.arrivals == "fill":
                 random = random_stream(experiment.seeds[0], "cluster")
@@ -272,8 +289,7 @@ class InputBuilder:
             return None
         key = (name, kind, options.cache_key(), window, uses)
         if key not in self._traces:
-            if name not in self.files:
-                raise InputError(f"{name}: the experiment names this file, but it was not given")
+            self._check_given(name)
             if window and (whole := self._read(name, kind, options, None, uses)):
                 parsed = self._cached(name, key, lambda: Parsed(cut(whole, window)))
             else:
@@ -284,6 +300,17 @@ class InputBuilder:
             self._traces[key] = parsed.trace
             self._hold(name, parsed.trace.table)
         return self._traces[key]
+
+    def _check_given(self, name: str) -> None:
+        if name not in self.files:
+            raise InputError(f"{name}: the experiment names this file, but it was not given")
+
+    def _read_export(self, name: str, read: Callable[[Path], Exports]) -> Exports:
+        self._check_given(name)
+        with metered(self._limit, self.held) as meter:
+            exports = read(self.files[name])
+        self.held += meter.needed
+        return exports
 
     def _parse(self, name: str, kind: Kind, options: ReadOptions, uses: Uses) -> Parsed:
         self.has_parsed = True

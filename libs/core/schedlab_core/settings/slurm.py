@@ -80,7 +80,6 @@ class Partition(Section):
     job_factor: int = 1
     qos: str = ""
     max_time_s: float | None = None
-    default_time_s: float | None = None
     min_nodes: int = 0
     max_nodes: int | None = None
     exclusive: bool = False

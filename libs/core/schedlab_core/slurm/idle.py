@@ -32,6 +32,8 @@ def remark_on(change: Change, site: Site, jobs: list[Names]) -> str | None:
 
 def _why_idle(change: Change, site: Site) -> str | None:
     name, priority, preemption = change.key.name, site.priority, site.preemption
+    if name == "DefaultTime":
+        return "each job keeps the time limit that it came with; change MaxTime"
     weight = _PRIORITY_WEIGHT.get(change.kind) if name == "Priority" else _WEIGHT_OF.get(name)
     if name == "TRESBillingWeights" and "'billing'" not in repr((site.qos, site.associations)):
         weight = "PriorityWeightFairshare"

@@ -195,7 +195,7 @@ ASSOCIATION = Keys(
 )
 
 SHARE = Keys(
-    unmodelled.SHARE, *_WHOSE, Key("RawShares", values.shares), Key("RawUsage", values.number)
+    unmodelled.SHARE, *_WHOSE, Key("RawShares", values.shares), Key("RawUsage", values.usage)
 )
 
 RESERVATION = Keys(

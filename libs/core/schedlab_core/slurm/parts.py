@@ -31,7 +31,6 @@ _PARTITION = {
     "PriorityJobFactor": "job_factor",
     "QOS": "qos",
     "MaxTime": "max_time_s",
-    "DefaultTime": "default_time_s",
     "MinNodes": "min_nodes",
     "MaxNodes": "max_nodes",
     "GraceTime": "grace_s",

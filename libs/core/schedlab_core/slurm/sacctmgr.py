@@ -63,12 +63,14 @@ def _kind_of(names: list[str]) -> Kind | None:
     elif not have & {"name", "qos"}:
         return None
     known = sum(_KEYS[kind].knows(name) or plain(name) in keys.ONE_TRES for name in names)
-    return kind if known >= 2 and known > len(names) / 2 else None
+    return kind if known >= 2 and known > len(names) * 2 / 3 else None
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[datetime | None, Entry]]:
     """Each with the last time that the file has given."""
-    lines = text.split("\n")
+    lines = text.rstrip("\n").split("\n")
+    if re.match(r"Total\b", lines[-1]):  # a spreadsheet's; Slurm's names are in lower case
+        del lines[-1]
     header = find_header(lines)
     assert header, "the caller has checked the file's kind"
     known, names = _KEYS[header.kind], header.names

@@ -32,8 +32,10 @@ def holds_config(text: str) -> bool:
     first_keys = set(map(str.lower, re.findall(r"^[ \t]*(\w+)[ \t]*=", text, re.M)))
     if re.search(r"(?<!\S)(CPUTot|TotalNodes|ReservationName|JobId)=", text, re.I):
         return False
-    own = (key for key in first_keys if keys.CONFIG.knows(key) and not keys.PARTITION.knows(key))
-    return any(own) or {"nodename", "partitionname"} <= first_keys
+    known = set(filter(keys.CONFIG.knows, first_keys))
+    if "partitionname" not in first_keys:
+        return bool(known)
+    return "nodename" in first_keys or not all(map(keys.PARTITION.knows, known))
 
 
 def read_config(text: str, name: str) -> Export:

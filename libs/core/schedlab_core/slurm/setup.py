@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from schedlab_core.settings.slurm import DEFAULT_QOS, Tres
+from schedlab_core.settings.slurm import DEFAULT_QOS, ROOT, Tres
 from schedlab_core.slurm import config, keys
 from schedlab_core.slurm.entries import Entry, Exports, copies
 from schedlab_core.slurm.jobs import Names
@@ -166,6 +166,8 @@ class Setup:
     def _with_names_checked(self, change: Change, node_names: Iterable[str]) -> Change:
         key, value = change.key.name, change.value
         names = [value] if isinstance(value, str) else value
+        if key == "Parent" and change.name.lower() == ROOT:
+            raise WhatIfProblem(change.path, "root has no parent; remove it")
         if key == "Parent" and not value:
             raise WhatIfProblem(change.path, "needs an account; write root for the top")
         if key == "Nodes" and not is_every_node(names):

@@ -22,6 +22,7 @@ _MISBILLED = 0.002
 _TOLERATED = 0.1
 """The error that usage which is worked back may have, as a share of all usage."""
 _MOST_HALF_LIVES = 20
+_ALIKE, _FEWEST_USERS = 0.02, 4
 
 Usage = dict[Who, float]
 
@@ -62,10 +63,9 @@ def starting_usage(
     ledger = _Ledger(tree, jobs)
     before = ledger.usage(changed, -math.inf, 0)
     if earlier := int(np.count_nonzero(ledger.start < 0)):
-        days = -ledger.start.min() / 86400
         fallback = (
             f"Fair share starts from the usage of the {counted(earlier, 'job')} in the "
-            f"{days:,.1f} days before time 0"
+            f"{_span(-ledger.start.min())} before time 0"
         )
     else:
         fallback = "Fair share starts with no usage"
@@ -73,15 +73,17 @@ def starting_usage(
         return before, f"{fallback}; `sshare -a -P` as slurm.shares would give what Slurm had."
     taken_s = _taken_s(shares, jobs)
     usage = ledger.moved_to_start(listed, taken_s, recorded)
+    if jobs.clock and not shares.taken and ledger.explains(listed, recorded):
+        usage = "that has the usage of these very jobs, so was taken after them"
     if isinstance(usage, str):
         return before, f"{fallback}, and not from {shares.name}: {usage}."
     # A what-if on billing changes the unit, and old usage must keep its weight against new.
     old, new = (float(rates.billed @ (ledger.end - ledger.start)) for rates in (recorded, changed))
     usage = {who: amount * (new / old if old else 1) for who, amount in usage.items()}
     if not shares.taken or not jobs.clock:
+        why = "no dated trace is replayed" if shares.taken else "it does not say when it was taken"
         return usage, (
-            f"Fair share takes {shares.name} as the usage at time 0, since "
-            f"{'the jobs have no dates' if shares.taken else 'it does not say when it was taken'}. "
+            f"Fair share takes {shares.name} as the usage at time 0, since {why}. "
             "If it is from after these jobs ran, they count twice; give it a first line such as "
             "`# 2025-03-01T07:00:00+0100`."
         )
@@ -163,10 +165,26 @@ class _Ledger:
         if error > _TOLERATED * total:
             if unseen_s > lag_s and growth < 1 / _TOLERATED:
                 return f"that has the usage of the {_span(unseen_s)} after the last job came too"
+            if sum(rest.values()) < error:
+                return "all that it shows can be the usage of the jobs since time 0"
             return too_late
         if -sum(min(amount, 0) for amount in rest.values()) > _TOLERATED * total:
             return "that has less usage than the jobs since time 0 made, as after a reset"
         return {who: max(amount, before[who]) for who, amount in rest.items()}
+
+    def explains(self, listed: Usage, rates: Rates) -> bool:
+        """Whether usage is divided as it was when the record ended, too closely to be chance."""
+        at_end = self.usage(rates, -math.inf, float(self.end.max(initial=0)))
+        at_start = self.usage(rates, -math.inf, 0)
+
+        def distance(usage: Usage) -> float:
+            usage = self._as_listed(usage, listed)
+            total, own = sum(usage.values()) or 1, sum(listed.values()) or 1
+            return sum(abs(usage[who] / total - listed[who] / own) for who in listed)
+
+        # Equal amounts, as people write by hand, would agree by design.
+        is_varied = len(set(listed.values()) - {0}) >= _FEWEST_USERS
+        return is_varied and distance(at_end) < min(_ALIKE, distance(at_start))
 
     def _as_listed(self, usage: Usage, listed: Usage) -> Usage:
         """Where sshare has no row for a user, the account's row has that usage."""

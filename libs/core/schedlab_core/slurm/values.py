@@ -55,6 +55,12 @@ def number(text: str) -> float | None:
     raise ValueError("is not a number of 0 or more, with a decimal point")
 
 
+def usage(text: str) -> float | None:
+    if re.fullmatch(r"\d{1,3}\.\d{3}", text):
+        raise ValueError("is not a whole number; remove the thousands separator")
+    return number(text)
+
+
 def seconds(text: str, bare: int = 1) -> float | None:
     """Slurm's `[D-]HH:MM:SS`, `MM:SS` and `D-HH[:MM]`, and our `12h`. `bare` is a number's unit."""
     text = text.lower()
