@@ -11,12 +11,16 @@ from schedlab_core.experiment.document import MAX_CHARACTERS
 from schedlab_core.experiment.draft import Draft, pin, read_draft
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Plan, Point
+from schedlab_core.experiment.slurm import FILE_KEYS
 from schedlab_core.files.slurm_conf import with_includes
 from schedlab_core.memory import local_limit
 from schedlab_core.results.folder import MANIFEST, ResultsFolder
 from schedlab_core.traces import datasets
 
-_FILE_KEYS = (("cluster", "file"), ("workload", "file"), ("workload", "profile"))
+_FILE_KEYS = (
+    *(("cluster", "file"), ("workload", "file"), ("workload", "profile")),
+    *(("slurm", key) for key in FILE_KEYS),
+)
 
 
 class Source(NamedTuple):
