@@ -30,6 +30,7 @@ test: ready-to-test ## run the tests; ARGS go to pytest
 	$(PYTEST) $(IN_PARALLEL) -m 'not long and not compose' $(ARGS)
 
 test-long: ready-to-test ## run the tests that are too slow for that
+	scripts/get-servers slurm
 	$(PYTEST) $(IN_PARALLEL) -m long $(ARGS)
 
 test-compose: $(DEVELOPMENT) ## build the image and test the stack; STAND_INS=1 pulls no image

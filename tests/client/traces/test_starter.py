@@ -2,14 +2,14 @@
 
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 import schedlab
-from tests.support.command import call, invoke, read_rows
+from tests.support import made_up_dump
+from tests.support.command import invoke, read_rows
 from tests.support.manual import follow
 from tests.support.programs import ROOT
 from tests.support.traces import SAMPLES
@@ -42,7 +42,7 @@ def run(*overrides, experiment="experiment.yaml"):
 @pytest.mark.parametrize(
     ("nodes", "tasks", "arrivals", "scheduling"),
     [
-        ("scontrol.txt", "sacct.txt", "replay", EASY),
+        ("scontrol.txt", "sacct.txt", "replay", None),
         ("kubernetes.json", "own-tasks.csv", "replay", EASY | {"backfill": "greedy"}),
         (
             "spot-nodes.csv",
@@ -54,16 +54,17 @@ def run(*overrides, experiment="experiment.yaml"):
         ("slurm.conf", "cpu-shapes.csv", "burst", EASY | {"backfill": "greedy"}),
         (None, "log.swf", "replay", EASY),
         (None, "acme.csv", "replay", EASY),
-        (None, "sacct.txt", "replay", EASY),
+        (None, "sacct.txt", "replay", None),
     ],
 )
 def test_it_suits_the_source_and_runs_as_it_stands(nodes, tasks, arrivals, scheduling):
     written = init(nodes, tasks)
-    assert (written["workload"]["arrivals"], written["scheduling"]) == (arrivals, scheduling)
+    assert (written["workload"]["arrivals"], written.get("scheduling")) == (arrivals, scheduling)
+    assert written.get("schedulers") == (None if scheduling else ["slurm"])
     assert (written["workload"].get("jitter_s", 0) > 0) == (arrivals == "replay")
     trials = run()
     assert len({trial["seed"] for trial in trials}) == 5
-    assert len(trials) > 5
+    assert len(trials) > 5 if scheduling else len(trials) == 5
     if not nodes:  # the cluster that it makes holds every task
         assert all(trial["completed"] == trial["tasks"] for trial in trials)
 
@@ -112,7 +113,7 @@ def test_bad_input_writes_nothing(arguments, message):
 
 def test_a_pool_a_window_and_new_names_all_reach_the_trial():
     init("scontrol.txt", "sacct.txt")
-    plain = ("seeds=1", "policies=lrp", "workload.jitter_s=0")
+    plain = ("seeds=1", "schedulers=basic", "policies=lrp", "workload.jitter_s=0")
     assert run(*plain)[0]["rejected"] == "2"  # one needs two nodes, and one a V100
     what_if = (
         "cluster.pools.more.count=1",
@@ -129,10 +130,10 @@ def test_a_pool_a_window_and_new_names_all_reach_the_trial():
 
 def test_with_the_cluster_s_own_rules_every_simulated_wait_is_the_recorded_one():
     """The dump comes from a scheduler that shares no code with ours."""
-    assert call(sys.executable, ROOT / "examples/slurm/make_dump.py").status == 0
+    made_up_dump.main()
     init("nodes.txt", "jobs.txt")
     first_fit = "policies=[{name: rccs, params: {rank: false, groups: 1}}]"
-    run("seeds=1", "workload.jitter_s=0", "scheduling.backfill=none", first_fit)
+    run("seeds=1", "workload.jitter_s=0", "schedulers=basic", "scheduling.backfill=none", first_fit)
     tasks = schedlab.Results("out").table("tasks", 0).to_pylist()
     assert sum(task["recorded_wait_s"] > 0 for task in tasks) > len(tasks) / 5
     assert all(task["start_s"] - task["submit_s"] == task["recorded_wait_s"] for task in tasks)

@@ -1,4 +1,4 @@
-"""Writes nodes.txt and jobs.txt for a made-up Slurm cluster, to follow docs/slurm-tutorial.md with.
+"""Writes nodes.txt and jobs.txt for a made-up Slurm cluster, by a scheduler that is not ours.
 
 The cluster starts jobs strictly in order of submission, each on the first nodes with room.
 """
@@ -107,16 +107,5 @@ def scontrol_block(number: int) -> str:
 def main() -> None:
     jobs = enumerate(with_starts(submissions(random.Random(1))), start=1001)
     rows = [COLUMNS, *(sacct_row(number, job, start) for number, (job, start) in jobs)]
-    for name, text in (
-        ("nodes.txt", "".join(map(scontrol_block, range(1, NODES + 1)))),
-        ("jobs.txt", "\n".join(rows) + "\n"),
-    ):
-        try:
-            with Path(name).open("x") as file:
-                file.write(text)
-        except FileExistsError:
-            raise SystemExit(f"{name} already exists; run this in an empty folder") from None
-
-
-if __name__ == "__main__":
-    main()
+    Path("nodes.txt").write_text("".join(map(scontrol_block, range(1, NODES + 1))))
+    Path("jobs.txt").write_text("\n".join(rows) + "\n")

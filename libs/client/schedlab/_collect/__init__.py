@@ -1,0 +1,1 @@
+"""`schedlab collect slurm`: a cluster's exports, as `schedlab init` reads them."""

@@ -1,0 +1,1 @@
+"""The experiment that `schedlab init` writes for a user's own files."""
