@@ -81,10 +81,10 @@ def test_what_is_commented_out_works_too(nodes, tasks):
     assert len({trial["scenario"] for trial in run("seeds=1", "policies=lrp")}) > 1
 
 
-def test_the_pool_is_the_commonest_gpu_node_with_the_partitions_in_use():
+def test_the_pool_is_the_commonest_gpu_node_with_its_partitions():
     assert init("slurm.conf", "sacct.txt")["cluster"]["pools"] == [
         {"name": "more", "count": 0, "cpu": 64, "memory_mib": 512000}
-        | {"gpus": 2, "gpu_model": "A100", "labels": ["gpu"]}
+        | {"gpus": 2, "gpu_model": "A100", "labels": ["all", "cpu", "gpu"]}
     ]
 
 
