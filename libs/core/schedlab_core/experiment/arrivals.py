@@ -28,6 +28,7 @@ from schedlab_core.experiment.workload import Workload
 from schedlab_core.records import Floats, Ints
 from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import TASK_SCHEMA
+from schedlab_core.traces.slurm_columns import without
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 
@@ -87,6 +88,7 @@ def draw_tasks(
         else:
             tasks = _poisson(experiment, shapes, picks, nodes, random)
     if workload.estimates == "exact":
+        tasks = without(tasks, "slurm_unlimited")
         tasks = _replaced(tasks, estimate_us=pa.nulls(tasks.num_rows, pa.int64()))
     if workload.max_duration_s:
         cap = to_micros(workload.max_duration_s)

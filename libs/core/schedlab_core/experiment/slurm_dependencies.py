@@ -121,6 +121,8 @@ class _Resolver:
                 f"the task {self._names[row]} depends on {job}, which is not submitted before it; "
                 "give that an earlier time, or list it first",
             )
+        if parents and parents[0] >= before:
+            return None
         parents = [each for each in parents if each < before]
         if kind != "after":
             return list(map(str, parents))

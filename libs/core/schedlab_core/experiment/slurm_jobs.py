@@ -45,7 +45,7 @@ def as_submitted(tasks: pa.Table) -> pa.Table:
     submit, begin = submit[first].clip(0), np.where(run > 0, 0, begin)
     ids = job_ids(tasks["task"])
     # Slurm's own order is by id. A dump's rows may lie in the order in which they started.
-    is_numbered = (ids.job != NONE).all()
+    is_numbered = "slurm_recorded" in tasks.column_names and (ids.job != NONE).all()
     ties = (ids.component, run, ids.element, ids.job) if is_numbered else (run, first)
     leader = leaders_of(tasks)
     submit, begin = _latest_of(leader, submit), _latest_of(leader, begin)
@@ -128,11 +128,15 @@ def _with_requeues_joined(tasks: pa.Table) -> pa.Table:
     first, run = _chains(tasks, lambda _, before: last_run[before] != NONE)
     waits = np.bincount(first, as_floats(tasks["recorded_wait_us"]), tasks.num_rows)
     is_open = np.bincount(first, values(tasks, "still_running"), tasks.num_rows) > 0
+    last = np.arange(tasks.num_rows)
+    stood = np.flatnonzero((run > 0) & (last_run == NONE))
+    last[first[stood]] = stood
     joined = with_slurm(
         without(tasks, "slurm_last_run_us"),
         duration_us=np.where(last_run == NONE, integers(tasks, "duration_us"), last_run),
         recorded_wait_us=pa.array(np.nan_to_num(waits).astype(np.int64), mask=np.isnan(waits)),
         still_running=is_open,
+        slurm_het_job=texts(tasks, "slurm_het_job").take(last),
     )
     return joined.filter(run == 0)
 

@@ -37,7 +37,8 @@ def values(tasks: pa.Table, name: str) -> NDArray[Any]:
 
 def with_slurm(tasks: pa.Table, **columns: Any) -> pa.Table:
     """Set these columns. An optional one that says nothing is left out."""
-    for name, given in columns.items():
+    places = {name: place for place, name in enumerate(DECLARED)}
+    for name, given in sorted(columns.items(), key=lambda item: places.get(item[0], 0)):
         is_there = name in tasks.column_names
         kind = default_of(name).type if name in DECLARED else None
         is_arrow = isinstance(given, pa.Array | pa.ChunkedArray)

@@ -12,7 +12,7 @@ from schedlab_core.traces.dependencies import read_dependency
 from schedlab_core.traces.formats.slurm_values import expand_hosts
 from schedlab_core.traces.job_ids import rows_by_name
 from schedlab_core.traces.raw_table import RawTable, as_mask
-from schedlab_core.traces.slurm_columns import texts, values
+from schedlab_core.traces.slurm_columns import DECLARED, texts, values
 
 NOTATIONS: dict[str, Callable[[str], object]] = {
     "slurm_dependency": read_dependency,
@@ -24,7 +24,7 @@ NOTATIONS: dict[str, Callable[[str], object]] = {
 
 
 def check_slurm_columns(raw: RawTable, tasks: pa.Table, key_of: Callable[[str], str]) -> None:
-    if not any(name.startswith("slurm_") for name in tasks.column_names[-1:]):
+    if not DECLARED.keys() & set(tasks.column_names):
         return
     # What a Slurm accepted is not refused, even if we cannot follow it.
     is_typed = ~values(tasks, "slurm_recorded")

@@ -20,7 +20,7 @@ from schedlab_core.traces.formats.sacct_options import (
 from schedlab_core.traces.formats.sacct_shapes import Held, shape_columns, uneven_totals
 from schedlab_core.traces.formats.sacct_times import Times, read_times
 from schedlab_core.traces.formats.slurm_values import Tres, gpus_by_model, read_sizes, read_tres
-from schedlab_core.traces.job_ids import job_ids, job_names
+from schedlab_core.traces.job_ids import codes_of, job_ids, job_names
 from schedlab_core.traces.numbers import amount, captured, checked, integers, matches, per_distinct
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 from schedlab_core.traces.slurm_columns import with_slurm
@@ -63,7 +63,10 @@ def _tasks(raw: RawTable) -> pa.Table:
         ),
         **requests,
     )
-    columns = {"slurm_recorded": np.ones(len(raw), bool), "slurm_het_job": _het_jobs(names, times)}
+    columns = {
+        "slurm_recorded": np.ones(len(raw), bool),
+        "slurm_het_job": _het_jobs(raw, names, times),
+    }
     if not raw.for_slurm:
         return with_slurm(tasks, **columns, **uneven_totals(held))
     ids = job_ids(names)
@@ -83,15 +86,18 @@ def _tasks(raw: RawTable) -> pa.Table:
     return with_slurm(tasks, **columns)
 
 
-def _het_jobs(names: Any, times: Times) -> Any:
+def _het_jobs(raw: RawTable, names: Any, times: Times) -> Any:
     """The job of each component. Each run of a requeued one starts by itself."""
     is_component = as_mask(pc.match_substring(names, "+"))
     if not is_component.any():
         return pa.repeat("", len(names))
-    run, before = np.zeros(len(names), np.int64), np.where(is_component, times.earlier, -1)
-    while (rows := np.flatnonzero(before >= 0)).size:
-        run[rows] += 1
-        before[rows] = times.earlier[before[rows]]
+    is_component &= raw.keep & ~times.is_false_start
+    # Counted from the last, which all components have in common.
+    rows = np.flatnonzero(is_component)
+    codes = codes_of(names.take(rows))
+    order = np.lexsort((-times.submit[rows], codes))
+    run = np.zeros(len(names), np.int64)
+    run[rows[order]] = np.arange(len(rows)) - np.searchsorted(codes[order], codes[order])
     reruns = pc.binary_join_element_wise(job_names(names), pa.array(run).cast(pa.string()), "/")
     return pc.if_else(is_component, pc.if_else(run > 0, reruns, job_names(names)), "")
 

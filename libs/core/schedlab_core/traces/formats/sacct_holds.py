@@ -26,6 +26,7 @@ from schedlab_core.traces.job_ids import JobIds, codes_of, rows_by_name
 from schedlab_core.traces.numbers import matches
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 
+_MOMENT_S = 5
 _ENDED = "(?i)^(completed|failed|cancelled|timeout|out_of_me|deadline)"
 
 
@@ -45,8 +46,13 @@ def hold_columns(
     throttle = np.where(ids.element == NONE, 0, np.nan_to_num(throttle)).astype(np.int64)
 
     # A throttle explains all but the hold of the array's first task.
-    first_held = _of_each_job(ids, np.fmin, np.where(is_again | ~times.ran, np.nan, held))
+    first_holds = np.where(is_again | ~times.ran, np.nan, held)
+    first_held = _of_each_job(ids, np.fmin, first_holds)
     begin = np.where(throttle > 0, np.nan_to_num(first_held), held)
+    # Tasks of one array that became eligible at unlike times show a throttle in its script.
+    is_throttled = _of_each_job(ids, np.fmax, first_holds) > first_held + _MOMENT_S
+    is_throttled &= (ids.element != NONE) & (throttle == 0) & ~options.has("array")
+    is_explained &= ~is_throttled | matches(dependency, f"aftercorr:|{SINGLETON}")
     begin[is_explained & ~options.has("begin", "hold")] = 0
     if is_again.any():
         follows = pc.binary_join_element_wise("afterany", names, ":")
@@ -75,6 +81,7 @@ def _last_runs(raw: RawTable, times: Times) -> Floats:
     again = np.flatnonzero((times.earlier >= 0) & times.ran)
     before = times.earlier[again]
     was_preempted = matches(raw.text("state").take(before), "(?i)^preempted")
+    was_preempted |= times.is_false_start[before]
     last = np.arange(len(raw))
     last[before[was_preempted]] = again[was_preempted]
     while not np.array_equal(last, further := last[last]):

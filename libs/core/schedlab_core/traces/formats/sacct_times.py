@@ -34,6 +34,8 @@ class Times(NamedTuple):
     ran: Mask
     earlier: NDArray[np.intp]
     """The same job's row before this one in time, or -1."""
+    is_false_start: Mask
+    """Slurm gives up the start of a heterogeneous job at once if a component cannot follow."""
     columns: dict[str, Any]
 
 
@@ -69,7 +71,9 @@ def read_times(raw: RawTable, ids: Any) -> Times:
         "recorded_wait_us": micros(wait),
         "still_running": running,
     }
-    return Times(submitted, submit, duration, ~np.isnan(duration) & keep, earlier, columns)
+    is_false_start = (duration == 0) & is_among(raw.text("state"), ("pending",))
+    ran = ~np.isnan(duration) & keep
+    return Times(submitted, submit, duration, ran, earlier, is_false_start, columns)
 
 
 def _earlier_rows(raw: RawTable, ids: Any, submit: Floats) -> NDArray[np.intp]:
