@@ -18,6 +18,7 @@ HOUR = 3600
 def job(name, at=0, runs=HOUR, limit=None, user="ann", account="lab", nodes=1, cpu=8, **more):
     """A recorded job, with a whole node of 8 cores by default. Other keywords are its columns."""
     own = {key: more.pop(key) for key in [*more] if f"slurm_{key}" in JOB_COLUMNS}
+    own |= {"nodes": more.pop("slurm_nodes")} if "slurm_nodes" in more else {}
     own = {"recorded": True, "account": account} | own
     row = task(name, at, runs, cpu, estimate=limit, queue=account, user=user, workers=nodes, **more)
     return row | {"spread": more.get("spread", True)} | {f"slurm_{k}": v for k, v in own.items()}
@@ -57,7 +58,9 @@ class SlurmScenario(Scenario):
         given = replace(given, site=site(nodes, jobs, **rest), downtime=np.array(down, DOWNTIME))
         self.trial = Trial(given, max_instants=max_instants)
         columns = {
-            name: np.array([row.get(name, blank) for row in jobs], object if type(blank) is str else None)
+            name: np.array(
+                [row.get(name, blank) for row in jobs], object if type(blank) is str else None
+            )
             for name, blank in JOB_COLUMNS.items()
         }
         self.opening = replace(self.trial.opening, task_columns=columns)
