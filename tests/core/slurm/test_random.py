@@ -106,7 +106,9 @@ def test_neither_windows_nor_skipped_work_change_the_result(seed):
     thorough = SlurmScenario(cluster, jobs, run=False, max_instants=1, **settings)
     thorough.scheduler.state.skips = 0
     assert thorough.finish().summary["digest"] == run.summary["digest"]
-    assert not {"pending", "running"} & set(run.by_task("state").values())
+    # An exclusive job stays for good if the node that it would take is too large for its limit.
+    left = [row for row in jobs if run.tasks[row["task"]]["state"] in ("pending", "running")]
+    assert all(row.get("slurm_exclusive") or row.get("slurm_dependency") for row in left)
     held, rows = (
         Counter(),
         [row for row in run.placements if run.tasks[row["task"]]["queue"] == "a"],

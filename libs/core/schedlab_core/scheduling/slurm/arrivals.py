@@ -14,7 +14,7 @@ from schedlab_core.scheduling.slurm.demands import (
     take_in_hand,
 )
 from schedlab_core.scheduling.slurm.holds import advance, end_job
-from schedlab_core.scheduling.slurm.jobs import ARRIVED, FOLLOWING, UNSEEN
+from schedlab_core.scheduling.slurm.jobs import ANY_NODES, ARRIVED, FOLLOWING, UNSEEN
 from schedlab_core.scheduling.slurm.offers import choose, fits_when_idle, gather
 from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.rules import REFUSE
@@ -41,7 +41,8 @@ def admit(state: State, first: int) -> None:
     if was_running and _carry_on(state, first):
         return  # as its other components will, each in its turn
     for number in range(first, first + count):
-        rows[number]["was_running"] = 0
+        if rows[number]["was_running"]:
+            rows[number]["was_running"], rows[number]["nodes"] = 0, ANY_NODES
         is_here = view.tasks.rows[number]["state"] == WAITING
         reason = reason or (_open_bids(state, number) if is_here else NOT_PERMITTED)
     for number in range(first, first + count):
@@ -59,12 +60,11 @@ def admit(state: State, first: int) -> None:
 def _carry_on(state: State, number: int) -> bool:
     """Start a job that was running when the trial began, whatever the limits."""
     bid = state.jobs.rows[number]["first_bid"]
-    _open_bids(state, number)
-    state.jobs.bids[bid]["is_open"] = 1
     take_in_hand(state, bid)
     find_in_service(state, bid)
     fits = gather(state.offers, state.usable, False, False) and choose(state.offers)
     if fits and within_max(state.view.cluster, request_of(state, number)) and place(state, number):
+        state.jobs.bids[bid]["is_open"] = 1
         start(state, bid)
         return True
     return False
@@ -106,12 +106,12 @@ def _refusal(state: State, bid: int) -> int:
     """Return Slurm's reason if the bid could never start, or else NONE."""
     terms, selection = terms_of(state, bid), state.offers.selection
     refusal: int = state.refusals[state.jobs.bids[bid]["terms"], 0]
-    if refusal == NONE:
-        refusal = limit_reached(state, bid, ALONE)
     if refusal != NONE:
         return refusal
     take_in_hand(state, bid)
     if selection.min_nodes > terms["max_nodes"] or selection.max_nodes < terms["min_nodes"]:
         return NODE_LIMIT
     find_permitted(state, bid)
-    return NONE if fits_when_idle(state.offers, state.usable) else BAD_CONSTRAINTS
+    if not fits_when_idle(state.offers, state.usable):
+        return BAD_CONSTRAINTS
+    return limit_reached(state, bid, ALONE)

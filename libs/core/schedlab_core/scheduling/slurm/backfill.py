@@ -174,7 +174,7 @@ def _try(state: State, bid: int) -> int:
     time = _find_start(state, bid, now, reserves)
     if time == now:
         fits = gather(state.offers, state.usable, False, False) and choose(state.offers)
-        if fits or (limit_reached(state, bid, UNPLACED) == NONE and make_room(state, bid)):
+        if fits or make_room(state, bid):
             return start_chosen(state, bid)
     if time == NEVER or not reserves or limit_reached(state, bid, UNPLACED) != NONE:
         return SKIPPED

@@ -129,7 +129,7 @@ def _do_what_is_due(state: State) -> None:
     state.time_matters = 0
     if min(timers.main, timers.full) <= now:
         is_full = timers.full <= now
-        timers.last_batch = now if is_full or timers.is_batch else timers.last_batch
+        timers.last_batch = now if timers.is_batch else timers.last_batch
         timers.main, timers.is_batch = NEVER, 0
         if is_full:
             timers.last_full, timers.full = now, NEVER
@@ -151,7 +151,9 @@ def _do_what_is_due(state: State) -> None:
 def _note_time(state: State) -> None:
     """Keep the periodic passes going if time alone could change what they do."""
     has_closures = state.closures.first < len(state.closures.rows)
-    matters = state.time_matters or state.has_exemptions or has_closures
+    matters = (
+        state.time_matters or state.has_exemptions or state.rules.bf_min_age_reserve or has_closures
+    )
     if matters and state.running.length and state.queue.length:
         note_change(state)
 

@@ -2,10 +2,10 @@
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.fit import within_max
-from schedlab_core.records import NONE
+from schedlab_core.records import NONE, UNLIMITED
 from schedlab_core.scheduling.slurm.closures import close_nodes
 from schedlab_core.scheduling.slurm.limits import over_limit
-from schedlab_core.scheduling.slurm.offers import set_demand
+from schedlab_core.scheduling.slurm.offers import chosen, set_demand
 from schedlab_core.scheduling.slurm.state import (
     QUEUE_MAXIMUM,
     State,
@@ -24,7 +24,7 @@ from schedlab_core.scheduling.slurm.tres import (
     begin_tally,
     bill,
 )
-from schedlab_core.units import MICROS, NEVER
+from schedlab_core.units import MICROS, MILLI, NEVER
 
 YEAR = 365 * 86400 * MICROS
 """What Slurm plans with for a job that has no time limit."""
@@ -104,8 +104,13 @@ def tally_held(state: State, bid: int) -> float:
     return bill(state.tally, terms_of(state, bid)["partition"])
 
 
-ALONE, BEFORE_PLACING, UNPLACED, PLACED = range(4)
-"""When limits are checked. Before placing, its nodes may yet be ones that count already."""
+(
+    ALONE,  # on arrival, with the least that the offers of the idle cluster would give it
+    BEFORE_PLACING,  # its nodes may yet be ones that count already
+    UNPLACED,
+    CHOSEN,
+    PLACED,
+) = range(5)
 
 
 @kernel
@@ -129,7 +134,37 @@ def limit_reached(state: State, bid: int, stage: int) -> int:
             amounts[FIRST_MODEL + model] *= model == state.sole_model[request["model_set"]]
     else:
         tally_asked(state, bid)
+    if stage == CHOSEN or (stage == ALONE and _size_depends_on_nodes(state)):
+        _tally_nodes(state, bid, stage == ALONE)
     end, placed = now + time_limit_of(state, bid), workers[: len(workers) * (stage == PLACED)]
     return over_limit(
         state.limits, terms, amounts, now, end, placed, stage == ALONE, stage != BEFORE_PLACING
     )
+
+
+@small_kernel
+def _size_depends_on_nodes(state: State) -> bool:
+    return state.offers.exclusive != 0 or state.offers.most_units > 1
+
+
+@small_kernel
+def _tally_nodes(state: State, bid: int, at_least: bool) -> None:
+    """Correct the tally for the nodes that the job in hand chose, or for the smallest on offer."""
+    offers, amounts, selection = state.offers, state.tally.amounts, state.offers.selection
+    amounts[NODES] = count = selection.chosen_count
+    cpu, gpus, most_units = UNLIMITED, UNLIMITED, 1
+    if at_least:
+        for at in range(selection.count):
+            node = state.view.cluster.nodes[selection.offers[at]["node"]]
+            cpu, gpus = min(cpu, node["cpu"]), min(gpus, node["gpus"])
+            most_units = max(most_units, selection.offers[at]["units"])
+        amounts[NODES] = count = max(selection.min_nodes, -(-selection.units // most_units))
+        cpu, gpus = cpu * count, gpus * count
+    else:
+        cpu = gpus = 0
+        for at in range(count):
+            node = state.view.cluster.nodes[chosen(offers, at)["node"]]
+            cpu, gpus = cpu + node["cpu"], gpus + node["gpus"]
+    if offers.exclusive:
+        amounts[CPU], amounts[GPUS] = cpu, gpus * MILLI
+        bill(state.tally, terms_of(state, bid)["partition"])

@@ -4,7 +4,7 @@ from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.slurm.line import item_at
 from schedlab_core.scheduling.slurm.node_sets import has, put
-from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has_room
+from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has_room, may_suffice
 from schedlab_core.scheduling.slurm.preemption import is_only_suspended, is_prey
 from schedlab_core.scheduling.slurm.rooms import take_off
 from schedlab_core.scheduling.slurm.state import State, request_of, rows_of
@@ -72,36 +72,43 @@ def _time_of(state: State, at: int) -> int:
 def earliest_fit(state: State, latest: int) -> int:
     """Choose among the `usable` nodes, and return when they have room; NEVER if after `latest`.
 
-    Jobs are released in batches, each twice as long as the last, and it starts as a batch ends.
-    Its prey is a batch before those, so the result is now also if it has to preempt.
+    As in Slurm, the fit is tested only when the next job to end, on any node, is past a bound,
+    which then doubles. Its prey goes before all that, so the result is now also if it must preempt.
     """
     offers, rows, now = state.offers, state.forecast.rows, state.view.now
     gather(offers, state.usable, False, False)
     if choose(offers):
         return now
-    at, length = 0, _FIRST_BATCH
-    while True:
-        time = _time_of(state, at)
-        while time <= latest and not has(state.usable, rows[at]["node"]):
-            at += 1
-            time = _time_of(state, at)
-        if time > latest:
-            return NEVER
-        last = until = time
-        if time > now:
-            until, length = min(time + length, NEVER - 1), min(2 * length, NEVER)
-        while time <= until:
+    at, first, length, untested = 0, NONE, _FIRST_BATCH, NONE
+    time = _time_of(state, at)
+    while time <= latest:
+        end, is_released = time, False
+        while time == end:
             node = rows[at]["node"]
             if has(state.usable, node):
-                if time > latest:
-                    return NEVER
-                last = time
+                is_released = True
                 if has_room(offers, node, rows[at]):
                     add_offer(offers, node, rows[at], False)
             at += 1
             time = _time_of(state, at)
-        if choose(offers):
-            return last
+        if not is_released:
+            continue
+        if end > now and first == NONE:
+            first = end + -(end + state.plans.phase) % _FIRST_BATCH
+        if end > now and time <= first + length:
+            untested = end
+        elif choose(offers):
+            return end
+        else:
+            untested = NONE
+            while end > now and first + length < time < NEVER:
+                length *= 2
+    if untested == NONE or not may_suffice(offers):
+        return NEVER
+    while time < NEVER and not has(state.usable, rows[at]["node"]):
+        at += 1
+        time = _time_of(state, at)
+    return untested if time == NEVER and choose(offers) else NEVER
 
 
 @kernel

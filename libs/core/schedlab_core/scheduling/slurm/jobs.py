@@ -33,6 +33,9 @@ from schedlab_core.units import MICROS, NEVER
 
 NO_ALARM, BEGIN, OWN_LIMIT, LOWERED_LIMIT, GRACE_OVER = range(5)
 
+ANY_NODES = 0
+"""Of the sets of nodes. A job that was running is confined to its nodes only for that run."""
+
 JOB = record(
     "entered eligible"  # since when it has waited, and since when that counts
     " begin age nice step_cpu alarm_time"
@@ -45,7 +48,7 @@ JOB = record(
     " refusal",  # Slurm's reason, if it was rejected on arrival
     "rate",  # the usage that a second of its run adds
 )
-BID = record("task terms is_open", "fixed_priority")
+BID = record("task terms is_open precedence", "fixed_priority")
 ARRAY = record(
     "throttle running queued first_waiting last_waiting"
     " opened"  # when its throttle last let a task through
@@ -77,7 +80,8 @@ class Jobs(Struct):
         names, codes = _encoded(opening, "slurm_reservation")
         places = {name: place for place, name in enumerate(reservations)}
         rows["reservation"] = np.array([places.get(name, NONE) for name in names], int)[codes]
-        confined, rows["nodes"] = _encoded(opening, "slurm_nodes")
+        confined, codes = _encoded(opening, "slurm_nodes")
+        confined, rows["nodes"] = ["", *confined], codes + 1
         self.terms, bids = _bids(opening, site, rows)
         super().__init__(
             rows=rows,

@@ -16,7 +16,7 @@ from schedlab_core.scheduling.slurm.offers import fits_when_idle
 from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.plans import clear_plans
 from schedlab_core.scheduling.slurm.preemption import hunter_of, make_room
-from schedlab_core.scheduling.slurm.priority import eligible_since, priority_of
+from schedlab_core.scheduling.slurm.priority import priority_of
 from schedlab_core.scheduling.slurm.runs import fits_now, resume_suspended, start, start_together
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 
@@ -76,7 +76,7 @@ def _try(state: State, bid: int) -> int:
         outcome = _why_not(state, bid)
         if outcome != BLOCKED or not hunter_of(state, bid):
             return outcome
-        fits_now(state, bid)
+        fits_now(state, bid)  # for its open nodes
         if not make_room(state, bid):
             return BLOCKED
     return start_chosen(state, bid)
@@ -111,8 +111,7 @@ def may_reserve(state: State, bid: int) -> bool:
         return True
     if not rules.bf_min_age_reserve:
         return not rules.bf_min_prio_reserve
-    state.time_matters = 1
-    return state.view.now - eligible_since(state, job_of(state, bid)) >= rules.bf_min_age_reserve
+    return bool(state.view.now - job_of(state, bid)["eligible"] >= rules.bf_min_age_reserve)
 
 
 @small_kernel

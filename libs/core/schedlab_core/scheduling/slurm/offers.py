@@ -206,7 +206,7 @@ def choose(offers: Offers) -> bool:
 
 @kernel
 def fits_when_idle(offers: Offers, nodes: Ints) -> bool:
-    is_plain = offers.most_units == 1 and not offers.selection.gpus
+    is_plain = offers.most_units == 1 and not offers.selection.gpus and not offers.exclusive
     return gather(offers, nodes, True, is_plain) and (is_plain or choose(offers))
 
 

@@ -1,13 +1,15 @@
 """Whom a job that does not fit preempts."""
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
-from schedlab_core.records import Ints
+from schedlab_core.records import NONE, Ints
+from schedlab_core.scheduling.slurm.demands import CHOSEN, limit_reached
 from schedlab_core.scheduling.slurm.holds import set_alarm
 from schedlab_core.scheduling.slurm.jobs import GRACE_OVER, NO_ALARM
 from schedlab_core.scheduling.slurm.line import item_at, sort
 from schedlab_core.scheduling.slurm.node_sets import has
 from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has_room
 from schedlab_core.scheduling.slurm.placing import mark_taken
+from schedlab_core.scheduling.slurm.priority import put_ahead
 from schedlab_core.scheduling.slurm.rooms import take_off
 from schedlab_core.scheduling.slurm.runs import preempt_job
 from schedlab_core.scheduling.slurm.state import State, job_of, request_of, rows_of, terms_of
@@ -53,7 +55,7 @@ def make_room(state: State, bid: int) -> bool:
     for _ in range(rules.reorder_count + 1 if removed > 1 else 0):
         _reorder(state, count, removed)
         removed = _remove_until_it_fits(state, count)
-    if not removed:
+    if not removed or limit_reached(state, bid, CHOSEN) != NONE:
         return False
     state.time_matters = 1
     if now < job["preempted_at"] + rules.preempt_pause:
@@ -65,6 +67,8 @@ def make_room(state: State, bid: int) -> bool:
             victim, suspends = state.jobs.rows[number], is_only_suspended(state, number)
             over = now + terms_of(state, victim["bid"])["grace"]
             at_once &= suspends
+            if not suspends:
+                put_ahead(state, bid, terms_of(state, victim["bid"])["precedence"])
             if over == now or suspends:
                 preempt_job(state, number)
             elif victim["alarm"] == NO_ALARM or over < victim["alarm_time"]:

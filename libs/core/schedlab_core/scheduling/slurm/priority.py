@@ -4,7 +4,7 @@ from schedlab_core.compiled import kernel, small_kernel
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.slurm.demands import tally_asked, time_limit_of
 from schedlab_core.scheduling.slurm.fair_share import decay, rank
-from schedlab_core.scheduling.slurm.line import item_at, sort
+from schedlab_core.scheduling.slurm.line import insert, item_at, remove, sort
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 from schedlab_core.scheduling.slurm.tres import CPU, NODES
 from schedlab_core.units import MICROS
@@ -14,17 +14,9 @@ _PRECEDENCES = 1 << 20
 
 
 @small_kernel
-def eligible_since(state: State, job: Record) -> int:
-    since: int = job["eligible"]
-    if job["array"] != NONE and not job["has_started"]:
-        since = max(since, state.jobs.arrays[job["array"]]["opened"])
-    return since
-
-
-@small_kernel
 def age_part(state: State, bid: int) -> float:
     job, weights = job_of(state, bid), state.weights
-    since = job["entered"] if weights.accrue_always else eligible_since(state, job)
+    since = job["entered"] if weights.accrue_always else job["eligible"]
     age: int = state.timers.last_calc - since + job["age"]
     return weights.age * min(max(age, 0) / weights.max_age, 1.0)
 
@@ -56,6 +48,7 @@ def size_parts(state: State, bid: int) -> tuple[float, float]:
 @small_kernel
 def fix_priority(state: State, bid: int) -> None:
     """Add up the parts that do not change while it waits."""
+    state.jobs.bids[bid]["precedence"] = terms_of(state, bid)["precedence"]
     if state.weights.multifactor:
         terms, (size, tres) = terms_of(state, bid), size_parts(state, bid)
         given = terms["association_priority"] + terms["partition_priority"] + terms["qos_priority"]
@@ -72,8 +65,17 @@ def priority_of(state: State, bid: int) -> int:
 def queue_key(state: State, bid: int) -> float:
     """Jobs in a reservation come first, then precedence, then priority."""
     in_reservation = job_of(state, bid)["reservation"] != NONE
-    precedence = terms_of(state, bid)["precedence"] + _PRECEDENCES * in_reservation
+    precedence = state.jobs.bids[bid]["precedence"] + _PRECEDENCES * in_reservation
     return float(precedence * _PRIORITIES + priority_of(state, bid))
+
+
+@small_kernel
+def put_ahead(state: State, bid: int, precedence: int) -> None:
+    """Put a queued bid before jobs like its victim, which would else take the room that it made."""
+    if state.jobs.bids[bid]["precedence"] <= precedence:
+        remove(state.queue, bid)
+        state.jobs.bids[bid]["precedence"] = precedence + 1
+        insert(state.queue, bid, queue_key(state, bid))
 
 
 @small_kernel

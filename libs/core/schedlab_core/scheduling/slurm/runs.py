@@ -27,6 +27,7 @@ from schedlab_core.scheduling.slurm.holds import (
     tell_dependents,
 )
 from schedlab_core.scheduling.slurm.jobs import (
+    ANY_NODES,
     LOWERED_LIMIT,
     NO_ALARM,
     OWN_LIMIT,
@@ -39,7 +40,7 @@ from schedlab_core.scheduling.slurm.line import insert, item_at, remove
 from schedlab_core.scheduling.slurm.offers import choose, gather
 from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.plans import drop_planned, seek
-from schedlab_core.scheduling.slurm.priority import eligible_since, usage_since_calc
+from schedlab_core.scheduling.slurm.priority import usage_since_calc
 from schedlab_core.scheduling.slurm.rooms import refresh
 from schedlab_core.scheduling.slurm.rules import CHAIN
 from schedlab_core.scheduling.slurm.state import (
@@ -62,7 +63,9 @@ def start(state: State, bid: int) -> None:
     """Start a job whose workers are placed."""
     view, number = state.view, state.jobs.bids[bid]["task"]
     job, now, first_row = state.jobs.rows[number], view.now, view.decision_count
-    ineligible = eligible_since(state, job) - job["entered"]
+    eligible = job["eligible"]
+    if job["array"] != NONE and not job["has_started"]:  # a throttle holds it, but lets it age
+        eligible = max(eligible, state.jobs.arrays[job["array"]]["opened"])
     leave_queue(state, number)
     job["bid"], job["start"], job["end"] = bid, now, now + time_limit_of(state, bid)
     job["work_start"], own_end = pace(view, number)[0], estimated_end(view, number)
@@ -74,10 +77,12 @@ def start(state: State, bid: int) -> None:
         set_alarm(state, number, OWN_LIMIT, NEVER if job["recorded"] else own_end)
     start_as_planned(view, number)
     for row in range(first_row, view.decision_count):
-        view.decisions[row]["delay"] = ineligible
+        view.decisions[row]["delay"] = eligible - job["entered"]
     job["rate"] = _count(state, bid, job["end"], 1) * terms_of(state, bid)["usage_factor"]
     insert(state.running, number, -float(job["end"]))
-    job["state"], job["age"], job["was_running"] = RUNNING, 0, 0
+    job["state"], job["age"] = RUNNING, 0
+    if job["was_running"]:
+        job["was_running"], job["nodes"] = 0, ANY_NODES
     if job["array"] != NONE:
         state.jobs.arrays[job["array"]]["running"] += 1
     tell_dependents(state, number, False)

@@ -67,7 +67,7 @@ class Slurm(Scheduler):
         state, queue = self.state, self.state.queue
         if not (bids := self._bids(task)):
             return None
-        for each in bids:
+        for each in bids if state.jobs.rows[task]["state"] != jobs.QUEUED else ():
             priority.fix_priority(state, each)
         key, bid = max((priority.queue_key(state, each), each) for each in bids)
         queued = queue.items[queue.head : queue.head + queue.length]
