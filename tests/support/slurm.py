@@ -9,7 +9,7 @@ from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
 from schedlab_core.scheduling.slurm.scheduler import Slurm
 from schedlab_core.settings.slurm import Site
 from schedlab_core.trial import Trial, simulate
-from schedlab_core.units import MICROS
+from schedlab_core.units import MICROS, NEVER
 from tests.support.scenario import Scenario, inputs, task
 
 HOUR = 3600
@@ -41,13 +41,15 @@ def site(nodes, jobs, accounts=None, users=None, qos=None, partitions=None, **se
         partitions=[
             {"name": name, "nodes": [(0, len(nodes))], **each} for name, each in partitions.items()
         ],
-        booted_s=0,
         **sections,
     )
 
 
 class SlurmScenario(Scenario):
-    """Jobs must be listed in order of submission. `settings` are those of the experiment."""
+    """Jobs must be listed in order of submission. `settings` are those of the experiment.
+
+    Priorities are calculated at time 0, whatever the seed.
+    """
 
     def __init__(self, nodes, jobs, *, run=True, settings=None, downtime=(), seed=1, **rest):
         policy, max_instants = rest.pop("policy", "slurm"), rest.pop("max_instants", None)
@@ -65,6 +67,8 @@ class SlurmScenario(Scenario):
         }
         self.opening = replace(self.trial.opening, task_columns=columns)
         self.scheduler = Slurm(self.opening)
+        timers, period = self.scheduler.state.timers, self.scheduler.state.weights.calc_period
+        timers.last_calc, timers.calc = 0, period if timers.calc < NEVER else NEVER
         if run:
             self.finish()
 

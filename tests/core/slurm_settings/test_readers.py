@@ -25,7 +25,6 @@ def test_a_real_cluster(exported, samples):
     assert (speech.shares, speech.grp_tres) == (20, {"gres/gpu": 40})
     (maint,) = lab.site.reservations  # the first job came at 07:06:12
     assert (maint.nodes, maint.from_s, maint.to_s) == ([(0, 4)], 14_328, 17_928)
-    assert lab.site.booted_s == -372
     assert lab.builder.twin(lab.plan.points[0]).not_modelled == [
         *("bf_continue", "bf_max_time=600", "bf_yield_interval=10000000", "max_sched_time=120")
     ]

@@ -180,5 +180,3 @@ class Site(Section):
     preemption: Preemption = Preemption()
     over_time_limit: OverTimeLimit = "chain"
     """The fate of a job that outlasts a time limit which it did not have in the record."""
-    booted_s: float | None = None
-    """When slurmctld started, from which its periodic work is timed. Unknown: drawn by seed."""

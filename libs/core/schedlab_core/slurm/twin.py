@@ -71,7 +71,6 @@ class Twin:
             passes=config.passes(setup.config, setup.parameters),
             preemption=config.preemption(setup.config, setup.parameters),
             over_time_limit=over_time_limit,
-            booted_s=self._booted_s(),
         )
 
     def site(self, nodes: pa.Table, until_s: float) -> Site:
@@ -126,10 +125,6 @@ class Twin:
         names = self._hardware.nodes["node"]
         needs_names = any(change.key.name == "Nodes" for change in changes)
         setup.change_things(changes, names.to_pylist() if needs_names else [])
-
-    def _booted_s(self) -> float | None:
-        booted, clock = self._setup.config.get("BOOT_TIME"), self._jobs.clock
-        return clock.seconds(booted) if booted and clock and clock.seconds(booted) <= 0 else None
 
     def _calendar_of_exports(self) -> Calendar | None:
         export, clock = self._exports.reservations, self._jobs.clock

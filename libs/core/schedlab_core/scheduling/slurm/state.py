@@ -145,8 +145,6 @@ class State(Struct):
         *phases, clock = (
             random_stream(opening.seed, "scheduler").integers(0, 1 << 30, 4) * MICROS
         ).tolist()
-        if site.booted_s is not None:
-            phases[0] = -to_micros(site.booted_s)
         models = {(name,): place for place, name in enumerate(opening.gpu_models)}
         sets = ("open_nodes", "usable", "taken", "witness", "ready")
         empty = {name: np.zeros(word_count(nodes), np.int64) for name in sets}
