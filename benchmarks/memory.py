@@ -42,7 +42,7 @@ def _mix(count: int, rate: float = 0.1, **keys: object) -> Section:
 
 
 def _trial() -> Section:
-    return _pool(100) | _mix(10) | {"policies": ["lrp"]}
+    return _pool(100) | _mix(10) | {"policies": ["lrp"], "schedulers": ["basic"]}
 
 
 def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
@@ -84,6 +84,15 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
     shares = _pool(4, gpus=8, gpu_model="A") | file(f"{_TASKS},gpus", rows) | {"policies": ["fgd"]}
     yield "a size of CPU with one of GPU share", few * min(few, 999), shares
 
+    slurm = {"schedulers": ["slurm"], "policies": ["slurm"]}
+    yield "a job under slurm", 2 * some, _mix(2 * some) | slurm
+    yield "  a worker", many, _mix(many // 50, workers=50) | slurm
+    yield "  a node", some, _pool(some) | slurm
+    free = {"slurm_total_cpu": 2, "slurm_min_nodes": 1, "slurm_max_nodes": 100}
+    yield "  a job that may take 100 nodes", some, _mix(some, cpu=2, **free) | slurm
+    rows = (f"t{n},{n},5,1,1,u{n},q{n % 50}" for n in range(4 * few))
+    yield "  a user", 4 * few, file(f"{_TASKS},user,queue", rows) | slurm
+
     rows = (f"t{n},{n},5,1,1" for n in range(many))
     yield "reading a row of CSV", many, file(_TASKS, rows, tasks=10)
     rows = (f"é{n},{n},5,1,1,{n:01000}" for n in range(some))
@@ -116,7 +125,7 @@ def _measure(path: Path) -> tuple[int, int]:
         return footprint.memory
 
     experiment = json.loads(path.read_text())
-    count_and_run(_trial() | {"policies": experiment["policies"]})
+    count_and_run(_trial() | {key: experiment[key] for key in ("policies", "schedulers")})
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = proc_bytes("self/status", "VmRSS") or 0
     counted = count_and_run(experiment)

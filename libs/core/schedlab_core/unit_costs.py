@@ -9,6 +9,16 @@ TASK_ROW = 170
 WORKER = 480
 """A placement: one for each worker of each segment."""
 WORKER_GPU = 18
+SPARE_WORKER = 40
+"""One that an uneven task may be given beyond those that it asks for. If it is, that is history."""
+SLURM_TASK = 700
+SLURM_WORKER = 150
+SLURM_NODE = 400
+"""What the scheduler `slurm` adds to each of these."""
+SLURM_USER = 6000
+"""A user in an account, with a QOS and a partition: the association, and its limits."""
+SLURM_NODE_SET = 16
+"""A node, for each distinct constraint or list of nodes that jobs give."""
 NODE = 1100
 NODE_GPU = 20
 """For as many GPUs as the widest node has, and as the widest request asks for."""

@@ -1,6 +1,7 @@
 """The one check of a run's size, for `schedlab run`, `validate`, the Python API and the gateway."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from schedlab_core.experiment.inputs import InputBuilder, Size, Tables
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.shapes import Shapes
 from schedlab_core.memory import MIB, MemoryLimit, shown
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.table_memo import once_per_table
 
 T = TypeVar("T")
@@ -73,6 +75,12 @@ class _Counter:
         self._closer_looks = 0
 
     def count(self, spec: TrialSpec) -> Footprint:
+        """A workload is read in one way for `slurm`, and in another for all other schedulers."""
+        readers = {each.name == SLURM: each for each in spec.experiment.schedulers}
+        counts = [self._count(replace(spec, scheduler=each)) for each in readers.values()]
+        return Footprint(*map(max, zip(*counts, strict=True)))
+
+    def _count(self, spec: TrialSpec) -> Footprint:
         experiment, point, limits = spec.experiment, spec.point, self._limits
         size = self._builder.size(spec)
         _check(point, size.nodes, "nodes", limits.nodes, costs.nodes_key(experiment, size.nodes))
@@ -94,16 +102,19 @@ class _Counter:
         _check(point, queues, "queues", limits.queues, costs.kinds_key(experiment))
 
         others = list(costs.other_costs(experiment, size, nodes, tasks, profile))
+        if is_slurm := spec.scheduler.name == SLURM:
+            jobs = self._once((key, size.nodes), lambda: facts.slurm_facts(shapes(), size.nodes))
+            others += costs.slurm_costs(experiment, size, nodes, jobs)
         for file_key, kept in files.kept.items():
             if file_key == "workload.file" and _replays_as_is(experiment, size, files):
                 kept = max(kept - size.tasks * unit_costs.TASK_ROW, 0)
             others.append(Cost(kept, "the file's rows", file_key, "export less of it"))
         fixed = sum(cost.size for cost in others)
-        gangs = costs.worker_cost(experiment, size, nodes, workers)
+        gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
         if workers.workers.most > 1 and self._needs_closer_look(fixed, gangs.size):
             fit = experiment.model_dump_json(include={"cluster", "model", "queues", "seeds"})
-            workers = self._once((key, fit), lambda: self._fitting(spec, shapes()))
-            gangs = costs.worker_cost(experiment, size, nodes, workers)
+            workers = self._once((key, fit, is_slurm), lambda: self._fitting(spec, shapes()))
+            gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
         if (total := fixed + gangs.size) > limits.memory.most:
             # Workers were not looked at closely if the rest is too much by itself.
             worst = max(others if fixed > limits.memory.most else [gangs, *others])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedlab_core import unit_costs as unit
-from schedlab_core.admission.facts import NodeFacts, TaskFacts, WorkerFacts
+from schedlab_core.admission.facts import NodeFacts, SlurmFacts, TaskFacts, WorkerFacts
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import Size
 from schedlab_core.memory import MIB
@@ -54,12 +54,15 @@ def count_queues(experiment: Experiment, size: Size, tasks: TaskFacts) -> int:
     return len(experiment.listed_queues) + unlisted
 
 
-def worker_cost(experiment: Experiment, size: Size, nodes: NodeFacts, facts: WorkerFacts) -> Cost:
+def worker_cost(
+    experiment: Experiment, size: Size, nodes: NodeFacts, facts: WorkerFacts, is_slurm: bool
+) -> Cost:
     drawn = experiment.workload.arrivals != "replay"
-    workers, gpus, names = (each.total(size.tasks, drawn=drawn) for each in facts)
+    workers, gpus, names = (fact.total(size.tasks, drawn=drawn) for fact in facts)
     text = names + workers * nodes.longest_name
+    each = unit.WORKER + unit.SLURM_WORKER * is_slurm
     return Cost(
-        workers * unit.WORKER + gpus * unit.WORKER_GPU + text * unit.TEXT,
+        workers * each + gpus * unit.WORKER_GPU + text * unit.TEXT,
         f"{'up to ' * bool(drawn and facts.workers.variance)}{workers:,.0f} workers",
         kinds_key(experiment),
         "take fewer tasks, or give them fewer and larger workers",
@@ -79,6 +82,24 @@ def other_costs(
         "model.max_history_mib",
         "lower it",
     )
+
+
+def slurm_costs(
+    experiment: Experiment, size: Size, nodes: NodeFacts, facts: SlurmFacts
+) -> Iterator[Cost]:
+    """What the scheduler `slurm` takes beyond the others, but for the workers asked for."""
+    drawn, kinds = experiment.workload.arrivals != "replay", kinds_key(experiment)
+    own = size.tasks * (unit.SLURM_TASK + facts.columns * unit.CELL)
+    own += facts.text.total(size.tasks, drawn=drawn) * unit.TEXT
+    own += facts.spare_workers.total(size.tasks, drawn=drawn) * unit.SPARE_WORKER
+    own += facts.exclusive_workers.total(size.tasks, drawn=drawn) * nodes.gpus * unit.WORKER_GPU
+    yield Cost(own, f"Slurm's record of {size.tasks:,} jobs", tasks_key(experiment), _FEWER_TASKS)
+    users, sets = min(facts.users, size.tasks), min(facts.node_sets, size.tasks)
+    yield Cost(users * unit.SLURM_USER, f"{users:,} users of accounts", kinds, _FEWER_TASKS)
+    what = f"Slurm's record of {size.nodes:,} nodes"
+    what += f", and of {sets:,} constraints on them" if sets > 1 else ""
+    own = size.nodes * (unit.SLURM_NODE + sets * unit.SLURM_NODE_SET)
+    yield Cost(own, what, nodes_key(experiment, size.nodes), _FEWER_NODES)
 
 
 def _of_tasks(

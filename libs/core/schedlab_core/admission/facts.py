@@ -12,7 +12,8 @@ from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, further_columns, split_list
-from schedlab_core.task_columns import TASK_COLUMNS
+from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
+from schedlab_core.traces.slurm_columns import values as slurm_values
 from schedlab_core.units import MILLI
 
 _NUMBER = 12
@@ -73,6 +74,19 @@ class TaskFacts(NamedTuple):
     """Those that plugins are given."""
     column_texts: tuple[tuple[int, int], ...]
     """For each of them that is text: its distinct values, and their bytes."""
+
+
+class SlurmFacts(NamedTuple):
+    """What matters to the scheduler `slurm` alone. Counts are upper bounds."""
+
+    columns: int
+    text: Amount
+    """The bytes in those columns."""
+    users: int
+    """The ways in which jobs combine a user, an account, a QOS and partitions."""
+    node_sets: int
+    spare_workers: Amount
+    exclusive_workers: Amount
 
 
 class WorkerFacts(NamedTuple):
@@ -179,6 +193,26 @@ def worker_facts(shapes: Shapes, never_fit: Ints | None = None) -> WorkerFacts:
     gpus = np.minimum(-(-integers(shapes.table, "gpu_milli") // MILLI), MAX_GPUS_PER_NODE)
     amounts = workers, workers * gpus, workers * _lengths(shapes.table, "task")
     return WorkerFacts(*(_amount(each, shapes.chances) for each in amounts))
+
+
+def slurm_facts(shapes: Shapes, nodes: int) -> SlurmFacts:
+    table, workers = shapes.table, integers(shapes.table, "workers")
+    own = [column for column in SLURM_COLUMNS if column.stored in table.column_names]
+    text = sum((_lengths(table, each.stored) for each in own if each.is_text), 0 * workers)
+
+    def combinations(*names: str) -> int:
+        keys = [name for name in names if name in table.column_names]
+        return table.group_by(keys, use_threads=False).aggregate([]).num_rows if keys else 0
+
+    spare = (np.minimum(slurm_values(table, "slurm_max_nodes"), nodes) - workers).clip(0)
+    return SlurmFacts(
+        columns=len(own),
+        text=_amount(text, shapes.chances),
+        users=combinations("user", "queue", "slurm_qos", "slurm_partition", "slurm_partitions"),
+        node_sets=combinations("slurm_constraint", "slurm_nodelist", "slurm_exclude"),
+        spare_workers=_amount(spare, shapes.chances),
+        exclusive_workers=_amount(workers * slurm_values(table, "slurm_exclusive"), shapes.chances),
+    )
 
 
 def _amount(values: Floats | Ints, chances: Floats | None) -> Amount:

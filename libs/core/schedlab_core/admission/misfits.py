@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.engine.opening import describe_trial
+from schedlab_core.engine.setup import as_scheduled
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import TrialSpec
@@ -14,6 +15,7 @@ from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.records import Ints
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.traces.read import with_column
 
 _MOST_VISITS = 100_000_000
@@ -33,6 +35,7 @@ def never_fitting(spec: TrialSpec, builder: InputBuilder, kinds: pa.Table) -> In
         opening, requests = describe_trial(replace(inputs, links=()), inputs.tasks)
     except InputError:  # which the trial's own set-up reports
         return rows[:0]
+    opening = as_scheduled(opening, keeps_uneven=spec.scheduler.name == SLURM)
     weights = np.bincount(requests) * opening.requests["workers"]
     judged = np.argsort(-weights)[: _MOST_VISITS // len(opening.nodes)]
     misfits = judged[reasons_against(Cluster(opening), judged) != FITS]

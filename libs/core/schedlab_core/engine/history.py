@@ -5,9 +5,12 @@ import pyarrow.compute as pc
 
 from schedlab_core import unit_costs as unit
 from schedlab_core.engine.setup import Setup
+from schedlab_core.engine.state import REJECTED
 from schedlab_core.errors import TrialError
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.memory import MIB, shown
+from schedlab_core.model.uneven import are_uneven
+from schedlab_core.protocol.features import AMOUNTS
 
 
 class History:
@@ -19,7 +22,7 @@ class History:
     def __init__(self, setup: Setup, inputs: TrialInputs) -> None:
         self._setup, self._nodes = setup, inputs.nodes
         self._limit = inputs.settings.model.max_history_mib * MIB
-        self._workers = setup.opening.worker_count
+        self._workers = setup.opening.worker_count - _spare_workers(setup)
         self._text = self._per_placement = 0
 
     def check(self, placements: int, faults: int, intervals: int = 0) -> None:
@@ -28,7 +31,8 @@ class History:
         if not self._per_placement:
             self._text = unit.TEXT * _longest(self._nodes["node"])
             gpus = int(self._setup.opening.nodes["gpus"].max())
-            gpus = min(gpus, int(self._setup.opening.requests["gpus"].max(initial=0)))
+            if AMOUNTS not in self._setup.opening.features:
+                gpus = min(gpus, int(self._setup.opening.requests["gpus"].max(initial=0)))
             text = self._text + unit.TEXT * _longest(self._setup.table["task"])
             self._per_placement = unit.WORKER + unit.WORKER_GPU * gpus + text
         size = max(placements - self._workers, 0) * self._per_placement
@@ -40,6 +44,13 @@ class History:
                 "faults.max_retries or the rate of faults or of suspensions, "
                 "or set model.max_time_s"
             )
+
+
+def _spare_workers(setup: Setup) -> int:
+    """Those that uneven tasks may be given beyond what they ask, which admission leaves out."""
+    requests, tasks = setup.opening.requests, setup.tasks
+    spare = (requests["max_workers"] - requests["workers"]).clip(0) * are_uneven(requests)
+    return int(spare[tasks["request"][tasks["state"] != REJECTED]].sum()) if spare.any() else 0
 
 
 def _longest(names: pa.ChunkedArray) -> int:

@@ -38,7 +38,7 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
         order = np.argsort(submit, kind="stable")
         table, submit = table.take(order), submit[order]
     opening, requests = describe_trial(inputs, table)
-    opening = _as_scheduled(opening, keeps_uneven=AMOUNTS in features)
+    opening = as_scheduled(opening, keeps_uneven=AMOUNTS in features)
     tasks = np.zeros(len(table), TASK)
     tasks["request"], tasks["submit"] = requests, submit
     tasks["duration"] = duration = numbers(table["duration_us"]).clip(1, NEVER)
@@ -63,10 +63,10 @@ def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
     blank = pa.repeat("", len(tasks))  # where its data lies has no bearing on fit
     tasks = tasks.set_column(tasks.schema.get_field_index("data_zone"), "data_zone", blank)
     opening, requests = describe_trial(TrialInputs(nodes, tasks, Policy(name="")), tasks)
-    return _reasons(_as_scheduled(opening, keeps_uneven=False), requests)
+    return _reasons(as_scheduled(opening, keeps_uneven=False), requests)
 
 
-def _as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
+def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
     """Make even each uneven request that fits the idle cluster so, unless all are to be kept."""
     rows = np.flatnonzero(are_uneven(opening.requests))
     if not len(rows):
