@@ -67,7 +67,7 @@ def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
 
 
 def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
-    """Make even each uneven request that fits the idle cluster so, unless all are to be kept."""
+    """Unless all are kept, a request stays uneven only if it needs that to fit the idle cluster."""
     rows = np.flatnonzero(are_uneven(opening.requests))
     if not len(rows):
         return opening
@@ -76,7 +76,9 @@ def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
     if not keeps_uneven:
         for name in (*TOTALS, "min_workers", "max_workers"):
             even[name] = 0
-        rows = rows[reasons_against(Cluster(replace(opening, requests=even)), rows) == FITS]
+        odd = rows[reasons_against(Cluster(replace(opening, requests=even)), rows) != FITS]
+        odd = odd[reasons_against(Cluster(replace(opening, requests=requests)), odd) == FITS]
+        rows = np.setdiff1d(rows, odd)
         requests[rows] = even[rows]
     return replace(opening, requests=requests)
 
