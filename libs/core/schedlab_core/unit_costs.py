@@ -6,7 +6,7 @@
 TASK = 700
 TASK_ROW = 170
 """The part of that which is its row of the input."""
-WORKER = 480
+WORKER = 580
 """A placement: one for each worker of each segment."""
 WORKER_GPU = 18
 SPARE_WORKER = 40
