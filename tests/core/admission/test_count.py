@@ -80,6 +80,16 @@ def test_the_queues_that_a_star_stands_for_are_counted(prepare):
     assert count(*prepare(content | {"queues": {"*": {}, "idle": {}}})).queues == 4
 
 
+def test_slurm_is_counted_wherever_it_is_listed_and_spare_workers_cost_little(prepare):
+    def memory(*schedulers, **shape):
+        content = experiment(1000, tasks=10_000, shape=shape, schedulers=list(schedulers))
+        return count(*prepare(content)).memory
+
+    assert memory("basic", "slurm") == memory("slurm") > memory("basic") + 10_000 * 850
+    free = memory("slurm", slurm_total_cpu=1, slurm_max_nodes=500_000) - memory("slurm")
+    assert free == pytest.approx(10_000 * 999 * unit_costs.SPARE_WORKER, rel=0.01)
+
+
 def test_workers_alone_make_a_trial_large(prepare):
     assert not count(*prepare(experiment(shape={"workers": 100}))).is_large
     assert count(*prepare(experiment(shape={"workers": 1000}))).is_large
