@@ -131,8 +131,8 @@ def test_a_window_carries_in_what_ran_waited_and_was_held(tmp_path):
 
 
 def test_load_shortens_a_recorded_hold_with_the_rest(tmp_path):
-    told = tell(tmp_path, [job(1), job(2, 100, held=300)], load=2)
-    assert (told.seconds("submit"), told["begin"]) == ([0, 50], [0, 200])
+    told = tell(tmp_path, [job(1), job(2, 100, held=300), job(3, 200, held=2)], load=2)
+    assert (told.seconds("submit"), told["begin"]) == ([0, 50, 100], [0, 200, 0])
 
 
 def tangle():

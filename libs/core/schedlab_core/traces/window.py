@@ -20,6 +20,8 @@ from schedlab_core.traces.summary import gpu_hours
 from schedlab_core.traces.trace import Count, Trace
 from schedlab_core.units import MICROS, NEVER, to_micros
 
+_NEARLY_ALL = 0.9
+
 
 def cut(trace: Trace, window: Window) -> Trace:
     """The tasks of the window, on a clock that starts with it."""
@@ -55,19 +57,20 @@ def replayed(trace: Trace) -> Trace:
 def is_whole(trace: Trace) -> bool:
     """Whether a dump that seems to begin in mid-stream lacks no job after all, by their ids."""
     opens = trace.complete_from_us
-    return bool(opens) and _leaves_no_gap(trace.table, opens)
+    return bool(opens) and _lists_early_ids(trace.table, opens)
 
 
 @once_per_table
-def _leaves_no_gap(tasks: pa.Table, opens: int) -> bool:
+def _lists_early_ids(tasks: pa.Table, opens: int) -> bool:
     ids = job_ids(tasks["task"])
     submit = _filled(tasks, "submit_us") - values(tasks, "slurm_held_us")
     if (ids.job == NONE).any() or not (early := submit < opens).any():
         return False
     later = ids.job[ids.job > ids.job[early].max()]
     span = (later.min() if len(later) else ids.job.max() + 1) - ids.job.min()
-    # An array's tasks and a job's components each take an id.
-    return bool(span <= len(pc.unique(tasks["task"].filter(ids.job < ids.job.min() + span))))
+    # An array's tasks and a job's components each take an id, and so does a job that was refused.
+    listed = len(pc.unique(tasks["task"].filter(ids.job < ids.job.min() + span)))
+    return bool(listed >= _NEARLY_ALL * span)
 
 
 def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject: str) -> Trace:

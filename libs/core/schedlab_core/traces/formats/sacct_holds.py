@@ -26,7 +26,8 @@ from schedlab_core.traces.job_ids import JobIds, codes_of, rows_by_name
 from schedlab_core.traces.numbers import matches
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 
-_MOMENT_S = 5
+_MOMENT_S = 3
+"""A job that nothing holds may be stamped eligible this late, when a pass first sees it."""
 _ENDED = "(?i)^(completed|failed|cancelled|timeout|out_of_me|deadline)"
 
 
@@ -53,6 +54,7 @@ def hold_columns(
     is_throttled = _of_each_job(ids, np.fmax, first_holds) > first_held + _MOMENT_S
     is_throttled &= (ids.element != NONE) & (throttle == 0) & ~options.has("array")
     is_explained &= ~is_throttled | matches(dependency, f"aftercorr:|{SINGLETON}")
+    is_explained |= (begin <= _MOMENT_S) & ~options.has("dependency")
     begin[is_explained & ~options.has("begin", "hold")] = 0
     if is_again.any():
         follows = pc.binary_join_element_wise("afterany", names, ":")

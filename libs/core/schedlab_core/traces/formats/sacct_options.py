@@ -4,14 +4,16 @@ SubmitLine lacks the script's #SBATCH lines, and a site may rewrite what it asks
 wherever there is one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from schedlab_core.files import limits
 from schedlab_core.plurals import counted
 from schedlab_core.records import Ints
 from schedlab_core.traces.formats.sacct_lines import with_bars
@@ -20,42 +22,45 @@ from schedlab_core.traces.numbers import map_text, matches, per_distinct
 from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 
 _BATCH = 20_000
+_MOST_COMPONENTS = 1000
+# The bytes that decoding these columns takes for a row, and for a distinct line.
+_PER_ROW, _PER_LINE = 300, 300
 _OF_THE_WHOLE_JOB = ("dependency", "begin", "hold", "job-name", "nice", "no-requeue")
 
 
 class JobOptions:
-    """The options of each row's SubmitLine. Rows that have the same ones share them."""
+    """The options of each row's SubmitLine. Each distinct line is read once."""
 
     def __init__(self, raw: RawTable, component: Ints) -> None:
         encoded = pc.dictionary_encode(raw.text("submitline")).combine_chunks()
-        width = int(component.max(initial=0).clip(0, 1000)) + 1
+        width = min(int(component.max(initial=0)), _MOST_COMPONENTS) + 1
         pairs = np.asarray(encoded.indices, np.int64) * width + component.clip(0, width - 1)
-        pairs, rows = np.unique(pairs, return_inverse=True)
-        seen: dict[tuple[tuple[str, str], ...], int] = {}
-        codes = []
+        pairs, self._lines = np.unique(pairs, return_inverse=True)
+        limits.expect(raw.name, len(raw) * _PER_ROW + len(pairs) * _PER_LINE, "slurm")
+        # By option: its distinct values, numbered from 1, and the number that each line has.
+        self._values: dict[str, dict[str, int]] = defaultdict(dict)
+        self._codes: dict[str, NDArray[np.int32]] = defaultdict(
+            lambda: np.zeros(len(pairs), np.int32)
+        )
         for first in range(0, len(pairs), _BATCH):
             lines, parts = np.divmod(pairs[first : first + _BATCH], width)
             texts = with_bars(encoded.dictionary.take(lines)).to_pylist()
-            for line, part in zip(texts, parts.tolist(), strict=True):
-                codes.append(seen.setdefault(tuple(_options(line, part).items()), len(seen)))
-        self._items = list(seen)
-        self._codes = np.array(codes, np.int64)[rows]
-        self._values: dict[str, dict[int, str]] = {}
-        for code, items in enumerate(self._items):
-            for name, value in items:
-                self._values.setdefault(name, {})[code] = value
+            for place, (line, part) in enumerate(zip(texts, parts.tolist(), strict=True), first):
+                for name, value in _options(line, part).items():
+                    known = self._values[name]
+                    self._codes[name][place] = known.setdefault(value, len(known) + 1)
 
     def has(self, *names: str) -> Mask:
-        having = np.zeros(len(self._items), bool)
-        for name in names:
-            having[list(self._values.get(name, ()))] = True
-        return having[self._codes]
+        having = np.zeros(len(self._lines), bool)
+        for name in self._codes.keys() & names:
+            having |= self._codes[name][self._lines] > 0
+        return having
 
     def text(self, name: str) -> pa.ChunkedArray:
-        given = self._values.get(name, {})
-        places = np.zeros(len(self._items), np.int64)
-        places[list(given)] = np.arange(1, len(given) + 1)
-        return pa.chunked_array([pa.array(["", *given.values()]).take(places[self._codes])])
+        if name not in self._codes:
+            return pa.chunked_array([pa.repeat("", len(self._lines))])
+        values = pa.array(["", *self._values[name]])
+        return pa.chunked_array([values.take(self._codes[name][self._lines])])
 
     def number(self, name: str, pattern: str = r"^(?P<n>\d{1,9})$") -> Floats:
         """The group `n` of its value, or NaN."""
@@ -75,8 +80,6 @@ def _options(line: str, component: int) -> Options:
     } | options
     if command in ("srun", "salloc"):  # only a batch job can be requeued
         options["no-requeue"] = ""
-    for unread in ("time", "account"):
-        options.pop(unread, None)
     return options
 
 
