@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from schedlab_core.protocol.reasons import (
     NO_LABELS,
     NO_MEMORY,
 )
+from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
 from schedlab_core.records import NONE, Floats, Ints, Record, Records
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.registry import make_scheduler
-from schedlab_core.scheduling.scheduler import Obstacle
+from schedlab_core.scheduling.scheduler import Obstacle, Standing
 from schedlab_core.trial import Trial
 
 _LACKS = {
@@ -51,17 +52,29 @@ class Scores(NamedTuple):
 class Explanation:
     """Times are microseconds; tasks and nodes are rows of the trial's tables."""
 
+    request: Record | None = None
+    estimate: int = 0
+    job: dict[str, Any] = field(default_factory=dict)
+    """Its JOB_COLUMNS, under `slurm`."""
     decided: int | None = None
     """When it first started or was rejected; None if it never reached a decision."""
     workers: list[tuple[int, int]] = field(default_factory=list)
     """A node and a bit for each GPU."""
     rejection: int | None = None
+    refusal: str = ""
+    """The scheduler's own reason for that."""
     evicted: list[int] = field(default_factory=list)
     suspended: list[int] = field(default_factory=list)
     """The tasks that the scheduler suspended or moved when it started this one."""
     waited: Counter[Obstacle] = field(default_factory=Counter)
     waited_later: Counter[Obstacle] = field(default_factory=Counter)
     """After it was suspended, evicted or interrupted."""
+    held: Counter[Obstacle] = field(default_factory=Counter)
+    """While it was not eligible, which is no wait."""
+    held_later: Counter[Obstacle] = field(default_factory=Counter)
+    first_standing: Standing | None = None
+    """When it became eligible, if it did not start at once."""
+    start_standing: Standing | None = None
     on_arrival: Counter[str] = field(default_factory=Counter)
     """Nodes by what they lacked, if it did not start on arrival."""
     on_start: Counter[str] = field(default_factory=Counter)
@@ -77,13 +90,28 @@ def explain_task(inputs: TrialInputs, task: int, end: int, until: int = 0) -> Ex
     return _Replay(inputs, task).run(end, until)
 
 
+class _Spell(NamedTuple):
+    """A time with one obstacle, which lasts until the next."""
+
+    since: int
+    obstacle: Obstacle
+    standing: Standing | None
+
+
 class _Replay:
     def __init__(self, inputs: TrialInputs, task: int) -> None:
         self._trial, self._task = Trial(inputs), task
         self._scheduler = make_scheduler(self._trial.opening)
         self._row = self._trial.task(task)
         self._request = self._trial.opening.requests[self._row["request"]]
-        self._found = Explanation()
+        self._found = Explanation(self._request, int(self._row["estimate"]))
+        if inputs.site:
+            columns = self._trial.opening.task_columns
+            self._found.job = {
+                name: columns[name][task] if name in columns else absent
+                for name, absent in JOB_COLUMNS.items()
+            }
+        self._spells: list[_Spell] = []  # of its present stay in the queue
         self._last_question = (NONE, NONE, NONE)
         self._answers: list[Scores] = []  # for its first worker, at this instant
 
@@ -95,7 +123,7 @@ class _Replay:
             found.on_arrival = _lacks(idle, idle.nodes, self._request)
             return found
         windows = self._trial.windows()
-        obstacle, since, watching, waited = None, submit, False, found.waited
+        watching = False
         window = next(windows, None)
         while window is not None:
             now = int(window["time"][0])
@@ -105,21 +133,17 @@ class _Replay:
             self._answers.clear()
             # All the instants before its submission at once, and then one at a time.
             reply = scheduler.decide(window[window["time"] < max(submit, now + 1)])
-            if obstacle:
-                waited[obstacle] += now - since
             if watching:
-                if found.decided is not None or self._is_decided(reply.decisions, now):
-                    if now >= until:
-                        return found
-                    waited = found.waited_later
-                waits = scheduler.view.tasks.rows[self._task]["state"] == WAITING
-                obstacle, since = scheduler.why_waiting(self._task) if waits else None, now
+                is_rejected = self._note_decisions(reply.decisions)
+                if is_rejected or (found.decided is not None and now >= until):
+                    return found
+                if scheduler.view.tasks.rows[self._task]["state"] == WAITING:
+                    self._note_obstacle(now)
             try:
                 window = windows.send(reply)
             except StopIteration:
                 window = None
-        if obstacle:
-            waited[obstacle] += end - since
+        self._end_stay(end)
         return found
 
     def _observe(self, choice: Choice) -> None:
@@ -131,28 +155,67 @@ class _Replay:
                 Scores(candidates.copy(), scores.copy(), choice.cluster.nodes.copy())
             )
 
-    def _is_decided(self, decisions: Records, now: int) -> bool:
+    def _note_obstacle(self, now: int) -> None:
+        found, scheduler, spells = self._found, self._scheduler, self._spells
+        obstacle, is_first_stay = scheduler.why_waiting(self._task), found.decided is None
+        if not spells or obstacle != spells[-1].obstacle:
+            standing = scheduler.standing(self._task) if is_first_stay else None
+            spells.append(_Spell(now, obstacle, standing))
+        if is_first_stay:
+            self._note_arrival()
+
+    def _note_arrival(self) -> None:
         found, cluster = self._found, self._scheduler.view.cluster
+        # Under `slurm`, partitions and reservations rule out nodes that fit.
+        if not found.on_arrival and not found.job:
+            found.on_arrival = _lacks(cluster, cluster.nodes, self._request)
+
+    def _note_decisions(self, decisions: Records) -> bool:
+        """Return whether they reject the task."""
+        found = self._found
         is_own = (decisions["task"] == self._task) & np.isin(decisions["kind"], (START, REJECT))
-        own = np.flatnonzero(is_own)
-        if len(own):
-            found.decided = now
-            if decisions["kind"][own[0]] == START:
-                self._note_start(decisions[: own[0]], decisions[own[0] :])
-                return True
-            found.rejection = int(decisions["reason"][own[0]])
-        found.on_arrival = found.on_arrival or _lacks(cluster, cluster.nodes, self._request)
-        return len(own) > 0
+        if not is_own.any():
+            return False
+        at = int(is_own.argmax())
+        time, is_rejected = int(decisions["time"][at]), decisions["kind"][at] == REJECT
+        self._end_stay(time, 0 if is_rejected else int(decisions["delay"][at]))
+        if found.decided is None:
+            found.decided = time
+            if is_rejected:
+                found.rejection = int(decisions["reason"][at])
+                found.refusal = self._scheduler.why_waiting(self._task).words if found.job else ""
+                self._note_arrival()
+            else:
+                self._note_start(decisions[:at], decisions[at:])
+        return bool(is_rejected)
+
+    def _end_stay(self, end: int, delay: int = 0) -> None:
+        """Add up the spells. For the first `delay` of them, the task was not eligible."""
+        found, spells, self._spells = self._found, self._spells, []
+        held, waited = found.held, found.waited
+        if found.decided is not None:
+            held, waited = found.held_later, found.waited_later
+        for at, (since, obstacle, standing) in enumerate(spells):
+            until = spells[at + 1].since if at + 1 < len(spells) else end
+            eligible = min(max(spells[0].since + delay, since), until)
+            if eligible > since:
+                held[obstacle] += eligible - since
+            if until > eligible:
+                waited[obstacle] += until - eligible
+                found.first_standing = found.first_standing or standing
 
     def _note_start(self, before: Records, rest: Records) -> None:
         found = self._found
         workers = rest[0]["workers"] or self._request["workers"]
         found.workers = rest[:workers][["node", "devices"]].tolist()
+        found.start_standing = self._scheduler.standing(self._task)
         # The policy may have been asked about placements that were then dropped.
         taken = [each for each in self._answers if each.best(1)[0][0] == rest[0]["node"]]
         if taken:
             found.scores = taken[-1]
             found.on_start = _lacks(self._scheduler.view.cluster, taken[-1].nodes, self._request)
+        if found.job:  # Slurm preempts some time before it starts the job
+            return
         victims = takewhile(lambda row: row["kind"] == PREEMPT, before[::-1])
         found.evicted = [int(row["task"]) for row in victims][::-1]
         found.suspended = before["task"][before["kind"] == SUSPEND].tolist()

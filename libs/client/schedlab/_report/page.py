@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from schedlab._report import record_tables, tables
+from schedlab._report import record_tables, share_table, tables
 from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
@@ -54,6 +54,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
             record_tables.by_size(study),
             "recorded-waits",
         ],
+        "Fair share": ["fair-share", share_table.shares(view)],
         _faults_title(study): ["faults", "interruptions", fatal_faults(view)],
         "Trade-offs": ["pareto", "decision-time"],
         "Tasks": ["cdf", "rejections"],

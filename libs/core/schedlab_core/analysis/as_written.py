@@ -26,11 +26,11 @@ def as_written(study: Cells) -> list[Cell]:
 
 def what_ifs(experiment: Experiment) -> list[str]:
     """Its keys that make the cluster or the work other than their files say."""
-    cluster, slurm = experiment.cluster, getattr(experiment, "slurm", None)
+    cluster, slurm = experiment.cluster, experiment.slurm
     used = {
         "cluster.pools": cluster.file and any(pool.count for pool in cluster.pools),
         "workload.load": experiment.workload.load != 1,
-        "slurm.set": slurm and slurm.model_dump(exclude_defaults=True).get("set"),
+        "slurm.set": slurm and slurm.set,
     }
     return [key for key, is_used in used.items() if is_used]
 

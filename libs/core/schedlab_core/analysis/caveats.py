@@ -90,6 +90,7 @@ def _seeds(study: Study) -> str | None:
     if workload.arrivals == "replay" and not workload.jitter_s:
         jitter = " A replayed trace varies with the seed only if you set workload.jitter_s."
     if len(study.seeds) == 1:
+        jitter *= not study.all_slurm  # whose timers may start at other times in each seed
         return (
             f"One seed gives no interval. Run more (seeds: 10) to see how much is chance.{jitter}"
         )

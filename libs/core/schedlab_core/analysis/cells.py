@@ -91,6 +91,8 @@ class Cells:
     def stated(self) -> list[int]:
         """The policy and the scheduler, if all trials share it. `basic` goes without saying."""
         places = [POLICY] if self.values[SCHEDULER] == [BASIC] else [SCHEDULER, POLICY]
+        if self.values[SCHEDULER] == self.values[POLICY] == [SLURM]:
+            places = [SCHEDULER]  # once is enough
         return [place for place in places if place not in self.algorithms]
 
     def short_key(self, place: int) -> str:
@@ -308,6 +310,9 @@ class Cells:
         setups = {cell: self.spec(cell).experiment for cell in cells}
         windowed = any(each.measure.from_s or each.measure.to_s for each in setups.values())
         queueing = [cell for cell, each in setups.items() if each.scheduling.when_full == "wait"]
+        # Slurm's preemption may cancel jobs, and which ones is chance.
+        preempts = MEASURES["preemptions"]
+        queueing = [c for c in queueing if not (self.is_slurm(c) and self.has(preempts, [c]))]
         self.work.weigh(cells, windowed, queueing)
 
     def _find(self, place: int, text: str) -> str | None:

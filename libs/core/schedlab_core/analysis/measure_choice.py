@@ -18,7 +18,7 @@ def key_measures(study: Cells) -> list[Measure]:
         keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
         if not study.has(MEASURES["gpu_util"]):
             keys = keys.replace("cost", "cost cpu_util")
-    elif any(map(study.has, SEGMENTS)):
+    elif any(map(study.has, SEGMENTS)) and not _only_chains(study):
         # Waits would hide the time paid to resume, and that of running on fewer workers.
         keys = "mean_jct_s p95_jct_s mean_wait_s completed_share mean_bounded_slowdown"
         keys += f" cost {use} energy_kwh"
@@ -53,6 +53,12 @@ def _default_measure(study: Cells, weighty: list[Measure]) -> Measure:
         agree = study.sweeps_workload or study.work.leaders(cells, COMPLETED) == peers
         return COMPLETED if agree else WORK
     return measure
+
+
+def _only_chains(study: Cells) -> bool:
+    """Whether tasks stop only under `slurm` and resume for nothing, so that waits hide no cost."""
+    points = study.folder.plan.points
+    return study.all_slurm and not any(point.experiment.model.resume_s for point in points)
 
 
 def _few_wait(study: Cells) -> bool:

@@ -1,7 +1,7 @@
 """What a reader must know before trusting a run's figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any
 
@@ -11,11 +11,9 @@ import pyarrow.compute as pc
 from schedlab_core.experiment.idle_settings import idle_settings
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
+from schedlab_core.experiment.slurm_fates import Summaries, Tables, slurm_fates
+from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC
-
-Summaries = Mapping[int, Mapping[str, Any]]
-Fates = Callable[[int], pa.Table | None]
-"""The state and reason of each measured task of a trial, unless its table is lost."""
 
 NOBODY_WAITED = (
     "No task waited, so these results say nothing about queueing. To load the cluster, "
@@ -29,7 +27,7 @@ def notes_on(
     plan: Plan,
     summaries: Summaries,
     reports: Mapping[str, Mapping[str, Any]],
-    fates: Fates,
+    tables: Tables,
     builder: InputBuilder | None,
 ) -> list[str]:
     """`summaries` are by trial, and `reports` are those of `builder.reports`.
@@ -41,10 +39,12 @@ def notes_on(
         for trial in sorted(summaries)
         if plan[trial].experiment.scheduling.when_full == "wait"
     }
+    slurm = {t: summaries[t] for t in sorted(summaries) if plan[t].scheduler.name == SLURM}
     notes = [
         *input_notes(reports),
         *(idle_settings(plan, builder) if builder else ()),
-        *_unserved(plan, queued, fates),
+        *_unserved(plan, {t: each for t, each in queued.items() if t not in slurm}, tables),
+        *slurm_fates(plan, slurm, tables, builder),
         *_waiting(queued),
         *_alike(plan, summaries),
     ]
@@ -78,7 +78,7 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         yield f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}"
 
 
-def _unserved(plan: Plan, queued: Summaries, fates: Fates) -> Iterator[str]:
+def _unserved(plan: Plan, queued: Summaries, tables: Tables) -> Iterator[str]:
     """Where tasks may wait, users expect them all to run."""
     for state, fate in _FATES.items():
         counts = {trial: summary[state] for trial, summary in queued.items() if summary[state]}
@@ -88,7 +88,7 @@ def _unserved(plan: Plan, queued: Summaries, fates: Fates) -> Iterator[str]:
                 fate = "were left waiting"  # they may have had a node, and lost it
             if state == "rejected" and plan[trial].scheduler.name != BASIC:
                 fate = "were rejected"  # perhaps by the scheduler's choice
-            why = _reasons(fates(trial), state)
+            why = _reasons(tables("tasks", trial, ["state", "reason", "measured"]), state)
             others = (
                 f" That is the most, of {len(counts):,} such trials." if len(counts) > 1 else ""
             )
@@ -98,7 +98,8 @@ def _unserved(plan: Plan, queued: Summaries, fates: Fates) -> Iterator[str]:
 def _reasons(tasks: pa.Table | None, state: str) -> str:
     if tasks is None:
         return ""
-    reasons = Counter(tasks["reason"].filter(pc.equal(tasks["state"], state)).to_pylist())
+    chosen = pc.and_(tasks["measured"], pc.equal(tasks["state"], state))
+    reasons = Counter(tasks["reason"].filter(chosen).to_pylist())
     return f" ({'; '.join(f'{reason}: {count:,}' for reason, count in reasons.most_common())})"
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
@@ -123,7 +123,7 @@ class FolderWriter:
         builder = None if self._lost_inputs else self._builder
         reports = builder.reports(self._plan) if builder else {}
         inputs = {name: entry | reports.get(name, {}) for name, entry in self._inputs.items()}
-        notes = notes_on(self._plan, self._summaries, reports, self._fates, builder)
+        notes = notes_on(self._plan, self._summaries, reports, self._table, builder)
         lost_inputs = [inputs[name]["path"] for name in self._lost_inputs]
         lost_tables = [table_path(Path(), *each).as_posix() for each in sorted(self._lost_tables)]
         if missing := lost_inputs + lost_tables:
@@ -168,12 +168,11 @@ class FolderWriter:
             "those files are left out."
         )
 
-    def _fates(self, trial: int) -> pa.Table | None:
-        if ("tasks", trial) in self._lost_tables:
+    def _table(self, name: str, trial: int, columns: Sequence[str]) -> pa.Table | None:
+        if (name, trial) in self._lost_tables:
             return None
-        with pq.ParquetFile(table_path(self.staging, "tasks", trial)) as file:
-            tasks = file.read(["state", "reason", "measured"])
-        return tasks.filter(tasks["measured"])
+        with pq.ParquetFile(table_path(self.staging, name, trial)) as file:
+            return file.read(list(columns))
 
     @cached_property
     def _inputs(self) -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import matplotlib
 
-from schedlab._report.figures import comparisons, over_time, record, sweeps, tasks
+from schedlab._report.figures import comparisons, fair_share, over_time, record, sweeps, tasks
 from schedlab._report.figures.panels import SETTINGS, Chart, used_part
 from schedlab._report.figures.pdf_font import small_font, use_font
 from schedlab._report.figures.view import View
@@ -30,6 +30,7 @@ FIGURES: dict[str, Callable[[View], Chart | None]] = {
     "recorded-by-queue": record.by_queue,
     "recorded-by-size": record.by_size,
     "recorded-waits": record.distributions,
+    "fair-share": fair_share.fair_share,
     "faults": comparisons.fault_cost,
     "interruptions": tasks.interruptions,
     "timeline": over_time.timeline,

@@ -18,7 +18,7 @@ from schedlab_core.records import Floats
 _MAX_POINTS = 500
 _MAP_ROWS, _MAP_COLUMNS = 200, 400
 _MAX_CURVE_SEEDS = 10
-_TIME = Measure("time_s", "simulated time", "time", "lower")
+TIME = Measure("time_s", "simulated time", "time", "lower")
 _SHARE = MEASURES["gpu_util"]
 _SERIES = (
     MEASURES["gpu_util"],
@@ -51,13 +51,13 @@ def timeline(view: View) -> Chart | None:
             axes.plot(times[cell], values, markevery=marked, lw=0.7, **look(view.style(cell), 3.5))
             top = max(top, float(np.nanmax(values, initial=0)))
         scale(axes, "y", measure, [0, top], margin=0.04)
-        scale(axes, "x", _TIME, span, name=None if axes is made[-1] else "", margin=0.005)
+        scale(axes, "x", TIME, span, name=None if axes is made[-1] else "", margin=0.005)
         axes.tick_params(labelbottom=axes is made[-1])
     leftmost = min(axes.yaxis.label.get_position()[0] for axes in made)
     for axes in made:
         axes.yaxis.set_label_coords(leftmost, 0.5)
     steps = {float(np.diff(floats(t["time_s"])[:2])[0]) * merged for t in tables.values()}
-    step = " to ".join(dict.fromkeys(_TIME.text(size) for size in (min(steps), max(steps))))
+    step = " to ".join(dict.fromkeys(TIME.text(size) for size in (min(steps), max(steps))))
     caption = f"Each point is the mean over {step}; there is no other smoothing."
     if MEASURES["load_cv"] in measures:
         caption += (
@@ -135,7 +135,7 @@ def occupancy(view: View) -> Chart | None:
             shares, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", extent=extent
         )
         image.set_interpolation("none")
-        scale(axes, "x", _TIME, ends, margin=0)
+        scale(axes, "x", TIME, ends, margin=0)
         scale(axes, "y", count, [0, max(nodes - 1, 5)], margin=0)
         axes.set_ylim(-0.5, nodes - 0.5)
         axes.grid(False)

@@ -1,5 +1,7 @@
 """Simulated waits beside those that the trace recorded."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.lines import Line2D
 
@@ -7,7 +9,7 @@ from schedlab._report.figures.comparisons import dots, spread
 from schedlab._report.figures.panels import INK, Chart, key, panel_grid
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.tasks import cdf_points, draw_cdfs
-from schedlab._report.figures.view import View
+from schedlab._report.figures.view import MAX_LINES, View
 from schedlab._report.record_tables import Groups, detailed, group_names, recorded_unit
 from schedlab._report.style import Style
 from schedlab_core.analysis.cells import visible
@@ -15,7 +17,13 @@ from schedlab_core.analysis.measures import MEAN_WAIT, P95_WAIT
 
 _MAX_ROWS = 12
 _RECORDED = "recorded in the trace"
-_MARK = {"color": INK, "marker": "|", "markersize": 9, "markeredgewidth": 1.4, "linestyle": "none"}
+_MARK: dict[str, Any] = {
+    "color": INK,
+    "marker": "|",
+    "markersize": 9,
+    "markeredgewidth": 1.4,
+    "linestyle": "none",
+}
 
 
 def by_queue(view: View) -> Chart | None:
@@ -48,7 +56,8 @@ def _groups(view: View, noun: str, groups: Groups) -> Chart | None:
                 for row, name in enumerate(names)
                 if (waits := groups(match).get(name))
             }
-            ours, theirs = ([pair[side] for pair in pairs.values()] for side in (0, 1))
+            ours = [pair.simulated for pair in pairs.values()]
+            theirs = [pair.recorded for pair in pairs.values()]
             dots(axes, list(pairs), ours, view.style(cell), 4.5)
             axes.plot(theirs, list(pairs), **_MARK)
             ends += [*theirs, *spread(ours)[1]]
@@ -62,10 +71,8 @@ def _groups(view: View, noun: str, groups: Groups) -> Chart | None:
 def distributions(view: View) -> Chart | None:
     study = view.study
     record, cells, curves = None, [], []
-    written = study.record.as_written
-    for cell in study.record.matches:
-        row = study.cells[cell].get(view.seed)
-        if not row or (cell not in view.shown and cell not in written[: len(view.shown)]):
+    for cell in list(study.record.matches)[:MAX_LINES]:
+        if not (row := study.cells[cell].get(view.seed)):
             continue
         _, ours, theirs = study.record.waits(cell, row["trial"])
         theirs, ours = np.sort(theirs), ours[np.isfinite(ours)]

@@ -1,6 +1,7 @@
 """What the figures share: styles, and the few trials that they show in detail."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from schedlab._report.figures.panels import key
 from schedlab._report.style import Style, assign_styles, combined, in_scenario
 from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, Cell, Row, visible
+from schedlab_core.analysis.fair_share import Course, courses
 from schedlab_core.analysis.study import Study
 from schedlab_core.results.schema import TABLES
 
@@ -40,6 +42,12 @@ class View:
         rows = [row for cell in self.shown if (row := self.study.cells[cell].get(seed))]
         paths = (folder.table_path(name, row["trial"]) for row in rows for name in TABLES)
         return len(rows), -sum(map(folder.lacks, paths)) if folder.missing else 0
+
+    @cached_property
+    def fair_share(self) -> dict[Cell, Course]:
+        """The baseline's first."""
+        cells = sorted(self.shown, key=lambda cell: self.study.reference(cell) != cell)
+        return courses(self.study, cells, self.seed)
 
     def best(self, most: int) -> list[Cell]:
         """At most so many contenders, in the order written: the best, or a sweep evenly thinned."""
