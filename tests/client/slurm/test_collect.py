@@ -34,10 +34,14 @@ def test_names_go_and_every_start_stays(site):
     for path in site.iterdir():
         text = path.read_text().replace("debug", "Vision-debug").replace("high", "ben2high")
         path.write_text(re.sub(r"\bn(?=\[|\d\d\b)", "speech", text))
+    change(site / "nodes.txt", "(null)\n   Gres", "fast,ana\n   Gres")
+    change(site / "nodes.txt", "AvailableFeatures=(null)", "AvailableFeatures=fast,ana")
+    change(site / "jobs.txt", "-A vision", "-A Vision -x speech[01-03] -C ana&fast")
     text = "".join(anonymize().values()).lower()
     assert set(re.findall("[a-z]+", text)).isdisjoint([*NAMES, "lab", "srv", "head"])
     assert "partitionname=batch " in text
     assert "\nlow|" in text
+    assert "&fast" in text
     assert starts("anonymous") == starts("site")
 
 

@@ -17,7 +17,7 @@ def check_free(folder: Path) -> None:
     for name in FILES.values():
         if os.path.lexists(folder / name):
             raise InputError(f"{folder / name}: already exists; remove it, or choose another --out")
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest}: is no folder that you may write in; choose another --out")
 

@@ -22,13 +22,15 @@ Columns = dict[str, pa.ChunkedArray]
 _NAMES = {"jobname": "job"} | {key: key for key in ("user", "account", "qos", "reservation")}
 _RESOURCES = ("reqtres", "alloctres", "reqgres", "allocgres")
 _RESOURCE_LIST = re.compile(r"([\w/:.@+-]+[=:][\d.]+[KMGTP]?(,|$))*")
-_OPTION = re.compile(r"(--[\w-]+=)(\S*)")
-_NAMING_OPTIONS = ("--job-name=", "--account=", "--reservation=", "--partition=", "--qos=")
+_OPTION = re.compile(r"--([\w-]+)=(\S*)")
+_NAMING_OPTIONS = {"job-name": "job"} | {
+    kind: kind for kind in ("account", "reservation", "partition", "qos")
+}
 
 
 def read_columns(text: bytes, name: str) -> Columns:
     """Those that a run reads, parsed as it parses them. Job steps are left out."""
-    wanted = sacct.TASKS.known
+    wanted = sacct.TASKS.known.union(sacct.TASKS.for_slurm)
     header = next((h for h in possible_headers(text) if not sacct.TASKS.missing(h.keys)), None)
     if not header:
         raise InputError(f"{name}: is not the text that sacct prints; export it again")
@@ -66,12 +68,16 @@ def _rule(key: str, aliases: Aliases) -> Callable[[str], str]:
         found = re.fullmatch(r"([A-Z_]+|[a-z_]+)( by \S+)?", cell)
         return found[1] if found else aliases.scrubbed(cell)
 
+    def rename(kind: str, name: str) -> str:
+        return aliases.given(kind, name) if kind in _NAMING_OPTIONS.values() else name
+
     def option(found: re.Match[str]) -> str:
         # The words of a --wrap can pass for options, so any value may be anything.
-        return found[0] if found[1] in _NAMING_OPTIONS else found[1] + aliases.scrubbed(found[2])
+        name, value = found.groups()
+        return f"--{name}={value if name in _NAMING_OPTIONS else aliases.scrubbed(value)}"
 
     def submit_line(cell: str) -> str:
-        return _OPTION.sub(option, scheduling_only(cell, aliases.given))
+        return _OPTION.sub(option, scheduling_only(cell, rename))
 
     if key in _NAMES:
         return partial(aliases.name, _NAMES[key])
