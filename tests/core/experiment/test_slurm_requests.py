@@ -4,6 +4,7 @@ import pytest
 
 from schedlab_core.errors import InputError
 from schedlab_core.tables import TASK_SCHEMA
+from schedlab_core.traces.slurm_requests import leave_exclusive_to
 from tests.support.sacct import NODES, dump, job, notes_of, tell
 
 SHAPE = "workers min_workers max_workers cpu memory gpus total_cpu total_memory total_gpus"
@@ -81,6 +82,14 @@ def test_requests(tmp_path):
     assert told.asks(SHAPE) == [case[3] for case in cases]
     assert told["exclusive"] == [case[4] for case in cases]
     assert told["cpus_per_task"][9:11] == [1000, 2000]
+
+
+def test_a_job_is_not_taken_to_ask_for_what_its_partition_imposed(tmp_path):
+    whole = {"AllocTRES": tres(32, 1000)}
+    jobs = [job(1, **whole), job(2, line="--exclusive", **whole), job(3, Partition="fast", **whole)]
+    tasks = leave_exclusive_to({"batch"}, tell(tmp_path, jobs).tasks)
+    assert tasks["slurm_exclusive"].to_pylist() == [False, True, True]
+    assert tasks["cpu_milli"].to_pylist() == [4000] * 3
 
 
 def test_constraints_and_lists_of_nodes(tmp_path):

@@ -1,6 +1,6 @@
 """What Slurm's jobs ask of a cluster, where the record tells only what they were given."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,9 @@ _TOTAL = ("slurm_total_cpu_milli", "slurm_total_memory_mib", "slurm_total_gpus")
 _ASKED = ("slurm_asked_cpus", "slurm_asked_memory_mib", "slurm_asked_gpus")
 _CPU, _MEMORY, _GPUS = range(3)
 _NO_LIMIT = 2**40
+_BY_ITS_RECORD = 2
+"""In place of a flag: it is exclusive since it was given whole nodes, and no option says why."""
+_SEEMS_EXCLUSIVE = "seems_exclusive"
 
 
 class _Job(NamedTuple):
@@ -59,6 +62,16 @@ def for_slurm(nodes: pa.Table, tasks: pa.Table, notes: list[str]) -> pa.Table:
     return _with_requests(nodes, _with_arrays(tasks), choices)
 
 
+def leave_exclusive_to(partitions: Collection[str], tasks: pa.Table) -> pa.Table:
+    """These partitions gave whole nodes unasked, so a what-if that ends that frees their jobs."""
+    if not partitions or _SEEMS_EXCLUSIVE not in tasks.column_names:
+        return tasks
+    lists, codes = _distinct(tasks["slurm_partition"])
+    is_in_one = np.array([any(name in partitions for name in each.split(",")) for each in lists])
+    is_explained = values(tasks, _SEEMS_EXCLUSIVE) & is_in_one[codes]
+    return with_slurm(tasks, slurm_exclusive=values(tasks, "slurm_exclusive") & ~is_explained)
+
+
 def _with_arrays(tasks: pa.Table) -> pa.Table:
     """An array's tasks are named alike but for a last number: `12_3`, or `sweep-3` from a mix."""
     names = tasks["task"]
@@ -91,6 +104,8 @@ def _with_requests(nodes: pa.Table, tasks: pa.Table, choices: Choices) -> pa.Tab
     table[:, 5] //= MILLI
     found = dict(zip(names, table.T, strict=False))
     is_uneven = table[:, 3:6].any(axis=1)
+    if (seems_exclusive := found["slurm_exclusive"] == _BY_ITS_RECORD).any():
+        tasks = tasks.append_column(_SEEMS_EXCLUSIVE, pa.array(seems_exclusive))
     gave_up_gpus = (found["gpu_milli"] == 0) & (found["slurm_asked_gpus"] == 0)
     return with_slurm(
         tasks,
@@ -145,7 +160,7 @@ def _as_asked(job: _Job, room: Ints) -> _Job:
     if job.asked[_CPU] > 0 and (job.exclusive or _is_whole_nodes(held[_CPU], job.workers, room)):
         held = np.where(job.total > 0, job.asked, job.asked // (job.fewest or job.workers))
         each, total = _shares(held, np.where(job.total > 0, job.workers, 1)), held * (job.total > 0)
-        job = job._replace(each=each, total=total, exclusive=1)
+        job = job._replace(each=each, total=total, exclusive=job.exclusive or _BY_ITS_RECORD)
     if job.all_memory:
         job = _with_all_memory(job, room)
     fits_evenly = (room >= job.each).all(axis=1).sum() >= job.workers
@@ -165,7 +180,7 @@ def _as_asked(job: _Job, room: Ints) -> _Job:
 def _shares(total: Ints, workers: Ints | int) -> Ints:
     """Rounded up, and GPUs to whole ones."""
     unit = np.array([1, 1, MILLI])
-    return -(-total // (workers * unit)) * unit
+    return np.asarray(-(-total // (workers * unit)) * unit)
 
 
 def _is_whole_nodes(cpu: int, workers: int, room: Ints) -> bool:
@@ -185,7 +200,7 @@ def _with_all_memory(job: _Job, room: Ints) -> _Job:
     each, total = job.each.copy(), job.total.copy()
     each[_MEMORY], total[_MEMORY] = sizes.min(), 0
     return job._replace(
-        each=each, total=total, exclusive=job.exclusive or sizes.min() < sizes.max()
+        each=each, total=total, exclusive=1 if sizes.min() < sizes.max() else job.exclusive
     )
 
 
