@@ -1,6 +1,7 @@
 """What is said of trials under `slurm`: the record, fair share, lost work and `explain`."""
 
 import re
+import shutil
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -29,7 +30,15 @@ NodeName=n1 CPUs=8 RealMemory=64000
 PartitionName=p Nodes=n1 Default=YES
 PartitionName=urgent Nodes=n1 PriorityTier=2
 """
-ASSOCIATIONS = "Account|User|Share\nroot||1\nlab||3\nlab|ana|1\n<b>||1\n<b>|ben|1\n"
+ASSOCIATIONS = """\
+Account|User|ParentName|Share
+root|||1
+school||root|1
+lab||school|3
+lab|ana||1
+<b>||school|1
+<b>|ben||1
+"""
 # The job, its user, partition and state; Submit, Eligible, Start and End; its CPUs and its options.
 JOBS = [
     (1, "ana", "p", "COMPLETED", (0, 0, 0, 600), 8, ""),
@@ -152,14 +161,24 @@ def test_usage_is_the_decayed_time_of_what_jobs_held(results):
     assert lab.usage == pytest.approx(share)
     assert lab.entitlement == pytest.approx(3 * other.entitlement)
     assert equal.accounts["lab"].entitlement == equal.accounts["<b>"].entitlement
+    assert (lab.parent, {*today.accounts["school"].factors}) == ("school", {"ana", "ben"})
     assert np.array_equal(lab.factors["ana"] > other.factors["ben"], share < 0.75)
+
+
+def test_fair_share_is_left_out_if_the_inputs_now_give_other_jobs(results, tmp_path):
+    folder = shutil.copytree(results.path, tmp_path / "out")
+    (folder / "inputs/jobs.txt").write_text("\n".join(dump(JOBS[:2])) + "\n")
+    study = Study(ResultsFolder(folder))
+    assert courses(study, study.contenders, study.seeds[0]) == {}
+    assert "give other tasks than they did" in invoke("explain", folder, "--task", 1).err
 
 
 @pytest.mark.long
 def test_the_page_shows_fair_share_and_the_record_by_account(results, read):
     page = read(write_report(results.path).parent)
     assert page.locator("b").count() == 0
-    assert {"<b>", "lab", "ana", "ben"} <= {*page.locator("#fair-share text").all_text_contents()}
+    labels = page.locator("#fair-share text").all_text_contents()
+    assert {"school", "<b>, in school", "ana", "ben"} <= {*labels}
     assert "by account" in page.inner_text("#recorded-by-queue")
     assert "Slurm recorded a mean wait of 6.75\xa0min" in page.inner_text("#caveats")
 

@@ -136,7 +136,7 @@ def _by_queue(
     if len(names) > len(queues) and len(fitting(labels, values, width)) < len(values):
         labels = [("", [Text(name) for name in names])]
         values = list(zip(queues, map(list, zip(*grid, strict=True)), strict=True))
-    kept = fitting(labels, values, width)
+    kept = fitting(labels, values, width, at_least=2 if recorded else 1)
     title = f"{measure.title} by {study.queue_noun}"
     if study.held:
         title += f", at {study.describe(study.focus)}"

@@ -30,7 +30,7 @@ class Account(NamedTuple):
     usage: Floats
     """Its share of all decayed usage at each time, with that of the accounts below it."""
     factors: dict[str, Floats]
-    """Those of its own users that have any usage, the heaviest first."""
+    """Those of the users in it and below it that have any usage, the heaviest first."""
 
 
 class Course(NamedTuple):
@@ -96,17 +96,21 @@ def _accounts(
     used = np.divide(usage, usage[:, :1], out=np.zeros_like(usage), where=usage[:, :1] > 0)
     means, listed = used.mean(axis=0), site.associations
     heaviest = np.argsort(-means, kind="stable").tolist()
-    factors: dict[str, dict[str, Floats]] = defaultdict(dict)
+    factors: dict[int, dict[str, Floats]] = defaultdict(dict)
     for index in heaviest:
-        if (each := listed[index]).user and means[index]:
-            name = f"{each.user} in {each.partition}" if each.partition else each.user
-            factors[each.account][name] = factor[:, index]
+        each = listed[index]
+        above = each.parent if each.user and means[index] else None
+        while above:
+            name = each.user
+            if name in factors[above]:  # a user may be in several accounts and partitions
+                name += f" in {each.account} {each.partition}".rstrip()
+            factors[above][name], above = factor[:, index], listed[above].parent
     return {
         each.account: Account(
             listed[each.parent].account if each.parent else "",
             float(entitlements[index]),
             used[:, index],
-            factors[each.account],
+            factors[index],
         )
         for index in heaviest
         if not (each := listed[index]).user and each.parent is not None

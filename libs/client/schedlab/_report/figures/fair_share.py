@@ -48,7 +48,7 @@ def fair_share(view: View) -> Chart | None:
         _draw_factors(right, course.times_s, account)
         title = visible(f"{name}, in {account.parent}" if account.parent else name)
         left.set_title(shorten(title, width))
-        right.set_title("its users" if account.factors else "no user of its own has any usage")
+        right.set_title("its users" if account.factors else "no user has any usage")
     span = [0, max(each.times_s[-1] for each in courses.values())]
     for axes in made:
         is_last = axes in made[-2:]
@@ -93,7 +93,7 @@ def _draw_factors(axes: Axes, times: Floats, account: Account) -> None:
             line.set(color=_USER_COLOURS[place], linewidth=1, zorder=2)
             line.set_dashes(_USER_DASHES[place])
         if place <= named:
-            keys.append((line, user if place < named else f"{len(users) - named} more"))
+            keys.append((line, user if place < named else f"{len(users) - named} next"))
     scale(axes, "y", _FACTOR, [0, 1], margin=0.05)
     if keys:
         axes.legend(

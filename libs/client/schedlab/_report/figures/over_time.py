@@ -43,7 +43,7 @@ def timeline(view: View) -> Chart | None:
     times = {cell: _means_of(floats(table["time_s"]), merged) for cell, table in tables.items()}
     span = [min(t[0] for t in times.values()), max(t[-1] for t in times.values())]
     for axes, measure in zip(made, measures, strict=True):
-        top = 0.0
+        top = float(measure.key == "waiting")  # thousandths of a task would crowd the label out
         for turn, (cell, table) in enumerate(tables.items()):
             values = _means_of(floats(table[measure.key]), merged)
             every = max(1, len(values) // 6)
