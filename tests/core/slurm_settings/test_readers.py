@@ -134,6 +134,8 @@ def test_times(written, seconds):
         ("associations", "sacctmgr: error: refused", "it starts 'sacctmgr: error: refused'"),
         ("associations", "Account|ParentName\na|b\nb|a", "among its own parents"),
         ("associations", "Cluster|Account\nx|a\ny|a", "choose one with slurm.cluster"),
+        ("shares", "Account|RawUsage\nroot|5\nroot|6", "line 3: lists the account root again"),
+        ("shares", "Account|RawUsage\nroot|26.988", "remove the thousands separator"),
         ("reservations", "ReservationName=r StartTime=Ystday", "unset SLURM_TIME_FORMAT"),
         ("reservations", "ReservationName=r StartTime=2025-01-01", "may be cut short"),
     ],
@@ -153,14 +155,16 @@ def test_what_is_not_modelled_is_listed_by_name(exported):
     lab = exported(
         config="AccountingStorageEnforce=limits\nTopologyPlugin=topology/tree\nJobRequeue=0\n"
         "PreemptMode=GANG\nSuspendTime=INFINITE\nSchedulerParameters=bf_new=1,no_env_cache\n"
-        "Include more.conf\nPartitionName=batch Nodes=ALL OverSubscribe=FORCE:4 State=UP\n",
+        "Prolog[0] = /x\nInclude more.conf\n"
+        "PartitionName=batch Nodes=ALL OverSubscribe=FORCE:4 State=UP\n",
         qos="Name|GrpTRES|MaxSubmitPU|Flags\nnormal|cpu=9,license/x=2|0|DenyOnLimit,Relative\n",
         associations="Account|GrpTRESMins|ID\nvision|cpu=5|7\nspeech|cpu=6|8\n",
         reservations="ReservationName=r StartTime=2025-03-03T01:00:00 Duration=60 Nodes=n1\n"
         "   NodeName=n1 CoreIDs=0-1\n",
     )
     assert lab.builder.twin(lab.plan.points[0]).not_modelled == [
-        *("TopologyPlugin=topology/tree", "JobRequeue=0", "PreemptMode=GANG", "Include=more.conf"),
+        *("TopologyPlugin=topology/tree", "JobRequeue=0", "PreemptMode=GANG", "Prolog=/x"),
+        "Include=more.conf",
         *("bf_new=1", "OverSubscribe=FORCE:4 (partition batch)", "GrpTRES=license/x (QOS normal)"),
         *("MaxSubmitPU=0 (QOS normal)", "Flags=Relative (QOS normal)"),
         *("GrpTRESMins (account vision, speech)", "CoreIDs=0-1 (reservation r)"),

@@ -43,6 +43,20 @@ def test_partitions_follow_each_trials_nodes(exported):
         assert sum(end - first for each in inputs.site.partitions for first, end in each.nodes) == 8
 
 
+def test_a_node_list_with_no_partitions(exported):
+    lab = exported(
+        nodes="NodeName=n[1-4] CPUs=8",
+        partitions="PartitionName=batch Nodes=ALL\nPartitionName=debug Nodes=n4",
+    )
+    assert [each.nodes for each in lab.site.partitions] == [[(0, 4)], [(3, 4)]]
+
+
+def test_a_partition_that_is_gone_and_one_that_is_cut_off(exported):
+    lab = exported("cluster.first=3", jobs=dump([job(partition="old"), job(partition="debug")]))
+    assert (lab.partition("old").nodes, lab.partition("debug").nodes) == ([(0, 3)], [])
+    assert "No node is listed in the partition old" in lab.notes
+
+
 def test_a_what_if_moves_nodes(exported):
     lab = exported("slurm.set.partition.batch.Nodes=n[2-4]", partitions=PARTITIONS)
     assert lab.partition("batch").nodes == [(1, 4)]
@@ -91,7 +105,7 @@ def test_limits_are_widened_for_jobs_that_ran(exported):
         "jobs": dump([job(node=2, gpu=8), job(account="gone", user="ben")]),
         "partitions": "PartitionName=batch Nodes=ALL MaxNodes=1 AllowAccounts=vision",
         "qos": "Name|MaxTRESPU|MaxTRESPerNode\nnormal|gres/gpu=4,cpu=99|gres/gpu=4\n",
-        "associations": "Account|User|GrpJobs\nvision||5\ngone||0\n",
+        "associations": "Account|GrpJobs|GrpTRESRunMins\nvision|5|cpu=9\ngone|0|\n",
     }
     lab = exported(**texts)
     assert (lab.partition("batch").max_nodes, lab.partition("batch").accounts) == (
@@ -100,6 +114,7 @@ def test_limits_are_widened_for_jobs_that_ran(exported):
     assert lab.qos("normal").max_tres_per_user == {"gres/gpu": 8, "cpu": 99}
     assert lab.qos("normal").max_tres_per_node == {"gres/gpu": 4}
     assert (lab.association("vision").grp_jobs, lab.association("gone").grp_jobs) == (5, None)
+    assert lab.association("vision").grp_tres_run_mins == {"cpu": 40}
     assert "MaxTRESPerUser gres/gpu of QOS normal to 8" in lab.notes
 
     held = "slurm.set={qos: {normal: {MaxTRESPU: gres/gpu=4}}, partition: {batch: {%s}}}"

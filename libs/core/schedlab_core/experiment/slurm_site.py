@@ -24,6 +24,7 @@ from schedlab_core.slurm.read import read_export
 from schedlab_core.slurm.twin import Hardware, Twin
 from schedlab_core.slurm.what_ifs import read_changes
 from schedlab_core.tables import split_list
+from schedlab_core.traces.raw_table import as_floats
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.slurm_columns import texts
 from schedlab_core.traces.trace import Trace
@@ -114,17 +115,24 @@ def _jobs_of(experiment: Experiment, whole: Trace | None, used: Trace | None) ->
     for column in ("start_s", "end_s"):
         times = pc.subtract(runs[column], opened_s + (origin.timestamp() if origin else 0))
         runs = with_column(runs, column, times)
-    really_ran = used.table.filter(used.table["recorded_wait_us"].is_valid())
     is_replay = workload.arrivals == "replay"
     return Jobs(
         names=_names_in(whole.table),
         runs=runs,
-        replayed=recorded_runs(replace(used, table=really_ran)),
+        replayed=_really_ran(used),
         clock=Clock(used.origin, whole.utc_offsets, workload.load)
         if used.origin and is_replay
         else None,
         last_submit_s=(pc.max(whole.table["submit_us"]).as_py() or 0) / MICROS - opened_s,
     )
+
+
+def _really_ran(trace: Trace) -> pa.Table:
+    tasks = trace.table
+    for column in ("recorded_wait_us", "duration_us", "submit_us"):
+        tasks = tasks.filter(tasks[column].is_valid()) if tasks[column].null_count else tasks
+    limits = as_floats(pc.coalesce(tasks["estimate_us"], tasks["duration_us"])) / MICROS
+    return recorded_runs(replace(trace, table=tasks)).append_column("limit_s", pa.array(limits))
 
 
 def _names_in(tasks: pa.Table) -> list[Names]:

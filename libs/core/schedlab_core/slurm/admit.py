@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from schedlab_core.settings.slurm import DEFAULT_QOS, Tres
+from schedlab_core.settings.slurm import DEFAULT_QOS
 from schedlab_core.slurm.billing import amounts, billing, grouped, numbers
 from schedlab_core.slurm.entries import Entry
 from schedlab_core.slurm.jobs import RUN_NAMES
@@ -19,7 +19,14 @@ from schedlab_core.tables import DEFAULT_QUEUE
 
 ADMITTED_ACCOUNTS, ADMITTED_QOS = "AdmittedAccounts", "AdmittedQos"
 _ON_JOBS = ("GrpJobs", "MaxJobs", "MaxJobsPerUser", "MaxJobsPerAccount")
-_ON_TRES = ("GrpTRES", "MaxTRES", "MaxTRESPerUser", "MaxTRESPerAccount", "MaxTRESPerNode")
+_ON_TRES = (
+    "GrpTRES",
+    "GrpTRESRunMins",
+    "MaxTRES",
+    "MaxTRESPerUser",
+    "MaxTRESPerAccount",
+    "MaxTRESPerNode",
+)
 
 
 def default_qos(association: Entry) -> str:
@@ -55,6 +62,8 @@ def _listed(partition: Entry, key: str) -> set[str]:
 
 def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
     """Says what it changed."""
+    if not runs.num_rows:
+        return []
     groups, codes = grouped(runs, *RUN_NAMES)
     nodes = np.maximum(np.nan_to_num(numbers(runs, "node")), 1)
 
@@ -65,7 +74,12 @@ def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
 
     sizes = [*amounts(runs, setup), ("billing", np.floor(billing(runs, setup)))]
     whole = {of: most(amount) for of, amount in sizes}
-    each = {of: most(np.ceil(amount / nodes)) for of, amount in sizes}
+    measures = {
+        "MaxTRESPerNode": {of: most(np.ceil(amount / nodes)) for of, amount in sizes},
+        "GrpTRESRunMins": {
+            of: most(amount * numbers(runs, "limit_s") / 60) for of, amount in sizes
+        },
+    }
     fewest_nodes, inherited = most(-nodes), setup.tree.inherited()
     allowed = {
         name: (allowed_accounts(entry, setup), allowed_qos(entry, setup))
@@ -78,19 +92,19 @@ def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
         if not (who := setup.tree.find(account, user, name)) or name not in setup.partitions:
             continue
         qos, partition = qos or default_qos(inherited[who]), setup.partitions[name]
-        job, per_node = ({of: size[group] for of, size in it.items()} for it in (whole, each))
         for owner, entry, key in _limits_on(setup, who, qos, partition):
             limit, _, of = key.partition(" ")
-            size = per_node if limit == "MaxTRESPerNode" else job
-            needed = _needed(setup, size, of) if of else 1
+            size = measures.get(limit, whole)
+            held = (size[each][group] for each in setup.respell({of: 0}) if each in size)
+            needed = max(held, default=0) if of else 1
             if needed > (value := entry.get(key)):
                 # A limit of 0 closes an account, and says nothing of what it had been.
                 entry.put(key, math.ceil(needed) if value else None)
                 to = f"to {math.ceil(needed):,}" if value else "to none"
                 changes[f"{limit}{f' {of}' * bool(of)} of {owner}"] = to
-        if job["node"] > partition.get("MaxNodes", math.inf):
-            partition.put("MaxNodes", int(job["node"]))
-            changes[f"MaxNodes of partition {name}"] = f"to {job['node']:,.0f}"
+        if (widest := int(whole["node"][group])) > partition.get("MaxNodes", math.inf):
+            partition.put("MaxNodes", widest)
+            changes[f"MaxNodes of partition {name}"] = f"to {widest:,}"
         if (least := int(-fewest_nodes[group])) < partition.get("MinNodes", 0):
             partition.put("MinNodes", least)
             changes[f"MinNodes of partition {name}"] = f"to {least:,}"
@@ -102,10 +116,6 @@ def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
                 partition.put(key, partition.get(key, set()) | {own})
                 changes[f"partition {name} to {noun} {own}"] = ""
     return [f"{what} {to}".strip() for what, to in changes.items()]
-
-
-def _needed(setup: Setup, size: Tres, of: str) -> float:
-    return max((size.get(each, 0) for each in setup.respell({of: 0})), default=0)
 
 
 def _limits_on(

@@ -22,10 +22,10 @@ def grouped(runs: pa.Table, *columns: str) -> tuple[list[tuple[str, ...]], Ints]
     """The distinct values of those columns, and which of them each run has."""
     if not runs.num_rows:
         return [], np.zeros(0, np.int64)
-    joined = pc.binary_join_element_wise(*(runs[column] for column in columns), "\n")
+    joined = pc.binary_join_element_wise(*(runs[column] for column in columns), "\0")
     encoded = pc.dictionary_encode(joined).combine_chunks()
     distinct = [
-        tuple(text.split("\n", len(columns) - 1)) for text in encoded.dictionary.to_pylist()
+        tuple(text.split("\0", len(columns) - 1)) for text in encoded.dictionary.to_pylist()
     ]
     return distinct, np.asarray(encoded.indices, np.int64)
 

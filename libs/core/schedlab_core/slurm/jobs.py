@@ -57,7 +57,7 @@ class Jobs:
     runs: pa.Table
     """RUNS, of the whole record."""
     replayed: pa.Table
-    """RUNS, of those that a trial may have."""
+    """RUNS and `limit_s`, the time limit, of those that a trial may have and that really ran."""
     clock: Clock | None = None
     """None unless a trace with dates is replayed."""
     last_submit_s: float = 0

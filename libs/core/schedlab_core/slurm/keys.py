@@ -63,7 +63,6 @@ CONFIG = Keys(
     unmodelled.CONFIG,
     Key("AccountingStorageEnforce", names, words="associations limits qos safe all wckeys "
         "nojobs nosteps"),
-    Key("BOOT_TIME", values.date),
     Key("ClusterName", values.name),
     Key("FairShareDampeningFactor", values.positive),
     Key("KillWait", count),

@@ -1,6 +1,7 @@
 """Which of a trial's nodes are in a partition or a reservation."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,42 +20,52 @@ def as_runs(chosen: Mask) -> NodeRuns:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
+class Known(NamedTuple):
+    """What is the same whichever nodes a seed picks."""
+
+    partitions: Mapping[str, Entry]
+    exported: Collection[str]
+    """The nodes that the exports' partitions name."""
+    listed: Collection[str] | pa.ChunkedArray
+    """Those of the cluster's file."""
+    labels: Collection[str]
+    """Of all the nodes."""
+    covers_listed: bool
+    """Whether an exported partition has nodes without naming them, as by `Nodes=ALL`."""
+
+
 class NodeSets:
     """A node that some partition names is where the exports put it. Any other, such as a pool's,
     is in the partitions that its labels name, and with no labels in all.
     """
 
-    def __init__(
-        self, nodes: pa.Table, partitions: Mapping[str, Entry], exported: Collection[str]
-    ) -> None:
-        """`exported` are the nodes that the exports' partitions name."""
-        self._partitions = partitions
-        self._names = nodes["node"]
+    def __init__(self, nodes: pa.Table, known: Known) -> None:
+        self._known, self._names = known, nodes["node"]
         # `sample` repeats nodes under such names.
         self._originals = pc.replace_substring_regex(self._names, r"-copy\d+$", "")
-        self._is_exported = self.named(exported)
+        self._is_exported, self._is_listed = self.named(known.exported), self.named(known.listed)
         labels = pc.dictionary_encode(nodes["labels"]).combine_chunks()
         self._labels = [split_list(text) for text in labels.dictionary.to_pylist()]
         self._codes = np.asarray(labels.indices)
+        self._is_bare: Mask = np.array([not each for each in self._labels])[self._codes]
         self.every = np.ones(nodes.num_rows, bool)
+        self.of_partition = {name: self._members(name) for name in known.partitions}
 
     def named(self, names: Collection[str] | pa.ChunkedArray) -> Mask:
         wanted = names if isinstance(names, pa.ChunkedArray) else pa.array(list(names), pa.string())
         return as_mask(pc.or_(pc.is_in(self._names, wanted), pc.is_in(self._originals, wanted)))
 
-    def of_partition(self, name: str, added: Mask) -> Mask:
-        """`added` are the nodes that are not from the cluster's file."""
-        entry = self._partitions[name]
+    def _members(self, name: str) -> Mask:
+        entry, bare, listed = self._known.partitions[name], self._is_bare, self._is_listed
         hosts = entry.get("Nodes")
         labelled: Mask = np.array([name in each for each in self._labels])[self._codes]
-        bare: Mask = np.array([not each for each in self._labels])[self._codes]
-        if hosts is None:  # only the jobs name it
-            return labelled | bare if labelled.any() else self.every
+        if hosts is None and name in self._known.labels:
+            return labelled | bare
+        if hosts is None:  # only jobs name it, and their work must not be lost
+            return listed | bare if (listed | bare).any() else self.every
         if is_every_node(hosts):
-            return self.every if "PartitionName" not in entry.values else ~added | labelled | bare
-        by_label = labelled | (bare & ~self._is_exported)
-        if entry.get(OWN_NODES):
-            by_label &= added & ~self._is_exported
-        elif not entry.get(NODE_SETS):
-            by_label &= ~self._is_exported
-        return self.named(hosts) | by_label
+            return listed | labelled | bare if "PartitionName" in entry.values else self.every
+        is_new = ~self._is_exported & ~(listed & entry.get(OWN_NODES, False))
+        by_label = labelled | (bare & ~(listed & self._known.covers_listed))
+        by_set = labelled & (entry.get(NODE_SETS, False) and not entry.get(OWN_NODES))
+        return self.named(hosts) | (by_label & is_new) | by_set

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from schedlab_core.slurm.config import preempt_mode
 from schedlab_core.slurm.entries import COMMANDS, Entry, Exports, Kind
+from schedlab_core.slurm.jobs import Names
 from schedlab_core.slurm.setup import Setup
 
 _MOST_NAMED = 4
@@ -58,7 +60,7 @@ def _setting(name: str, value: str) -> str:
     return f"{name}={value}" if value else name
 
 
-def on_exports(exports: Exports, setup: Setup) -> Iterator[str]:
+def on_exports(exports: Exports, setup: Setup, jobs: list[Names]) -> Iterator[str]:
     if missing := [kind for kind in _WITHOUT if not getattr(exports, kind)]:
         wanted = "; ".join(
             f"{_WITHOUT[kind]} (`{COMMANDS[kind]}` as slurm.{kind})" for kind in missing
@@ -70,9 +72,17 @@ def on_exports(exports: Exports, setup: Setup) -> Iterator[str]:
         "account": exports.associations or exports.shares,
         "user": exports.associations or exports.shares,
     }
-    added = [f"{kind} {some(names)}" for kind, names in setup.added.items() if given[kind]]
+    added = [
+        f"{kind} {some(names)}" for kind, names in setup.added.items() if names and given[kind]
+    ]
     if added:
         yield f"The exports lack these, so they get Slurm's defaults: {'; '.join(added)}."
+    if exports.qos and len(exports.qos.entries) > 1 and not any(job.qos for job in jobs):
+        yield "No job names its QOS, so each has its default one; sacct's column QOS gives them."
+    kinds = setup.config.words("PreemptType") - {"none"}
+    entries = (setup.config, *setup.partitions.values(), *setup.qos.values())
+    if kinds and all(preempt_mode(entry) in (None, "off") for entry in entries):
+        yield "PreemptType is set, but PreemptMode is OFF, so no job is preempted."
     if exports.associations and len(setup.tree.flat) > 1:
         yield (
             f"{exports.associations.name} gives no parents, so {some(setup.tree.flat)} are taken "

@@ -130,8 +130,18 @@ def read_associations(text: str, name: str) -> Export:
 def read_shares(text: str, name: str) -> list[Export]:
     """A snapshot for each time that the file gives."""
     snapshots: dict[datetime | None, list[Entry]] = {}
+    seen = set()
     for taken, entry in _rows(text, name):
         if not entry.get("Account"):
             raise InputError(f"{entry.place}: names no account")
+        # A user has a row for each of their partitions, but an account has one.
+        if (row := (taken, entry.get("Cluster"), entry.get("Account"))) in seen and not entry.get(
+            "User"
+        ):
+            raise InputError(
+                f"{entry.place}: lists the account {entry.get('Account')} again; keep one "
+                "snapshot, or start each with its time, as in `# 2025-03-01T07:00:00+0100`"
+            )
+        seen |= set() if entry.get("User") else {row}
         snapshots.setdefault(taken, []).append(entry)
     return [Export(name, entries, taken) for taken, entries in snapshots.items()]

@@ -30,7 +30,7 @@ def _subject(pairs: dict[str, str]) -> str:
 def holds_config(text: str) -> bool:
     """Whether it is `scontrol show config` or a slurm.conf, and more than a list of nodes."""
     first_keys = set(map(str.lower, re.findall(r"^[ \t]*(\w+)[ \t]*=", text, re.M)))
-    if re.search(r"(?<!\S)(CPUTot|TotalNodes|ReservationName|JobId)=", text, re.I):
+    if re.search(r"^[^#\n]*?(?<!\S)(CPUTot|TotalNodes|ReservationName|JobId)=", text, re.I | re.M):
         return False
     known = set(filter(keys.CONFIG.knows, first_keys))
     if "partitionname" not in first_keys:
@@ -42,8 +42,8 @@ def read_config(text: str, name: str) -> Export:
     config, is_typed = Entry(name), "configuration data as of" not in text.lower()
     for number, line in logical_lines(text):
         place = f"{name}, line {number}"
-        # scontrol prints `SchedulerParameters = bf_window=60`.
-        pairs = _pairs(re.sub(r", ", ",", re.sub(r"^(\w+)= ", r"\1=", line)))
+        # scontrol prints `SchedulerParameters = bf_window=60`, and `Prolog[0] = …`.
+        pairs = _pairs(re.sub(r", ", ",", re.sub(r"^(\w+)(?:\[\d+\])?= ?", r"\1=", line)))
         if line.lower().startswith("include "):
             included = [config.unmodelled.get("Include"), line.split(maxsplit=1)[1]]
             config.unmodelled["Include"] = ",".join(filter(None, included))

@@ -14,13 +14,14 @@ from schedlab_core.slurm.billing import numbers
 from schedlab_core.slurm.entries import Exports
 from schedlab_core.slurm.idle import remark_on
 from schedlab_core.slurm.jobs import Jobs
-from schedlab_core.slurm.node_sets import NodeSets, as_runs
+from schedlab_core.slurm.node_sets import Known, NodeSets, as_runs
 from schedlab_core.slurm.notes import some
 from schedlab_core.slurm.reservations import Calendar
+from schedlab_core.slurm.scontrol import NODE_SETS
 from schedlab_core.slurm.setup import Setup, is_every_node
 from schedlab_core.slurm.tree import of_cluster
 from schedlab_core.slurm.what_ifs import Change
-from schedlab_core.traces.raw_table import Mask
+from schedlab_core.traces.matching import distinct_items
 
 
 class Hardware(NamedTuple):
@@ -50,9 +51,7 @@ class Twin:
         name = cluster or (exports.config and exports.config.entries[0].get("ClusterName"))
         rows = of_cluster(shares, name, chosen=bool(cluster))
         self._setup = setup = Setup(exports, rows, cluster, hardware.models, hardware.renames)
-        self._exported = {
-            host for entry in setup.partitions.values() for host in entry.get("Nodes", ())
-        }
+        self._known = _known_nodes(setup, hardware)
         listed = usage.listed_usage(setup.tree, rows)
         setup.add_names(jobs.names)
         recorded = usage.rates_under(setup, jobs, trust_record=not exports.partitions)
@@ -75,13 +74,12 @@ class Twin:
 
     def site(self, nodes: pa.Table, until_s: float) -> Site:
         """On a trial's nodes. Reservations repeat up to `until_s`."""
-        sets = NodeSets(nodes, self._setup.partitions, self._exported)
-        members = self._members(sets)
+        sets = NodeSets(nodes, self._known)
         partitions = [
-            each.model_copy(update={"nodes": as_runs(members[each.name])})
+            each.model_copy(update={"nodes": as_runs(sets.of_partition[each.name])})
             for each in self._site.partitions
         ]
-        reservations = list(self._reservations(sets, members, until_s))
+        reservations = list(self._reservations(sets, until_s))
         return self._site.model_copy(
             update={"partitions": partitions, "reservations": reservations}
         )
@@ -92,7 +90,7 @@ class Twin:
         return notes.not_modelled(self._setup, export.entries if export else [])
 
     def notes(self) -> Iterator[str]:
-        yield from notes.on_exports(self._exports, self._setup)
+        yield from notes.on_exports(self._exports, self._setup, self._jobs.names)
         yield from self._notes
         yield from self._on_nodes()
         yield from self._on_reservations()
@@ -136,21 +134,14 @@ class Twin:
         last = float(numbers(self._jobs.runs, "end_s").max(initial=0))
         return Calendar(export.entries, clock, last)
 
-    def _members(self, sets: NodeSets) -> dict[str, Mask]:
-        listed = self._hardware.listed
-        added = sets.every if listed is None else ~sets.named(listed["node"])
-        return {name: sets.of_partition(name, added) for name in self._setup.partitions}
-
-    def _reservations(
-        self, sets: NodeSets, members: dict[str, Mask], until_s: float
-    ) -> Iterator[Reservation]:
+    def _reservations(self, sets: NodeSets, until_s: float) -> Iterator[Reservation]:
         if not (calendar := self._calendar):
             return
         for entry in calendar.entries:
             flags, hosts = entry.words("Flags"), entry.get("Nodes")
             held = sets.named(hosts)
             if "part_nodes" in flags:
-                held = held | members.get(entry.get("PartitionName"), False)
+                held = held | sets.of_partition.get(entry.get("PartitionName"), False)
             elif "all_nodes" in flags or is_every_node(hosts):
                 held = sets.every
             if held.any():
@@ -162,7 +153,7 @@ class Twin:
 
     def _on_nodes(self) -> Iterator[str]:
         nodes = self._hardware.nodes
-        members = self._members(NodeSets(nodes, self._setup.partitions, self._exported))
+        members = NodeSets(nodes, self._known).of_partition
         idle = ~np.any(list(members.values()), axis=0)
         if self._exports.partitions and idle.any():
             names = nodes["node"].filter(idle)[:1000].to_pylist()
@@ -171,6 +162,9 @@ class Twin:
                 f"runs there. A pool's labels name its partitions: {some(members, 8)}."
             )
         used = {name for job in self._jobs.names for name in job.partitions}
+        lost = [name for name in self._setup.added["partition"] if name not in self._known.labels]
+        if lost and self._known.labels:
+            yield f"No node is listed in the partition {some(lost)}, so its jobs may use any."
         if empty := [name for name, held in members.items() if name in used and not held.any()]:
             yield f"No node of the cluster is in the partition {some(empty)}, which jobs name."
 
@@ -185,9 +179,28 @@ class Twin:
                 f"The repeating reservation {some(each.get('ReservationName') for each in back)} "
                 "is taken to have held from time 0; scontrol shows only its next occurrence."
             )
+        sets = NodeSets(self._hardware.nodes, self._known)
+        hosts = {each.get("ReservationName"): each.get("Nodes") for each in entries}
+        named = {name: them for name, them in hosts.items() if them and not is_every_node(them)}
+        if absent := [name for name, them in named.items() if not sets.named(them).any()]:
+            yield f"The cluster has none of the nodes of the reservation {some(absent)}."
         known = {"", *(entry.get("ReservationName") for entry in entries)}
         if unknown := sorted({job.reservation for job in self._jobs.names} - known):
             yield (
                 f"Jobs that name the reservation {some(unknown)} run like any other: it is not "
                 "in the exports, or is not one of whole nodes."
             )
+
+
+def _known_nodes(setup: Setup, hardware: Hardware) -> Known:
+    """Call it before any what-if, which it will see in `partitions` alone."""
+    entries = setup.partitions.values()
+    return Known(
+        partitions=setup.partitions,
+        exported={host for entry in entries for host in entry.get("Nodes", ())},
+        listed=() if hardware.listed is None else hardware.listed["node"],
+        labels=distinct_items(hardware.nodes["labels"]),
+        covers_listed=any(
+            it.get(NODE_SETS) or is_every_node(it.get("Nodes", ())) for it in entries
+        ),
+    )

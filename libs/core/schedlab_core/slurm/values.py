@@ -38,7 +38,8 @@ def positive(text: str) -> int | None:
 
 def interval(text: str) -> int | None:
     """Seconds, or -1 for never."""
-    return -1 if text == "-1" else positive(text)
+    number = -1 if text == "-1" else count(text)
+    return 1 if number == 0 else number
 
 
 def shares(text: str) -> int | str | None:

@@ -16,7 +16,7 @@ KINDS = {
     "user": keys.ASSOCIATION,
 }
 _PLURALS = {"partitions": "partition", "accounts": "account", "users": "user"}
-_FIXED = ("BOOT_TIME", "ClusterName", "PartitionName", "Name", "Cluster", "Account", "User")
+_FIXED = ("ClusterName", "PartitionName", "Name", "Cluster", "Account", "User")
 _MOST_NAMED = 12
 
 Path = tuple[str, ...]
@@ -131,6 +131,8 @@ def _change(kind: str, name: str, known: Keys, path: Path, value: Any) -> Change
     if not found:
         raise WhatIfProblem(path, _no_such_setting(path[-1], known))
     key, text = found
+    if value is False and key.name == "PreemptMode":  # as YAML 1.1 reads OFF
+        text = "OFF"
     is_membership = known is keys.ASSOCIATION and key.name in ("Partition", "QOS")
     if key.name in _FIXED or is_membership or (kind, key.name) == ("user", "Parent"):
         raise WhatIfProblem(path, "cannot be changed by a what-if; remove it")
