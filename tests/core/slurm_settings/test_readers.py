@@ -63,6 +63,7 @@ def _with_rows(change):
     return rewrite
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("keys", "rewrite"),
     [

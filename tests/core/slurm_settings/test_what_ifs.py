@@ -1,6 +1,8 @@
 import pytest
 
 from schedlab_core.errors import InputError
+from schedlab_core.traces.slurm_columns import texts
+from tests.support.slurm_exports import dump, job
 
 EXAMPLE = """\
   set:
@@ -101,6 +103,7 @@ def test_a_bad_what_if_is_an_error_with_its_place(exported, samples, setting, me
         exported(**samples, more=f"  set:\n    {setting}\n")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("setting", "note"),
     [
@@ -114,6 +117,18 @@ def test_a_bad_what_if_is_an_error_with_its_place(exported, samples, setting, me
 )
 def test_an_idle_what_if_is_noted(exported, samples, setting, note):
     assert note in exported(*(f"slurm.set.{each}" for each in setting), **samples).notes
+
+
+def test_a_partition_that_is_no_longer_exclusive(exported):
+    header, row = dump([job(cpu=8)]).splitlines()
+    lab = exported(
+        "slurm.set.partition.batch.OverSubscribe=NO",
+        jobs=f"{header}|ReqTRES\n{row}|cpu=2,node=1\n",
+        partitions="PartitionName=batch Nodes=ALL OverSubscribe=EXCLUSIVE",
+    )
+    assert not lab.partition("batch").exclusive
+    assert lab.inputs.tasks["cpu_milli"].to_pylist() == [2000]
+    assert texts(lab.inputs.tasks, "slurm_exclusive").to_pylist() == [False]
 
 
 def test_queues_weights_are_not_slurms(exported):

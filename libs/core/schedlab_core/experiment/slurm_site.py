@@ -27,6 +27,7 @@ from schedlab_core.tables import split_list
 from schedlab_core.traces.raw_table import as_floats
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.slurm_columns import texts
+from schedlab_core.traces.slurm_requests import leave_exclusive_to
 from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MICROS
 
@@ -93,7 +94,8 @@ def on_site(inputs: TrialInputs, twin: Twin) -> TrialInputs:
     nodes = inputs.nodes
     if not twin.schedules_memory:
         nodes = with_column(nodes, "memory_mib", pa.nulls(nodes.num_rows, pa.int64()))
-    return replace(inputs, nodes=nodes, site=twin.site(nodes, _horizon_s(inputs.tasks)))
+    tasks = leave_exclusive_to(twin.exclusive_partitions, inputs.tasks)
+    return replace(inputs, nodes=nodes, tasks=tasks, site=twin.site(nodes, _horizon_s(tasks)))
 
 
 def _horizon_s(tasks: pa.Table) -> float:

@@ -45,7 +45,7 @@ def allowed_accounts(partition: Entry, setup: Setup) -> set[str] | None:
         return None
     every = {who.account for who in tree.entries}
     allowed = tree.accounts_under(allow) if allow else every - tree.accounts_under(deny)
-    return allowed | partition.get(ADMITTED_ACCOUNTS, set())
+    return allowed.union(partition.get(ADMITTED_ACCOUNTS, ()))
 
 
 def allowed_qos(partition: Entry, setup: Setup) -> set[str] | None:
@@ -53,7 +53,7 @@ def allowed_qos(partition: Entry, setup: Setup) -> set[str] | None:
     if not allow and not deny:
         return None
     allowed = {q for q in setup.qos if (q.lower() in allow if allow else q.lower() not in deny)}
-    return allowed | partition.get(ADMITTED_QOS, set())
+    return allowed.union(partition.get(ADMITTED_QOS, ()))
 
 
 def _listed(partition: Entry, key: str) -> set[str]:

@@ -65,7 +65,7 @@ class NodeSets:
             return listed | bare if (listed | bare).any() else self.every
         if is_every_node(hosts):
             return listed | labelled | bare if "PartitionName" in entry.values else self.every
-        is_new = ~self._is_exported & ~(listed & entry.get(OWN_NODES, False))
+        is_new: Mask = ~self._is_exported & ~(listed & entry.get(OWN_NODES, False))
         by_label = labelled | (bare & ~(listed & self._known.covers_listed))
-        by_set = labelled & (entry.get(NODE_SETS, False) and not entry.get(OWN_NODES))
+        by_set: Mask = labelled & (entry.get(NODE_SETS, False) and not entry.get(OWN_NODES))
         return self.named(hosts) | (by_label & is_new) | by_set

@@ -1,7 +1,7 @@
 """A site's settings while they are put together: the exports, the jobs' names, the what-ifs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from schedlab_core.settings.slurm import DEFAULT_QOS, ROOT, Tres
 from schedlab_core.slurm import config, keys
@@ -191,7 +191,7 @@ class Setup:
                 raise change.unknown("GPU model", name, map(str.lower, self._models))
 
 
-def is_every_node(names: tuple[str, ...]) -> bool:
+def is_every_node(names: Sequence[str]) -> bool:
     return len(names) == 1 and names[0].upper() == EVERY_NODE
 
 

@@ -48,13 +48,17 @@ class Twin:
         self._exports, self._jobs, self._hardware, self._changes = exports, jobs, hardware, changes
         self._notes: list[str] = []
         shares = usage.nearest_snapshot(exports.shares, jobs)
-        name = cluster or (exports.config and exports.config.entries[0].get("ClusterName"))
+        name = cluster or (exports.config.entries[0].get("ClusterName") if exports.config else None)
         rows = of_cluster(shares, name, chosen=bool(cluster))
         self._setup = setup = Setup(exports, rows, cluster, hardware.models, hardware.renames)
         self._known = _known_nodes(setup, hardware)
         listed = usage.listed_usage(setup.tree, rows)
         setup.add_names(jobs.names)
         recorded = usage.rates_under(setup, jobs, trust_record=not exports.partitions)
+        self.exclusive_partitions = {
+            each.name for each in parts.partitions(setup) if each.exclusive
+        }
+        """As exported: their jobs look exclusive in the record, whatever they asked for."""
         self._apply(changes)
         changed = usage.rates_under(setup, jobs)
         used, note = usage.starting_usage(setup.tree, jobs, shares, recorded, changed, listed)
