@@ -28,6 +28,10 @@ BENCHMARKS = {
     "backlog": ("backlog:run", "10× the tasks, all different, on an overloaded cluster"),
     "backlog-others": ("backlog:other_workloads", "the same for eight other workloads"),
     "million": ("million:run", "1,000,000 tasks on 10,000 nodes, beside SimPy"),
+    "slurm-month": (
+        "slurm_speed:run",
+        "a month of 1,000 nodes under slurm, beside basic with easy",
+    ),
     "parallel": ("parallel:run", "2 processes, and 2 replicas of a slow plugin"),
     "sequence": ("sequence:run", "20 small runs over a large file, with and without what is kept"),
     "gym": ("gym:run", "a step beside CartPole's, and what 10,000 resets leave behind"),

@@ -56,6 +56,7 @@ def random_case(seed):
         "weight_fairshare": 900,
         "weight_job_size": 400,
         "max_age_s": 9000,
+        "algorithm": rng.choice(["fair_tree", "classic", "depth_oblivious"]),
     }
     passes = (
         maybe(0.2, backfill=False) | maybe(0.2, bf_max_job_user=3) | maybe(0.2, bf_max_job_test=6)

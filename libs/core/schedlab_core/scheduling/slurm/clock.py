@@ -26,7 +26,7 @@ from schedlab_core.scheduling.slurm.jobs import (
 )
 from schedlab_core.scheduling.slurm.line import item_at
 from schedlab_core.scheduling.slurm.main_pass import main_pass
-from schedlab_core.scheduling.slurm.priority import recalculate
+from schedlab_core.scheduling.slurm.priority import note_arrival, recalculate
 from schedlab_core.scheduling.slurm.rooms import refresh
 from schedlab_core.scheduling.slurm.runs import (
     note_stop,
@@ -86,6 +86,7 @@ def _apply_events(state: State) -> None:
         if kind == TASK_SUBMITTED and rows[number]["state"] == UNSEEN:
             rows[number]["state"] = ARRIVED
             rows[number]["entered"] = rows[number]["eligible"] = view.now
+            note_arrival(state, number)
         elif kind in (TASK_FINISHED, TASK_INTERRUPTED):
             note_stop(state, number)
         elif kind not in (TASK_SUBMITTED, TIMER):

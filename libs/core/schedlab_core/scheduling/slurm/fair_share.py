@@ -155,7 +155,7 @@ def _apply_formula(shares: Shares) -> None:
         elif above == 0:
             row["effective"] = used
         elif shares.algorithm == CLASSIC:
-            row["effective"] = used + (parent["effective"] - used) * row["level_share"]
+            row["effective"] = _effective(shares, index, used)
         elif used > 0 and row["share"] > 0 and parent["effective"] > 0:
             local = math.log(row["total"] / parent["total"] / row["level_share"])
             inherited = math.log(parent["effective"] / parent["share"])
@@ -163,7 +163,31 @@ def _apply_formula(shares: Shares) -> None:
             row["effective"] = row["share"] * math.exp(inherited + damped * local)
         else:
             row["effective"] = used
-        row["factor"] = 0.0
-        if row["share"] > 0:
-            halvings = row["effective"] / row["share"] / shares.dampening
-            row["factor"] = math.exp(-math.log(2.0) * halvings)
+        _set_factor(shares, index)
+
+
+@small_kernel
+def _effective(shares: Shares, index: int, used: float) -> float:
+    """Under the classic algorithm, a part of its account's usage counts against it."""
+    row = shares.rows[index]
+    above = shares.rows[row["parent"]]["shares_as"]
+    effective: float = used + (shares.rows[above]["effective"] - used) * row["level_share"]
+    return effective if above else used
+
+
+@small_kernel
+def _set_factor(shares: Shares, index: int) -> None:
+    row = shares.rows[index]
+    row["factor"] = 0.0
+    if row["share"] > 0:
+        halvings = row["effective"] / row["share"] / shares.dampening
+        row["factor"] = math.exp(-math.log(2.0) * halvings)
+
+
+@small_kernel
+def rank_user(shares: Shares, index: int, usage: float, all_usage: float) -> None:
+    """Bring one user's classic factor up to date, with its accounts as they were last ranked."""
+    row = shares.rows[index]
+    if row["is_user"] and row["shares_as"] == index:
+        row["effective"] = _effective(shares, index, usage / all_usage if all_usage > 0 else 0.0)
+        _set_factor(shares, index)

@@ -1,14 +1,21 @@
 """When the job in hand would fit, if running jobs ended at their time limits."""
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
-from schedlab_core.records import NONE
+from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.slurm.line import item_at
-from schedlab_core.scheduling.slurm.node_sets import has, put
-from schedlab_core.scheduling.slurm.offers import add_offer, choose, gather, has_room, may_suffice
+from schedlab_core.scheduling.slurm.node_sets import BITS, bit_count
+from schedlab_core.scheduling.slurm.offers import (
+    add_offer,
+    choose,
+    gather,
+    has_room,
+    likely_nodes,
+    may_suffice,
+)
 from schedlab_core.scheduling.slurm.preemption import is_only_suspended, is_prey
 from schedlab_core.scheduling.slurm.rooms import take_off
 from schedlab_core.scheduling.slurm.state import State, request_of, rows_of
-from schedlab_core.units import MICROS, NEVER
+from schedlab_core.units import MICROS, MILLI, NEVER
 
 _FIRST_BATCH = 30 * MICROS
 
@@ -45,6 +52,8 @@ def _add_job(state: State, number: int, time: int) -> None:
         row["time"], row["node"], row["workers"] = time, workers[at]["node"], room["workers"]
         row["cpu"], row["memory"], row["disk"] = room["cpu"], room["memory"], room["disk"]
         row["devices"], row["widest"] = room["devices"], room["widest"]
+        row["word"], row["bit"] = row["node"] // BITS, 1 << row["node"] % BITS
+        row["gpus"] = bit_count(room["devices"])
         forecast.count += 1
 
 
@@ -68,61 +77,108 @@ def _time_of(state: State, at: int) -> int:
     return NEVER
 
 
+@small_kernel
+def _rows_until(state: State, time: int) -> int:
+    """Return how many rows there are up to that time."""
+    forecast, low = state.forecast, 0
+    while not forecast.count or forecast.rows[forecast.count - 1]["time"] <= time:
+        if not _extend(state):
+            return forecast.count
+    high = forecast.count
+    while low < high:
+        middle = (low + high) >> 1
+        is_due = forecast.rows[middle]["time"] <= time
+        low, high = middle + 1 if is_due else low, high if is_due else middle
+    return low
+
+
+@inline_kernel
+def _is_usable(state: State, row: Record) -> bool:
+    return bool(state.usable[row["word"]] & row["bit"])
+
+
+@small_kernel
+def _next_usable(state: State, at: int, latest: int) -> int:
+    """Return the time of the first row from there on whose node is usable, or NEVER."""
+    while _time_of(state, at) <= latest:
+        if _is_usable(state, state.forecast.rows[at]):
+            return int(state.forecast.rows[at]["time"])
+        at += 1
+    return NEVER
+
+
+@small_kernel
+def _last_usable(state: State, first: int, stop: int) -> int:
+    """Return the time of the last such row among these, or NONE."""
+    for at in range(stop - 1, first - 1, -1):
+        if _is_usable(state, state.forecast.rows[at]):
+            return int(state.forecast.rows[at]["time"])
+    return NONE
+
+
+@small_kernel
+def _fits_after(state: State, first: int, stop: int) -> bool:
+    offers, cpu, gpus = (
+        state.offers,
+        state.offers.cpu,
+        state.offers.gpus * state.offers.share // MILLI,
+    )
+    for at in range(first, stop):
+        row = state.forecast.rows[at]
+        # Most of a pass is spent here, so one branch that is seldom taken comes first.
+        is_likely = (row["cpu"] >= cpu) & (row["gpus"] >= gpus) & _is_usable(state, row)
+        if is_likely and has_room(offers, row["node"], row):
+            add_offer(offers, row["node"], row, False)
+    return may_suffice(offers) and choose(offers)
+
+
 @kernel
 def earliest_fit(state: State, latest: int) -> int:
     """Choose among the `usable` nodes, and return when they have room; NEVER if after `latest`.
 
-    As in Slurm, the fit is tested only when the next job to end, on any node, is past a bound,
-    which then doubles. Its prey goes before all that, so the result is now also if it must preempt.
+    As in Slurm, the fit is tested after a job on those nodes ends only if the next job to end, on
+    any node, is past a bound, which then doubles. Its prey goes before all that, so the result is
+    now also if it has to preempt.
     """
-    offers, rows, now = state.offers, state.forecast.rows, state.view.now
-    gather(offers, state.usable, False, False)
-    if choose(offers):
+    now = state.view.now
+    gather(state.offers, state.usable, False, False)
+    at = _rows_until(state, now) if state.forecast.hunter else 0
+    if _fits_after(state, 0, at):
         return now
-    at, first, length, untested = 0, NONE, _FIRST_BATCH, NONE
-    time = _time_of(state, at)
-    while time <= latest:
-        end, is_released = time, False
-        while time == end:
-            node = rows[at]["node"]
-            if has(state.usable, node):
-                is_released = True
-                if has_room(offers, node, rows[at]):
-                    add_offer(offers, node, rows[at], False)
-            at += 1
-            time = _time_of(state, at)
-        if not is_released:
-            continue
-        if end > now and first == NONE:
-            first = end + -(end + state.plans.phase) % _FIRST_BATCH
-        if end > now and time <= first + length:
-            untested = end
-        elif choose(offers):
-            return end
-        else:
-            untested = NONE
-            while end > now and first + length < time < NEVER:
-                length *= 2
-    if untested == NONE or not may_suffice(offers):
+    first, length = _next_usable(state, at, latest), _FIRST_BATCH
+    if first == NEVER:
         return NEVER
-    while time < NEVER and not has(state.usable, rows[at]["node"]):
-        at += 1
-        time = _time_of(state, at)
-    return untested if time == NEVER and choose(offers) else NEVER
+    first += -(first + state.plans.phase) % _FIRST_BATCH
+    while _time_of(state, at) <= latest:
+        while first + length < _time_of(state, at):
+            length *= 2
+        stop = _rows_until(state, min(first + length, latest))
+        end = _last_usable(state, at, stop)
+        is_last = end != NONE and end == state.forecast.rows[stop - 1]["time"]
+        if not is_last or _time_of(state, stop) <= first + length:
+            following = _next_usable(state, stop, latest)
+            if following == NEVER:  # the last job of all on those nodes is tested in any case
+                fits = end != NONE and _fits_after(state, at, stop)
+                return end if fits and _next_usable(state, stop, NEVER - 1) == NEVER else NEVER
+            end, stop = following, _rows_until(state, following)
+        if _fits_after(state, at, stop):
+            return end
+        at = stop
+    return NEVER
 
 
 @kernel
 def find_ready(state: State, time: int) -> None:
-    """Add to `forecast.ready` all the nodes that could have room by then."""
+    """Add to `forecast.ready` at least all the nodes that could have room by then."""
     forecast, offers = state.forecast, state.offers
     if forecast.ready_at == NONE:
         forecast.ready_at = 0
-        gather(offers, state.rooms.up, False, False)
         for word in range(len(forecast.ready)):
-            forecast.ready[word] = offers.offering[word]
-    at = forecast.ready_at
-    while _time_of(state, at) <= time:
-        if has_room(offers, forecast.rows[at]["node"], forecast.rows[at]):
-            put(forecast.ready, forecast.rows[at]["node"], True)
-        at += 1
-    forecast.ready_at = at
+            forecast.ready[word] = likely_nodes(offers, word)
+    stop, gpus = _rows_until(state, time), offers.gpus * offers.share // MILLI
+    cpu, memory = offers.cpu, offers.memory + offers.node_memory
+    for at in range(forecast.ready_at, stop):
+        row = forecast.rows[at]
+        if (row["cpu"] >= cpu) & (row["gpus"] >= gpus) & (row["memory"] >= memory):
+            forecast.ready[row["word"]] |= row["bit"]
+    forecast.ready_at = max(forecast.ready_at, stop)

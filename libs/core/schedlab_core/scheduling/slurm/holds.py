@@ -15,7 +15,7 @@ from schedlab_core.scheduling.slurm.jobs import (
     QUEUED,
 )
 from schedlab_core.scheduling.slurm.line import insert, remove
-from schedlab_core.scheduling.slurm.priority import fix_priority, queue_key
+from schedlab_core.scheduling.slurm.priority import fix_priority, note_end, queue_key
 from schedlab_core.scheduling.slurm.state import State, note_change, terms_of
 from schedlab_core.units import NEVER
 
@@ -148,6 +148,7 @@ def _release(state: State, condition: Record) -> None:
 
 @kernel
 def end_job(state: State, number: int) -> None:
+    note_end(state, number)
     state.jobs.rows[number]["state"] = ENDED
     tell_dependents(state, number, True)
 

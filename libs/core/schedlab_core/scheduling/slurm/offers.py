@@ -17,7 +17,7 @@ from schedlab_core.policies.slurm_selection import OFFER, Selection, select
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import UNLIMITED, Ints, Record, Records
 from schedlab_core.scheduling.slurm.node_sets import BITS, bit_count, has, lowest_bit, put
-from schedlab_core.scheduling.slurm.rooms import Rooms
+from schedlab_core.scheduling.slurm.rooms import Rooms, level_of
 from schedlab_core.units import MILLI
 
 
@@ -37,6 +37,8 @@ class Offers(Struct):
     most_units: int = integer()  # on one node
     is_packed: int = integer()  # each unit is a worker, with GPUs and disk of its own
     exclusive: int = integer()
+    cpu_level: int = integer()
+    gpu_level: int = integer()
 
     by_node: Records = array(OFFER)  # valid for the nodes in `offering`
     offering: Ints = array()
@@ -85,6 +87,8 @@ def set_demand(offers: Offers, request: Record, job: Record, terms: Record) -> N
             offers.gpus = int(request["total_gpus"] >= workers)
     elif workers > 1 and not request["spread"]:
         offers.most_units, offers.is_packed, selection.min_nodes = workers, 1, 1
+    offers.cpu_level = level_of(offers.cpu // MILLI)
+    offers.gpu_level = level_of(offers.gpus * offers.share // MILLI)
     if selection.min_nodes < selection.max_nodes:
         selection.min_nodes = min(max(selection.min_nodes, terms["min_nodes"]), selection.max_nodes)
         selection.max_nodes = max(min(selection.max_nodes, terms["max_nodes"]), selection.min_nodes)
@@ -163,10 +167,8 @@ def may_suffice(offers: Offers) -> bool:
 def likely_nodes(offers: Offers, word: int) -> int:
     """A word of the set of nodes that may have room now."""
     rooms = offers.rooms
-    if offers.exclusive:
-        return int(rooms.empty[word])
-    nodes: int = rooms.with_gpu[word] if offers.gpus else rooms.up[word]
-    return nodes & rooms.with_cpu[word] if offers.cpu else nodes
+    nodes: int = rooms.with_cpu[offers.cpu_level, word] & rooms.with_gpus[offers.gpu_level, word]
+    return nodes & rooms.empty[word] if offers.exclusive else nodes
 
 
 @kernel

@@ -3,7 +3,8 @@
 from schedlab_core.compiled import kernel, small_kernel
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.slurm.demands import tally_asked, time_limit_of
-from schedlab_core.scheduling.slurm.fair_share import decay, rank
+from schedlab_core.scheduling.slurm.fair_share import CLASSIC, decay, rank, rank_user
+from schedlab_core.scheduling.slurm.jobs import RUNNING, UNSEEN
 from schedlab_core.scheduling.slurm.line import insert, item_at, remove, sort
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 from schedlab_core.scheduling.slurm.tres import CPU, NODES
@@ -23,10 +24,15 @@ def age_part(state: State, bid: int) -> float:
 
 @small_kernel
 def fair_share_part(state: State, bid: int) -> float:
+    """Under the classic algorithm a user's factor is fixed when a period first needs it."""
+    shares, index = state.shares, terms_of(state, bid)["association"]
     if not state.is_ranked and state.weights.fair_share:
-        rank(state.shares)
+        rank(shares)
         state.is_ranked = 1
-    factor: float = state.shares.rows[terms_of(state, bid)["association"]]["factor"]
+    if shares.algorithm == CLASSIC and state.fixed_at[index] != state.timers.last_calc:
+        state.fixed_at[index] = state.timers.last_calc
+        rank_user(shares, index, shares.rows[index]["own"] + state.accrued[index], state.all_usage)
+    factor: float = shares.rows[index]["factor"]
     return state.weights.fair_share * factor
 
 
@@ -79,28 +85,75 @@ def put_ahead(state: State, bid: int, precedence: int) -> None:
 
 
 @small_kernel
-def usage_since_calc(state: State, job: Record) -> float:
-    seconds: float = (state.view.now - max(job["start"], state.timers.last_calc)) / MICROS
-    rate: float = job["rate"]
-    return rate * seconds * decay(state.shares, seconds)
+def note_arrival(state: State, number: int) -> None:
+    if state.shares.algorithm == CLASSIC:
+        insert(state.present, number, 0.0)
+        _fix_factors(state, state.jobs.rows[number])
+
+
+@small_kernel
+def note_end(state: State, number: int) -> None:
+    if state.shares.algorithm == CLASSIC and state.jobs.rows[number]["state"] != UNSEEN:
+        remove(state.present, number)
+
+
+@small_kernel
+def _fix_factors(state: State, job: Record) -> None:
+    for bid in range(job["first_bid"], job["stop_bid"]):
+        fair_share_part(state, bid)
+
+
+@small_kernel
+def _usage(state: State, job: Record, since: int) -> float:
+    """What a job has used from then until now. Slurm decays all of it from its beginning."""
+    seconds: float = (state.view.now - max(job["start"], since)) / MICROS
+    usage: float = job["rate"] * seconds * decay(state.shares, seconds)
+    return usage
+
+
+@small_kernel
+def charge_stopped(state: State, job: Record) -> None:
+    usage = _usage(state, job, state.timers.last_calc)
+    state.accrued[terms_of(state, job["bid"])["association"]] += usage
+    state.all_usage += usage
 
 
 @kernel
 def recalculate(state: State) -> bool:
-    """Decay usage, add that of running jobs, and return whether the queue's order has changed."""
-    shares, queue, timers = state.shares, state.queue, state.timers
+    """Bring usage and priorities up to now, and return whether the queue's order has changed."""
+    queue, since = state.queue, state.timers.last_calc
+    state.timers.last_calc = state.view.now
     if state.weights.fair_share:
-        seconds = (state.view.now - timers.last_calc) / MICROS
-        left = decay(shares, seconds)
-        for index in range(len(shares.rows)):
-            shares.rows[index]["own"] = (shares.rows[index]["own"] + state.accrued[index]) * left
-            state.accrued[index] = 0
-        for at in range(state.running.length):
-            job = state.jobs.rows[item_at(state.running, at)]
-            is_new = job["start"] > timers.last_calc
-            usage = usage_since_calc(state, job) if is_new else job["rate"] * seconds * left
-            shares.rows[terms_of(state, job["bid"])["association"]]["own"] += usage
-    timers.last_calc, state.is_ranked = state.view.now, 0
+        _update_usage(state, since)
     for at in range(queue.length):
         queue.keys[item_at(queue, at)] = queue_key(state, item_at(queue, at))
     return sort(queue.keys, queue.items, state.spare, queue.head, queue.head + queue.length)
+
+
+@kernel
+def _update_usage(state: State, since: int) -> None:
+    """Decay it, and charge the running jobs.
+
+    Under the classic algorithm Slurm ranks accounts before that, and each user at its first waiting
+    job, as it charges jobs in order. So those factors lag by up to a period.
+    """
+    shares, seconds = state.shares, (state.view.now - since) / MICROS
+    left, is_classic = decay(shares, seconds), shares.algorithm == CLASSIC
+    for index in range(len(shares.rows)):
+        shares.rows[index]["own"] += state.accrued[index]
+        state.accrued[index] = 0
+    if is_classic:
+        rank(shares)
+    state.is_ranked, state.all_usage = is_classic, shares.rows[0]["total"] * left
+    for index in range(len(shares.rows)):
+        shares.rows[index]["own"] *= left
+    jobs = state.present if is_classic else state.running
+    for at in range(jobs.length):
+        job = state.jobs.rows[item_at(jobs, at)]
+        if job["state"] == RUNNING:
+            is_new = job["start"] > since
+            usage = _usage(state, job, since) if is_new else job["rate"] * seconds * left
+            shares.rows[terms_of(state, job["bid"])["association"]]["own"] += usage
+            state.all_usage += usage
+        else:
+            _fix_factors(state, job)

@@ -8,6 +8,8 @@ from schedlab_core.records import Ints, Record, Records, record
 from schedlab_core.scheduling.slurm.node_sets import put, word_count
 from schedlab_core.units import MILLI
 
+_LEVELS = 10
+
 ROOM = record(
     "cpu memory disk"
     " devices widest"  # a bit for each empty GPU; the most that is free of one
@@ -23,20 +25,21 @@ class Rooms(Struct):
     # Sets of nodes.
     up: Ints = array()
     linked: Ints = array()
-    with_cpu: Ints = array()
-    with_gpu: Ints = array()
     empty: Ints = array()
+    with_cpu: Ints = array(ndim=2)  # [level]: where the `level_of` the free cores is at least that
+    with_gpus: Ints = array(ndim=2)  # likewise, for empty devices
     changes: int = integer()
 
     def __init__(self, cluster: Cluster) -> None:
         count = len(cluster.nodes)
-        sets = ("up", "linked", "with_cpu", "with_gpu", "empty")
+        words = word_count(count)
         super().__init__(
             cluster=cluster,
             now=np.zeros(count, ROOM),
             idle=np.zeros(count, ROOM),
             background=cluster.nodes["containers"].copy(),
-            **{name: np.zeros(word_count(count), np.int64) for name in sets},
+            **{name: np.zeros(words, np.int64) for name in ("up", "linked", "empty")},
+            **{name: np.zeros((_LEVELS, words), np.int64) for name in ("with_cpu", "with_gpus")},
         )
 
 
@@ -59,6 +62,15 @@ class Supposed(Struct):
 
 
 @small_kernel
+def level_of(count: int) -> int:
+    """Its number of binary digits. A node at a lower level than a job's has too little for it."""
+    level = 0
+    while count >> level > 0 and level < _LEVELS - 1:
+        level += 1
+    return level
+
+
+@small_kernel
 def refresh(rooms: Rooms, index: int) -> None:
     """Follow a change to a node of the cluster."""
     node, room, devices = rooms.cluster.nodes[index], rooms.now[index], 0
@@ -69,8 +81,10 @@ def refresh(rooms: Rooms, index: int) -> None:
     room["workers"] = node["containers"] - rooms.background[index]
     put(rooms.up, index, node["up"] != 0)
     put(rooms.linked, index, node["link_up"] != 0)
-    put(rooms.with_cpu, index, room["cpu"] > 0)
-    put(rooms.with_gpu, index, room["widest"] > 0)
+    cpu_level, gpu_level = level_of(room["cpu"] // MILLI), level_of(node["empty_gpus"])
+    for level in range(_LEVELS):
+        put(rooms.with_cpu[level], index, level <= cpu_level)
+        put(rooms.with_gpus[level], index, level <= gpu_level)
     put(rooms.empty, index, room["workers"] == 0)
     rooms.changes += 1
 

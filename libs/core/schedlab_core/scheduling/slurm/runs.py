@@ -40,7 +40,7 @@ from schedlab_core.scheduling.slurm.line import insert, item_at, remove
 from schedlab_core.scheduling.slurm.offers import choose, gather
 from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.plans import drop_planned, seek
-from schedlab_core.scheduling.slurm.priority import usage_since_calc
+from schedlab_core.scheduling.slurm.priority import charge_stopped
 from schedlab_core.scheduling.slurm.rooms import refresh
 from schedlab_core.scheduling.slurm.rules import CHAIN
 from schedlab_core.scheduling.slurm.state import (
@@ -108,7 +108,7 @@ def note_stop(state: State, number: int) -> None:
     """Record that a job has left the cluster."""
     job, now = state.jobs.rows[number], state.view.now
     _count(state, job["bid"], job["end"], -1)
-    state.accrued[terms_of(state, job["bid"])["association"]] += usage_since_calc(state, job)
+    charge_stopped(state, job)
     remove(state.running, number)
     set_alarm(state, number, NO_ALARM, NEVER)
     job["state"], job["entered"], job["eligible"], job["components"] = STOPPED, now, now, 1

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.compiled import Struct, array, inline_kernel, integer, nested, small_kernel
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, nested, real, small_kernel
 from schedlab_core.inputs import random_stream
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
@@ -33,7 +33,11 @@ PARTITION = record(
     " closed_in blocker"  # the main pass in which that job closed it
     " counted_in count"  # of its jobs that this pass tried or, in backfill, planned
 )
-RELEASE = record("time node cpu memory disk devices widest workers")  # a time, a node and its ROOM
+RELEASE = record(
+    "word bit"  # where its node is in a set
+    " gpus cpu memory disk devices widest workers"  # the node's empty GPUs, and its ROOM
+    " time node"
+)
 
 
 class Forecast(Struct):
@@ -101,6 +105,11 @@ class State(Struct):
     shares: Shares = nested(Shares)
     accrued: Floats = array(np.float64)  # by association: by jobs that ended since the last calc
     is_ranked: int = integer()  # whether the fair-share factors are those of the last calc
+    # For the classic algorithm alone.
+    all_usage: float = real()
+    fixed_at: Ints = array()  # by association: the calc after which its factor was last fixed
+    present: Line = nested(Line)  # the jobs that have arrived and not ended
+
     closures: Closures = nested(Closures)
     rooms: Rooms = nested(Rooms)
     offers: Offers = nested(Offers)
@@ -172,11 +181,13 @@ class State(Struct):
             tally=tally,
             shares=Shares(site),
             accrued=np.zeros(len(site.associations)),
+            all_usage=sum(each.usage for each in site.associations),
+            fixed_at=np.full(len(site.associations), -NEVER),
             closures=closures,
             rooms=rooms,
             offers=Offers(opening, rooms),
             queue=Line(len(jobs.bids)),
-            **{name: Line(tasks) for name in ("running", "alarms", "suspended")},
+            **{name: Line(tasks) for name in ("running", "alarms", "suspended", "present")},
             victims=np.zeros(tasks, np.int64),
             settling=np.zeros(2 * tasks, np.int64),
             tested=np.zeros((4 * len(terms), 2), np.int64),
