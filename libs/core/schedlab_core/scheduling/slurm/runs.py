@@ -249,4 +249,4 @@ def start_together(state: State, first_bid: int) -> bool:
     for offset in range(count if placed == count else 0):
         state.jobs.rows[first + offset]["eligible"] = state.jobs.rows[first]["eligible"]
         start(state, bid_of_component(state, first_bid, offset))
-    return placed == count
+    return bool(placed == count)

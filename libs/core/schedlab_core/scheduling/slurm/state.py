@@ -154,7 +154,9 @@ class State(Struct):
         *phases, clock = (
             random_stream(opening.seed, "scheduler").integers(0, 1 << 30, 4) * MICROS
         ).tolist()
-        models = {(name,): place for place, name in enumerate(opening.gpu_models)}
+        models: dict[tuple[str, ...], int] = {
+            (name,): place for place, name in enumerate(opening.gpu_models)
+        }
         sets = ("open_nodes", "usable", "taken", "witness", "ready")
         empty = {name: np.zeros(word_count(nodes), np.int64) for name in sets}
         most_plans = min(

@@ -1,5 +1,6 @@
 """The terms on which a job may run: its association, its QOS and one of its partitions."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -154,5 +155,7 @@ def _grades(site: Site, used: set[int]) -> dict[int, int]:
         return dict.fromkeys(used, 0)
     preempts = _preempts(site)
     ordered = sorted(used, key=lambda qos: (preempts[qos, list(used)].sum(), qos))
-    cuts = [at and preempts[np.ix_(ordered[at:], ordered[:at])].all() for at in range(len(ordered))]
-    return dict(zip(ordered, np.cumsum(cuts, dtype=int).tolist(), strict=True))
+    cuts = [
+        at > 0 and preempts[np.ix_(ordered[at:], ordered[:at])].all() for at in range(len(ordered))
+    ]
+    return dict(zip(ordered, accumulate(map(int, cuts)), strict=True))
