@@ -42,7 +42,7 @@ def starter_experiment(exports: Exports, name: str, folder: Path) -> Starter:
     rows, _ = with_shares(summary.usable(replayed(trace)), listed and listed.table)
     has_run = not rows["duration_us"].null_count and not rows["submit_us"].null_count
     if listed:
-        nodes, pools, guessed = listed.table, [], ""
+        nodes, pools, guessed = listed.table, list[str](), ""
     elif is_from_slurm(trace) and has_run:
         nodes, pools, guessed = recorded_cluster(trace)
     else:

@@ -49,7 +49,7 @@ class Exports:
 
 
 def named_exports(nodes: Path | None, tasks: Path) -> Exports:
-    exports = Exports(_read(tasks, "tasks"), nodes and _read(nodes, "nodes"))
+    exports = Exports(_read(tasks, "tasks"), _read(nodes, "nodes") if nodes else None)
     if nodes and exports.nodes and exports.nodes.format == "slurm.conf":
         exports.settings["config"] = nodes
     return exports
@@ -88,7 +88,7 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
     if not nodes and found["nodes"]:
         ranks = {path: _rank(formats[path]) for path in found["nodes"]}
         nodes = _only([path for path in ranks if ranks[path] == min(ranks.values())], "nodes")
-    exports.nodes = nodes and _read(nodes, "nodes")
+    exports.nodes = _read(nodes, "nodes") if nodes else None
     if nodes and exports.nodes and exports.nodes.format == "slurm.conf" and not found["config"]:
         found["config"].append(nodes)
     # What slurmctld reports is what it goes by. Only a slurm.conf has the partitions too.

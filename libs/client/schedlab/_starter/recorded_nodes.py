@@ -170,7 +170,7 @@ def _by_peak(jobs: _Jobs) -> _Kinds:
     """A kind for each GPU model, and one for the partitions that ran no job with a GPU."""
     has_gpus = jobs.amounts[:, -1] > 0
     seen = defaultdict(list)
-    for row in np.flatnonzero(has_gpus):
+    for row in np.flatnonzero(has_gpus).tolist():
         seen[jobs.partitions[row]].append(jobs.models[row])
     usual = {partition: _commonest(models) for partition, models in seen.items()}
     rows_of = defaultdict(list)
