@@ -126,7 +126,8 @@ def _replay(
     if workload.jitter_s:
         # What opens the trace stays first: in a window, those tasks were running already.
         moves = random.uniform(-workload.jitter_s, workload.jitter_s, len(seconds))
-        moves = moves[submitted_with(tasks) if slurm else leaders_of(tasks)]
+        if slurm or "slurm_het_job" in tasks.column_names:
+            moves = moves[submitted_with(tasks) if slurm else leaders_of(tasks)]
         seconds = np.where(seconds > 0, np.abs(seconds + moves), 0)
     moved = first + _submit_times(seconds, "workload.load")
     if not slurm:

@@ -9,7 +9,6 @@ from schedlab_core.experiment.fields import Name, Names, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.settings.section import Section
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
-from schedlab_core.traces.formats.own_slurm import NOTATIONS
 from schedlab_core.units import Seconds, read_cores, read_mib, read_seconds
 
 MIX_COLUMNS = tuple(column for column in TASK_COLUMNS + SLURM_COLUMNS if column.in_mix)
@@ -66,7 +65,11 @@ class Shape(_Columns):
 
     @model_validator(mode="after")
     def _in_slurms_notations(self) -> Self:
-        for key in NOTATIONS.keys() & type(self).model_fields:
+        if not any(key.startswith("slurm_") for key in self.model_fields_set):
+            return self
+        from schedlab_core.traces.formats.own_slurm import NOTATIONS  # the readers load slowly
+
+        for key in sorted(NOTATIONS.keys() & self.model_fields_set):
             try:
                 NOTATIONS[key](getattr(self, key))
             except ValueError as error:

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from schedlab_core.experiment.distribution import Distribution
 from schedlab_core.experiment.edge import micros
-from schedlab_core.experiment.mix import MIX_COLUMNS, Shape
+from schedlab_core.experiment.mix import Shape
 from schedlab_core.experiment.names import joined
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import canonical_gpu_model, task_table
-from schedlab_core.task_columns import TaskColumn, Unit
-from schedlab_core.traces.slurm_columns import DECLARED, with_slurm
+from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
+from schedlab_core.traces.slurm_columns import with_slurm
 from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
 
 UNSET = -1
@@ -63,7 +63,11 @@ def mix_shapes(mix: list[Shape]) -> Shapes:
     weights = np.array([shape.weight for shape in mix])
     rows = [_row(shape) for shape in mix]
     columns = {column: [row[column] for row in rows] for column in rows[0]}
-    optional = {name: columns.pop(name) for name in DECLARED if name in columns}
+    optional = {
+        column.stored: [_cell(column, getattr(shape, column.name)) for shape in mix]
+        for column in SLURM_COLUMNS
+        if any(column.name in shape.model_fields_set for shape in mix)
+    }
     return Shapes(
         with_slurm(task_table(**columns), **optional),
         weights / weights.sum(),
@@ -76,7 +80,8 @@ def mix_shapes(mix: list[Shape]) -> Shapes:
 
 
 def _row(shape: Shape) -> dict[str, object]:
-    cells = {column.stored: _cell(column, getattr(shape, column.name)) for column in MIX_COLUMNS}
+    columns = (column for column in TASK_COLUMNS if column.in_mix)
+    cells = {column.stored: _cell(column, getattr(shape, column.name)) for column in columns}
     models = joined(map(canonical_gpu_model, shape.gpu_models))
     return cells | {"task": shape.name, "gpu_models": models}
 

@@ -61,7 +61,7 @@ def read_times(raw: RawTable, ids: Any) -> Times:
         complete := _complete_from(submit[keep], ended[keep], ~np.isnan(duration[keep]))
     ) is not None:
         raw.complete_from_us = to_micros(complete - submit[keep].min())
-    if calendar.has_offsets:
+    if calendar.has_offsets and raw.for_slurm:
         dates = pc.if_else(submit > submitted, raw.text("eligible"), raw.text("submit"))
         raw.utc_offsets = utc_offsets(submit[keep], dates.filter(keep))
     columns = {
