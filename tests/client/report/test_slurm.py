@@ -74,7 +74,7 @@ def dump(jobs):
         yield "|".join(map(str, [*cells, f"sbatch {options} job.sh"]))
 
 
-def run(folder, jobs, scenarios):
+def run(folder, jobs, scenarios, schedulers=("slurm",)):
     files = {"slurm.conf": CONF, "assoc.txt": ASSOCIATIONS, "jobs.txt": "\n".join(dump(jobs))}
     for name, text in files.items():
         (folder / name).write_text(text + "\n")
@@ -82,7 +82,7 @@ def run(folder, jobs, scenarios):
         "cluster": {"file": str(folder / "slurm.conf")},
         "workload": {"file": str(folder / "jobs.txt")},
         "slurm": {"config": str(folder / "slurm.conf"), "associations": str(folder / "assoc.txt")},
-        "schedulers": ["slurm"],
+        "schedulers": list(schedulers),
         "policies": ["slurm"],
         "scenarios": scenarios,
     }
@@ -147,6 +147,13 @@ def test_a_what_if_that_loses_work_is_not_ranked_and_one_that_chains_is(results)
     study = Study(results)
     short = {study.label(cell) for cell in study.contenders if study.work.is_short(cell)}
     assert (short, study.measure.key) == ({"kill", "reject"}, "p95_wait_s")
+
+
+def test_slurm_and_basic_do_equal_work_though_they_read_a_dump_differently(tmp_path):
+    study = Study(run(tmp_path, PREEMPTED, {}, ["basic", "slurm"]))
+    assert [row["tasks"] for row in study.rows] == [3, 2]
+    assert not any(map(study.work.is_short, study.contenders))
+    assert [match.overall.tasks for match in study.record.matches.values()] == [3, 2]
 
 
 def test_usage_is_the_decayed_time_of_what_jobs_held(results):

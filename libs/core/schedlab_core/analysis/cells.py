@@ -65,7 +65,7 @@ class Cells:
             self.points[self.point_of(cell)].append(cell)
         self.work = Work(self.cells)
         for cells in self.points.values():
-            add_shares(self.cells[cell] for cell in cells)
+            self._add_shares({cell: self.cells[cell] for cell in cells})
         for cells in () if self.fills else self.points.values():
             self._weigh_work(cells)
         self._units: dict[tuple[Measure, str | None], Measure] = {}
@@ -167,7 +167,7 @@ class Cells:
             cells.setdefault(trials[row["trial"]], {})[row["seed"]] = row
             sizes[row["queue"]] += row["tasks"]
         for cells in queues.values():
-            add_shares(cells.values())
+            self._add_shares(cells)
         return {name: queues[name] for name in sorted(queues, key=lambda name: -sizes[name])}
 
     def trials(self, cell: Cell) -> list[Row]:
@@ -178,7 +178,13 @@ class Cells:
         return self.folder.plan[next(iter(self.cells[cell].values()))["trial"]]
 
     def is_slurm(self, cell: Cell) -> bool:
-        return self.spec(cell).scheduler.name == SLURM
+        return cell in self._slurm_cells
+
+    @cached_property
+    def _slurm_cells(self) -> set[Cell]:
+        if SLURM not in self.folder.plan.scheduler_names:
+            return set()
+        return {cell for cell in self.cells if self.spec(cell).scheduler.name == SLURM}
 
     @cached_property
     def all_slurm(self) -> bool:
@@ -305,6 +311,12 @@ class Cells:
             if spec.number in rows:
                 cells[cell][spec.seed] = rows[spec.number]
         return cells
+
+    def _add_shares(self, rivals: dict[Cell, dict[int, Row]]) -> None:
+        """`slurm` counts a dump's jobs and what they asked for. The others count its rows and what
+        they were given, so neither is a yardstick for the other."""
+        for is_slurm in True, False:
+            add_shares(rows for cell, rows in rivals.items() if self.is_slurm(cell) == is_slurm)
 
     def _weigh_work(self, cells: Sequence[Cell]) -> None:
         setups = {cell: self.spec(cell).experiment for cell in cells}
