@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, not_bool
 from schedlab_core.experiment.problems import KeyProblem
@@ -11,7 +11,10 @@ from schedlab_core.settings.section import Section
 from schedlab_core.settings.trial import Link, Reserved
 from schedlab_core.tables import MAX_GPUS_PER_NODE, MAX_WEIGHT
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.units import Cores, Mib
+from schedlab_core.units import Cores, Mib, Seconds, to_micros
+
+MAX_DOWNTIMES = 5000
+"""The end of each may wake a scheduler in vain, which a trial bears only so often."""
 
 
 class Pool(Section):
@@ -54,6 +57,29 @@ class Pool(Section):
         return self
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class Downtime(Section):
+    """A time that is known ahead, so that nothing starts which would run into it."""
+
+    nodes: Annotated[
+        list[Name],
+        Field(min_length=1),
+        BeforeValidator(_listed, json_schema_input_type=list[str] | str),
+    ] = ["all"]  # noqa: RUF012
+    """Nodes, host ranges such as `a100-[0-3]`, pools, or `all`."""
+    from_s: Seconds
+    to_s: Seconds
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if to_micros(self.to_s) <= to_micros(self.from_s):
+            raise KeyProblem("to_s", "must be after from_s; it is the end, and not the length")
+        return self
+
+
 class Cluster(ReadOptions):
     """The nodes: those of `file`, then `edge`, then `pools`."""
 
@@ -70,6 +96,8 @@ class Cluster(ReadOptions):
     """Put the nodes in a random order for each seed. Their order settles ties."""
     reserved: Reserved = Reserved()
     links: list[Link] = Field(default_factory=list)
+    downtime: list[Downtime] = Field(default_factory=list)
+    """Planned maintenance. It drains nodes, and stops no task."""
 
     @property
     def pool_names(self) -> list[str]:
@@ -90,4 +118,6 @@ class Cluster(ReadOptions):
                 raise KeyProblem(key, "takes nodes from cluster.file; add that, or remove this")
         if len(set(self.pool_names)) < len(self.pools):
             raise KeyProblem("pools", "two pools have the same name; rename one")
+        if len(self.downtime) > MAX_DOWNTIMES:
+            raise KeyProblem("downtime", f"has more than {MAX_DOWNTIMES:,} entries; join some")
         return self

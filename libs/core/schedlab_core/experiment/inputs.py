@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.arrivals import count_tasks, draw_tasks, usable_rows
+from schedlab_core.experiment.downtime import check_downtime, downtime_of
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
@@ -108,7 +110,9 @@ class InputBuilder:
                 if len(self._draws) == _DRAWS_KEPT:
                     del self._draws[next(iter(self._draws))]
                 self._draws[key] = self._draw(experiment, spec.seed, key[1:], slurm)
-            inputs = _inputs(spec, self._draws[key])
+            drawn, listed = self._draws[key], self._listed(experiment)
+            downtime = downtime_of(spec.point, listed and listed.table, drawn.nodes)
+            inputs = replace(_inputs(spec, drawn), downtime=downtime)
             return on_site(inputs, self.twin(spec.point)) if slurm else inputs
 
     def twin(self, point: Point) -> Twin:
@@ -139,6 +143,7 @@ class InputBuilder:
         with self._working_on(spec.point):
             listed = self._listed(experiment)
             nodes = count_nodes(experiment.cluster, listed and listed.table)
+            check_downtime(spec.point, listed and listed.table)
             self._profile(experiment)
             if experiment.has_slurm:
                 self.twin(spec.point)
