@@ -1,9 +1,13 @@
 """Hands the model's cases to the real engine."""
 
+from dataclasses import astuple
 from math import inf
+
+import numpy as np
 
 from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.inputs import TrialInputs
+from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
@@ -23,6 +27,7 @@ def trial_inputs(case, **scheduler):
         scheduler=SchedulerChoice(**scheduler),
         settings=_settings(case),
         reserved=Reserved(**case.reserved, containers=case.reserved_containers),
+        downtime=np.array([astuple(each) for each in case.downtime], DOWNTIME),
         links=tuple(
             Link(
                 zones=link.zones,

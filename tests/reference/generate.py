@@ -15,6 +15,7 @@ from tests.reference.simpy_model.case import (
     SECOND,
     Case,
     Checkpoints,
+    Downtime,
     Fault,
     Link,
     Node,
@@ -83,7 +84,7 @@ def for_generated_cases(check, hypothesis=30, plain=120, seed=0, **options):
 def build_case(pick, always=(), never=(), **choices):
     """A case with some of FEATURES, and of those that come only if asked.
 
-    These are "size", "elastic", "minimums", "wide claims" and "mixed".
+    These are "size", "elastic", "minimums", "wide claims", "mixed" and "downtime".
     `choices` narrows a field of `Case`.
     """
     has = {*always} | {f for f in FEATURES if f not in never and pick([False, False, True])}
@@ -118,6 +119,9 @@ def build_case(pick, always=(), never=(), **choices):
     if "checkpoints" in has:
         seconds = pick([1, 2, 3]), pick([1, 0]), pick([0, 1])
         case = replace(case, checkpoints=Checkpoints(*(value * SECOND for value in seconds)))
+    if "downtime" in has:
+        periods = (_downtime(pick, len(nodes)) for _ in range(pick([1, 2, 3])))
+        case = replace(case, downtime=tuple(each for period in periods for each in period))
     return case
 
 
@@ -230,6 +234,12 @@ def _with_wide_claims(case):
     )
     queues = {"a": Queue({"cpu": 2000}), "b": Queue({"cpu": 2000 * (len(nodes) - 1)})}
     return replace(case, nodes=nodes, tasks=tasks, queues=queues, reserved={})
+
+
+def _downtime(pick, nodes):
+    start, length = pick(range(25)) * SECOND, pick([3, 1, 8]) * SECOND
+    rows = pick([range(nodes), range(0, nodes, 2), [pick(range(nodes))]])
+    return [Downtime(row, start, start + length) for row in rows]
 
 
 def _fault(pick, nodes):

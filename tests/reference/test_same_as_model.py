@@ -70,6 +70,10 @@ FAMILIES = {
         {"always": ["estimates"], "resume": [SECOND], "backfill": ["easy"]},
         {"backfill that ends in time", "preempted"},
     ),
+    "downtime": (
+        {"always": ["downtime", "estimates"]},
+        {"drained", "preempted", "reserved for the end of a downtime", "backfill refused"},
+    ),
     "fair": ({"always": ["queues", "gpus"], "order": ["fair"]}, {"waited"}),
     "faults": (
         {"always": ["faults", "gpus", "gangs"]},

@@ -2,7 +2,11 @@
 
 from math import isinf
 
+import numpy as np
+import pyarrow as pa
+
 from schedlab_core.inputs import TrialInputs
+from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
 from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
@@ -33,17 +37,30 @@ def _micros(seconds):
     return NEVER if isinf(seconds) else round(seconds * 1e6)
 
 
+def _table_of(tasks):
+    """With those of Slurm's optional columns that some task has."""
+    usual = task("")
+    table = task_table(**{name: [row[name] for row in tasks] for name in usual})
+    for name, cell in {name: row[name] for row in tasks for name in row}.items():
+        if name.startswith("slurm_") and name not in usual:
+            table = table.append_column(name, pa.array([r.get(name, type(cell)()) for r in tasks]))
+    return table
+
+
 def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, seed=1, **settings):
+    """`downtime` lists a node's row, a start and an end."""
     scheduler = SchedulerChoice(**settings.pop("scheduler", {}))
+    downtime = [(row, _micros(a), _micros(b)) for row, a, b in settings.pop("downtime", ())]
     return TrialInputs(
         node_table(**{name: [row[name] for row in nodes] for name in nodes[0]}),
-        task_table(**{name: [row[name] for row in tasks] for name in task("")}),
+        _table_of(tasks),
         Policy(name=policy, params=params or {}),
         seed,
         Settings.model_validate(settings),
         Reserved(**reserved or {}),
         tuple(Link(**link) for link in links),
         scheduler=scheduler,
+        downtime=np.array(downtime, DOWNTIME),
     )
 
 

@@ -13,6 +13,7 @@ from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
 from schedlab_core.scheduling.basic.reclaimable import answer_claim
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS, built_in_order
+from schedlab_core.scheduling.parts.answers import answer
 from schedlab_core.scheduling.registry import (
     BUILT_IN_SCHEDULERS,
     scheduler_entries,
@@ -24,7 +25,9 @@ ANY_PLUGIN = "*"
 """Stands for a scheduler from a plugin, whatever its name."""
 RECLAIM = "reclaim"
 """Stands for `preemption: reclaim`, which a trial compiles for itself if it must."""
-EVERYTHING = (RECLAIM, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
+PLANNER = "planner"
+"""Likewise for downtime, heterogeneous jobs and uneven tasks."""
+EVERYTHING = (RECLAIM, PLANNER, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
 
 
 def _entries(names: Collection[str]) -> list[Entry[Any]]:
@@ -37,6 +40,7 @@ def _entries(names: Collection[str]) -> list[Entry[Any]]:
         *(entry for each in orders for entry in each.entries),
         *(build_window, settle_window, close_segments, interrupt_tasks, apply_change),
         *([answer_claim] if RECLAIM in names else []),
+        *([answer] if PLANNER in names else []),
         *(judge_requests, sweep_intervals, add_spans),
         *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]

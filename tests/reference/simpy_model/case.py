@@ -77,6 +77,13 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Downtime:
+    row: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
 class Checkpoints:
     interval: int
     cost: int
@@ -103,6 +110,7 @@ class Case:
     reserved_containers: int = 0
     links: tuple[Link, ...] = ()
     faults: tuple[Fault, ...] = ()
+    downtime: tuple[Downtime, ...] = ()
     max_retries: int = 100
     checkpoints: Checkpoints | None = None
     measured: tuple[int, float] = (0, math.inf)  # from and to

@@ -38,6 +38,7 @@ class Host:
         self.workers = []  # (task, devices)
         self.outages = []  # "node", "link" or a device's index, once for each repair under way
         self.image_ready = {}
+        self.closed = False  # to the task that is being tried, which would run into a downtime
 
     def copy(self):
         other = copy.copy(self)
@@ -76,7 +77,9 @@ class Host:
 
     def offer(self, task):
         """The devices that one more worker would hold here, or None if it does not fit."""
-        if not self.up or ((task.workers > 1 or task.shrunk) and "link" in self.outages):
+        if self.closed or not self.up:
+            return None
+        if (task.workers > 1 or task.shrunk) and "link" in self.outages:
             return None
         if task.spread and any(other is task for other, _ in self.workers):
             return None
@@ -97,7 +100,7 @@ class Host:
         bare = Host(self.node, self.case)
         bare.used = dict.fromkeys(RESOURCES, 0)
         bare.outages = [outage for outage in self.outages if outage in ("node", "link")]
-        bare.needs_accepted_model = self.needs_accepted_model
+        bare.needs_accepted_model, bare.closed = self.needs_accepted_model, self.closed
         return bare.offer(task) is not None
 
     def room(self, task, counted=(*RESOURCES, "gpu")):

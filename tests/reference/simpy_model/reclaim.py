@@ -33,8 +33,6 @@ class Reclaim:
 
     def borrowers(self, task, running):
         """Enough of the running segments for the task to fit, or none."""
-        if not self.has_claim(task):
-            return []
         candidates = [segment for segment in running if self.is_exposed(segment, task)]
         taken = []
         for _ in self.take(task, candidates, taken):

@@ -1,14 +1,15 @@
 """One scheduling pass: order, queue limits, backfill and preemption."""
 
+from contextlib import contextmanager
 from fractions import Fraction
 
-from .cluster import RESOURCES, copy_without, fits
+from .cluster import RESOURCES, Host, accepts_model, copy_without, devices_asked, fits
 from .exchangeable import Controls
 from .policies import Question, choose
 from .quotas import Quotas, usage
 from .reclaim import Reclaim
 from .records import Segment
-from .timing import slowdown_factor, stretch
+from .timing import pull_time, slowdown_factor, stretch
 
 
 class Scheduler:
@@ -17,6 +18,7 @@ class Scheduler:
         self.case = simulation.case
         self.quotas = Quotas(simulation)
         self.reclaim = Reclaim(simulation, self.quotas)
+        self.first = None  # whom EASY's reservation is for
 
     def make_pass(self):
         if self.sim.decide:
@@ -62,7 +64,7 @@ class Scheduler:
                 if self.backfill(progress, first):
                     return True
             elif backfill != "greedy":
-                first = task
+                first, self.first = task, progress
         return False
 
     def rank(self, progress):
@@ -86,8 +88,39 @@ class Scheduler:
 
     def plan(self, progress, hosts):
         """The segment that the policy would begin now, or None."""
-        workers = self.place(progress, progress.task.workers, hosts)
-        return workers and self.segment_on(progress, workers)
+        now, least_end = self.sim.env.now, 0
+        while True:
+            with self.closing(hosts, progress, now, least_end, as_they_are=True):
+                workers = self.place(progress, progress.task.workers, hosts)
+            segment = workers and self.segment_on(progress, workers)
+            if not segment or not any(
+                self.is_down(row, now, segment.estimated_end) for row, _ in workers
+            ):
+                return segment
+            self.sim.seen.add("a slow worker would keep another into a downtime")
+            least_end = segment.estimated_end
+
+    def is_down(self, row, start, end):
+        return any(d.row == row and d.start < end and start < d.end for d in self.case.downtime)
+
+    @contextmanager
+    def closing(self, hosts, progress, time, least_end=0, as_they_are=False):
+        """Close the hosts on which the task, started then, would meet a downtime."""
+        task, now = progress.task, self.sim.env.now
+        for row in {each.row for each in self.case.downtime}:
+            host = hosts[row]
+            free = (host if as_they_are else Host(host.node, self.case)).devices_with_room(task)
+            held = devices_asked(task)[0]
+            if self.case.gpu_shortfall != "forbid":
+                held = min(held, len(free)) * accepts_model(task, host.node)
+            end = self.segment_on(progress, [(row, range(held))] * task.workers).estimated_end
+            end += time - now + pull_time(task, host, time) - pull_time(task, host, now)
+            host.closed = self.is_down(row, time, max(end, least_end))
+            if host.closed and not self.is_down(row, time, time + 1):
+                self.sim.seen.add("drained")
+        yield
+        for host in hosts:
+            host.closed = False
 
     def question(self, progress, size, hosts):
         estimate = progress.estimate(self.case.checkpoints)
@@ -124,7 +157,7 @@ class Scheduler:
     def start_or_preempt(self, progress):
         task, hosts = progress.task, self.sim.hosts
         segment = self.plan(progress, hosts) if self.quotas.within_max(task) else None
-        if segment is None and (victims := self.victims(task)):
+        if segment is None and (victims := self.victims(progress)):
             segment = self.plan(progress, copy_without(hosts, victims))
             if segment:
                 self.note_eviction(task, victims)
@@ -141,7 +174,13 @@ class Scheduler:
     def could_start_without(self, task, leaving):
         return self.quotas.within_max(task, leaving=leaving) and self.fits_without(task, leaving)
 
-    def victims(self, task):
+    def victims(self, progress):
+        if self.case.preemption == "reclaim" and not self.reclaim.has_claim(progress.task):
+            return []
+        with self.closing(self.sim.hosts, progress, self.sim.env.now):
+            return self.victims_on_open_hosts(progress.task)
+
+    def victims_on_open_hosts(self, task):
         if self.case.preemption == "none" or self.could_start_without(task, []):
             return []
         running = sorted(
@@ -198,7 +237,9 @@ class Scheduler:
             then = copy_without(self.sim.hosts, self.ended_by(reserved_at))
             for row, devices in segment.workers:
                 then[row].take(segment.task, devices)
-            if not fits(first, then):
+            with self.closing(then, self.first, reserved_at):
+                harmless = fits(first, then)
+            if not harmless:
                 self.sim.seen.add("backfill refused")
                 return False
             self.sim.seen.add("backfill beside the first")
@@ -207,9 +248,14 @@ class Scheduler:
 
     def reservation(self, first):
         now = self.sim.env.now
-        for time in sorted({now, *(max(now, s.estimated_end) for s in self.sim.running)}):
-            if self.fits_without(first, self.ended_by(time)):
-                return time
+        reopenings = {each.end for each in self.case.downtime if each.end > now}
+        ends = {now, *(max(now, s.estimated_end) for s in self.sim.running)}
+        for time in sorted(ends | reopenings):
+            with self.closing(self.sim.hosts, self.first, min(time, 2**61)):
+                if self.fits_without(first, self.ended_by(time)):
+                    if time not in ends:
+                        self.sim.seen.add("reserved for the end of a downtime")
+                    return time
         return None
 
     def ended_by(self, time):

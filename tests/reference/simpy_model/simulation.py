@@ -60,6 +60,8 @@ class Simulation:
             self.submit(progress, progress.task.submit)
         for fault in self.case.faults:
             self.env.process(self.befall(fault))
+        for downtime in self.case.downtime:
+            self.env.process(self.reopen(downtime))
         while (goes_on := self.goes_on()) or self.timer_could_help():
             now = self.env.peek()
             if now > self.case.max_time:
@@ -90,12 +92,20 @@ class Simulation:
 
     def timer_could_help(self):
         """A task that can finish may yet displace those that never end."""
+        reopens = self.waiting and any(each.end > self.env.now for each in self.case.downtime)
         if not (self.timer or self.tick):
-            return False
+            evicts = self.case.preemption != "none"
+            if not (reopens and evicts):
+                return bool(reopens) and self.fits_once_repaired()
         finite = any(progress.task.duration < math.inf for progress in self.waiting)
         finite = finite or (bool(self.waiting) and self.case.max_time < math.inf)
         self.seen.add("a timer kept it alive" if finite else "ended with a timer set")
         return finite or self.fits_once_repaired()
+
+    def reopen(self, downtime):
+        yield Phase(self.env, downtime.end, TIMER)
+        if not self.scheduler.is_down(downtime.row, downtime.end, downtime.end + 1):
+            self.ask_for_pass()
 
     def wake_in(self, delay):
         def timer():

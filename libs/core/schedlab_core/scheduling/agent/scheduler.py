@@ -3,6 +3,7 @@
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.scheduling.agent.state import AgentState
 from schedlab_core.scheduling.agent.steps import advance, conclude
+from schedlab_core.scheduling.parts.answers import make_planner
 from schedlab_core.scheduling.scheduler import Scheduler
 
 
@@ -17,7 +18,9 @@ class AgentScheduler(Scheduler):
 
     def __init__(self, opening: Opening, slots: int) -> None:
         super().__init__(opening)
-        self.state = AgentState(self.view, slots, rejects=opening.scheduling.when_full == "reject")
+        view, may_decline = self.view, self._scorer.may_decline
+        planner = make_planner(opening, view, view.cluster, may_decline=may_decline)
+        self.state = AgentState(planner, slots, rejects=opening.scheduling.when_full == "reject")
         self._advance = advance.bind(self.state).run
 
     def end_at(self, time: int) -> None:

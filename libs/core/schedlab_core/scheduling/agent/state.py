@@ -8,6 +8,7 @@ from schedlab_core.compiled.forest import Forest
 from schedlab_core.records import UNLIMITED, Floats, Ints
 from schedlab_core.scheduling.agent.fit_cache import FitCache
 from schedlab_core.scheduling.agent.slots import Slots
+from schedlab_core.scheduling.parts.planner import Planner
 from schedlab_core.scheduling.parts.view import View
 
 TASK_FEATURES = ("present", "can_start", "cpu", "memory", "gpus", "workers", "estimate", "age")
@@ -22,6 +23,7 @@ def observation_size(slots: int) -> int:
 
 class AgentState(Struct):
     view: View = nested(View)
+    planner: Planner = nested(Planner)
     slots: Slots = nested(Slots)
     fit_cache: FitCache = nested(FitCache)
     rejects: int = integer()  # under `when_full: reject`
@@ -51,12 +53,14 @@ class AgentState(Struct):
     time_waiting: float = real()  # microseconds, summed over tasks
     time_running: float = real()
 
-    def __init__(self, view: View, slots: int, *, rejects: bool) -> None:
+    def __init__(self, planner: Planner, slots: int, *, rejects: bool) -> None:
+        view = planner.view
         nodes, tasks = view.cluster.nodes, len(view.tasks.rows)
         free = np.array([nodes["free_cpu"], nodes["free_memory"], nodes["free_gpu"]], np.float64)
         free[free >= UNLIMITED] = np.inf
         super().__init__(
             view=view,
+            planner=planner,
             slots=Slots(view, slots),
             fit_cache=FitCache(view.placer),
             rejects=int(rejects),

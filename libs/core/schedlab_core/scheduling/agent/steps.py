@@ -3,6 +3,7 @@
 from schedlab_core.compiled import entry, inline_kernel, kernel
 from schedlab_core.compiled.forest import insert, remove
 from schedlab_core.model.fit import FITS, why_not, within_max
+from schedlab_core.model.uneven import charged_workers
 from schedlab_core.protocol.events import (
     GPU_FAILED,
     GPU_REPAIRED,
@@ -20,8 +21,21 @@ from schedlab_core.scheduling.agent.fit_cache import fits_now
 from schedlab_core.scheduling.agent.observation import observe
 from schedlab_core.scheduling.agent.slots import add_waiting, fill_slots, remove_waiting
 from schedlab_core.scheduling.agent.state import CPU, GPU, MEMORY, AgentState
-from schedlab_core.scheduling.parts.placement import estimated_end, plan, start_as_planned
-from schedlab_core.scheduling.parts.tasks import WAITING
+from schedlab_core.scheduling.parts.placement import estimated_end, start_as_planned
+from schedlab_core.scheduling.parts.planner import (
+    HAS_ROOM,
+    PASS_TIME,
+    REJECT_JOB,
+    WAKE_UP,
+    admit,
+    ask,
+    is_plain,
+    job_end,
+    leader_of,
+    needs_planner,
+    plan_job,
+    take_turn,
+)
 from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window, reject
 from schedlab_core.units import NEVER
 
@@ -42,6 +56,8 @@ def advance(agent: AgentState) -> int:
     while next_instant(view):
         agent.instant += 1
         _count_time(agent)
+        if agent.planner.enabled:
+            ask(agent.planner, PASS_TIME, NONE)
         while next_event(view):
             _note_event(agent, view.events[view.at_event - 1])
         if _ask(agent):
@@ -84,10 +100,12 @@ def _ask(agent: AgentState) -> bool:
 @kernel
 def _can_start(agent: AgentState, number: int) -> bool:
     cluster, request = agent.view.cluster, agent.view.tasks.rows[number]["request"]
+    planner = agent.planner
     return (
         agent.declined_in[number] != agent.instant
         and within_max(cluster, cluster.requests[request])
-        and fits_now(agent.fit_cache, request)
+        and (not is_plain(planner, number) or fits_now(agent.fit_cache, request))
+        and (not needs_planner(planner, number) or ask(planner, HAS_ROOM, number) != 0)
     )
 
 
@@ -100,11 +118,13 @@ def _act(agent: AgentState) -> bool:
             return False
         slot = 0
     number = agent.slots.tasks[slot]
-    if plan(view, number):
-        insert(agent.running, 0, number, estimated_end(view, number), 0)
-        start_as_planned(view, number)
+    if plan_job(agent.planner, number):
         _stop_waiting(agent, number)
-        _count_running(agent, number, 1)
+        for place in range(number, job_end(agent.planner, number)):
+            task = take_turn(agent.planner, place)
+            insert(agent.running, 0, task, estimated_end(view, task), 0)
+            start_as_planned(view, task)
+            _count_running(agent, task, 1)
     else:
         agent.declined_in[number] = agent.instant
     return True
@@ -117,24 +137,30 @@ def _end_instant(agent: AgentState) -> None:
         for tree in range(len(agent.slots.heads)):
             while agent.slots.heads[tree] != NONE:
                 _reject(agent, agent.slots.heads[tree])
+    if agent.planner.enabled and agent.slots.waiting_count:
+        ask(agent.planner, WAKE_UP, NONE)
 
 
 @kernel
 def _reject(agent: AgentState, number: int) -> None:
     view = agent.view
-    reason = why_not(view.cluster, view.cluster.requests[view.tasks.rows[number]["request"]])
-    reject(view, number, BLOCKED if reason == FITS else reason)
+    if is_plain(agent.planner, number):
+        reason = why_not(view.cluster, view.cluster.requests[view.tasks.rows[number]["request"]])
+        reject(view, number, BLOCKED if reason == FITS else reason)
+    else:
+        ask(agent.planner, REJECT_JOB, number)
     _stop_waiting(agent, number)
-    agent.rejected += _is_measured(agent, number)
+    agent.rejected += _measured_in_job(agent, number)
 
 
 @kernel
 def _note_event(agent: AgentState, event: Record) -> None:
     kind, number = event["kind"], event["task"]
     if kind == TASK_SUBMITTED:
-        if agent.view.tasks.rows[number]["state"] == WAITING:
-            add_waiting(agent.slots, number)
-            agent.measured_waiting += _is_measured(agent, number)
+        if admit(agent.planner, number):
+            leader = leader_of(agent.planner, number)
+            add_waiting(agent.slots, leader)
+            agent.measured_waiting += _measured_in_job(agent, leader)
     elif kind in (TASK_FINISHED, TASK_INTERRUPTED):
         remove(agent.running, 0, number)
         _count_running(agent, number, -1)
@@ -147,14 +173,15 @@ def _note_event(agent: AgentState, event: Record) -> None:
 @kernel
 def _stop_waiting(agent: AgentState, number: int) -> None:
     remove_waiting(agent.slots, number)
-    agent.measured_waiting -= _is_measured(agent, number)
+    agent.measured_waiting -= _measured_in_job(agent, number)
 
 
 @kernel
 def _count_running(agent: AgentState, number: int, sign: int) -> None:
     """Count a task that starts (sign 1), or no longer one that stops (sign -1)."""
     task = agent.view.tasks.rows[number]
-    request, workers = agent.view.cluster.requests[task["request"]], sign * task["workers"]
+    request = agent.view.cluster.requests[task["request"]]
+    workers = sign * charged_workers(request, task["workers"])
     agent.running_count += sign
     agent.ending_count += sign * (task["bound"] < NEVER)
     agent.measured_running += sign * _is_measured(agent, number)
@@ -166,6 +193,11 @@ def _count_running(agent: AgentState, number: int, sign: int) -> None:
 @inline_kernel
 def _is_measured(agent: AgentState, number: int) -> int:
     return int(agent.measured_from <= agent.view.tasks.rows[number]["submit"] <= agent.measured_to)
+
+
+@inline_kernel
+def _measured_in_job(agent: AgentState, leader: int) -> int:
+    return _is_measured(agent, leader) * (job_end(agent.planner, leader) - leader)
 
 
 @inline_kernel

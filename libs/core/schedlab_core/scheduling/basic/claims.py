@@ -83,7 +83,7 @@ def note_blocked(claims: Claims, request: Record) -> None:
 
 
 @kernel
-def _is_open(claims: Claims, queue: int) -> bool:
+def is_open(claims: Claims, queue: int) -> bool:
     """Whether the queue may claim. While no other borrows, it keeps its own order."""
     if claims.queues[queue]["closed"]:
         return False
@@ -107,7 +107,7 @@ def may_have_claim(claims: Claims, least: int, most: int) -> bool:
         return False
     if beyond & claims.short and not guaranteed & claims.short:
         return False  # all that it would take from the blocked task is borrowed
-    if not _is_open(claims, queue) or not within_max(cluster, request):
+    if not is_open(claims, queue) or not within_max(cluster, request):
         return False
     return beyond == 0 or (
         _could_be_free(claims, request, beyond) and enough_free(cluster, request, beyond)

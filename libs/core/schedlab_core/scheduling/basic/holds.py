@@ -2,9 +2,9 @@
 
 from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.records import NONE
+from schedlab_core.scheduling.basic.alike import pass_alike
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.parts.quotas import over_max
-from schedlab_core.scheduling.parts.walk import pass_over
 
 
 @inline_kernel
@@ -16,9 +16,9 @@ def is_held(state: BasicState, queue: int) -> bool:
 
 @kernel
 def hold_back(state: BasicState, number: int) -> None:
-    """Pass a task with this request, which is over its queue's maximum or behind one that is."""
-    request = state.cluster.requests[number]
+    """Pass a task that is over its queue's maximum, or behind one that is."""
+    request = state.cluster.requests[state.tasks.rows[number]["request"]]
     if not is_held(state, request["queue"]):
         state.held_in[request["queue"]] = state.waiting.walk
         state.claims.queues[request["queue"]]["over_max"] = over_max(state.cluster, request)
-    pass_over(state.waiting, number, NONE)
+    pass_alike(state, number, NONE)

@@ -1,16 +1,25 @@
 """Working through a window: each instant's events, then a pass."""
 
 from schedlab_core.compiled import entry, fire, kernel
+from schedlab_core.model.uneven import is_uneven
 from schedlab_core.protocol.events import LINK_REPAIRED, TASK_INTERRUPTED, TASK_SUBMITTED
-from schedlab_core.records import Record
+from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.basic.passes import make_pass
 from schedlab_core.scheduling.basic.starts import forget
 from schedlab_core.scheduling.basic.state import EASY, NO_PREEMPTION, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
+from schedlab_core.scheduling.parts.downtime import may_meet
+from schedlab_core.scheduling.parts.planner import (
+    PASS_TIME,
+    WAKE_UP,
+    admit,
+    ask,
+    is_joint,
+    leader_of,
+)
 from schedlab_core.scheduling.parts.reservation import apply_node_event
-from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window
-from schedlab_core.scheduling.parts.waiting import join, resort
+from schedlab_core.scheduling.parts.waiting import JOINT, UNEVEN, join, resort
 from schedlab_core.scheduling.parts.walk import look_at
 
 
@@ -22,8 +31,12 @@ def decide_window(state: BasicState) -> int:
         while next_event(view):
             _note_event(state, view.events[view.at_event - 1])
         if not view.bad_event:
+            if state.planner.enabled:
+                _look_ahead(state)
             _update_order(state)
             make_pass(state)
+            if state.planner.enabled and state.waiting.count:
+                ask(state.planner, WAKE_UP, NONE)
     return 0
 
 
@@ -31,8 +44,8 @@ def decide_window(state: BasicState) -> int:
 def _note_event(state: BasicState, event: Record) -> None:
     kind, number = event["kind"], event["task"]
     if kind == TASK_SUBMITTED:
-        if state.tasks.rows[number]["state"] == WAITING:
-            _line_up(state, number)
+        if admit(state.planner, number):
+            _line_up(state, leader_of(state.planner, number))
     elif kind <= TASK_INTERRUPTED:
         forget(state, number)
     elif kind <= LINK_REPAIRED and state.backfill == EASY:
@@ -45,8 +58,18 @@ def _line_up(state: BasicState, number: int) -> None:
         state.ranking.task = number
         state.placer.failed = fire(state.find_key) != 0
     task = state.tasks.rows[number]
-    join(state.waiting, number, task["request"], task["setup"] + task["estimate"])
+    odd = JOINT * is_joint(state.planner, number)
+    odd |= UNEVEN * is_uneven(state.cluster.requests[task["request"]])
+    join(state.waiting, number, task["request"], task["setup"] + task["estimate"], odd)
     state.joined, state.newcomer = state.joined + 1, number
+
+
+@kernel
+def _look_ahead(state: BasicState) -> None:
+    ask(state.planner, PASS_TIME, NONE)
+    waiting = state.waiting
+    longest = waiting.groups[waiting.root]["longest"] if waiting.count else 0
+    state.drains = int(may_meet(state.planner.downtime, longest))
 
 
 @kernel

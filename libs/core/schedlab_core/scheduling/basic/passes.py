@@ -9,24 +9,29 @@ from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.fit import FITS, why_not, within_max
 from schedlab_core.protocol.reasons import BLOCKED, REFUSED
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.basic.claims import begin_walk, has_claim, note_blocked
+from schedlab_core.scheduling.basic.alike import group_is_alike, next_to_try
+from schedlab_core.scheduling.basic.claims import begin_walk, note_blocked
 from schedlab_core.scheduling.basic.easy import backfill
 from schedlab_core.scheduling.basic.holds import hold_back, is_held
 from schedlab_core.scheduling.basic.preemption import (
     group_may_claim,
+    job_has_claim,
     start_by_claim,
     start_by_evicting,
 )
 from schedlab_core.scheduling.basic.running import within_max_by_evicting
-from schedlab_core.scheduling.basic.starts import (
-    NO_ROOM,
-    PLANNED,
-    pass_unplanned,
-    start,
-    try_plan,
-)
+from schedlab_core.scheduling.basic.starts import is_within_max, pass_unplanned, start, try_plan
 from schedlab_core.scheduling.basic.state import EASY, GREEDY, RECLAIM, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
+from schedlab_core.scheduling.parts.planner import (
+    NO_ROOM,
+    PLANNED,
+    REJECT_JOB,
+    ask,
+    is_joint,
+    is_plain,
+    needs_planner,
+)
 from schedlab_core.scheduling.parts.view import reject
 from schedlab_core.scheduling.parts.waiting import clear
 from schedlab_core.scheduling.parts.walk import (
@@ -70,16 +75,14 @@ def _group_to_walk(state: BasicState) -> int:
 @kernel
 def _try_start(state: BasicState, number: int) -> int:
     """Start the current group's first task, which no other holds back, if it fits or may evict."""
-    outcome, request = NO_ROOM, state.tasks.rows[number]["request"]
-    if within_max(state.cluster, state.cluster.requests[request]):
-        outcome = try_plan(state, number)
+    outcome = try_plan(state, number) if is_within_max(state, number) else NO_ROOM
     if outcome == PLANNED:
         start(state, number, False)
         # It may now borrow, so that an earlier task of another queue can evict.
         return WALK_AGAIN if state.preemption == RECLAIM else WALK_ON
     if outcome == NO_ROOM and start_by_evicting(state, number):
         return WALK_AGAIN
-    pass_unplanned(state, request, outcome)
+    pass_unplanned(state, number, outcome)
     return FAILED
 
 
@@ -89,8 +92,7 @@ def _walk_greedily(state: BasicState) -> bool:
     while not state.placer.failed and next_group(state.waiting):
         if _group_may_start(state):
             group = state.waiting.groups[state.waiting.group]
-            alike = group["kind"] != NONE and not state.per_task
-            number = group["head"] if alike else open_group(state.waiting)
+            number = group["head"] if group_is_alike(state) else open_group(state.waiting)
             if number != NONE and _try_start(state, number) == WALK_AGAIN:
                 return True
     return False
@@ -116,41 +118,43 @@ def _walk_in_order(state: BasicState) -> bool:
         group = waiting.groups[waiting.group]
         if is_held(state, group["queue"]):
             if only_queue(waiting) == NONE or (reclaims and group_may_claim(state)):
-                number = open_group(waiting)
+                number = next_to_try(state)
                 if number != NONE:
                     if start_by_claim(state, number):
                         return True
-                    hold_back(state, state.tasks.rows[number]["request"])
+                    hold_back(state, number)
             continue
-        # A group can stay shut, unless a policy may decline its first task and take one like it.
-        if state.per_task and open_group(waiting) == NONE:
+        # A group can stay shut, unless its first task may fail where one like it would not.
+        number = group["head"]
+        alone = state.per_task or state.drains or is_joint(state.planner, number)
+        if alone and open_group(waiting) == NONE:
             continue
-        request = state.tasks.rows[group["head"]]["request"]
-        step = _try_start(state, group["head"])
+        step = _try_start(state, number)
         if step == WALK_AGAIN:
             return True
         if step == FAILED:
             if group["bit"]:
                 stay(waiting)
-            if within_max(state.cluster, state.cluster.requests[request]):
-                return _walk_behind(state, request)
-            hold_back(state, request)
+            if is_within_max(state, number):
+                return _walk_behind(state, number)
+            hold_back(state, number)
     return False
 
 
 @kernel
 def _walk_behind(state: BasicState, first: int) -> bool:
     """Walk on behind the first task that cannot start. Returns whether a task started."""
-    claims, request = state.claims, state.cluster.requests[first]
+    claims, request = state.claims, state.cluster.requests[state.tasks.rows[first]["request"]]
     if state.preemption == RECLAIM:
-        if state.backfill != EASY and has_claim(claims, first):  # which has just failed
+        if state.backfill != EASY and job_has_claim(state, first):  # which has just failed
             claims.queues[request["queue"]]["closed"] = 1
         note_blocked(claims, request)
     if state.backfill == EASY:
-        return backfill(state, state.waiting.kinds[first])
+        state.first = first
+        return backfill(state, state.waiting.kinds[state.tasks.rows[first]["request"]])
     while state.preemption == RECLAIM and not state.placer.failed and next_group(state.waiting):
         if group_may_claim(state):
-            number = open_group(state.waiting)
+            number = next_to_try(state)
             if number != NONE and start_by_claim(state, number):
                 return True
     return False
@@ -164,12 +168,17 @@ def _reject_waiting(state: BasicState) -> None:
         number = open_group(waiting)
         if number == NONE:
             continue
+        if not is_plain(state.planner, number):
+            ask(state.planner, REJECT_JOB, number)
+            continue
         kind = waiting.groups[waiting.group]["kind"]
         verdict = state.verdicts[kind]
         if verdict["walk"] != waiting.walk:
             reason = why_not(cluster, cluster.requests[kind])
-            if reason == FITS:
-                reason = REFUSED if state.backfill == GREEDY else BLOCKED
             verdict["walk"], verdict["reason"] = waiting.walk, reason
-        reject(state.view, number, verdict["reason"])
+        reason = verdict["reason"]
+        if reason == FITS:
+            refused = state.backfill == GREEDY and not needs_planner(state.planner, number)
+            reason = REFUSED if refused else BLOCKED
+        reject(state.view, number, reason)
     clear(waiting)

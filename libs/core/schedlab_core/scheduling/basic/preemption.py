@@ -4,30 +4,53 @@ from schedlab_core.compiled import fire, kernel
 from schedlab_core.compiled.forest import before, last
 from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.basic.claims import has_claim, may_have_claim
+from schedlab_core.scheduling.basic.claims import has_claim, is_open, may_have_claim
 from schedlab_core.scheduling.basic.running import within_max_by_evicting
-from schedlab_core.scheduling.basic.starts import NO_ROOM, PLANNED, forget, start, try_plan
+from schedlab_core.scheduling.basic.starts import forget, start, try_plan
 from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
-from schedlab_core.scheduling.parts.placement import plan
-from schedlab_core.scheduling.parts.victims import begin, conclude, suffice, take
+from schedlab_core.scheduling.parts.downtime import may_meet
+from schedlab_core.scheduling.parts.planner import (
+    NO_ROOM,
+    PLANNED,
+    WITHIN_MIN,
+    ask,
+    is_plain,
+    plan_job,
+)
+from schedlab_core.scheduling.parts.victims import (
+    begin,
+    conclude,
+    end_search,
+    search_for,
+    suffice,
+    take,
+)
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
 from schedlab_core.scheduling.parts.walk import only_queue
+from schedlab_core.units import NEVER
 
 
 @kernel
 def start_by_evicting(state: BasicState, number: int) -> bool:
     """Start a task that does not fit or is over its queue's maximum, or else change nothing."""
     victims, request = state.victims, state.tasks.rows[number]["request"]
-    if state.preemption == RECLAIM:
-        if not has_claim(state.claims, request) or not _ask_reclaim(state, request, NONE):
-            return False
-    elif state.preemption != BY_PRIORITY or not _take_lower_priorities(state, request):
+    reclaims = state.preemption == RECLAIM
+    if not (job_has_claim(state, number) if reclaims else state.preemption == BY_PRIORITY):
         return False
-    conclude(victims)
+    search_for(victims, number)
+    if reclaims:
+        began = _ask_reclaim(state, request, NONE)
+    else:
+        began = _take_lower_priorities(state, request)
+    if began:
+        conclude(victims)
+    end_search(victims)
+    if not began:
+        return False
     for at in range(victims.count):
         occupy_task(state.view, victims.chosen[at], -1)
-    planned = victims.count > 0 and plan(state.view, number)
+    planned = victims.count > 0 and plan_job(state.planner, number)
     for at in range(victims.count):
         if planned:
             decide(state.view, PREEMPT, victims.chosen[at])
@@ -54,17 +77,27 @@ def _take_lower_priorities(state: BasicState, number: int) -> bool:
         other = requests[state.tasks.rows[task]["request"]]
         if other["priority"] >= request["priority"]:
             break
-        if victims.lacking > 0 or other["queue"] == request["queue"]:
+        if victims.lacking > 0 or victims.job != NONE or other["queue"] == request["queue"]:
             take(victims, task)
         task = before(running.by_priority, task)
     return True
 
 
 @kernel
+def job_has_claim(state: BasicState, number: int) -> bool:
+    """One that is not a plain task has a whole claim or none."""
+    request = state.tasks.rows[number]["request"]
+    if is_plain(state.planner, number):
+        return has_claim(state.claims, request)
+    queue = state.cluster.requests[request]["queue"]
+    return is_open(state.claims, queue) and ask(state.planner, WITHIN_MIN, number) != 0
+
+
+@kernel
 def start_by_claim(state: BasicState, number: int) -> bool:
     """Start a task that another holds back, if its queue's minimum entitles it to."""
     request = state.tasks.rows[number]["request"]
-    if not has_claim(state.claims, request):
+    if not job_has_claim(state, number):
         return False
     outcome = try_plan(state, number)
     if outcome == PLANNED:
@@ -81,13 +114,17 @@ def start_by_claim(state: BasicState, number: int) -> bool:
 def group_may_claim(state: BasicState) -> bool:
     """False if no task of the current group has a claim that could start it or close its queue."""
     waiting = state.waiting
-    if only_queue(waiting) == NONE:
+    group, question = waiting.groups[waiting.group], state.reclaim.question[0]
+    if only_queue(waiting) == NONE or group["odd"]:
         return True
     if not may_have_claim(state.claims, waiting.least, waiting.most):
         return False
     if state.backfill == STRICT or group_may_fit(state):
         return True
-    state.reclaim.question[0]["alike"] = waiting.groups[waiting.group]["kind"] != NONE
+    # A search that stood for the whole group would not know which nodes are closed to whom.
+    drains = state.drains and may_meet(state.planner.downtime, group["longest"])
+    question["only_bound"] = group["kind"] != NONE or drains
+    question["until"] = min(state.view.now + group["length"], NEVER) if drains else 0
     return _ask_reclaim(state, waiting.least, waiting.most)
 
 

@@ -26,7 +26,7 @@ START = record(
     " evicted"  # and whether that start had victims
 )
 ON_NODE = record("task next")
-QUESTION = record("least most alike answer")
+QUESTION = record("least most only_bound until answer")
 
 
 class Reclaim(Struct):

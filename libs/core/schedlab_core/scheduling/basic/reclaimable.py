@@ -7,6 +7,7 @@ from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.basic.claims import others_borrow
 from schedlab_core.scheduling.basic.reclaim import Reclaim, may_reclaim, take_borrowers
 from schedlab_core.scheduling.parts.quotas import CPU, DISK, GPU, MEMORY, borrowed, named, named_by
+from schedlab_core.scheduling.parts.tasks import most_held
 
 _EVERY = CPU | MEMORY | DISK | GPU
 
@@ -19,7 +20,7 @@ def answer_claim(state: Reclaim) -> int:
     if most == NONE:
         question["answer"] = take_borrowers(state, least)
     elif _could_free_enough(state, least, most):
-        question["answer"] = question["alike"] != 0 or may_reclaim(state, least, most)
+        question["answer"] = question["only_bound"] != 0 or may_reclaim(state, least, most)
     else:
         question["answer"] = 0
     return 0
@@ -47,7 +48,10 @@ def _could_free_enough(state: Reclaim, least_row: int, most_row: int) -> bool:
     lacking, gpu = least["workers"], least["gpus"] * least["gpu_share"]
     if cluster.shortfall == SLOW or (lacking > 1 and not cluster.needs_model):
         gpu = 0  # on a model that they do not accept, any number of workers hold no GPU
+    until, open_until = state.question[0]["until"], state.victims.planner.downtime.open_until
     for index in range(len(cluster.nodes)):
+        if until and open_until[index] < until:
+            continue
         free = state.reclaimable[index]
         workers = 1 if least["spread"] else lacking
         workers = _limit(_limit(workers, free["cpu"], least["cpu"]), free["disk"], least["disk"])
@@ -67,7 +71,7 @@ def _yielded(state: Reclaim, number: int, claim: Record, borrows: int, may_displ
     ):
         return 0
     its, beyond = named(cluster, request), borrowed(cluster, request, False)
-    one_node = request["workers"] == claim["workers"] == 1
+    one_node = state.tasks.rows[number]["workers"] == claim["workers"] == 1
     # What the claim borrows is free on any node that it could take, so nobody is in the way there.
     in_the_way = beyond & ~borrows if one_node else beyond
     if not start["guaranteed"] and (beyond == its or in_the_way):
@@ -84,10 +88,11 @@ def _count(state: Reclaim, number: int, resources: int) -> None:
     request = state.cluster.requests[task["request"]]
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         free = state.reclaimable[state.tasks.workers[row]["node"]]
-        free["cpu"] += request["cpu"] * (resources & CPU != 0)
-        free["memory"] += request["memory"] * (resources & MEMORY != 0)
+        cpu, memory, gpu = most_held(request, state.tasks.workers[row])
+        free["cpu"] += cpu * (resources & CPU != 0)
+        free["memory"] += memory * (resources & MEMORY != 0)
         free["disk"] += request["disk"] * (resources & DISK != 0)
-        free["gpu"] += request["gpus"] * request["gpu_share"] * (resources & GPU != 0)
+        free["gpu"] += gpu * (resources & GPU != 0)
 
 
 @kernel

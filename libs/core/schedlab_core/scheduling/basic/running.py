@@ -9,10 +9,10 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.compiled.forest import Forest, after, first, insert, remove
-from schedlab_core.model.cluster import SLOW, Cluster, hold
+from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import room, within_max
 from schedlab_core.records import NONE, Ints, Record, Records, record
-from schedlab_core.scheduling.parts.tasks import Tasks
+from schedlab_core.scheduling.parts.tasks import Tasks, hold_worker, most_held
 
 ON_NODE = record("request next previous")
 _LEVEL = 1 << 32
@@ -123,8 +123,8 @@ def room_by_evicting(running: Running, index: int, request: Record, priority: in
     while row != NONE:
         other = cluster.requests[running.on_node[row]["request"]]
         if other["priority"] < priority:
-            cpu, memory = cpu + other["cpu"], memory + other["memory"]
-            gpu += other["gpus"] * other["gpu_share"]
+            held = most_held(other, running.tasks.workers[row])
+            cpu, memory, gpu = cpu + held[0], memory + held[1], gpu + held[2]
         row = running.on_node[row]["next"]
     if cpu < request["cpu"] or memory < request["memory"]:
         return 0
@@ -142,5 +142,5 @@ def _shift_lower(running: Running, index: int, priority: int, sign: int) -> None
     while row != NONE:
         other = running.cluster.requests[running.on_node[row]["request"]]
         if other["priority"] < priority:
-            hold(running.cluster, index, other, running.tasks.workers[row]["devices"], sign)
+            hold_worker(running.cluster, other, running.tasks.workers[row], sign)
         row = running.on_node[row]["next"]

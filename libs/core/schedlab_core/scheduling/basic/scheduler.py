@@ -9,6 +9,8 @@ from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.orders.base import Order, Ranking
 from schedlab_core.scheduling.orders.from_plugin import plugin_order
 from schedlab_core.scheduling.orders.registry import built_in_order, check_order
+from schedlab_core.scheduling.parts.answers import obstacle_words
+from schedlab_core.scheduling.parts.planner import leader_of
 from schedlab_core.scheduling.parts.waiting import first_task
 from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 from schedlab_core.settings.trial import BasicParams
@@ -29,8 +31,11 @@ class Basic(Scheduler):
         obstacle = super().why_waiting(task)
         if obstacle.reason != BLOCKED:
             return obstacle
+        planner = self._state.planner
+        if words := obstacle_words(planner, task):
+            return Obstacle(BLOCKED, words=words)
         ahead = int(first_task(self._state.waiting))
-        if ahead == task or self.opening.scheduling.backfill == "greedy":
+        if ahead == leader_of(planner, task) or self.opening.scheduling.backfill == "greedy":
             return Obstacle(REFUSED)
         return Obstacle(BLOCKED, ahead)
 

@@ -13,7 +13,9 @@ from schedlab_core.scheduling.basic.reclaim import Reclaim
 from schedlab_core.scheduling.basic.reclaimable import answer_claim
 from schedlab_core.scheduling.basic.running import Running
 from schedlab_core.scheduling.orders.base import Order, Ranking
+from schedlab_core.scheduling.parts.answers import make_planner
 from schedlab_core.scheduling.parts.placer import Placer
+from schedlab_core.scheduling.parts.planner import Planner
 from schedlab_core.scheduling.parts.quotas import RESOURCE_NAMES
 from schedlab_core.scheduling.parts.reservation import Reservation
 from schedlab_core.scheduling.parts.shapes import FIELDS, SHAPE
@@ -37,6 +39,9 @@ class BasicState(Struct):
     placer: Placer = nested(Placer)
     tasks: Tasks = nested(Tasks)
     waiting: Waiting = nested(Waiting)
+    planner: Planner = nested(Planner)
+    drains: int = integer()  # whether, in this pass, a downtime may be in a waiting task's way
+    until: int = integer()  # then: the earliest estimated end of the group that is looked at
 
     rejects: int = integer()
     backfill: int = integer()
@@ -59,7 +64,9 @@ class BasicState(Struct):
     held_in: Ints = array()  # by queue: the last walk in which its maximum held it back
 
     reservation: Reservation = nested(Reservation)
+    first: int = integer()  # the task that it is for, in this walk
     reserved_in: int = integer()  # the last walk that moved it
+    is_reserved: int = integer()  # whether that found it a time
     forecast: Forecast = nested(Forecast)
     make_forecast: Hook = nested(Hook)  # a hook, so that only trials that use it compile it
     running: Running = nested(Running)
@@ -80,15 +87,18 @@ class BasicState(Struct):
             alike += ("queue",)
         if any_may_evict:
             alike += ("priority",)
-        waiting = Waiting(cluster, order.ranking.keys, alike, by_length=easy)
+        has_downtime = len(opening.downtime) > 0
+        waiting = Waiting(cluster, order.ranking.keys, alike, by_length=easy or has_downtime)
+        waiting.keeps_longest = int(has_downtime)
 
         empty = (
             Cluster(opening, accepted_models_only=bool(cluster.needs_model)) if easy else cluster
         )
-        reservation = Reservation(tasks, empty, count * easy)
+        planner = make_planner(opening, view, empty, may_decline=scorer.may_decline)
+        reservation = Reservation(planner, empty, count * easy)
         by_queue = preemption == BY_PRIORITY and has_max
         running = Running(cluster, tasks, kept=preempts, by_queue=by_queue, by_node=any_may_evict)
-        victims, claims = Victims(cluster, tasks, count * preempts), Claims(cluster)
+        victims, claims = Victims(planner, count * preempts), Claims(cluster)
         forecast = Forecast(view.placer, reservation, scorer, used=easy)
         reclaim = Reclaim(running, victims, claims, used=preemption == RECLAIM)
         super().__init__(
@@ -97,6 +107,7 @@ class BasicState(Struct):
             placer=view.placer,
             tasks=tasks,
             waiting=waiting,
+            planner=planner,
             rejects=int(settings.when_full == "reject"),
             backfill=backfill,
             preemption=preemption,

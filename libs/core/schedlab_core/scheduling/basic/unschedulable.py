@@ -1,7 +1,8 @@
 """Whether a whole group of waiting tasks is unschedulable for lack of room.
 
 It is if its least request does not fit. Where any task may evict, that request is given the group's
-highest priority, and the room of all tasks below it.
+highest priority, and the room of all tasks below it. A node that is closed even to the group's
+shortest task has no room.
 
 Invariant: a group's least request had no room when the log of freed nodes was `unfit_at` long, and
 only the nodes in later entries can have gained any. The same then holds of the group's halves.
@@ -13,6 +14,8 @@ from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.running import room_by_evicting
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.parts.placer import freed_node, may_fit
+from schedlab_core.scheduling.parts.waiting import UNEVEN
+from schedlab_core.units import NEVER
 
 
 @kernel
@@ -20,10 +23,13 @@ def group_may_fit(state: BasicState) -> bool:
     """False if no task of the current group has room."""
     waiting, placer = state.waiting, state.placer
     group = waiting.groups[waiting.group]
+    if group["odd"] & UNEVEN:
+        return True
     if group["kind"] != NONE:  # then the placer knows, and it remembers longer
         fits = may_fit(placer, group["kind"])
-        if fits or not state.any_may_evict:
+        if not (state.drains if fits else state.any_may_evict):
             return fits
+    state.until = min(state.view.now + group["length"], NEVER) if state.drains else 0
     if group["parent"] != NONE:
         group["unfit_at"] = max(group["unfit_at"], waiting.groups[group["parent"]]["unfit_at"])
     workers = state.cluster.requests[waiting.least]["workers"]
@@ -53,6 +59,8 @@ def group_may_fit(state: BasicState) -> bool:
 @inline_kernel
 def _room(state: BasicState, index: int) -> int:
     requests, waiting = state.cluster.requests, state.waiting
+    if state.until and state.planner.downtime.open_until[index] < state.until:
+        return 0
     workers = room(state.cluster, index, requests[waiting.least])
     if state.any_may_evict and workers < requests[waiting.least]["workers"]:
         priority = requests[waiting.most]["priority"]

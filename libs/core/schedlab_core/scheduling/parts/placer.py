@@ -21,11 +21,12 @@ from schedlab_core.compiled import (
     nested,
     small_kernel,
 )
-from schedlab_core.model.cluster import SLOW, Cluster, hold_amounts
+from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import fits, pick_devices, room, total_room
 from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
 from schedlab_core.scheduling.parts.shapes import FIELDS, SHAPE, classify
+from schedlab_core.scheduling.parts.tasks import hold_worker
 
 BLOCK_BITS = 6
 """Cached scores are searched in blocks of 64 nodes."""
@@ -109,8 +110,7 @@ def freed_node(placer: Placer, entry: int) -> int:
 @small_kernel
 def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
     """Put a worker on its node (sign 1), or take it off (sign -1)."""
-    cpu, memory = worker["cpu"] or request["cpu"], worker["memory"] or request["memory"]
-    hold_amounts(placer.cluster, worker["node"], request, worker["devices"], sign, cpu, memory)
+    hold_worker(placer.cluster, request, worker, sign)
     note_change(placer, worker["node"])
 
 

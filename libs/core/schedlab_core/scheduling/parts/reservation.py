@@ -6,14 +6,27 @@ Invariants:
 - Each running task is in the tree ENDED if its estimated end is by `time`, or else in STILL_THERE.
 - `cluster` holds exactly the tasks in STILL_THERE, and any that a caller has put on trial.
 - Unless `request` is NONE, `room` is the room that `cluster` has for its workers.
+- Nodes that are closed to that task at `asked_for`, for their downtime, count as down in `cluster`.
 """
 
 from schedlab_core.compiled import Struct, inline_kernel, integer, kernel, nested, small_kernel
 from schedlab_core.compiled.forest import Forest, first, insert, last, remove
-from schedlab_core.model.cluster import Cluster, change_node, hold
+from schedlab_core.model.cluster import Cluster, change_node, hold_amounts
 from schedlab_core.model.fit import room, total_room
 from schedlab_core.records import NONE, UNLIMITED, Record
+from schedlab_core.scheduling.parts.downtime import still_to_end
+from schedlab_core.scheduling.parts.planner import (
+    CLOSE,
+    HAS_ROOM,
+    IDLE,
+    OTHER,
+    REOPEN,
+    Planner,
+    ask_about,
+    is_plain,
+)
 from schedlab_core.scheduling.parts.tasks import Tasks
+from schedlab_core.units import NEVER
 
 ENDED, STILL_THERE = range(2)
 
@@ -25,9 +38,19 @@ class Reservation(Struct):
     time: int = integer()
     request: int = integer()  # of the task that it is for
     room: int = integer()
+    planner: Planner = nested(Planner)  # whose other place is `cluster`
+    job: int = integer()  # NONE if that task is plain. Or else the planner judges its room
+    asked_for: int = integer()
 
-    def __init__(self, tasks: Tasks, empty: Cluster, most: int) -> None:
-        super().__init__(tasks=tasks, cluster=empty, ends=Forest(2, most), request=NONE)
+    def __init__(self, planner: Planner, empty: Cluster, most: int) -> None:
+        super().__init__(
+            tasks=planner.view.tasks,
+            cluster=empty,
+            ends=Forest(2, most),
+            request=NONE,
+            planner=planner,
+            job=NONE,
+        )
 
 
 @kernel
@@ -47,6 +70,8 @@ def drop_running(reservation: Reservation, task: int) -> None:
 
 @kernel
 def apply_node_event(reservation: Reservation, event: Record) -> None:
+    if reservation.planner.enabled:
+        ask_about(reservation.planner, REOPEN, NONE, OTHER, 0)
     change_node(reservation.cluster, event)
     reservation.request = NONE
 
@@ -58,24 +83,69 @@ def shift_task(reservation: Reservation, number: int, sign: int) -> None:
     request = reservation.cluster.requests[task["request"]]
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         worker = reservation.tasks.workers[row]
-        shift_worker(reservation, worker["node"], request, worker["devices"], sign)
+        cpu, memory = worker["cpu"] or request["cpu"], worker["memory"] or request["memory"]
+        _shift(reservation, worker["node"], request, worker["devices"], sign, cpu, memory)
+
+
+@inline_kernel
+def shift_worker(
+    reservation: Reservation, index: int, request: Record, devices: int, sign: int
+) -> None:
+    _shift(reservation, index, request, devices, sign, request["cpu"], request["memory"])
 
 
 @small_kernel
-def shift_worker(
-    reservation: Reservation, index: int, request: Record, devices: int, sign: int
+def _shift(
+    reservation: Reservation,
+    index: int,
+    request: Record,
+    devices: int,
+    sign: int,
+    cpu: int,
+    memory: int,
 ) -> None:
     cluster = reservation.cluster
     reserved = cluster.requests[max(reservation.request, 0)]
     reservation.room -= room(cluster, index, reserved)
-    hold(cluster, index, request, devices, sign)
+    hold_amounts(cluster, index, request, devices, sign, cpu, memory)
     reservation.room += room(cluster, index, reserved)
 
 
 @inline_kernel
 def has_room(reservation: Reservation) -> bool:
+    if reservation.job != NONE:
+        planner = reservation.planner
+        return ask_about(planner, HAS_ROOM, reservation.job, OTHER, reservation.asked_for) != 0
     enough: bool = reservation.room >= reservation.cluster.requests[reservation.request]["workers"]
     return enough
+
+
+@kernel
+def reserve_job(reservation: Reservation, number: int, now: int) -> bool:
+    """Like `reserve`, for any job and around downtime.
+
+    Until a downtime ends, nodes only close to the job. So it cannot start before it would fit on
+    those that are open at first, and each try moves on to that time or to that end.
+    """
+    planner, downtime = reservation.planner, reservation.planner.downtime
+    request = reservation.tasks.rows[number]["request"]
+    reservation.job = NONE if is_plain(planner, number) else number
+    time = now
+    while True:
+        reservation.asked_for = time
+        next_try = downtime.all_ends[still_to_end(downtime, time)]
+        kind = CLOSE if reservation.job == NONE else REOPEN
+        closed = ask_about(planner, kind, number, OTHER, time)
+        if closed:
+            reservation.request = NONE
+        # To find that it never fits would move every running task, and the next try move them back.
+        doubtful = next_try < NEVER and (closed or reservation.job != NONE)
+        if not doubtful or ask_about(planner, HAS_ROOM, number, IDLE, time):
+            found = reserve(reservation, request, time)
+            if next_try == NEVER or (found and reservation.time == time):
+                return found
+            next_try = min(next_try, reservation.time) if found else next_try
+        time = next_try
 
 
 @kernel

@@ -11,9 +11,10 @@ from schedlab_core.model.run_time import unpaid_setup, work_until
 from schedlab_core.protocol.decisions import SUSPEND
 from schedlab_core.records import Records, record
 from schedlab_core.scheduling.parts.placement import pace, start_as_planned
+from schedlab_core.scheduling.parts.planner import Planner, job_end, take_turn
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import View, decide
-from schedlab_core.units import NEVER
+from schedlab_core.units import MILLI, NEVER
 
 ATTAINED = record(
     "estimate bound"  # that it last joined the queue with
@@ -35,6 +36,12 @@ class Service(Struct):
 
 
 @kernel
+def start_job(service: Service, planner: Planner, leader: int) -> None:
+    for number in range(leader, job_end(planner, leader)):
+        start_segment(service, take_turn(planner, number))
+
+
+@kernel
 def start_segment(service: Service, number: int) -> None:
     """Start or resume a task as planned."""
     view, row = service.view, service.rows[number]
@@ -42,7 +49,8 @@ def start_segment(service: Service, number: int) -> None:
     request = view.cluster.requests[task["request"]]
     row["work_start"], row["factor"] = pace(view, number)
     row["since"], row["suspended"] = view.now, 0
-    row["gpus"] = task["workers"] * request["gpus"] * request["gpu_share"]
+    asked = task["workers"] * request["gpus"] * request["gpu_share"]
+    row["gpus"] = request["total_gpus"] * MILLI or asked
     start_as_planned(view, number)
 
 
@@ -53,16 +61,24 @@ def close_segment(service: Service, number: int) -> None:
 
 
 @kernel
-def suspend(service: Service, number: int) -> None:
-    """Suspend a task that is already off the cluster."""
+def count_progress(service: Service, number: int) -> None:
+    """Make a running task's `setup` and `estimate` those of a segment that would start now."""
     view, row = service.view, service.rows[number]
     task = view.tasks.rows[number]
-    close_segment(service, number)
     if task["estimate"] < NEVER:
         done, _ = work_until(view.now, row["work_start"], row["factor"], 0.0)
         task["estimate"] = max(task["estimate"] - done, 1)
     unpaid = unpaid_setup(view.now, row["work_start"], task["setup"] - service.resume_cost)
     task["setup"] = service.resume_cost + unpaid
+
+
+@kernel
+def suspend(service: Service, number: int) -> None:
+    """Suspend a task that is already off the cluster."""
+    view, row = service.view, service.rows[number]
+    task = view.tasks.rows[number]
+    close_segment(service, number)
+    count_progress(service, number)
     task["bound"] = max(task["bound"] - (view.now - row["since"]), 1)
     task["state"], row["suspended"] = WAITING, 1
     decide(view, SUSPEND, number)

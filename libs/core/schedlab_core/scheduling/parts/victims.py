@@ -3,11 +3,21 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
-from schedlab_core.model.cluster import Cluster, charge_workers, hold
+from schedlab_core.model.cluster import Cluster, charge_workers
 from schedlab_core.model.fit import room, total_room, within_max
+from schedlab_core.model.uneven import charged_workers
 from schedlab_core.records import NONE, UNLIMITED, Ints
+from schedlab_core.scheduling.parts.planner import (
+    CLOSE,
+    HAS_ROOM,
+    REOPEN,
+    Planner,
+    ask,
+    is_plain,
+    needs_planner,
+)
 from schedlab_core.scheduling.parts.shortage import room_in
-from schedlab_core.scheduling.parts.tasks import Tasks
+from schedlab_core.scheduling.parts.tasks import Tasks, hold_worker
 
 
 class Victims(Struct):
@@ -15,24 +25,45 @@ class Victims(Struct):
 
     cluster: Cluster = nested(Cluster)
     tasks: Tasks = nested(Tasks)
+    planner: Planner = nested(Planner)
     chosen: Ints = array()
     count: int = integer()
     taken: Ints = array()  # by task: 1 while it is off the cluster
 
     request: int = integer()  # the waiting task's
+    job: int = integer()  # NONE if that task is plain. Or else the planner judges its room
     lacking: int = integer()  # its workers that have no room
     borrowed: int = integer()  # resources that it has no right to evict for
     limits: Ints = array()  # by node: the workers that what was free of those is enough for
     unmet: int = integer()  # its workers that have no room within those limits
 
-    def __init__(self, cluster: Cluster, tasks: Tasks, most: int) -> None:
+    def __init__(self, planner: Planner, most: int) -> None:
+        cluster = planner.view.cluster
         super().__init__(
             cluster=cluster,
-            tasks=tasks,
+            tasks=planner.view.tasks,
+            planner=planner,
+            job=NONE,
             chosen=np.empty(most, np.int64),
             taken=np.zeros(most, np.int64),
             limits=np.empty(len(cluster.nodes), np.int64),
         )
+
+
+@kernel
+def search_for(victims: Victims, number: int) -> None:
+    """Until `end_search`, count only room that this job could take."""
+    if not is_plain(victims.planner, number):
+        victims.job = number
+    elif needs_planner(victims.planner, number):
+        ask(victims.planner, CLOSE, number)
+
+
+@kernel
+def end_search(victims: Victims) -> None:
+    victims.job = NONE
+    if victims.planner.enabled:
+        ask(victims.planner, REOPEN, NONE)
 
 
 @kernel
@@ -53,6 +84,8 @@ def begin(victims: Victims, number: int, borrowed: int) -> None:
 @kernel
 def suffice(victims: Victims) -> bool:
     cluster = victims.cluster
+    if victims.job != NONE:
+        return ask(victims.planner, HAS_ROOM, victims.job) != 0
     return victims.unmet <= 0 and within_max(cluster, cluster.requests[victims.request])
 
 
@@ -111,10 +144,10 @@ def _shift(victims: Victims, number: int, sign: int) -> None:
         worker = victims.tasks.workers[row]
         index = worker["node"]
         before = room(cluster, index, wanted)
-        hold(cluster, index, request, worker["devices"], sign)
+        hold_worker(cluster, request, worker, sign)
         after = room(cluster, index, wanted)
         limit = victims.limits[index] if victims.borrowed else UNLIMITED
         victims.lacking -= after - before
         victims.unmet -= min(after, limit) - min(before, limit)
-    charge_workers(cluster, request, sign * task["workers"])
+    charge_workers(cluster, request, sign * charged_workers(request, task["workers"]))
     victims.taken[number] = sign < 0

@@ -14,6 +14,7 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, nested
 from schedlab_core.model.cluster import Cluster, change_node, charge_workers
+from schedlab_core.model.uneven import charged_workers
 from schedlab_core.policies.base import Choice, Scorer
 from schedlab_core.protocol.decisions import DECISION, REJECT
 from schedlab_core.protocol.events import (
@@ -61,7 +62,8 @@ class View(Struct):
             refused=refused,
             events=np.empty(0, EVENT),
             # In one window a task has at most two turns: the one under way, and a new one.
-            decisions=np.empty(2 * (opening.worker_count + opening.task_count), DECISION),
+            # The last row is for a timer.
+            decisions=np.empty(2 * (opening.worker_count + opening.task_count) + 1, DECISION),
         )
 
 
@@ -120,7 +122,7 @@ def occupy_task(view: View, number: int, sign: int) -> None:
     request = view.cluster.requests[task["request"]]
     for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
         occupy(view.placer, request, view.tasks.workers[row], sign)
-    charge_workers(view.cluster, request, sign * task["workers"])
+    charge_workers(view.cluster, request, sign * charged_workers(request, task["workers"]))
 
 
 @kernel

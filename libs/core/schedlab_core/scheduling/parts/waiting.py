@@ -5,7 +5,7 @@ with similar requests. A group knows its first task in the queue's order, and th
 most that its tasks ask for.
 
 Invariants:
-- A group's `head`, `length`, `kind` and bounds are exactly those of the tasks below it.
+- A group's `head`, lengths, `odd`, `kind` and bounds are exactly those of the tasks below it.
 - During a walk, each task that has been neither met nor skipped is below exactly one of `coming`
   and the groups in `heap`. Only a task of the current group may leave, and none may join.
 - Tasks go by their queue's rank, then their key, then their number. Keys are read in place: call
@@ -41,11 +41,14 @@ GROUP = record(
     "head queue"  # its first task, and that task's queue
     " left right"  # NONE for a single task
     " length"  # the least set-up time plus estimate
+    " longest"  # and the most, if the queue `keeps_longest`
+    " odd"  # whether it has JOINT or UNEVEN tasks, of which its bounds do not tell all
     " kind"  # a request that stands for all its tasks, or NONE if they are not alike
     " unfit_at witness"  # for `unschedulable`; UNKNOWN again whenever the bounds widen
     " parent"  # of an unused group: the next unused one
     " code bit"  # codes to the right have this bit set, and all share the bits above it
 )
+JOINT, UNEVEN = 1, 2
 PASSED = record("walk longest")
 
 
@@ -57,6 +60,7 @@ class Waiting(Struct):
     codes: Ints = array()  # by request
     length_mask: int = integer()
     queue_shift: int = integer()
+    keeps_longest: int = integer()
 
     groups: Records = array(GROUP)
     leaves: Ints = array()  # by task: the group that holds it alone
@@ -126,7 +130,8 @@ def _add_lenient_sets(cluster: Cluster) -> None:
 
 
 @kernel
-def join(waiting: Waiting, task: int, request: int, length: int) -> None:
+def join(waiting: Waiting, task: int, request: int, length: int, odd: int) -> None:
+    """A JOINT task stands for its job, and so is like no other."""
     groups, code = waiting.groups, waiting.codes[request] | task
     if waiting.length_mask:
         code |= length_code(length, waiting.length_mask)
@@ -134,7 +139,8 @@ def join(waiting: Waiting, task: int, request: int, length: int) -> None:
     group, width = groups[leaf], len(waiting.columns)
     group["head"], group["queue"] = task, waiting.cluster.requests[request]["queue"]
     group["left"] = group["right"] = group["parent"] = NONE
-    group["length"], group["kind"] = length, waiting.kinds[request]
+    group["length"], group["longest"] = length, length * waiting.keeps_longest
+    group["odd"], group["kind"] = odd, NONE if odd & JOINT else waiting.kinds[request]
     group["code"], group["bit"] = code, 0
     for at in range(width):
         value = waiting.matrix[request, waiting.columns[at]]
@@ -228,15 +234,18 @@ def _replace(waiting: Waiting, old: int, new: int) -> None:
 
 @small_kernel
 def _gather_bounds(waiting: Waiting, number: int) -> bool:
-    """Set a group's bounds, length and kind from its halves. Returns whether any changed."""
+    """Set all that a group knows of its halves, but the head. Returns whether any changed."""
     group, bounds, width = waiting.groups[number], waiting.bounds, len(waiting.columns)
     left, right = group["left"], group["right"]
     length = min(waiting.groups[left]["length"], waiting.groups[right]["length"])
     kind = waiting.groups[left]["kind"]
     if kind != waiting.groups[right]["kind"]:
         kind = NONE
+    longest = max(waiting.groups[left]["longest"], waiting.groups[right]["longest"])
+    odd = waiting.groups[left]["odd"] | waiting.groups[right]["odd"]
     changed: bool = (length != group["length"]) | (kind != group["kind"])
-    group["length"], group["kind"] = length, kind
+    changed |= (longest != group["longest"]) | (odd != group["odd"])
+    group["length"], group["longest"], group["odd"], group["kind"] = length, longest, odd, kind
     for at in range(width):
         least = min(bounds[left, at], bounds[right, at])
         most = max(bounds[left, width + at], bounds[right, width + at])

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from schedlab_core.errors import suggest
 from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import NONE, Ints
+from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.scheduling.parts.tasks import AWAY, RUNNING, WAITING
 from schedlab_core.scheduling.python import commands as command
-from schedlab_core.scheduling.python.commands import Commands
+from schedlab_core.scheduling.python.state import Commands
 from schedlab_core.scheduling.python.tasks import Names, Tasks
 from schedlab_core.scheduling.python.timers import Timers
 from schedlab_core.tables import canonical_gpu_model
@@ -54,6 +54,8 @@ class Cluster:
         self._timers = Timers(commands.view)
         self._timer_line = ("", 0)
         self._last_eviction, self._futile_evictions = NONE, 0  # the count is of instants
+        self._components = commands.planner.components
+        self._taken_along: set[int] = set()  # started or rejected with their job, in this call
 
     @property
     def now_s(self) -> float:
@@ -63,6 +65,14 @@ class Cluster:
     def nodes(self) -> Nodes:
         """Every node, with the attributes that a policy sees."""
         return self._nodes()
+
+    @property
+    def next_downtime_s(self) -> Floats:
+        """By node: when its next downtime begins, which is past while it lasts; or infinity."""
+        starts = self._commands.planner.downtime.open_until
+        if not len(starts):
+            return np.full(len(self._opening.nodes), np.inf)
+        return np.where(starts < NEVER, starts / MICROS, np.inf)
 
     def run_in_order(self, tasks: ArrayLike) -> None:
         """Give the cluster to these tasks in turn, and skip those that do not fit.
@@ -81,7 +91,7 @@ class Cluster:
             self._number(rows.max())
             if (counts := np.bincount(rows)).max() > 1:
                 raise BadDecision(f"run_in_order is given row {counts.argmax()} more than once")
-        self._commands.in_order.order = self._commands.active[rows]
+        self._commands.in_order.order = self._in_jobs(self._commands.active[rows])
         self._decide(command.RUN_IN_ORDER)
 
     def start(
@@ -94,10 +104,16 @@ class Cluster:
         """Start or resume a waiting task. Returns False, and changes nothing, if it does not fit.
 
         `nodes` has a name or an index for each worker, or one for all. Without it the trial's
-        policy places, on `gpu_model` alone if that is given.
+        policy places, on `gpu_model` alone if that is given. The rest of a heterogeneous job
+        starts with it, where the policy puts them.
         """
+        if self._taken_along and self._was_taken_along(task, RUNNING):
+            return True
         number = self._number(task, WAITING)
-        return self._place(number, self._size(number, workers), nodes, gpu_model)
+        others = self._rest_of_job(number)
+        if started := self._place(number, self._size(number, workers), nodes, gpu_model):
+            self._taken_along.update(others)
+        return started
 
     def resize(
         self, task: int, workers: int, nodes: NodeNames | None = None, gpu_model: str | None = None
@@ -125,8 +141,11 @@ class Cluster:
         self._decide(command.EVICT, number)
 
     def reject(self, task: int) -> None:
-        """Give up a waiting task for good."""
-        self._decide(command.REJECT_TASK, self._number(task, WAITING))
+        """Give up a waiting task for good, with any that were to start together with it."""
+        if not (self._taken_along and self._was_taken_along(task, AWAY)):
+            number = self._number(task, WAITING)
+            self._taken_along.update(self._rest_of_job(number))
+            self._decide(command.REJECT_TASK, number)
 
     def wake_at(self, time_s: float) -> None:
         """Be called at this time, whatever else is asked for before then."""
@@ -146,6 +165,36 @@ class Cluster:
         commands = self._commands
         numbers = commands.active[: commands.active_count]
         self.tasks = Tasks(commands.service, self._names, numbers)
+        self._taken_along.clear()
+
+    def _wake_after_downtime(self) -> None:
+        downtime = self._commands.planner.downtime
+        if (end := int(downtime.all_ends[downtime.passed])) < NEVER:
+            active = self._commands.active[: self._commands.active_count]
+            if (self._view.tasks.rows["state"][active] == WAITING).any():
+                self._timers.add(end)
+
+    def _in_jobs(self, numbers: Ints) -> Ints:
+        """Put all components of a job that has not started where the first of them is."""
+        if not len(self._components):
+            return numbers
+        leaders = self._components["leader"][numbers]
+        if not (leaders != NONE).any():
+            return numbers
+        leaders = np.where(leaders == NONE, numbers, leaders)
+        leaders = leaders[np.sort(np.unique(leaders, return_index=True)[1])]
+        sizes = self._components["size"][leaders]
+        return np.repeat(leaders - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+
+    def _rest_of_job(self, number: int) -> list[int]:
+        if not len(self._components):
+            return []
+        return [other for other in self._in_jobs(np.array([number])).tolist() if other != number]
+
+    def _was_taken_along(self, task: Any, state: int) -> bool:
+        """A loop over the tasks that waited comes to these too, and that is no mistake."""
+        number = self._number(task)
+        return number in self._taken_along and self._view.tasks.rows["state"][number] == state
 
     def _count_eviction(self) -> None:
         if self._commands.last_progress > self._last_eviction:

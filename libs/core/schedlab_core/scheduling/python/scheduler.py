@@ -14,9 +14,11 @@ from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES, Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import Records
+from schedlab_core.scheduling.parts.answers import make_planner, obstacle_words
 from schedlab_core.scheduling.parts.view import open_window
 from schedlab_core.scheduling.python.cluster import Cluster
-from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, Commands, obey
+from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, obey
+from schedlab_core.scheduling.python.state import Commands
 from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 
 
@@ -28,7 +30,9 @@ class PythonScheduler(Scheduler):
     def __init__(self, opening: Opening, plugin: Plugin) -> None:
         super().__init__(opening)
         empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
-        self._commands = Commands(self.view, opening, empty)
+        may_decline = self._scorer.may_decline
+        self._planner = make_planner(opening, self.view, empty, may_decline=may_decline)
+        self._commands = Commands(self._planner, opening, empty)
         self._run_command = obey.bind(self._commands).run
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
         # The most that one command decides, and the two timers after it.
@@ -55,7 +59,10 @@ class PythonScheduler(Scheduler):
             row = int(np.searchsorted(self._cluster.tasks.number, task))
             words = self.calls.call(self._own, self._explain, self._cluster, row)
         if not words and obstacle.reason == BLOCKED:
-            words = "it fits, but the scheduler did not start it, or the policy refused"
+            words = (
+                obstacle_words(self._planner, task)
+                or "it fits, but the scheduler did not start it, or the policy refused"
+            )
         return obstacle._replace(words=str(words or ""))
 
     def _consume_window(self) -> None:
@@ -73,6 +80,8 @@ class PythonScheduler(Scheduler):
                 self._check_answer(answer)
             if rejects:
                 self._obey(REJECT_WAITING)
+            if len(self.opening.downtime):
+                cluster._wake_after_downtime()
             cluster._timers.decide()
             if cluster._timers.spins >= MAX_IDLE_WAKES:
                 raise TrialError(

@@ -1,0 +1,68 @@
+"""What `in_order` keeps during a walk.
+
+A walk changes the view's cluster on trial, and decides only at its end. Invariant during a walk:
+`granted` holds the tasks kept or placed so far, and the view's cluster holds those and the running
+tasks that the walk has neither reached nor displaced.
+
+The components of a job that has not started are listed together, and its leader's turn is theirs.
+"""
+
+import numpy as np
+
+from schedlab_core.compiled import Struct, array, integer, nested
+from schedlab_core.model.cluster import Cluster
+from schedlab_core.records import Ints, Records, record
+from schedlab_core.scheduling.parts.planner import (
+    Planner,
+)
+from schedlab_core.scheduling.parts.service import Service
+from schedlab_core.scheduling.parts.tasks import WORKER
+from schedlab_core.scheduling.parts.victims import (
+    Victims,
+)
+from schedlab_core.scheduling.parts.view import View
+
+# Where a task stands in a walk.
+UNLISTED, SKIPPED, KEPT, PLACED = range(4)
+STANDING = record(
+    "where"
+    " ran"  # whether it was running before the walk
+    " own_workers"  # and with how many
+    " first_workers"  # how many it has in `first_outcome`
+    " moved"  # whether the walk gave it other nodes than those
+)
+UNFIT = record("walk length")
+
+
+class InOrder(Struct):
+    view: View = nested(View)
+    service: Service = nested(Service)
+    planner: Planner = nested(Planner)  # whose other place is `granted`
+    victims: Victims = nested(Victims)
+    granted: Cluster = nested(Cluster)  # empty between walks; its owner applies node changes to it
+    order: Ints = array()  # the list: tasks, each at most once
+    standings: Records = array(STANDING)  # by task; all 0 between walks
+    own: Records = array(WORKER)  # by worker: where it ran before the walk
+    first_outcome: Records = array(WORKER)  # by worker: where the walk put it
+    walk: int = integer()
+    unfit: Records = array(UNFIT)  # by request: then `granted` had no room for a task that long
+    running: Ints = array()  # the listed tasks that ran, in the list's order
+    reached: int = integer()  # how many of those the walk has reached
+    undisplaced: int = integer()  # from this one on, all of those are displaced
+
+    def __init__(self, service: Service, planner: Planner, empty: Cluster) -> None:
+        view = service.view
+        tasks, workers = len(view.tasks.rows), len(view.tasks.workers)
+        super().__init__(
+            view=view,
+            service=service,
+            planner=planner,
+            victims=Victims(planner, tasks),
+            granted=empty,
+            order=np.empty(0, np.int64),
+            standings=np.zeros(tasks, STANDING),
+            own=np.empty(workers, WORKER),
+            first_outcome=np.empty(workers, WORKER),
+            unfit=np.zeros(len(view.cluster.requests), UNFIT),
+            running=np.empty(tasks, np.int64),
+        )

@@ -1,0 +1,126 @@
+"""Finding room for a job with no policy, so that the answer depends on the cluster alone.
+
+To pack unlike components is NP-hard. They go in turn, each first on the nodes that the later ones
+have no use for. One that finds no room goes to the front, and all begin again.
+"""
+
+from schedlab_core.compiled import kernel
+from schedlab_core.model.cluster import Cluster, charge_workers
+from schedlab_core.model.fit import fits, pick_devices, room, total_room, within_max
+from schedlab_core.model.uneven import charged_workers, is_uneven, plan_uneven
+from schedlab_core.records import NONE, Records
+from schedlab_core.scheduling.parts.closing import Place, close, reopen
+from schedlab_core.scheduling.parts.tasks import WAITING, Tasks, hold_worker
+
+MOST_ORDERS = 8
+
+
+@kernel
+def has_room_alone(place: Place, number: int, time: int) -> bool:
+    """For a task that is not joint. An uneven one is planned as well."""
+    cluster = place.cluster
+    request = cluster.requests[place.downtime.view.tasks.rows[number]["request"]]
+    if not within_max(cluster, request):
+        return False
+    close(place, number, time)
+    workers: int = request["workers"]
+    if is_uneven(request):
+        found = spread_unevenly(place, number)
+    else:
+        found = total_room(cluster, request, workers) >= workers
+    reopen(place)
+    return found
+
+
+@kernel
+def spread_unevenly(place: Place, number: int) -> bool:
+    tasks = place.downtime.view.tasks
+    task = tasks.rows[number]
+    request = place.cluster.requests[task["request"]]
+    size = plan_uneven(place.uneven, request)
+    for at in range(size):
+        worker, planned = tasks.workers[task["first_worker"] + at], place.uneven.workers[at]
+        worker["node"], worker["devices"] = planned["node"], planned["devices"]
+        worker["cpu"], worker["memory"] = planned["cpu"], planned["memory"]
+    task["workers"] = size or task["workers"]
+    return size > 0
+
+
+@kernel
+def pack(place: Place, components: Records, first: int, end: int, time: int) -> bool:
+    """Plan the components that these rows give their turn to. The cluster is left as it was."""
+    tasks = place.downtime.view.tasks
+    for at in range(first, end):
+        if tasks.rows[components[at]["turn"]]["state"] != WAITING:
+            return False
+    for _ in range(min(end - first, MOST_ORDERS)):
+        at = first
+        while at < end and _pack_one(place, components, at, end, time):
+            shift_on(place.cluster, tasks, components[at]["turn"], 1)
+            at += 1
+        for placed in range(first, at):
+            shift_on(place.cluster, tasks, components[placed]["turn"], -1)
+        if at in (first, end):
+            return at == end
+        to_front(components, first, at)
+    return False
+
+
+@kernel
+def to_front(components: Records, first: int, at: int) -> None:
+    turn = components[at]["turn"]
+    for row in range(at, first, -1):
+        components[row]["turn"] = components[row - 1]["turn"]
+    components[first]["turn"] = turn
+
+
+@kernel
+def shift_on(cluster: Cluster, tasks: Tasks, number: int, sign: int) -> None:
+    """Put a task on a cluster as planned (sign 1), or take it off (sign -1)."""
+    task = tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        hold_worker(cluster, request, tasks.workers[row], sign)
+    charge_workers(cluster, request, sign * charged_workers(request, task["workers"]))
+
+
+@kernel
+def _pack_one(place: Place, components: Records, at: int, end: int, time: int) -> bool:
+    cluster, tasks, number = place.cluster, place.downtime.view.tasks, components[at]["turn"]
+    task = tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    task["workers"] = request["workers"]
+    if is_uneven(request):
+        return has_room_alone(place, number, time)
+    if not within_max(cluster, request):
+        return False
+    close(place, number, time)
+    first = row = task["first_worker"]
+    taken = place.uneven.barred
+    for sweep in range(2):
+        for index in range(len(cluster.nodes)):
+            if row == first + task["workers"]:
+                break
+            if not sweep and _is_wanted(place, components, at + 1, end, index):
+                continue
+            while not taken[index] and fits(cluster, cluster.nodes[index], request):
+                worker = tasks.workers[row]
+                worker["node"] = index
+                worker["devices"] = pick_devices(cluster, index, request, NONE)
+                hold_worker(cluster, request, worker, 1)
+                row += 1
+                taken[index] = request["spread"] or row == first + task["workers"]
+    for held in range(first, row):
+        hold_worker(cluster, request, tasks.workers[held], -1)
+        taken[tasks.workers[held]["node"]] = 0
+    reopen(place)
+    return bool(row == first + task["workers"])
+
+
+@kernel
+def _is_wanted(place: Place, components: Records, first: int, end: int, index: int) -> bool:
+    cluster, rows = place.cluster, place.downtime.view.tasks.rows
+    for at in range(first, end):
+        if room(cluster, index, cluster.requests[rows[components[at]["turn"]]["request"]]):
+            return True
+    return False

@@ -1,0 +1,155 @@
+"""Starting, moving or resizing one task, where a Python scheduler or the policy says."""
+
+from schedlab_core.compiled import inline_kernel, kernel
+from schedlab_core.model.fit import fits, pick_devices, within_max_at
+from schedlab_core.model.uneven import charged_workers, is_uneven
+from schedlab_core.records import NONE, Record
+from schedlab_core.scheduling.parts.placement import plan
+from schedlab_core.scheduling.parts.placer import occupy
+from schedlab_core.scheduling.parts.planner import (
+    IS_CLEAR,
+    PLAN_ONE,
+    PLAN_REST,
+    ask,
+    is_joint,
+    leader_of,
+    plan_job,
+)
+from schedlab_core.scheduling.parts.service import (
+    count_progress,
+    start_job,
+    suspend,
+)
+from schedlab_core.scheduling.parts.tasks import RUNNING
+from schedlab_core.scheduling.parts.view import (
+    occupy_task,
+    release,
+)
+from schedlab_core.scheduling.python.state import Commands
+from schedlab_core.units import NEVER
+
+
+@kernel
+def place(commands: Commands, number: int) -> bool:
+    """Start a waiting task, or move or resize a running one. With no room, nothing changes."""
+    view, task = commands.view, commands.view.tasks.rows[number]
+    runs, held = task["state"] == RUNNING, task["workers"]
+    if runs:
+        occupy_task(view, number, -1)
+        _swap_workers(commands, task["first_worker"], held)
+    task["workers"] = commands.workers
+    setup, estimate = task["setup"], task["estimate"]
+    if runs and commands.planner.downtime.soonest < NEVER:
+        count_progress(commands.service, number)
+    planned = _plan_job(commands, number)
+    task["setup"], task["estimate"] = setup, estimate
+    if runs:
+        size = task["workers"]
+        same = held == size and _is_as_before(commands, task["first_worker"], held)
+        task["workers"] = held
+        _swap_workers(commands, task["first_worker"], held)
+        if same or not planned:
+            occupy_task(view, number, 1)
+            return planned
+        release(view, number)
+        suspend(commands.service, number)
+        _swap_workers(commands, task["first_worker"], held)
+        task["workers"] = size
+    if planned:
+        start_job(commands.service, commands.planner, leader_of(commands.planner, number))
+    return planned
+
+
+@kernel
+def _swap_workers(commands: Commands, first: int, count: int) -> None:
+    for row in range(first, first + count):
+        worker, other = commands.view.tasks.workers[row], commands.before[row]
+        worker["node"], other["node"] = other["node"], worker["node"]
+        worker["devices"], other["devices"] = other["devices"], worker["devices"]
+        worker["cpu"], other["cpu"] = other["cpu"], worker["cpu"]
+        worker["memory"], other["memory"] = other["memory"], worker["memory"]
+
+
+@kernel
+def _is_as_before(commands: Commands, first: int, count: int) -> bool:
+    for row in range(first, first + count):
+        worker, other = commands.view.tasks.workers[row], commands.before[row]
+        if worker["node"] != other["node"] or worker["devices"] != other["devices"]:
+            return False
+        if worker["cpu"] != other["cpu"] or worker["memory"] != other["memory"]:
+            return False
+    return True
+
+
+@kernel
+def _plan_job(commands: Commands, number: int) -> bool:
+    """What the command says of nodes and size is for this task, and not the rest of its job."""
+    planner, task = commands.planner, commands.view.tasks.rows[number]
+    if not is_joint(planner, number):
+        return _plan(commands, number)
+    asked = commands.view.cluster.requests[task["request"]]["workers"]
+    if commands.workers == asked and commands.model == NONE and not len(commands.nodes):
+        return plan_job(planner, leader_of(planner, number))
+    return _plan(commands, number) and ask(planner, PLAN_REST, number) != 0
+
+
+@kernel
+def _plan(commands: Commands, number: int) -> bool:
+    view, task = commands.view, commands.view.tasks.rows[number]
+    cluster, placer = view.cluster, view.placer
+    request = cluster.requests[task["request"]]
+    if not within_max_at(cluster, request, charged_workers(request, task["workers"])):
+        return False
+    planner, uneven = commands.planner, is_uneven(request)
+    grown_to_a_gang = request["workers"] == 1 and task["workers"] > 1 and not uneven
+    among_nodes = uneven and len(commands.nodes) > 0
+    placer.restricted = int(commands.model != NONE or grown_to_a_gang or among_nodes)
+    if placer.restricted:
+        for index in range(len(cluster.nodes)):
+            placer.taken[index] = among_nodes
+        for index in commands.nodes:
+            placer.taken[index] = 0
+        for index in range(len(cluster.nodes)):
+            node = cluster.nodes[index]
+            other_model = commands.model != NONE and not _has_model(commands, node)
+            placer.taken[index] |= other_model or (grown_to_a_gang and not node["link_up"])
+    accepted = cluster.accepted[request["model_set"]]
+    for layout in range(cluster.layouts if commands.model != NONE else 0):
+        accepted[layout] &= commands.model_devices[commands.model, layout]
+    if len(commands.nodes) and not uneven:
+        planned = _plan_on_nodes(commands, number)
+        planned = planned and (not planner.enabled or ask(planner, IS_CLEAR, number) != 0)
+    else:
+        planned = ask(planner, PLAN_ONE, number) != 0 if planner.enabled else plan(view, number)
+    if placer.restricted:
+        placer.restricted = 0
+        for layout in range(cluster.layouts):
+            accepted[layout] = commands.accepted[request["model_set"], layout]
+        for index in range(len(cluster.nodes)):
+            placer.taken[index] = 0
+    return planned
+
+
+@inline_kernel
+def _has_model(commands: Commands, node: Record) -> bool:
+    layout = node["gpu_model"] - commands.view.cluster.first_layout
+    if layout < 0:
+        return bool(node["gpu_model"] == commands.model)
+    return bool(commands.model_devices[commands.model, layout] != 0)
+
+
+@kernel
+def _plan_on_nodes(commands: Commands, number: int) -> bool:
+    view, task = commands.view, commands.view.tasks.rows[number]
+    cluster, placer = view.cluster, view.placer
+    request, count = cluster.requests[task["request"]], 0
+    for index in commands.nodes:
+        if placer.taken[index] or not fits(cluster, cluster.nodes[index], request):
+            break
+        worker = view.tasks.workers[task["first_worker"] + count]
+        worker["node"], worker["devices"] = index, pick_devices(cluster, index, request, NONE)
+        occupy(placer, request, worker, 1)
+        count += 1
+    for row in range(task["first_worker"], task["first_worker"] + count):
+        occupy(placer, request, view.tasks.workers[row], -1)
+    return count == len(commands.nodes)
