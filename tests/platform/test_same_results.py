@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,7 @@ from schedlab_core.trial import run_trial
 from tests.support.platform import Platform, local_digests, small_experiment
 from tests.support.programs import ROOT
 from tests.support.traces import xlsx, zstd
+from tests.support.up import schedlab
 
 WORKER = {"cpu": 4, "memory_mib": 4096, "gpus": 2, "duration_s": {"exponential": 100}}
 TEAMS = small_experiment(
@@ -96,6 +98,33 @@ def test_a_packed_dump_with_shards_and_a_workbook_of_nodes_give_their_digest(pla
     platform.digests(run_id)
     assert [trial.summary.digest for trial in platform.trials(run_id)] == [local["digest"]]
     assert local["gpu_util"] == pytest.approx(0.45, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "case", ["heterogeneous", "mixed-gpu-node", "unlike-nodes", "real-odd-jobs"]
+)
+def test_jobs_as_slurm_runs_them_give_their_digests(platform, case):
+    folder = ROOT / "tests/client/traces/cases" / case
+    files = {name: folder / name for name in ("jobs.txt", "nodes.txt")}
+    text = (folder / "e.yaml").read_text() + "schedulers: [basic, slurm]\n"
+    run_id = platform.submit(text, files)
+    assert platform.digests(run_id) == local_digests(text, files)
+    assert all(each.summary.completed == each.summary.tasks for each in platform.trials(run_id))
+
+
+def test_a_slurm_site_gives_its_digests_and_its_folder_holds_its_settings(
+    platform, test_data, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    exports = shutil.copytree(test_data / "slurm-lab/site-preempt", "exports")
+    schedlab("init", exports)
+    flags = "--set", "seeds=2", "--no-report", "--out"
+    schedlab("run", "experiment.yaml", "--gateway", platform.gateway.address, *flags, "remote")
+    shutil.rmtree(exports)
+    schedlab("run", "remote", "--jobs", "1", *flags, "local")
+    remote, local = (pq.read_table(f"{name}/summary.parquet") for name in ("remote", "local"))
+    assert remote["digest"] == local["digest"] and all(remote["preemptions"].to_pylist())
+    assert len(list(tmp_path.glob("remote/inputs/*"))) == 7
 
 
 def test_gangs_queues_preemption_and_faults_give_the_same_measures_and_tables(platform):

@@ -206,6 +206,22 @@ def test_a_released_replica_serves_basic_and_never_a_trial_that_needs_features(p
             assert platform.digests(run_id) == expected
 
 
+@pytest.mark.long
+def test_a_replica_that_would_ignore_a_heterogeneous_job_is_not_given_it(platform, tmp_path):
+    folder = ROOT / "tests/client/traces/cases/heterogeneous"
+    files = {name: folder / name for name in ("jobs.txt", "nodes.txt")}
+    text = "cluster: {file: nodes.txt}\nworkload: {file: jobs.txt}\npolicies: [standalone]\n"
+    with standalone_scheduler(tmp_path, platform.nats.url):
+        wait_until(lambda: replicas_of(platform, "standalone"), "it to join")
+        run_id = platform.submit(text, files)
+        parked = "SELECT features FROM trials WHERE parked_us IS NOT NULL"
+        assert wait_until(lambda: platform.sql(parked), "parking") == [("together",)]
+        plain = small_experiment(["standalone"])
+        assert platform.digests(platform.submit(plain)) == local_digests(small_experiment())
+        assert [trial.attempts for trial in platform.trials(run_id)] == [1]
+        platform.stub.CancelRun(wire.CancelRunRequest(run_id=run_id))
+
+
 def replicas_of(platform, policy):
     listed = platform.stub.ListPolicies(wire.ListPoliciesRequest()).policies
     return sum(status.replicas for status in listed if status.name == policy)
