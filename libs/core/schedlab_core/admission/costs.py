@@ -89,7 +89,7 @@ def slurm_costs(
 ) -> Iterator[Cost]:
     """What the scheduler `slurm` takes beyond the others, but for the workers asked for."""
     drawn, kinds = experiment.workload.arrivals != "replay", kinds_key(experiment)
-    own = size.tasks * (unit.SLURM_TASK + facts.columns * unit.CELL)
+    own: float = size.tasks * (unit.SLURM_TASK + facts.columns * unit.CELL)
     own += facts.text.total(size.tasks, drawn=drawn) * unit.TEXT
     own += facts.spare_workers.total(size.tasks, drawn=drawn) * unit.SPARE_WORKER
     own += facts.exclusive_workers.total(size.tasks, drawn=drawn) * nodes.gpus * unit.WORKER_GPU

@@ -11,9 +11,9 @@ from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import (
     FITS,
-    accepted_devices,
     device_count,
     fits,
+    free_devices,
     node_lack,
     pick_devices,
     why_not,
@@ -65,7 +65,8 @@ class Uneven(Struct):
 
 
 def are_uneven(requests: Records) -> NDArray[np.bool_]:
-    return np.any([requests[total] != 0 for total in TOTALS], axis=0)
+    uneven: NDArray[np.bool_] = np.any([requests[total] != 0 for total in TOTALS], axis=0)
+    return uneven
 
 
 @inline_kernel
@@ -162,7 +163,7 @@ def _list_offers(uneven: Uneven, request: Record, size: int) -> int:
     for index in range(len(cluster.nodes)):
         node, offer = cluster.nodes[index], uneven.offers[index]
         if fits(cluster, node, smallest) and not uneven.barred[index]:
-            gpus = device_count(_free_devices(cluster, index, request)) if missing[_GPUS] else 0
+            gpus = device_count(free_devices(cluster, index, request)) if missing[_GPUS] else 0
             offer[_CPU] = min(node["free_cpu"], missing[_CPU])
             offer[_MEMORY] = min(node["free_memory"], missing[_MEMORY])
             offer[_GPUS] = min(gpus, missing[_GPUS])
@@ -170,14 +171,6 @@ def _list_offers(uneven: Uneven, request: Record, size: int) -> int:
             uneven.order[count] = index
             count += 1
     return count
-
-
-@kernel
-def _free_devices(cluster: Cluster, index: int, request: Record) -> int:
-    free = 0
-    for device in range(cluster.nodes[index]["gpus"]):
-        free |= int(cluster.shares[index, device] == MILLI) << device
-    return free & accepted_devices(cluster, index, request)
 
 
 @inline_kernel
@@ -271,7 +264,7 @@ def _share_out(uneven: Uneven, request: Record, size: int) -> None:
         worker["node"], worker["devices"] = index, pick_devices(cluster, index, smallest, NONE)
         worker["cpu"] = smallest["cpu"] + more_cpu
         worker["memory"] = smallest["memory"] + more_memory
-        free = _free_devices(cluster, index, request)
+        free = free_devices(cluster, index, request)
         while gpus and free:
             worker["devices"] |= free & -free
             free, gpus = free & (free - 1), gpus - 1

@@ -13,7 +13,7 @@ from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.units import MILLI, NEVER
 
 if TYPE_CHECKING:  # so that a change of settings recompiles no kernel
-    from schedlab_core.settings.slurm import Site
+    from schedlab_core.settings.slurm import Partition, Reservation, Site
 
 _MOST_TASKS = 1 << 31
 
@@ -103,7 +103,8 @@ def _check_job_columns(opening: Opening) -> None:
 
 
 def _check_site(site: "Site", nodes: int) -> None:
-    for owner in (*site.partitions, *site.reservations):
+    owners: list[Partition | Reservation] = [*site.partitions, *site.reservations]
+    for owner in owners:
         if not all(0 <= first <= last <= nodes for first, last in owner.nodes):
             raise TrialError(f"the trial's opening gives {owner.name[:100]!r} nodes that it lacks")
     parents = [association.parent for association in site.associations]
