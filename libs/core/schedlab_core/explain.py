@@ -42,6 +42,8 @@ class Scores(NamedTuple):
     candidates: Ints
     scores: Floats
     nodes: Records
+    shares: Ints
+    """Empty unless some node is mixed, since only then does fit depend on each device."""
 
     def best(self, count: int) -> list[tuple[int, float]]:
         order = np.argsort(-self.scores, kind="stable")[:count]
@@ -151,8 +153,10 @@ class _Replay:
         self._last_question = choice.task, choice.now, choice.placed
         if choice.task == self._task and self._found.decided is None and not is_later_worker:
             candidates, scores = choice.candidates[: choice.count], choice.scores[: choice.count]
+            cluster = choice.cluster
+            shares = cluster.shares.copy() if cluster.layouts else np.zeros((0, 0), np.int64)
             self._answers.append(
-                Scores(candidates.copy(), scores.copy(), choice.cluster.nodes.copy())
+                Scores(candidates.copy(), scores.copy(), cluster.nodes.copy(), shares)
             )
 
     def _note_obstacle(self, now: int) -> None:
@@ -213,12 +217,22 @@ class _Replay:
         taken = [each for each in self._answers if each.best(1)[0][0] == rest[0]["node"]]
         if taken:
             found.scores = taken[-1]
-            found.on_start = _lacks(self._scheduler.view.cluster, taken[-1].nodes, self._request)
+            found.on_start = _lacks_then(self._scheduler.view.cluster, taken[-1], self._request)
         if found.job:  # Slurm preempts some time before it starts the job
             return
         victims = takewhile(lambda row: row["kind"] == PREEMPT, before[::-1])
         found.evicted = [int(row["task"]) for row in victims][::-1]
         found.suspended = before["task"][before["kind"] == SUSPEND].tolist()
+
+
+def _lacks_then(cluster: Cluster, answer: Scores, request: Record) -> Counter[str]:
+    """What the nodes lacked when the policy gave this answer."""
+    shares = cluster.shares
+    cluster.shares = answer.shares if cluster.layouts else shares
+    try:
+        return _lacks(cluster, answer.nodes, request)
+    finally:
+        cluster.shares = shares
 
 
 def _lacks(cluster: Cluster, nodes: Records, request: Record) -> Counter[str]:

@@ -22,6 +22,8 @@ SLURM_NODE_SET = 16
 NODE = 1100
 NODE_GPU = 20
 """For as many GPUs as the widest node has, and as the widest request asks for."""
+MIXED_GPU = 64
+"""For as many GPUs as the widest node has, if any node is mixed: tables by device."""
 REQUEST = 600
 """A distinct one, with the bounds that the waiting queue keeps for it."""
 QUEUE = 6000

@@ -2,8 +2,9 @@
 
 import pytest
 
+from schedlab_core.explain import explain_task
 from schedlab_core.settings.hardware import gpu_spec
-from tests.support.scenario import Scenario, node, task
+from tests.support.scenario import Scenario, inputs, node, task
 
 MIXED = node("m", gpus=7, gpu_model="A100:2|1G.10GB:4|3G.40GB:1")
 STEADY = {"profile": "on", "profiles": {"on": {"phases": [{"seconds": 1, "power": 1, "sm": 1}]}}}
@@ -27,6 +28,13 @@ def test_a_task_takes_devices_of_its_model_and_any_if_it_names_none(policy):
     held = {"small": [2, 3, 4], "share": [6], "one": [0], "any": [1, 5], "two": [0, 1]}
     assert devices(trial) == held
     assert (trial.tasks["two"]["wait_s"], trial.tasks["three"]["reason_code"]) == (10, 302)
+
+
+def test_explain_counts_the_devices_that_were_free_when_a_task_started():
+    tasks = [task("t", gpus=2, gpu_models="A100")]
+    others = [node("few", gpus=3, gpu_model="A100:1|T4:2"), node("no", gpus=2, gpu_model="T4")]
+    found = explain_task(inputs([MIXED, *others], tasks), 0, end=10**7)
+    assert found.on_start == {"fit": 1, "too few GPUs": 1, "another GPU model": 1}
 
 
 def test_the_last_of_63_devices_can_be_taken():

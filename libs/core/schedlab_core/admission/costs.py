@@ -131,6 +131,7 @@ def _of_nodes(
 ) -> Iterator[Cost]:
     key = nodes_key(experiment, size.nodes)
     own = size.nodes * (unit.NODE + unit.NODE_GPU * (nodes.gpus + tasks.gpus))
+    own += size.nodes * nodes.gpus * nodes.is_mixed * unit.MIXED_GPU
     scores = min(tasks.kinds, size.tasks, CACHED_REQUESTS) * size.nodes
     own += min(scores, CACHED_SCORES) * unit.SCORE
     yield Cost(own, f"{size.nodes:,} nodes", key, _FEWER_NODES)
@@ -180,7 +181,7 @@ def _of_pairs(
     cells = (profile.gpu_cpus + 1) * (profile.shares + nodes.gpus + 2)
     classes = min(profile.kinds, profile.gpu_cpus * (profile.shares + nodes.gpus) * sets)
     yield Cost(
-        models * ((cells + classes + sets) * unit.DEMAND_CELL),
+        (models + sets * nodes.is_mixed) * (cells + classes + sets) * unit.DEMAND_CELL,
         f"the fragmentation of {profile.gpu_cpus:,} sizes of CPU and {profile.shares:,} of GPU "
         f"share, over {nodes.models:,} GPU models",
         "workload.profile" if experiment.workload.profile else kinds,

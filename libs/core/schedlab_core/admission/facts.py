@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
+from schedlab_core.gpu_layouts import mixed_counts
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, further_columns, split_list
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
@@ -50,6 +51,8 @@ class NodeFacts(NamedTuple):
     """The bytes of all GPU models' names."""
     zones: int
     label_sets: int
+    is_mixed: bool = False
+    """Whether any node has GPUs of several models."""
 
 
 class TaskFacts(NamedTuple):
@@ -96,17 +99,20 @@ class WorkerFacts(NamedTuple):
 
 
 def listed_facts(nodes: pa.Table) -> NodeFacts:
-    lengths = {name: _lengths(nodes, name) for name in ("node", "zone", "gpu_model", "labels")}
+    texts = ("node", "zone", "gpu_model", "labels", "features")
+    lengths = {name: _lengths(nodes, name) for name in texts}
     models = _distinct(nodes, "gpu_model")
+    of_mixed = sum(len(mixed_counts(text)) for text in models.to_pylist())
     return NodeFacts(
         longest_name=int(lengths["node"].max()),
         text=float(sum(each.mean() for each in lengths.values())),
         longest_text=int(max(lengths[name].max() for name in ("node", "zone", "gpu_model"))),
         gpus=int(integers(nodes, "gpus").max()),
-        models=len(models),
+        models=len(models) + of_mixed,
         model_text=_all_text(models),
         zones=len(pc.unique(nodes["zone"])),
         label_sets=len(pc.unique(nodes["labels"])),
+        is_mixed=of_mixed > 0,
     )
 
 
@@ -130,13 +136,14 @@ def cluster_facts(cluster: Cluster, listed: NodeFacts | None, nodes: int) -> Nod
         model = is_new("model", pool.gpu_model) if pool.gpu_model else 0
         facts = NodeFacts(
             longest_name=sizes[0],
-            text=sum(sizes),
+            text=sum(sizes) + len("|".join(pool.features).encode()),
             longest_text=max(sizes[:3]),
             gpus=pool.gpus,
-            models=model,
+            models=model * (1 + len(mixed_counts(pool.gpu_model))),
             model_text=model * (sizes[2] + 1),
             zones=is_new("zone", pool.zone),
             label_sets=is_new("labels", labels),
+            is_mixed=bool(mixed_counts(pool.gpu_model)),
         )
         parts.append((facts, pool.count))
     every = [facts for facts, _ in parts]
@@ -149,6 +156,7 @@ def cluster_facts(cluster: Cluster, listed: NodeFacts | None, nodes: int) -> Nod
         model_text=sum(each.model_text for each in every),
         zones=min(sum(each.zones for each in every), nodes),
         label_sets=min(sum(each.label_sets for each in every), nodes),
+        is_mixed=any(each.is_mixed for each in every),
     )
 
 
