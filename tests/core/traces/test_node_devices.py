@@ -90,3 +90,13 @@ def test_a_pool_has_them_too_and_by_default_the_commonest_weight(read):
     node = pool_nodes(listed, gpu_model="a100:2|1g.10gb:4", features=["ib", "Big"])
     assert [node[key] for key in COLUMNS.split()[1:]] == [6, "A100:2|1G.10GB:4", 50, "Big|ib"]
     assert pool_nodes(listed, weight=0)["weight"] == 0
+
+
+def test_a_job_that_asks_for_several_models_accepts_each_with_a_note(read):
+    tres = "cpu=1,gres/gpu=3,gres/gpu:a100=1,gres/gpu:1g.10gb=2,mem=1G,node=1"
+    times = "|".join(f"2025-03-01T1{hour}:00:00" for hour in range(3))
+    trace = read(
+        f"JobID|State|Submit|Start|End|ReqTRES|AllocTRES\n1|COMPLETED|{times}|{tres}|{tres}\n"
+    )
+    assert rows(trace, "gpu_milli gpu_models") == [(3000, "1G.10GB|A100")]
+    assert noted(trace, "takes any mix of them (1 job)")

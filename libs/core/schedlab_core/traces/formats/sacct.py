@@ -141,6 +141,11 @@ def _requests(raw: RawTable, given: Tres, asked: Tres) -> tuple[Held, dict[str, 
 
     asked_for_none = np.isnan(asked.gpus) & np.isnan(asked.shard) & np.isnan(asked.mps)
     models = pc.if_else(asked_for_none, given.models, asked.models)
+    if several := np.count_nonzero(matches(asked.models, r"\|") & raw.keep):
+        raw.notes.append(
+            "A job that asks for GPUs of several models takes any mix of them "
+            f"({counted(several, 'job')})."
+        )
     if gres_key := raw.first_of("allocgres", "reqgres"):
         each, unreadable = per_distinct(raw.text(gres_key), _gres_counts)
         raw.refuse(unreadable & np.isnan(gpus), gres_key, "is not a list such as gpu:2")
