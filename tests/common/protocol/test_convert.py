@@ -205,3 +205,12 @@ def test_any_policy_name_is_one_token_of_a_subject():
     assert subjects.open_subject("best-fit") == "schedlab.scheduler.v1.open.best-fit"
     assert subjects.open_subject("lrp", "a.>") == "schedlab.scheduler.v1.open.lrp.a%2E%3E"
     assert subjects.queue_group("a.b *é%") == "a%2Eb%20%2A%C3%A9%25"
+
+
+def test_a_mixed_nodes_devices_keep_their_order():
+    nodes = node_table(node=["m", "n"], gpus=[3, 1], gpu_model=["T4:2|A100:1", "T4"])
+    tasks = task_table(task=["t"], submit_us=[0], duration_us=[1])
+    sent = Trial(TrialInputs(nodes, tasks, Policy(name="lrp"))).opening
+    assert sent.gpu_layouts == [("T4", "T4", "A100")]
+    message = over_the_wire(convert.opening_request(sent)).opening
+    assert_same_opening(convert.read_opening(message), sent)

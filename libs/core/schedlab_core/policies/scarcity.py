@@ -1,6 +1,9 @@
 """How much each node is needed by the tasks that accept only some GPU models."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from schedlab_core.model.cluster import accepted_models, device_models
 from schedlab_core.protocol.opening import Opening
@@ -32,7 +35,7 @@ def scarcity(opening: Opening) -> Floats:
     return scarce
 
 
-def _pressure(opening: Opening, capacity: Floats) -> Floats:
+def _pressure(opening: Opening, capacity: NDArray[Any]) -> Floats:
     """By model: the part of it that those tasks take when the cluster is full, spread evenly."""
     profile, accepts = opening.profile, accepted_models(opening)
     asked = profile["gpus"] * profile["gpu_share"] * profile["count"]

@@ -24,7 +24,7 @@ def read_gpus(columns: Columns) -> dict[str, Any]:
     alike = defaultdict(list)
     for row in rows:
         alike[texts[row], None if np.isnan(given[row]) else counts[row]].append(row)
-    problems = defaultdict(list)
+    problems: dict[str, list[int]] = defaultdict(list)
     for (text, count), its_rows in alike.items():
         try:
             texts[its_rows], counts[its_rows] = read_layout(text, count)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.plurals import counted
 from schedlab_core.tables import SHARED_GRES, task_table
 from schedlab_core.task_columns import MAX_CORES
 from schedlab_core.traces.formats import bounds, sacct_lines
