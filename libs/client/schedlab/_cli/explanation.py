@@ -82,7 +82,8 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
         others = _some([names[other] for other in found.suspended])
         yield f"As it started, the scheduler suspended or moved {others}."
     if found.workers and found.scores:
-        yield _nodes("When it started", found.on_start)
+        if not is_job:  # the count knows nothing of partitions and reservations
+            yield _nodes("When it started", found.on_start)
         yield _scores(found.scores, nodes, top, len(found.workers))
     yield from waiting("Not eligible after it was stopped, which is no wait:", found.held_later)
     yield from waiting("What it waited for after it was stopped:", found.waited_later)
