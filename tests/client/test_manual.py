@@ -12,6 +12,7 @@ from tests.support.programs import ROOT
         "docs/writing-a-policy.md",
         "docs/writing-a-scheduler.md",
         "docs/python.md",
+        "docs/slurm-jobs.md",
     ],
 )
 def test_a_pages_commands_and_code_run_and_print_what_it_shows(page, tmp_path):
