@@ -134,7 +134,7 @@ def test_two_that_differ_are_refused(site, name, old, new, mend):
         ("jobs.txt", "|999|", "|soon|", "site/jobs.txt, line 2"),
         ("nodes.txt", "RealMemory", "Real", "site/nodes.txt, line 1"),
         ("qos.txt", "gres/gpu=48", "many", "site/qos.txt, line 2"),
-        ("jobs.txt", "JobID", "Job", "no file in it lists jobs"),
+        ("jobs.txt", "JobID", "Job", "site/jobs.txt: lacks the column jobid"),
     ],
 )
 def test_a_damaged_export_is_refused_and_not_passed_over(site, name, old, new, message):

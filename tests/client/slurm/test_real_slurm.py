@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -34,7 +35,7 @@ Prolog=/run/lab/walnut.sh
 PartitionName=batch Nodes=ALL Default=YES MaxTime=60
 PartitionName=zibeline Nodes=zibeline01 AllowAccounts=tapioca PriorityTier=2
 """
-RUN_S = 6
+WORK = "until [ -e done ]; do sleep 0.2; done # -t /home/gazebo"
 JOBS = (
     # The third is held by its account's limit, with a node free, and the fourth by the first.
     ("quokka7", "-J", "xylophone|a\nb", "--gres=gpu:2", "--comment=gazebo", "-w", "gpu01"),
@@ -42,6 +43,12 @@ JOBS = (
     ("quokka7", "-A", "Marmalade", "--gres=gpu:1", "--mail-user=quokka7@accordion.example"),
     ("zibeline", "-d", "afterok:1", "-p", "zibeline", "-q", "tapioca_high", "-C", "zibeline|fast"),
 )
+
+
+class Job(NamedTuple):
+    start_s: float
+    finish_s: float
+    recorded_wait_s: float
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +78,14 @@ def slurm(tmp_path_factory):
         slurm.check(*reserve, "Reservation=pumpernickel", "StartTime=now+1days", "Duration=10")
         time.sleep(1.1)  # one that lasts no time is not recorded
         slurm.check("scontrol", "delete", "Reservation=pumpernickel-past")
-        batch = ("sbatch", "--time=1", "--mem=1G", "--output=/dev/null")
+        batch = ("sbatch", "--time=10", "--mem=1G", "--output=/dev/null")
+        began = time.monotonic()
         for user, *options in JOBS:
-            slurm.check(*batch, *options, "--wrap", f"sleep {RUN_S} # -t /home/gazebo", user=user)
+            slurm.check(*batch, *options, "--wrap", WORK, user=user)
+        submitting_s = time.monotonic() - began
+        slurm.until(lambda said: said.count("RUNNING") == 2, "squeue", "--format=%T")
+        time.sleep(submitting_s + 3)  # so that in a simulation too, all four meet
+        slurm.check("touch", "done")
         slurm.check(*batch, "--begin=now+1hour", "--wrap", "true", user="quokka7")
         slurm.check("scancel", len(JOBS) + 1, user="quokka7")
         states = ("sacct", "--allusers", "--allocations", "--noheader", "--format=State")
@@ -106,14 +118,18 @@ either_way = pytest.mark.parametrize("export", [by_schedlab, run_script])
 
 
 def simulated(folder):
-    """Each job's wait, and the wait that Slurm recorded."""
+    """Each job, by its id."""
     ended = invoke("init", folder, "--out", f"{folder}.yaml")
     assert ended.status == 0, ended.err
     settings = ("--set", "seeds=1", "--set", "workload.jitter_s=0", "--no-report", "--jobs", 1)
     ended = invoke("run", f"{folder}.yaml", "--out", f"{folder}-results", *settings)
     assert ended.status == 0, ended.err
     tasks = schedlab.Results(f"{folder}-results").table("tasks", 0).to_pylist()
-    return {task["task"]: (task["start_s"], task["recorded_wait_s"]) for task in tasks}
+    return {task["task"]: Job(*(task[key] for key in Job._fields)) for task in tasks}
+
+
+def first_end(jobs):
+    return min(jobs["1"].finish_s, jobs["2"].finish_s)
 
 
 def without_sacctmgr(slurm):
@@ -137,9 +153,9 @@ def test_collect_init_and_run(slurm, export):
 
     jobs = simulated(out)
     assert set(jobs) == {"1", "2", "3", "4"}
-    assert jobs["3"][1] >= RUN_S - 2, "Slurm itself did not hold it"
-    first_end = min(jobs["1"][0], jobs["2"][0]) + RUN_S
-    assert min(jobs["3"][0], jobs["4"][0]) >= first_end
+    assert jobs["3"].recorded_wait_s >= 3, "Slurm itself did not hold it"
+    assert jobs["3"].start_s >= first_end(jobs)
+    assert jobs["4"].start_s >= jobs["1"].finish_s
 
     before = Path(out, "jobs.txt").read_bytes()
     again = export(slurm, out)
@@ -170,7 +186,7 @@ def test_without_sacctmgr_it_says_the_cost_and_keeps_the_rest(slurm, export):
     assert "Without assoc.txt, accounts have no limits" in ended.err
     assert set(os.listdir("out")) == FILES - {"qos.txt", "assoc.txt"}
     jobs = simulated("out")
-    assert jobs["3"][0] < min(jobs["1"][0], jobs["2"][0]) + RUN_S
+    assert jobs["3"].start_s < first_end(jobs)
 
 
 @either_way

@@ -25,6 +25,8 @@ _NODE_LISTS = ("scontrol", "slurm.conf", "sinfo")
 """The one that tells most comes first."""
 _HEAD_BYTES = 1 << 20
 _MOST_FILES = 200
+_NEARLY = 5
+"""A table with this many of a format's columns is told which it lacks. squeue's has four."""
 
 
 @dataclass
@@ -75,7 +77,7 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
         except TooLarge:
             raise
         except InputError as error:
-            kinds, passed_over[path] = [], str(error).removeprefix(f"{path}: ")
+            kinds, passed_over[path] = [], str(error).removeprefix(str(path)).lstrip(":, ")
         for kind in kinds:
             found[kind].append(path)
     if not tasks and not found["tasks"]:
@@ -157,13 +159,18 @@ def _kinds_of(path: Path) -> tuple[list[str], str]:
     if setting:
         return [setting], ""
     tables = detect.table_formats(None, options, name)
-    for header in possible_headers(text):
-        if table := detect.complete_format(tables, header.keys):
+    headers = [header.keys for header in possible_headers(text)]
+    for keys in headers:
+        if table := detect.complete_format(tables, keys):
             return [table.kind], table.name
     other = detect.text_format(text, name, options)
     if other and other.name == "slurm.conf":  # nodes alone, or else a gres.conf
         read_trace(path, name=name)
-    return ([other.kind], other.name) if other else ([], "")
+    if other:
+        return [other.kind], other.name
+    if any(len(each.known.intersection(keys)) >= _NEARLY for each in tables for keys in headers):
+        raise detect.no_format(tables, headers, None, name, options)
+    return [], ""
 
 
 def _included_by(path: Path) -> list[str]:
