@@ -163,14 +163,13 @@ def _kinds_of(path: Path) -> tuple[list[str], str]:
     for keys in headers:
         if table := detect.complete_format(tables, keys):
             return [table.kind], table.name
+    jobs = [each for each in tables if each.kind == "tasks"]
+    if any(len(each.known.intersection(keys)) >= _NEARLY for each in jobs for keys in headers):
+        raise detect.no_format(jobs, headers, "tasks", name, options)
     other = detect.text_format(text, name, options)
     if other and other.name == "slurm.conf":  # nodes alone, or else a gres.conf
         read_trace(path, name=name)
-    if other:
-        return [other.kind], other.name
-    if any(len(each.known.intersection(keys)) >= _NEARLY for each in tables for keys in headers):
-        raise detect.no_format(tables, headers, None, name, options)
-    return [], ""
+    return ([other.kind], other.name) if other else ([], "")
 
 
 def _included_by(path: Path) -> list[str]:
