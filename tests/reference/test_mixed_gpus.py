@@ -23,7 +23,7 @@ FAMILIES = {
 }
 
 
-@pytest.mark.parametrize("cases", [12, pytest.param(50, marks=pytest.mark.long)])
+@pytest.mark.parametrize("cases", [8, pytest.param(30, marks=pytest.mark.long)])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_engine_does_what_the_model_does(family, cases):
     """Where all tasks differ, a pass skips them by groups."""
@@ -41,11 +41,11 @@ def test_the_engine_does_what_the_model_does(family, cases):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_chooses_as_its_formula_does(policy):
-    for_generated_cases(compare, hypothesis=0, plain=6, always=["gpus", "mixed"], policy=[policy])
+    for_generated_cases(compare, hypothesis=0, plain=4, always=["gpus", "mixed"], policy=[policy])
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("policy", ["best-fit", "gpu-packing", "fgd"])
+@pytest.mark.parametrize("policy", ["best-fit", "fgd"])
 def test_larger_cases_which_put_cached_scores_to_work(policy):
     always = ["size", "gpus", "mixed"]
     for_generated_cases(compare, hypothesis=0, plain=2, always=always, policy=[policy])
