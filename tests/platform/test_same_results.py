@@ -112,6 +112,7 @@ def test_jobs_as_slurm_runs_them_give_their_digests(platform, case):
     assert all(each.summary.completed == each.summary.tasks for each in platform.trials(run_id))
 
 
+@pytest.mark.long
 def test_a_slurm_site_gives_its_digests_and_its_folder_holds_its_settings(
     platform, test_data, tmp_path, monkeypatch
 ):
