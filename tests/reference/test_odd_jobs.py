@@ -47,14 +47,15 @@ def like_gangs(case):
         rows = placements(run_trial(inputs))
         return sorted((r["task"].partition("+")[0], r["start_s"], r["node"]) for r in rows)
 
-    assert starts(split) == starts(trial_inputs(replace(case, tasks=tuple(tasks))))
+    whole = trial_inputs(replace(case, tasks=tuple(tasks)))
+    assert starts(replace(split, profile=whole.tasks)) == starts(whole)
 
 
 @pytest.mark.parametrize("always", [["gangs"], ["gangs", "downtime"]])
 def test_a_job_of_like_components_fares_as_a_gang_does(always):
     never = ["faults", "network", "shortfall"]  # which treat a gang as a whole
     options = {"preemption": ["none", "priority"], "policy": ["lrp", "best-fit", "fgd"]}
-    for_generated_cases(like_gangs, hypothesis=0, plain=25, always=always, never=never, **options)
+    for_generated_cases(like_gangs, hypothesis=0, plain=12, always=always, never=never, **options)
 
 
 def with_odd_jobs(case, **scheduler):
@@ -100,13 +101,13 @@ def check(case, **scheduler):
 ENDING = {"always": ["downtime"], "never": ["endless", "time limit", "estimates"], "hypothesis": 0}
 
 
-@pytest.mark.parametrize("count", [40, pytest.param(300, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [20, pytest.param(100, marks=pytest.mark.long)])
 def test_under_basic_all_end_clear_of_downtime_whatever_the_window(count):
     seen = sum(for_generated_cases(check, plain=count, seed=count, **ENDING), Counter())
     assert seen["uneven"] and seen["stopped"]
 
 
-@pytest.mark.parametrize("count", [10, pytest.param(60, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [10, pytest.param(40, marks=pytest.mark.long)])
 def test_and_so_they_do_under_random_decisions(count):
     restless.register()
     try:

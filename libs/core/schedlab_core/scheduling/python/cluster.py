@@ -184,7 +184,8 @@ class Cluster:
         leaders = np.where(leaders == NONE, numbers, leaders)
         leaders = leaders[np.sort(np.unique(leaders, return_index=True)[1])]
         sizes = self._components["size"][leaders]
-        return np.repeat(leaders - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        offsets: Ints = np.repeat(leaders - (sizes.cumsum() - sizes), sizes)
+        return offsets + np.arange(len(offsets))
 
     def _rest_of_job(self, number: int) -> list[int]:
         if not len(self._components):
