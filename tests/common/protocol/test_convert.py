@@ -123,7 +123,7 @@ def test_later_columns_are_sent_up_to_the_last_in_use(rows, used, sent, monkeypa
 def test_absent_decision_columns_are_0_even_the_first():
     reply = wire.Reply(consumed=1, decisions={"kind": [decisions.WAKE] * 2, "delay": [7, 0]})
     assert convert.read_reply(reply).decisions.tolist() == [
-        (0, decisions.WAKE, 0, 0, 0, 0, 0, delay) for delay in (7, 0)
+        (0, decisions.WAKE, 0, 0, 0, 0, 0, delay, 0, 0) for delay in (7, 0)
     ]
 
 
