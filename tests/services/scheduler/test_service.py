@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import nats
@@ -19,6 +20,7 @@ from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import TrialError
 from schedlab_core.protocol.decisions import DECISION
 from schedlab_core.protocol.features import FEATURES
+from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import Policy
 from schedlab_core.trial import Trial, run_trial
@@ -270,3 +272,11 @@ def test_a_misspelt_policy_stops_it_with_one_message(service):
     status, _, error = call(service.executable, "--policy", "lpr")
     assert (status, len(error.splitlines())) == (2, 1)
     assert "did you mean 'lrp'?" in error
+
+
+async def test_a_trial_with_downtime_gives_its_digest(nc):
+    plain = busy_cluster(gangs=True, scheduling={"backfill": "easy"})
+    downtime = np.array([(node, 40_000_000, 70_000_000) for node in range(4)], DOWNTIME)
+    drained = replace(plain, downtime=downtime)
+    await assert_as_in_process(nc, drained)
+    assert run_trial(drained).summary["digest"] != run_trial(plain).summary["digest"]
