@@ -69,8 +69,10 @@ def compile_on_two_cores(names: Collection[str]) -> None:
 
 if __name__ == "__main__":
     compile_kernels(sys.argv[1:] or EVERYTHING)
-    if not sys.argv[1:]:  # no run needs these, only the Gymnasium environment
+    if not sys.argv[1:]:  # no run needs these, only the Gymnasium environment and reports
         from schedlab_core.scheduling.agent.scheduler import AgentScheduler
+        from schedlab_core.scheduling.slurm.fair_share import rank_shares
+        from schedlab_core.scheduling.slurm.history import bill_segments
 
-        for each in AgentScheduler.entries:
+        for each in (*AgentScheduler.entries, bill_segments, rank_shares):
             each.compile()

@@ -49,8 +49,20 @@ def random_case(seed):
         own |= {"gpus": rng.choice([0, 0.5, 1, 4]), "memory_mib": rng.choice([0, 2000, 5000])}
         own |= {"user": rng.choice("uvw"), "account": rng.choice("ab"), "qos": rng.choice(QOS)}
         limit = 60 * (int(runs * rng.uniform(0.9, 3)) // 60 + 1)
+        if "array" not in own and rng.random() < 0.1:
+            for cpu in rng.sample([1, 4, 8], 2):
+                part = own | {"nodes": 1, "cpu": cpu}
+                jobs.append(job(f"j{len(jobs)}", at, runs, limit, **part))
+                jobs[-1]["slurm_het_job"] = f"{at}-{runs}"
+            continue
+        totals = {}
+        if own.get("spread", True) and own["gpus"] != 0.5 and rng.random() < 0.2:
+            totals = {"slurm_total_cpu_milli": 1000 * own["nodes"] * own["cpu"]}
+            totals |= maybe(0.5, slurm_total_gpus=own["nodes"] * own["gpus"])
+            totals |= maybe(0.5, slurm_total_memory_mib=own["nodes"] * own["memory_mib"])
+            own |= maybe(0.7, min_workers=1, max_workers=own["nodes"] * own["cpu"])
         for _ in range(8 if "array" in own else 1):
-            jobs.append(job(f"j{len(jobs)}", at, runs, limit, **own))
+            jobs.append(job(f"j{len(jobs)}", at, runs, limit, **own) | totals)
     weights = {
         "weight_age": 500,
         "weight_fairshare": 900,
@@ -65,6 +77,8 @@ def random_case(seed):
         maybe(0.2, bf_window_s=3000) | maybe(0.2, default_queue_depth=3) | maybe(0.1, defer=True)
     )
     passes |= maybe(0.1, bf_min_age_reserve=600) | maybe(0.3, bf_max_job_array_resv=2)
+    passes |= maybe(0.4, sched_interval=rng.choice([None, 2, 10]))
+    passes |= {"backfill": True} if passes.get("sched_interval", 1) is None else {}
     faults = {"per_1000_node_days": 3000, "max_retries": 1}
     return (
         cluster,

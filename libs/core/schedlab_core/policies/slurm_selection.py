@@ -23,6 +23,7 @@ class Selection(Struct):
     min_nodes: int = integer()
     max_nodes: int = integer()
     least_loaded: int = integer()  # take the nodes with most free CPUs, wherever they are
+    cpus_spread: int = integer()  # the job's CPUs may lie unevenly, as with `sbatch -n`
     runs: Records = array(_RUN)
     chosen: Ints = array()  # places among the offers
     chosen_count: int = integer()
@@ -84,12 +85,29 @@ def _take_runs(selection: Selection, count: int) -> bool:
         if best == NONE:
             return False
         run = selection.runs[best]
+        if selection.cpus_spread and nodes <= 1 and _take_tightest(selection, run, units, gpus):
+            return True
         while run["first"] < run["stop"] and (units > 0 or gpus > 0 or nodes > 0):
             offer = selection.offers[run["first"]]
             units, gpus, nodes = units - offer["units"], gpus - offer["gpus"], nodes - 1
             selection.chosen[selection.chosen_count] = run["first"]
             selection.chosen_count += 1
             run["first"] += 1
+    return True
+
+
+@small_kernel
+def _take_tightest(selection: Selection, run: Record, units: int, gpus: int) -> bool:
+    """Take the run's node with the fewest free CPUs that has all that is missing, if any has."""
+    offers, best = selection.offers, NONE
+    for at in range(run["first"], run["stop"]):
+        suffices = offers[at]["units"] >= units and offers[at]["gpus"] >= gpus
+        if suffices and (best == NONE or offers[at]["free_cpu"] < offers[best]["free_cpu"]):
+            best = at
+    if best == NONE:
+        return False
+    selection.chosen[selection.chosen_count] = best
+    selection.chosen_count += 1
     return True
 
 

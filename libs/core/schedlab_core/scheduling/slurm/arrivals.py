@@ -1,29 +1,25 @@
 """A job's submission: the partitions that admit it, or its refusal."""
 
 from schedlab_core.compiled import kernel, small_kernel
-from schedlab_core.model.fit import within_max
 from schedlab_core.protocol.reasons import NOT_PERMITTED, OVER_TIME_LIMIT
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import reject
+from schedlab_core.scheduling.slurm.components import refusal_together, start_together
 from schedlab_core.scheduling.slurm.demands import (
     ALONE,
-    find_in_service,
     find_permitted,
     limit_reached,
     take_in_hand,
 )
 from schedlab_core.scheduling.slurm.holds import advance, end_job
 from schedlab_core.scheduling.slurm.jobs import ANY_NODES, ARRIVED, FOLLOWING, UNSEEN
-from schedlab_core.scheduling.slurm.offers import choose, fits_when_idle, gather
-from schedlab_core.scheduling.slurm.placing import place
+from schedlab_core.scheduling.slurm.offers import fits_when_idle
 from schedlab_core.scheduling.slurm.rules import REFUSE
-from schedlab_core.scheduling.slurm.runs import start
 from schedlab_core.scheduling.slurm.state import (
     BAD_CONSTRAINTS,
     NODE_LIMIT,
     State,
-    request_of,
     terms_of,
 )
 
@@ -37,14 +33,15 @@ def admit(state: State, first: int) -> None:
             end_job(state, number)
     state.seen = max(state.seen, first + 1)
     count, reason = max(rows[first]["components"], 1), 0
-    was_running = rows[first]["was_running"] and view.tasks.rows[first]["state"] == WAITING
-    if was_running and _carry_on(state, first):
-        return  # as its other components will, each in its turn
+    if _carry_on(state, first):
+        return
     for number in range(first, first + count):
         if rows[number]["was_running"]:
             rows[number]["was_running"], rows[number]["nodes"] = 0, ANY_NODES
         is_here = view.tasks.rows[number]["state"] == WAITING
         reason = reason or (_open_bids(state, number) if is_here else NOT_PERMITTED)
+    if count > 1 and not reason:
+        reason = _keep_joint_bids(state, first)
     for number in range(first, first + count):
         if not reason:
             rows[number]["state"] = FOLLOWING
@@ -57,17 +54,16 @@ def admit(state: State, first: int) -> None:
 
 
 @kernel
-def _carry_on(state: State, number: int) -> bool:
+def _carry_on(state: State, first: int) -> bool:
     """Start a job that was running when the trial began, whatever the limits."""
-    bid = state.jobs.rows[number]["first_bid"]
-    take_in_hand(state, bid)
-    find_in_service(state, bid)
-    fits = gather(state.offers, state.usable, False, False) and choose(state.offers)
-    if fits and within_max(state.view.cluster, request_of(state, number)) and place(state, number):
-        state.jobs.bids[bid]["is_open"] = 1
-        start(state, bid)
-        return True
-    return False
+    rows = state.jobs.rows
+    if not rows[first]["was_running"] or not rows[first]["components"]:
+        return False
+    for number in range(first, first + rows[first]["components"]):
+        if state.view.tasks.rows[number]["state"] != WAITING:
+            return False
+        state.jobs.bids[rows[number]["first_bid"]]["is_open"] = 1
+    return start_together(state, rows[first]["first_bid"])
 
 
 @kernel
@@ -92,6 +88,21 @@ def _open_bids(state: State, number: int) -> int:
         return OVER_TIME_LIMIT
     job["refusal"] = NONE
     return 0
+
+
+@kernel
+def _keep_joint_bids(state: State, first: int) -> int:
+    """Close a heterogeneous job's bids in which not all of it could run. Returns as above."""
+    job, bids = state.jobs.rows[first], state.jobs.bids
+    refusal, is_admitted = NONE, False
+    for bid in range(job["first_bid"], job["stop_bid"]):
+        if bids[bid]["is_open"]:
+            refusal = refusal_together(state, bid)
+            bids[bid]["is_open"] = refusal == NONE
+            is_admitted |= refusal == NONE
+    for number in range(first, first + job["components"]):
+        state.jobs.rows[number]["refusal"] = NONE if is_admitted else refusal
+    return 0 if is_admitted else NOT_PERMITTED
 
 
 @small_kernel

@@ -6,8 +6,15 @@ keeps one such job in view, its *hope*, and ends when there is none.
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.records import NONE, UNLIMITED
+from schedlab_core.scheduling.slurm.components import (
+    bid_of_component,
+    forget_fellows,
+    keep_fellows_off,
+    start_together,
+)
 from schedlab_core.scheduling.slurm.demands import (
     BEFORE_PLACING,
+    CHOSEN,
     UNPLACED,
     find_usable,
     limit_reached,
@@ -15,8 +22,8 @@ from schedlab_core.scheduling.slurm.demands import (
     time_limit_of,
 )
 from schedlab_core.scheduling.slurm.forecast import begin_forecast, earliest_fit, find_ready
-from schedlab_core.scheduling.slurm.holds import is_passed_over, pass_over_array
-from schedlab_core.scheduling.slurm.limits import over_job_count
+from schedlab_core.scheduling.slurm.holds import all_are_stuck, is_passed_over, pass_over_array
+from schedlab_core.scheduling.slurm.limits import add_component, over_job_count
 from schedlab_core.scheduling.slurm.line import item_at, rank_of
 from schedlab_core.scheduling.slurm.main_pass import (
     BLOCKED,
@@ -39,7 +46,6 @@ from schedlab_core.scheduling.slurm.plans import (
     seek,
 )
 from schedlab_core.scheduling.slurm.preemption import hunter_of, make_room
-from schedlab_core.scheduling.slurm.runs import bid_of_component, start_together
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 from schedlab_core.units import NEVER
 
@@ -130,6 +136,8 @@ def _next_hope(state: State, first: int, tests: int) -> int:
             tests -= all_count and job_of(state, bid)["array"] == NONE
             if tests == 0:
                 return NONE
+        elif all_are_stuck(state, bid):
+            return NONE
     return NONE if stop == state.queue.length else stop
 
 
@@ -170,11 +178,15 @@ def _try(state: State, bid: int) -> int:
     if job_of(state, bid)["components"] > 1:
         if start_together(state, bid):
             return STARTED
+        if hunter_of(state, bid) and _fit_without_prey(state, bid, False):
+            _fit_without_prey(state, bid, True)
+            if start_together(state, bid):
+                return STARTED
         return _plan_together(state, bid) if reserves else SKIPPED
     time = _find_start(state, bid, now, reserves)
     if time == now:
         fits = gather(state.offers, state.usable, False, False) and choose(state.offers)
-        if fits or make_room(state, bid):
+        if fits or make_room(state, bid, bid):
             return start_chosen(state, bid)
     if time == NEVER or not reserves or limit_reached(state, bid, UNPLACED) != NONE:
         return SKIPPED
@@ -222,6 +234,30 @@ def _reserve(state: State, bid: int, time: int) -> None:
     add_plan(plans, state.taken, start, rounded(plans, time + time_limit_of(state, bid)))
     if start <= state.witness_end and common_count(state.taken, state.witness):
         state.witness_end = NONE
+
+
+@kernel
+def _fit_without_prey(state: State, first_bid: int, preempts: bool) -> bool:
+    """Whether all of a job's components could start now, on nodes of their own, by preempting."""
+    count, now, fitted = job_of(state, first_bid)["components"], state.view.now, 0
+    fits = True
+    while fits and fitted < count:
+        bid = bid_of_component(state, first_bid, fitted)
+        fits = _find_start(state, bid, now, False) == now
+        fits = fits and limit_reached(state, bid, CHOSEN) == NONE
+        terms = state.jobs.bids[bid]["terms"]
+        fits = fits and add_component(state.limits, terms, state.tally.amounts, False) == NONE
+        if fits:
+            keep_fellows_off(state)
+            for word in range(len(state.usable)):
+                state.usable[word] = state.taken[word]
+            if preempts and not (
+                gather(state.offers, state.usable, False, False) and choose(state.offers)
+            ):
+                make_room(state, bid, first_bid)
+        fitted += 1
+    forget_fellows(state, first_bid)
+    return fits
 
 
 @kernel

@@ -21,6 +21,7 @@ from schedlab_core.scheduling.slurm.jobs import (
     BEGIN,
     GRACE_OVER,
     NO_ALARM,
+    QUEUED,
     STOPPED,
     UNSEEN,
 )
@@ -56,6 +57,8 @@ def decide_window(state: State) -> int:
         else:
             break
         _do_what_is_due(state)
+        while _next_due(state, True) <= view.now:  # one pass may call for another at once
+            _do_what_is_due(state)
     wake = _next_due(state, False)
     if view.consumed and wake != (timers.wake if timers.wake > view.now else NEVER):
         decide(view, WAKE, 0)["delay"] = wake - view.now if wake < NEVER else 0
@@ -86,6 +89,7 @@ def _apply_events(state: State) -> None:
         if kind == TASK_SUBMITTED and rows[number]["state"] == UNSEEN:
             rows[number]["state"] = ARRIVED
             rows[number]["entered"] = rows[number]["eligible"] = view.now
+            rows[number]["asked_time"] = event["estimate"]
             note_arrival(state, number)
         elif kind in (TASK_FINISHED, TASK_INTERRUPTED):
             note_stop(state, number)
@@ -143,9 +147,21 @@ def _do_what_is_due(state: State) -> None:
         backfill_pass(state)
         _note_time(state)
     while rules.rejects_when_full and state.queue.length:
-        number = state.jobs.bids[item_at(state.queue, 0)]["task"]
-        reason = why_not(state.view.cluster, request_of(state, number))
-        give_up(state, number, BLOCKED if reason == FITS else reason)
+        _start_or_reject(state)
+
+
+@kernel
+def _start_or_reject(state: State) -> None:
+    """Give the queue a last pass. Jobs that the rejections let into it are left for another."""
+    main_pass(state, UNLIMITED)
+    count = state.queue.length
+    for at in range(count):
+        state.spare[at] = state.jobs.bids[item_at(state.queue, at)]["task"]
+    for at in range(count):
+        number = state.spare[at]
+        if state.jobs.rows[number]["state"] == QUEUED:
+            reason = why_not(state.view.cluster, request_of(state, number))
+            give_up(state, number, BLOCKED if reason == FITS else reason)
 
 
 @small_kernel

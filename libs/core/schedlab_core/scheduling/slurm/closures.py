@@ -45,8 +45,16 @@ class Closures(Struct):
 def pass_closures(closures: Closures, now: int) -> None:
     while closures.openings[closures.opened] <= now:
         closures.opened += 1
-    while closures.first < len(closures.rows) and closures.rows[closures.first]["end"] <= now:
-        closures.first += 1
+    rows, begun = closures.rows, closures.first
+    while begun < len(rows) and rows[begun]["start"] <= now:
+        begun += 1
+    # Move up those that go on, so that a long one keeps no others in view.
+    first = begun
+    for at in range(begun - 1, closures.first - 1, -1):
+        if rows[at]["end"] > now:
+            first -= 1
+            rows[first] = rows[at]
+    closures.first = first
 
 
 @small_kernel

@@ -63,11 +63,12 @@ def find_permitted(state: State, bid: int) -> None:
 
 @small_kernel
 def find_in_service(state: State, bid: int) -> None:
-    """Likewise, less those that are down."""
+    """Likewise, less those that are down or that its earlier components have."""
     find_permitted(state, bid)
     is_gang = state.offers.selection.max_nodes > 1
     for word in range(len(state.usable)):
         state.usable[word] &= state.rooms.up[word] & (state.rooms.linked[word] if is_gang else -1)
+        state.usable[word] &= ~state.with_fellows[word]
 
 
 @small_kernel

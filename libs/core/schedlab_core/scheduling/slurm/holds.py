@@ -4,6 +4,7 @@ from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.parts.view import reject
 from schedlab_core.scheduling.slurm.closures import occurrence
+from schedlab_core.scheduling.slurm.demands import tally_asked
 from schedlab_core.scheduling.slurm.jobs import (
     BEGIN,
     DEPENDENT,
@@ -14,6 +15,7 @@ from schedlab_core.scheduling.slurm.jobs import (
     NO_ALARM,
     QUEUED,
 )
+from schedlab_core.scheduling.slurm.limits import is_used_up
 from schedlab_core.scheduling.slurm.line import insert, remove
 from schedlab_core.scheduling.slurm.priority import fix_priority, note_end, queue_key
 from schedlab_core.scheduling.slurm.state import State, note_change, terms_of
@@ -75,13 +77,39 @@ def _refill(state: State, array: Record) -> None:
 @small_kernel
 def _enqueue(state: State, number: int) -> None:
     job = state.jobs.rows[number]
-    job["state"] = QUEUED
+    job["state"], job["queued_in"] = QUEUED, state.passes
     for bid in range(job["first_bid"], job["stop_bid"]):
         if state.jobs.bids[bid]["is_open"]:
             fix_priority(state, bid)
             insert(state.queue, bid, queue_key(state, bid))
             state.partitions[terms_of(state, bid)["partition"]]["queued"] += 1
+            _note_least(state, bid)
+            terms_of(state, bid)["queued"] += 1
     note_change(state)
+
+
+@small_kernel
+def _note_least(state: State, bid: int) -> None:
+    terms, least, amounts = state.jobs.bids[bid]["terms"], state.limits.least, state.tally.amounts
+    tally_asked(state, bid)
+    for tres in range(len(amounts)):
+        if amounts[tres] < least[terms, tres] or not state.terms[terms]["queued"]:
+            least[terms, tres] = amounts[tres]
+
+
+@small_kernel
+def all_are_stuck(state: State, bid: int) -> bool:
+    """Of a bid that a pass cannot start: whether limits are now known to hold back all the queue.
+
+    Else one user's thousands of jobs would be looked at whenever one of them ends.
+    """
+    terms, this_round = terms_of(state, bid), state.passes + state.rooms.changes
+    if state.stuck_in != this_round:
+        state.stuck_in, state.stuck = this_round, 0
+    if terms["stuck_in"] != this_round:
+        terms["stuck_in"] = this_round
+        state.stuck += terms["queued"] * is_used_up(state.limits, state.jobs.bids[bid]["terms"])
+    return state.skips != 0 and state.stuck == state.queue.length
 
 
 @small_kernel
@@ -93,6 +121,7 @@ def leave_queue(state: State, number: int) -> None:
         if state.jobs.bids[bid]["is_open"]:
             remove(state.queue, bid)
             state.partitions[terms_of(state, bid)["partition"]]["queued"] -= 1
+            terms_of(state, bid)["queued"] -= 1
     if job["array"] != NONE:
         state.jobs.arrays[job["array"]]["queued"] -= 1
         _refill(state, state.jobs.arrays[job["array"]])

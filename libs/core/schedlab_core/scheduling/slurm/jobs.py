@@ -40,7 +40,9 @@ JOB = record(
     "entered eligible"  # since when it has waited, and since when that counts
     " begin age nice step_cpu alarm_time"
     " start work_start end"  # of its run; the end is by its time limit
+    " asked_time"  # its own limit, of which its task's estimate is what is left
     " preempted_at"  # when it last preempted others
+    " queued_in"  # the last pass before it joined the queue
     " state first_bid stop_bid bid nodes reservation condition array next_in_array"
     " components"  # 1; or in a heterogeneous job their number in the first, and 0 in the others
     " exclusive no_requeue limited recorded was_running has_started"
@@ -48,7 +50,11 @@ JOB = record(
     " refusal",  # Slurm's reason, if it was rejected on arrival
     "rate",  # the usage that a second of its run adds
 )
-BID = record("task terms is_open precedence", "fixed_priority")
+BID = record(
+    "task terms is_open precedence"
+    " first_turn may_share",  # of a heterogeneous job: who chooses first; whether nodes are too few
+    "fixed_priority once_planned",  # what an exclusive job's whole nodes add to that
+)
 ARRAY = record(
     "throttle running queued first_waiting last_waiting"
     " opened"  # when its throttle last let a task through

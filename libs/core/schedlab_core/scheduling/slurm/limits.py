@@ -54,6 +54,8 @@ class Limits(Struct):
     node_rows: Ints = array()  # by counter: its row of `on_node`, or NONE
     on_node: NDArray[np.int32] = array(np.int32, 2)  # workers; jobs that share a node count it once
     has_run_minutes: int = integer()
+    least: Ints = array(ndim=2)  # [terms, TRES]: no bid in the queue asks for less
+    together: Ints = array(ndim=2)  # as `held`, for the components of the job in hand
 
     def __init__(self, opening: Opening, site: Site, listed: list[Terms], words: list[str]) -> None:
         """Adds each check's reason to `words`."""
@@ -87,11 +89,22 @@ class Limits(Struct):
             checks=rows,
             counters=np.array(counters, np.int64),
             held=np.zeros((len(numbers), len(places)), np.int64),
+            least=np.zeros((len(listed), len(places)), np.int64),
+            together=np.zeros((len(numbers), len(places)), np.int64),
             held_until=np.zeros((len(numbers), len(places))),
             node_rows=node_rows,
             on_node=np.zeros((len(by_node), len(opening.nodes)), np.int32),
             has_run_minutes=int((rows["kind"] == RUN_MINUTES).any()),
         )
+
+    def node_caps(self) -> Ints:
+        """By terms, the most nodes that a job may hold."""
+        checks = self.checks
+        binds = (checks["tres"] == NODES) & np.isin(checks["kind"], (IN_ALL, PER_JOB))
+        owners = np.searchsorted(self.spans["stop_check"], np.flatnonzero(binds), "right")
+        caps = np.full(len(self.spans), UNLIMITED)
+        np.minimum.at(caps, owners, checks["most"][binds])
+        return caps
 
 
 def _limits(site: Site, terms: Terms) -> Iterator[_Limit]:
@@ -143,6 +156,19 @@ def over_job_count(limits: Limits, terms: int) -> int:
 
 
 @small_kernel
+def is_used_up(limits: Limits, terms: int) -> bool:
+    """Whether a limit leaves too little for any bid that is queued on these terms."""
+    span = limits.spans[terms]
+    for at in range(span["first_check"], span["stop_check"]):
+        check = limits.checks[at]
+        least = limits.least[terms, check["tres"]]
+        counts = check["kind"] == IN_ALL and check["tres"] != NODES and least > 0
+        if counts and limits.held[check["counter"], check["tres"]] + least > check["most"]:
+            return True
+    return False
+
+
+@small_kernel
 def over_limit(
     limits: Limits,
     terms: int,
@@ -181,6 +207,30 @@ def over_limit(
         if total > check["most"]:
             return int(check["reason"])
     return NONE
+
+
+@small_kernel
+def add_component(limits: Limits, terms: int, amounts: Ints, alone: bool) -> int:
+    """Count it in `together`. Return the reason if that is now over a limit, or else NONE."""
+    span = limits.spans[terms]
+    for at in range(span["first_counter"], span["stop_counter"]):
+        for tres in range(len(amounts)):
+            limits.together[limits.counters[at], tres] += amounts[tres]
+    for at in range(span["first_check"], span["stop_check"]):
+        check = limits.checks[at]
+        if check["kind"] == IN_ALL:
+            held = 0 if alone else limits.held[check["counter"], check["tres"]]
+            if held + limits.together[check["counter"], check["tres"]] > check["most"]:
+                return int(check["reason"])
+    return NONE
+
+
+@small_kernel
+def forget_components(limits: Limits, terms: int) -> None:
+    span = limits.spans[terms]
+    for at in range(span["first_counter"], span["stop_counter"]):
+        for tres in range(limits.together.shape[1]):
+            limits.together[limits.counters[at], tres] = 0
 
 
 @small_kernel

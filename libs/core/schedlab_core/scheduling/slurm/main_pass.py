@@ -2,6 +2,7 @@
 
 from schedlab_core.compiled import kernel, small_kernel
 from schedlab_core.records import NONE, Record
+from schedlab_core.scheduling.slurm.components import start_together
 from schedlab_core.scheduling.slurm.demands import (
     BEFORE_PLACING,
     PLACED,
@@ -10,15 +11,16 @@ from schedlab_core.scheduling.slurm.demands import (
     limit_reached,
     take_in_hand,
 )
-from schedlab_core.scheduling.slurm.holds import is_passed_over, pass_over_array
+from schedlab_core.scheduling.slurm.holds import all_are_stuck, is_passed_over, pass_over_array
 from schedlab_core.scheduling.slurm.line import item_at, rank_of
 from schedlab_core.scheduling.slurm.offers import fits_when_idle
 from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.plans import clear_plans
 from schedlab_core.scheduling.slurm.preemption import hunter_of, make_room
 from schedlab_core.scheduling.slurm.priority import priority_of
-from schedlab_core.scheduling.slurm.runs import fits_now, resume_suspended, start, start_together
+from schedlab_core.scheduling.slurm.runs import fits_now, resume_suspended, start
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
+from schedlab_core.units import NEVER
 
 STARTED, BLOCKED, OVER_LIMIT, SKIPPED = range(4)
 
@@ -49,6 +51,8 @@ def main_pass(state: State, depth: int) -> None:
         if outcome == STARTED:
             rank, started = rank_of(queue, bid), started + 1
             continue
+        if outcome == OVER_LIMIT and not rules.assoc_limit_stop and all_are_stuck(state, bid):
+            return
         pass_over_array(state, job)
         if outcome == OVER_LIMIT and rules.assoc_limit_stop:
             outcome = BLOCKED
@@ -66,10 +70,14 @@ def count_in(state: State, partition: Record, more: int) -> int:
 
 @kernel
 def _try(state: State, bid: int) -> int:
-    if job_of(state, bid)["components"] > 1:
+    job, rules = job_of(state, bid), state.rules
+    if job["components"] > 1:
+        # It is left to backfill, unless the room that it has made would go to others meanwhile.
+        if rules.backfill and not rules.rejects_when_full and job["preempted_at"] == -NEVER:
+            return SKIPPED
         if start_together(state, bid):
             return STARTED
-        return SKIPPED if state.rules.backfill else _why_not(state, bid)
+        return SKIPPED if rules.backfill else _why_not(state, bid)
     if limit_reached(state, bid, BEFORE_PLACING) != NONE:
         return OVER_LIMIT
     if not fits_now(state, bid):
@@ -77,7 +85,7 @@ def _try(state: State, bid: int) -> int:
         if outcome != BLOCKED or not hunter_of(state, bid):
             return outcome
         fits_now(state, bid)  # for its open nodes
-        if not make_room(state, bid):
+        if not make_room(state, bid, bid):
             return BLOCKED
     return start_chosen(state, bid)
 
@@ -95,11 +103,13 @@ def start_chosen(state: State, bid: int) -> int:
 
 @kernel
 def _why_not(state: State, bid: int) -> int:
-    """A job for which too many nodes are down or reserved holds up nobody."""
+    """A job for which too many nodes are down, reserved or closed holds up nobody."""
     if limit_reached(state, bid, UNPLACED) != NONE:
         return OVER_LIMIT
     take_in_hand(state, bid)
     find_usable(state, bid, state.view.now)
+    for word in range(len(state.usable)):
+        state.usable[word] &= state.open_nodes[word]
     return BLOCKED if fits_when_idle(state.offers, state.usable) else SKIPPED
 
 

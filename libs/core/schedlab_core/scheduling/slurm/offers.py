@@ -73,6 +73,7 @@ def set_demand(offers: Offers, request: Record, job: Record, terms: Record) -> N
     offers.most_units, offers.is_packed = 1, 0
     selection.units = selection.min_nodes = selection.max_nodes = workers
     selection.gpus, selection.least_loaded = request["total_gpus"], terms["least_loaded"]
+    selection.cpus_spread = int(request["total_cpu"] != 0)
     if request["total_cpu"] or request["total_gpus"]:
         selection.min_nodes, selection.max_nodes = size_range(request)
         selection.units = selection.min_nodes
@@ -91,7 +92,7 @@ def set_demand(offers: Offers, request: Record, job: Record, terms: Record) -> N
     offers.gpu_level = level_of(offers.gpus * offers.share // MILLI)
     if selection.min_nodes < selection.max_nodes:
         selection.min_nodes = min(max(selection.min_nodes, terms["min_nodes"]), selection.max_nodes)
-        selection.max_nodes = max(min(selection.max_nodes, terms["max_nodes"]), selection.min_nodes)
+        selection.max_nodes = max(min(selection.max_nodes, terms["node_cap"]), selection.min_nodes)
 
 
 @inline_kernel

@@ -22,7 +22,7 @@ _MOST_WORKERS = float(1 << 24)
 def hunter_of(state: State, bid: int) -> int:
     """Return its row of `preempts`, which is 0 if it may preempt nobody."""
     hunter: int = state.hunters[terms_of(state, bid)["caste"]]
-    return hunter if job_of(state, bid)["components"] == 1 else 0
+    return hunter
 
 
 @inline_kernel
@@ -43,11 +43,11 @@ def is_only_suspended(state: State, number: int) -> bool:
 
 
 @kernel
-def make_room(state: State, bid: int) -> bool:
+def make_room(state: State, bid: int, queued_bid: int) -> bool:
     """Preempt for the job in hand, among the `usable` nodes, and set `taken` to its choice.
 
     Return whether it fits at once, as it does if its victims were only suspended. Else it has to
-    win their room in a later pass.
+    win their room in a later pass. `queued_bid` is the same, or that of its first component.
     """
     job, now, rules = job_of(state, bid), state.view.now, state.rules
     count = _list_prey(state, hunter_of(state, bid))
@@ -68,12 +68,12 @@ def make_room(state: State, bid: int) -> bool:
             over = now + terms_of(state, victim["bid"])["grace"]
             at_once &= suspends
             if not suspends:
-                put_ahead(state, bid, terms_of(state, victim["bid"])["precedence"])
+                put_ahead(state, queued_bid, terms_of(state, victim["bid"])["precedence"])
             if over == now or suspends:
                 preempt_job(state, number)
             elif victim["alarm"] == NO_ALARM or over < victim["alarm_time"]:
                 set_alarm(state, number, GRACE_OVER, over)
-    job["preempted_at"] = now
+    job["preempted_at"] = job_of(state, queued_bid)["preempted_at"] = now
     return at_once and gather(state.offers, state.usable, False, False) and choose(state.offers)
 
 

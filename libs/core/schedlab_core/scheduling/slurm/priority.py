@@ -1,11 +1,17 @@
 """Multifactor priority. Age and fair share are those of the last periodic calculation."""
 
-from schedlab_core.compiled import kernel, small_kernel
+from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.records import NONE, Record
-from schedlab_core.scheduling.slurm.demands import tally_asked, time_limit_of
+from schedlab_core.scheduling.slurm.demands import (
+    find_permitted,
+    take_in_hand,
+    tally_asked,
+    time_limit_of,
+)
 from schedlab_core.scheduling.slurm.fair_share import CLASSIC, decay, rank, rank_user
 from schedlab_core.scheduling.slurm.jobs import RUNNING, UNSEEN
 from schedlab_core.scheduling.slurm.line import insert, item_at, remove, sort
+from schedlab_core.scheduling.slurm.offers import chosen, fits_when_idle
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 from schedlab_core.scheduling.slurm.tres import CPU, NODES
 from schedlab_core.units import MICROS
@@ -39,19 +45,45 @@ def fair_share_part(state: State, bid: int) -> float:
 @small_kernel
 def size_parts(state: State, bid: int) -> tuple[float, float]:
     """Return the parts for the job's size and for its TRES."""
-    weights, amounts, tres = state.weights, state.tally.amounts, 0.0
+    amounts, tres = state.tally.amounts, 0.0
     tally_asked(state, bid)
-    of_nodes, of_cpus = amounts[NODES] / weights.all_nodes, amounts[CPU] / weights.all_cpus
-    size = (of_nodes + of_cpus) / 2
-    if weights.small_relative_to_time:
-        size = max(of_nodes, of_cpus) / max(time_limit_of(state, bid) / (60 * MICROS), 1.0)
     for at in range(len(amounts)):
-        tres += amounts[at] * weights.tres[terms_of(state, bid)["partition"], at]
-    size = min(size, 1.0)
-    return weights.job_size * (1 - size if weights.favor_small else size), tres
+        tres += amounts[at] * state.weights.tres[terms_of(state, bid)["partition"], at]
+    return _size_part(state, bid, amounts[NODES], amounts[CPU]), tres
 
 
 @small_kernel
+def _size_part(state: State, bid: int, nodes: int, cpu: int) -> float:
+    weights = state.weights
+    of_nodes, of_cpus = nodes / weights.all_nodes, cpu / weights.all_cpus
+    size = (of_nodes + of_cpus) / 2
+    if weights.small_relative_to_time:
+        size = max(of_nodes, of_cpus) / max(time_limit_of(state, bid) / (60 * MICROS), 1.0)
+    size = min(size, 1.0)
+    return weights.job_size * (1 - size if weights.favor_small else size)
+
+
+@kernel
+def _whole_node_cpu(state: State, bid: int) -> int:
+    """The CPUs of the nodes that an exclusive job would take on the idle cluster."""
+    offers, cpu = state.offers, 0
+    take_in_hand(state, bid)
+    find_permitted(state, bid)
+    if fits_when_idle(offers, state.usable):
+        for at in range(offers.selection.chosen_count):
+            cpu += state.view.cluster.nodes[chosen(offers, at)["node"]]["cpu"]
+    return cpu
+
+
+@inline_kernel
+def whole_node_part(state: State, bid: int) -> float:
+    """An exclusive job's size counts all its nodes' CPUs once backfill has had time to plan it."""
+    job = job_of(state, bid)
+    waited = state.timers.last_calc - job["eligible"] + job["age"]
+    return state.jobs.bids[bid]["once_planned"] if waited >= state.rules.bf_interval else 0.0
+
+
+@kernel
 def fix_priority(state: State, bid: int) -> None:
     """Add up the parts that do not change while it waits."""
     state.jobs.bids[bid]["precedence"] = terms_of(state, bid)["precedence"]
@@ -59,11 +91,15 @@ def fix_priority(state: State, bid: int) -> None:
         terms, (size, tres) = terms_of(state, bid), size_parts(state, bid)
         given = terms["association_priority"] + terms["partition_priority"] + terms["qos_priority"]
         state.jobs.bids[bid]["fixed_priority"] = size + tres + given - job_of(state, bid)["nice"]
+        is_exclusive = job_of(state, bid)["exclusive"] or terms["exclusive"]
+        if is_exclusive and state.weights.job_size and state.rules.backfill:
+            whole = _size_part(state, bid, state.tally.amounts[NODES], _whole_node_cpu(state, bid))
+            state.jobs.bids[bid]["once_planned"] = whole - size
 
 
 @small_kernel
 def priority_of(state: State, bid: int) -> int:
-    total = age_part(state, bid) + fair_share_part(state, bid)
+    total = age_part(state, bid) + fair_share_part(state, bid) + whole_node_part(state, bid)
     return int(min(max(total + state.jobs.bids[bid]["fixed_priority"], 1.0), _PRIORITIES - 1.0))
 
 

@@ -10,10 +10,7 @@ from schedlab_core.scheduling.parts.placer import occupy
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
 from schedlab_core.scheduling.slurm.demands import (
-    BEFORE_PLACING,
-    PLACED,
     find_usable,
-    limit_reached,
     take_in_hand,
     tally_held,
     time_limit_of,
@@ -38,7 +35,6 @@ from schedlab_core.scheduling.slurm.jobs import (
 from schedlab_core.scheduling.slurm.limits import charge
 from schedlab_core.scheduling.slurm.line import insert, item_at, remove
 from schedlab_core.scheduling.slurm.offers import choose, gather
-from schedlab_core.scheduling.slurm.placing import place
 from schedlab_core.scheduling.slurm.plans import drop_planned, seek
 from schedlab_core.scheduling.slurm.priority import charge_stopped
 from schedlab_core.scheduling.slurm.rooms import refresh
@@ -73,12 +69,12 @@ def start(state: State, bid: int) -> None:
     if not job["was_running"] and most < (own_end if job["limited"] else NEVER):
         set_alarm(state, number, LOWERED_LIMIT, max(most, now + 1))
     elif job["limited"]:
-        job["end"] = min(own_end, job["end"]) if own_end >= NEVER else own_end
+        job["end"] = own_end if own_end < NEVER else job["end"]
         set_alarm(state, number, OWN_LIMIT, NEVER if job["recorded"] else own_end)
     start_as_planned(view, number)
     for row in range(first_row, view.decision_count):
         view.decisions[row]["delay"] = eligible - job["entered"]
-    job["rate"] = _count(state, bid, job["end"], 1) * terms_of(state, bid)["usage_factor"]
+    job["rate"] = count_job(state, bid, job["end"], 1) * terms_of(state, bid)["usage_factor"]
     insert(state.running, number, -float(job["end"]))
     job["state"], job["age"] = RUNNING, 0
     if job["was_running"]:
@@ -91,7 +87,7 @@ def start(state: State, bid: int) -> None:
 
 
 @small_kernel
-def _count(state: State, bid: int, end: int, sign: int) -> float:
+def count_job(state: State, bid: int, end: int, sign: int) -> float:
     """Follow a job onto the cluster or off it, and return what it is billed."""
     workers, billed = (
         state.workers[rows_of(state, state.jobs.bids[bid]["task"])],
@@ -107,7 +103,7 @@ def _count(state: State, bid: int, end: int, sign: int) -> float:
 def note_stop(state: State, number: int) -> None:
     """Record that a job has left the cluster."""
     job, now = state.jobs.rows[number], state.view.now
-    _count(state, job["bid"], job["end"], -1)
+    count_job(state, job["bid"], job["end"], -1)
     charge_stopped(state, job)
     remove(state.running, number)
     set_alarm(state, number, NO_ALARM, NEVER)
@@ -127,7 +123,9 @@ def _stop(state: State, number: int, kind: int) -> None:
     view.horizon = view.now + 1
     if kind == SUSPEND:
         task["state"], task["bound"] = WAITING, max(task["bound"] - (view.now - job["start"]), 1)
-        if job["alarm"] != OWN_LIMIT or job["alarm_time"] > view.now:
+        if job["alarm"] == OWN_LIMIT and job["alarm_time"] <= view.now:
+            task["estimate"] = job["asked_time"]
+        else:
             done = max(view.now - job["work_start"], 0) if task["estimate"] < NEVER else 0
             task["estimate"] = max(task["estimate"] - done, 1)
     note_stop(state, number)
@@ -141,9 +139,19 @@ def preempt_job(state: State, number: int) -> None:
     if mode == SUSPEND_MODE:
         job["state"] = SUSPENDED
         insert(state.suspended, number, 0.0)
+        _count_suspended(state, number, 1)
     elif mode == CANCEL:
         job["no_requeue"] = 1
     call_main_pass(state, state.view.now + _CLEAN_UP)
+
+
+@small_kernel
+def _count_suspended(state: State, number: int, sign: int) -> None:
+    """It still counts toward limits and its array's throttle, since it resumes unchecked."""
+    job = state.jobs.rows[number]
+    count_job(state, job["bid"], job["end"], sign)
+    if job["array"] != NONE:
+        state.jobs.arrays[job["array"]]["running"] += sign
 
 
 @kernel
@@ -177,6 +185,7 @@ def resume_suspended(state: State) -> None:
         number = item_at(state.suspended, at)
         if _has_its_room(state, number):
             remove(state.suspended, number)
+            _count_suspended(state, number, -1)
             start(state, state.jobs.rows[number]["bid"])
         else:
             at += 1
@@ -213,40 +222,3 @@ def fits_now(state: State, bid: int) -> bool:
     seek(state.plans, now)
     drop_planned(state.plans, state.usable, now + time_limit_of(state, bid), state.usable, 0)
     return gather(state.offers, state.usable, False, False) and choose(state.offers)
-
-
-@small_kernel
-def bid_of_component(state: State, first_bid: int, offset: int) -> int:
-    """The first component bids in each of its partitions, and the others in their first."""
-    number = state.jobs.bids[first_bid]["task"] + offset
-    bid: int = state.jobs.rows[number]["first_bid"] if offset else first_bid
-    while not state.jobs.bids[bid]["is_open"]:
-        bid += 1
-    return bid
-
-
-@kernel
-def start_together(state: State, first_bid: int) -> bool:
-    """Start all the components of a heterogeneous job, or none."""
-    first, now = state.jobs.bids[first_bid]["task"], state.view.now
-    count, placed = state.jobs.rows[first]["components"], 0
-    while placed < count:
-        bid = bid_of_component(state, first_bid, placed)
-        if not (
-            limit_reached(state, bid, BEFORE_PLACING) == NONE
-            and fits_now(state, bid)
-            and place(state, first + placed)
-            and limit_reached(state, bid, PLACED) == NONE
-        ):
-            break
-        occupy_task(state.view, first + placed, 1)
-        _count(state, bid, now + time_limit_of(state, bid), 1)
-        placed += 1
-    for offset in range(placed):
-        bid = bid_of_component(state, first_bid, offset)
-        occupy_task(state.view, first + offset, -1)
-        _count(state, bid, now + time_limit_of(state, bid), -1)
-    for offset in range(count if placed == count else 0):
-        state.jobs.rows[first + offset]["eligible"] = state.jobs.rows[first]["eligible"]
-        start(state, bid_of_component(state, first_bid, offset))
-    return bool(placed == count)

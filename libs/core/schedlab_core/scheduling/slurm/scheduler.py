@@ -22,6 +22,7 @@ from schedlab_core.scheduling.slurm.offers import fits_when_idle
 from schedlab_core.scheduling.slurm.state import QUEUE_MAXIMUM, State, terms_of
 
 _HELD = {jobs.DEPENDENT: "Dependency", jobs.SUSPENDED: "Suspended", jobs.STOPPED: "BeginTime"}
+_IN_LINE = ("Resources", "Priority", "None")
 
 
 class Slurm(Scheduler):
@@ -61,7 +62,7 @@ class Slurm(Scheduler):
         if is_throttled(state, job):
             return Obstacle(BLOCKED, words="JobArrayTaskLimit")
         found = [self._obstacle(task, bid) for bid in self._bids(task)]
-        return next((each for each in found if each.words in ("Resources", "Priority")), found[0])
+        return next((each for each in found if each.words in _IN_LINE), found[0])
 
     def standing(self, task: int) -> Standing | None:
         state, queue = self.state, self.state.queue
@@ -78,7 +79,7 @@ class Slurm(Scheduler):
             "Age": priority.age_part(state, bid),
             "Assoc": terms["association_priority"],
             "FairShare": priority.fair_share_part(state, bid),
-            "JobSize": size,
+            "JobSize": size + priority.whole_node_part(state, bid),
             "Partition": terms["partition_priority"],
             "QOS": terms["qos_priority"],
             "TRES": tres,
@@ -108,6 +109,9 @@ class Slurm(Scheduler):
         find_usable(state, bid, self.view.now)
         if not fits_when_idle(state.offers, state.usable):
             return Obstacle(BLOCKED, words="ReqNodeNotAvail")
+        job = state.jobs.rows[task]
+        if job["state"] == jobs.QUEUED and job["queued_in"] == state.passes:
+            return Obstacle(BLOCKED, words="None")
         partition = state.partitions[terms_of(state, bid)["partition"]]
         blocker = int(partition["blocker"])
         is_closed = partition["closed_in"] == state.last_main > 0

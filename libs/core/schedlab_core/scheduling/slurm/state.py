@@ -72,7 +72,7 @@ class Timers(Struct):
     def __init__(self, rules: Rules, weights: Weights, limits: Limits, phases: list[int]) -> None:
         calc, full, backfill = phases
         last_calc = -(calc % weights.calc_period)
-        changes = weights.age or weights.fair_share or limits.has_run_minutes
+        changes = weights.age or weights.fair_share or weights.job_size or limits.has_run_minutes
         super().__init__(
             **dict.fromkeys(("main", "full", "backfill", "wake"), NEVER),
             calc=last_calc + weights.calc_period if changes else NEVER,
@@ -123,8 +123,11 @@ class State(Struct):
 
     passes: int = integer()
     last_main: int = integer()
+    stuck: int = integer()  # bids that limits are known to hold back, in the round `stuck_in`
+    stuck_in: int = integer()
     time_matters: int = integer()  # the pass under way could come out otherwise later on
     open_nodes: Ints = array()  # those of no closed partition
+    with_fellows: Ints = array()  # closed to a component, since earlier ones have them
     usable: Ints = array()  # for the job in hand
     taken: Ints = array()  # those that it chose
     witness: Ints = array()  # on which a job further back could start now
@@ -147,6 +150,7 @@ class State(Struct):
             Limits(opening, site, jobs.terms, self.words),
         )
         terms, preempts = tabulate(site, jobs.terms)
+        terms["node_cap"] = np.minimum(terms["max_nodes"], limits.node_caps())
         preempts, hunters = np.unique([preempts[0] & False, *preempts], False, True, axis=0)
         refusals = [(refusal(site, each), time_limit(site, each)[1]) for each in jobs.terms]
         self.words += sorted({word for each in refusals for word in each} - {""})
@@ -157,7 +161,7 @@ class State(Struct):
         models: dict[tuple[str, ...], int] = {
             (name,): place for place, name in enumerate(opening.gpu_models)
         }
-        sets = ("open_nodes", "usable", "taken", "witness", "ready")
+        sets = ("open_nodes", "with_fellows", "usable", "taken", "witness", "ready")
         empty = {name: np.zeros(word_count(nodes), np.int64) for name in sets}
         most_plans = min(
             rules.bf_max_job_test * int(jobs.rows["components"].max(initial=1)), len(jobs.bids)

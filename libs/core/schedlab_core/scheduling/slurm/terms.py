@@ -18,8 +18,10 @@ TERMS = record(
     "association partition qos"
     " precedence"  # goes before priority: whom its QOS can preempt, then PriorityTier
     " max_time exclusive least_loaded min_nodes max_nodes no_reserve"
+    " node_cap"  # the least of MaxNodes and its limits on nodes
     " caste"  # its row and its column of `preempts`
     " victim_order preempt_mode grace exempt"
+    " queued stuck_in"  # its bids in the queue; the round in which limits held back all of them
     # Its places among the counts of jobs that a backfill pass has tested.
     " by_user by_user_partition by_partition by_association",
     "usage_factor association_priority partition_priority qos_priority",
