@@ -162,7 +162,7 @@ def _statistics(groups: Ints, sides: Sequence[tuple[Floats, Ints]]) -> list[list
     counts = np.bincount(groups)
     codes = groups.astype(np.min_scalar_type(len(counts)))  # short ones sort in linear time
     place = counts.cumsum() - counts + 0.95 * (counts - 1)
-    columns = [counts]
+    columns: list[np.ndarray] = [counts]
     for waits, order in sides:
         ranked = waits[order[codes[order].argsort(kind="stable")]]
         columns += [

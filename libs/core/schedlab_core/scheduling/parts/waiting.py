@@ -251,7 +251,7 @@ def _gather_bounds(waiting: Waiting, number: int) -> bool:
         most = max(bounds[left, width + at], bounds[right, width + at])
         changed |= (least != bounds[number, at]) | (most != bounds[number, width + at])
         bounds[number, at], bounds[number, width + at] = least, most
-    return changed
+    return bool(changed)
 
 
 @small_kernel

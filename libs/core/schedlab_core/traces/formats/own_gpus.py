@@ -22,7 +22,7 @@ def read_gpus(columns: Columns) -> dict[str, Any]:
         return {"gpus": gpus, "gpu_model": models}
     texts, counts = np.array(models.to_pylist(), object), np.array(gpus.to_pylist(), object)
     alike = defaultdict(list)
-    for row in rows:
+    for row in rows.tolist():
         alike[texts[row], None if np.isnan(given[row]) else counts[row]].append(row)
     problems: dict[str, list[int]] = defaultdict(list)
     for (text, count), its_rows in alike.items():
