@@ -131,3 +131,15 @@ def test_a_used_up_limit_still_lets_a_smaller_job_by():
     jobs = [job("a"), job("b", 10), job("c", 10), job("small", 20, cpu=2)]
     run = SlurmScenario(nodes(4), jobs, accounts={"lab": {"grp_tres": {"cpu": 10}}}, passes=BUILTIN)
     assert run.starts == {"a": 0, "b": HOUR, "c": 2 * HOUR, "small": 20}
+
+
+@pytest.mark.parametrize("priority", [{}, {"multifactor": True, "weight_job_size": 100}])
+def test_the_next_link_of_a_chain_goes_behind_those_that_wait(priority):
+    jobs, limited = [job("a", runs=3 * HOUR), job("b", 10)], {"batch": {"max_time_s": HOUR}}
+    assert SlurmScenario(nodes(1), jobs, partitions=limited, priority=priority).starts["b"] == HOUR
+
+
+def test_a_limit_for_each_node_counts_the_nodes_that_a_job_spreads_over():
+    wide = job("a", nodes=2, min_workers=1, max_workers=16) | {"slurm_total_cpu_milli": 16_000}
+    run = SlurmScenario(nodes(2), [wide], qos={"normal": {"max_tres_per_node": {"cpu": 8}}})
+    assert run.tasks["a"]["state"] == "completed"

@@ -15,7 +15,13 @@ from schedlab_core.scheduling.parts.view import decide, next_event, next_instant
 from schedlab_core.scheduling.slurm.arrivals import admit
 from schedlab_core.scheduling.slurm.backfill import backfill_pass
 from schedlab_core.scheduling.slurm.closures import pass_closures
-from schedlab_core.scheduling.slurm.holds import advance, end_job, give_up, set_alarm
+from schedlab_core.scheduling.slurm.holds import (
+    advance,
+    end_job,
+    give_up,
+    note_submission,
+    set_alarm,
+)
 from schedlab_core.scheduling.slurm.jobs import (
     ARRIVED,
     BEGIN,
@@ -90,6 +96,7 @@ def _apply_events(state: State) -> None:
             rows[number]["state"] = ARRIVED
             rows[number]["entered"] = rows[number]["eligible"] = view.now
             rows[number]["asked_time"] = event["estimate"]
+            note_submission(state, number)
             note_arrival(state, number)
         elif kind in (TASK_FINISHED, TASK_INTERRUPTED):
             note_stop(state, number)

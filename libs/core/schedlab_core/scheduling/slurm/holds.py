@@ -33,6 +33,14 @@ def set_alarm(state: State, number: int, purpose: int, time: int) -> None:
         insert(state.alarms, number, -float(time))
 
 
+@small_kernel
+def note_submission(state: State, number: int) -> None:
+    """Of equal priorities, the job that was submitted first goes first."""
+    job = state.jobs.rows[number]
+    for bid in range(job["first_bid"], job["stop_bid"]):
+        state.queue.ties[bid] = state.view.now
+
+
 @kernel
 def advance(state: State, number: int) -> None:
     """Take a job that waits outside the queue as far as it can go now."""

@@ -191,6 +191,8 @@ def over_limit(
         if total == 0 or (tres == NODES and not nodes_too):
             continue
         if kind == PER_NODE:
+            if not alone and not len(workers):  # how many nodes it takes is not known yet
+                continue
             total /= max(amounts[NODES], 1)
         elif kind == RUN_MINUTES:
             total *= _minutes(end - now)

@@ -1,4 +1,4 @@
-"""Numbers kept in order of falling key, and of rising number where keys are equal."""
+"""Numbers kept in order of falling key, then of rising tie, and then of rising number."""
 
 import numpy as np
 
@@ -10,12 +10,14 @@ class Line(Struct):
     """An array with room at both ends, so a change moves only what lies nearer to one of them."""
 
     keys: Floats = array(np.float64)  # by number
+    ties: Ints = array()  # likewise; like a key, one may change only while its item is out
     items: Ints = array()
     head: int = integer()
     length: int = integer()
 
     def __init__(self, size: int) -> None:
-        super().__init__(keys=np.zeros(size), items=np.zeros(2 * size + 4, np.int64), head=size + 2)
+        ties, items = np.zeros(size, np.int64), np.zeros(2 * size + 4, np.int64)
+        super().__init__(keys=np.zeros(size), ties=ties, items=items, head=size + 2)
 
 
 @inline_kernel
@@ -25,9 +27,10 @@ def item_at(line: Line, rank: int) -> int:
 
 
 @inline_kernel
-def _is_before(keys: Floats, one: int, other: int) -> bool:
-    before: bool = keys[one] > keys[other] or (keys[one] == keys[other] and one < other)
-    return before
+def _is_before(keys: Floats, ties: Ints, one: int, other: int) -> bool:
+    if keys[one] != keys[other]:
+        return bool(keys[one] > keys[other])
+    return bool(ties[one] < ties[other] if len(ties) and ties[one] != ties[other] else one < other)
 
 
 @small_kernel
@@ -36,7 +39,7 @@ def rank_of(line: Line, item: int) -> int:
     low, high = 0, line.length
     while low < high:
         middle = (low + high) >> 1
-        if _is_before(line.keys, item_at(line, middle), item):
+        if _is_before(line.keys, line.ties, item_at(line, middle), item):
             low = middle + 1
         else:
             high = middle
@@ -83,18 +86,25 @@ def _move(items: Ints, source: int, count: int, target: int) -> None:
 
 @small_kernel
 def sort(keys: Floats, items: Ints, spare: Ints, first: int, stop: int) -> bool:
+    return sort_with_ties(keys, spare[:0], items, spare, first, stop)
+
+
+@small_kernel
+def sort_with_ties(
+    keys: Floats, ties: Ints, items: Ints, spare: Ints, first: int, stop: int
+) -> bool:
     """Put a stretch of items in a line's order by merging, and return whether any moved."""
     moved, width = False, 1
     while width < stop - first:
         for left in range(first, stop - width, 2 * width):
             right, end = left + width, min(left + 2 * width, stop)
-            if _is_before(keys, items[right], items[right - 1]):
+            if _is_before(keys, ties, items[right], items[right - 1]):
                 moved = True
                 for at in range(width):
                     spare[at] = items[left + at]
                 at, target = 0, left
                 while at < width:
-                    if right < end and _is_before(keys, items[right], spare[at]):
+                    if right < end and _is_before(keys, ties, items[right], spare[at]):
                         items[target], right = items[right], right + 1
                     else:
                         items[target], at = spare[at], at + 1

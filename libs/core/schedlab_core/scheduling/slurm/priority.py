@@ -10,7 +10,7 @@ from schedlab_core.scheduling.slurm.demands import (
 )
 from schedlab_core.scheduling.slurm.fair_share import CLASSIC, decay, rank, rank_user
 from schedlab_core.scheduling.slurm.jobs import RUNNING, UNSEEN
-from schedlab_core.scheduling.slurm.line import insert, item_at, remove, sort
+from schedlab_core.scheduling.slurm.line import insert, item_at, remove, sort_with_ties
 from schedlab_core.scheduling.slurm.offers import chosen, fits_when_idle
 from schedlab_core.scheduling.slurm.state import State, job_of, terms_of
 from schedlab_core.scheduling.slurm.tres import CPU, NODES
@@ -163,7 +163,8 @@ def recalculate(state: State) -> bool:
         _update_usage(state, since)
     for at in range(queue.length):
         queue.keys[item_at(queue, at)] = queue_key(state, item_at(queue, at))
-    return sort(queue.keys, queue.items, state.spare, queue.head, queue.head + queue.length)
+    stop = queue.head + queue.length
+    return sort_with_ties(queue.keys, queue.ties, queue.items, state.spare, queue.head, stop)
 
 
 @kernel

@@ -20,6 +20,7 @@ from schedlab_core.scheduling.slurm.holds import (
     give_up,
     is_throttled,
     leave_queue,
+    note_submission,
     set_alarm,
     tell_dependents,
 )
@@ -171,6 +172,7 @@ def reach_time_limit(state: State, number: int) -> None:
     _stop(state, number, SUSPEND)
     state.view.tasks.rows[number]["workers"] = request_of(state, number)["workers"]
     if state.rules.over_time_limit == CHAIN:
+        note_submission(state, number)
         advance(state, number)
     else:
         give_up(state, number, OVER_TIME_LIMIT)

@@ -73,7 +73,9 @@ class Slurm(Scheduler):
         key, bid = max((priority.queue_key(state, each), each) for each in bids)
         queued = queue.items[queue.head : queue.head + queue.length]
         owners, keys = state.jobs.bids["task"][queued], queue.keys[queued]
-        ahead = set(owners[(keys > key) | ((keys == key) & (queued < bid))].tolist()) - {task}
+        ties, tie = queue.ties[queued], queue.ties[bid]
+        is_older = (ties < tie) | ((ties == tie) & (queued < bid))
+        ahead = set(owners[(keys > key) | ((keys == key) & is_older)].tolist()) - {task}
         terms, (size, tres) = terms_of(state, bid), priority.size_parts(state, bid)
         parts = {
             "Age": priority.age_part(state, bid),
