@@ -172,3 +172,10 @@ def test_what_is_not_modelled_is_listed_by_name(exported):
     ]
     assert "not modelled: TopologyPlugin=topology/tree; JobRequeue=0" in lab.notes
     assert lab.site.reservations == []
+
+
+@pytest.mark.parametrize("kinds", [("config", "partitions"), ("partitions", "reservations")])
+def test_exports_in_one_file_are_refused_rather_than_half_read(exported, samples, kinds):
+    joined = "".join(samples[kind] for kind in kinds)
+    with pytest.raises(InputError, match=f"show {kinds[0]}` and .* a file of its own"):
+        exported(**{kinds[1]: joined})

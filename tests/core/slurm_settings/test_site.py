@@ -100,6 +100,18 @@ def test_denied_accounts(exported):
     assert lab.partition("batch").qos_allowed == ["normal"]
 
 
+def test_a_time_limit_of_zero_cannot_have_held_for_jobs_that_ran(exported):
+    lab = exported(
+        partitions="PartitionName=batch Nodes=ALL MaxTime=0",
+        qos="Name|MaxWall\nnormal|00:00:00\nclosed|00:00:00\n",
+        associations="Account|MaxWall\nvision|00:00:00\n",
+    )
+    assert lab.partition("batch").max_time_s is None
+    assert (lab.qos("normal").max_wall_s, lab.qos("closed").max_wall_s) == (None, 0)
+    assert lab.association("vision", "ana").max_wall_s is None
+    assert "MaxTime of partition batch to none" in lab.notes
+
+
 def test_limits_are_widened_for_jobs_that_ran(exported):
     texts = {
         "jobs": dump([job(node=2, gpu=8), job(account="gone", user="ben")]),
@@ -147,6 +159,17 @@ def test_repeating_reservations(exported, start, flags, hours):
     )
     assert _starts(lab, days=8) == hours
     assert all(each.nodes == [(1, 3)] for each in lab.site.reservations)
+
+
+@pytest.mark.parametrize(("start", "name"), [("03-03T00:05", "r"), ("06-01T00:00", "r (later)")])
+def test_jobs_do_not_wait_for_a_later_reservation_of_the_same_name(exported, start, name):
+    header, row = dump([job()]).splitlines()
+    lab = exported(
+        jobs=f"{header}|Reservation\n{row}|r\n",
+        reservations=f"ReservationName=r StartTime=2025-{start}:00 Duration=60 Nodes=n1",
+    )
+    assert [each.name for each in lab.site.reservations] == [name]
+    assert ("begins after the last job ended" in lab.notes) == (name != "r")
 
 
 def test_a_daily_reservation_keeps_to_the_wall_clock(exported):

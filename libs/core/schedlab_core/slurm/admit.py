@@ -102,6 +102,12 @@ def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
                 entry.put(key, math.ceil(needed) if value else None)
                 to = f"to {math.ceil(needed):,}" if value else "to none"
                 changes[f"{limit}{f' {of}' * bool(of)} of {owner}"] = to
+        # Other time limits follow over_time_limit, but no chain of jobs gets anywhere under 0.
+        walls = [(its, entry, "MaxWall") for its, entry, _ in _owners(setup, who, qos, partition)]
+        for owner, entry, key in [*walls, (f"partition {name}", partition, "MaxTime")]:
+            if entry.get(key) == 0:
+                entry.put(key, None)
+                changes[f"{key} of {owner}"] = "to none"
         if (widest := int(whole["node"][group])) > partition.get("MaxNodes", math.inf):
             partition.put("MaxNodes", widest)
             changes[f"MaxNodes of partition {name}"] = f"to {widest:,}"
@@ -124,15 +130,19 @@ def _limits_on(
     """Of those that share a name, Slurm heeds the first: the partition's QOS, the job's, then up
     the tree. Only Grp limits hold at every level of the tree.
     """
-    names = [name for name in (partition.get("QOS"), qos) if name in setup.qos]
-    if qos in setup.qos and "overpartqos" in setup.qos[qos].words("Flags"):
-        names.reverse()
-    owners = [(f"QOS {name}", setup.qos[name], False) for name in names]
-    owners += [(str(each), setup.tree.entries[each], True) for each in setup.tree.upward(who)]
     settled = set()
-    for owner, entry, in_tree in owners:
+    for owner, entry, in_tree in _owners(setup, who, qos, partition):
         for key in [key for key in entry.values if key.split()[0] in (*_ON_JOBS, *_ON_TRES)]:
             if key not in settled:
                 yield owner, entry, key
             if not (in_tree and key.startswith("Grp")):
                 settled.add(key)
+
+
+def _owners(setup: Setup, who: Who, qos: str, partition: Entry) -> list[tuple[str, Entry, bool]]:
+    """Whose limits a job is under, in Slurm's order, and whether each is an association."""
+    names = [name for name in (partition.get("QOS"), qos) if name in setup.qos]
+    if qos in setup.qos and "overpartqos" in setup.qos[qos].words("Flags"):
+        names.reverse()
+    owners = [(f"QOS {name}", setup.qos[name], False) for name in names]
+    return owners + [(str(each), setup.tree.entries[each], True) for each in setup.tree.upward(who)]

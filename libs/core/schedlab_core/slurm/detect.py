@@ -10,6 +10,18 @@ from schedlab_core.slurm.scontrol import holds_config
 from schedlab_core.slurm.text import cleaned, load_text
 
 _HEAD = 1 << 20
+_MARKS: dict[Kind, str] = {
+    "config": r"^Configuration data as of",
+    "partitions": r"(?<!\S)TotalNodes=",
+    "reservations": r"^ReservationName=",
+}
+"""What one of scontrol's outputs has, and neither the others nor a slurm.conf."""
+
+
+def joined_kinds(text: str) -> list[Kind]:
+    """Of scontrol's outputs, if the text has more than one."""
+    found = [kind for kind, mark in _MARKS.items() if re.search(mark, text, re.M)]
+    return found if len(found) > 1 else []
 
 
 def export_kind(path: Path) -> Kind | None:

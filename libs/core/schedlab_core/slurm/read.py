@@ -6,7 +6,7 @@ from pathlib import Path
 
 from schedlab_core.errors import InputError
 from schedlab_core.slurm import sacctmgr, scontrol
-from schedlab_core.slurm.detect import kind_of
+from schedlab_core.slurm.detect import joined_kinds, kind_of
 from schedlab_core.slurm.entries import COMMANDS, Export, Exports, Kind
 from schedlab_core.slurm.text import load_text
 
@@ -21,6 +21,9 @@ _READERS: dict[Kind, Callable[[str, str], Export]] = {
 def read_export(path: Path, name: str, kind: Kind) -> Exports:
     """A slurm.conf gives its partitions too."""
     text = load_text(path, name)
+    if joined := joined_kinds(text):
+        commands = " and ".join(f"`{COMMANDS[each]}`" for each in joined)
+        raise InputError(f"{name}: holds the output of {commands}; save each in a file of its own")
     found = kind_of(text)
     if found != kind and {found, kind} != {"config", "partitions"}:
         raise _wrong_kind(text, name, kind, found)

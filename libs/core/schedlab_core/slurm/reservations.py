@@ -48,6 +48,15 @@ class Calendar:
             if start + length > 0 and length > 0:
                 yield max(start, 0) / clock.load, (start + length) / clock.load
 
+    def beginning_after(self, time_s: float) -> set[str]:
+        """The names of those that hold nothing until then."""
+        begun = {
+            entry.get("ReservationName")
+            for entry in self.entries
+            if self._clock.seconds(entry.get("StartTime")) <= time_s or self.is_taken_back(entry)
+        }
+        return self._listed.keys() - begun
+
     def is_taken_back(self, entry: Entry) -> bool:
         """scontrol shows only a repeating one's next occurrence, and not since when it has run."""
         if not self._repeats(entry) or self._listed[entry.get("ReservationName")] > 1:

@@ -141,6 +141,7 @@ class Twin:
     def _reservations(self, sets: NodeSets, until_s: float) -> Iterator[Reservation]:
         if not (calendar := self._calendar):
             return
+        namesakes = self._namesakes()
         for entry in calendar.entries:
             flags, hosts = entry.words("Flags"), entry.get("Nodes")
             held = sets.named(hosts)
@@ -150,10 +151,19 @@ class Twin:
                 held = sets.every
             if held.any():
                 name, nodes = entry.get("ReservationName"), as_runs(held)
+                name += " (later)" * (name in namesakes)
                 for start, end in calendar.occurrences(entry, until_s):
                     yield Reservation(
                         name=name, nodes=nodes, from_s=start, to_s=end, flex="flex" in flags
                     )
+
+    def _namesakes(self) -> set[str]:
+        """Reservations that jobs name, but that begin after the record: the name was used again."""
+        ends = numbers(self._jobs.runs, "end_s")
+        if not self._calendar or not len(ends):
+            return set()
+        named = {job.reservation for job in self._jobs.names}
+        return named & self._calendar.beginning_after(float(ends.max()))
 
     def _on_nodes(self) -> Iterator[str]:
         nodes = self._hardware.nodes
@@ -193,6 +203,11 @@ class Twin:
             yield (
                 f"Jobs that name the reservation {some(unknown)} run like any other: it is not "
                 "in the exports, or is not one of whole nodes."
+            )
+        if namesakes := sorted(self._namesakes()):
+            yield (
+                f"Jobs that name the reservation {some(namesakes)} run like any other: the "
+                "exported one of that name begins after the last job ended."
             )
 
 

@@ -156,9 +156,12 @@ def _text(value: Any) -> str:
 
 
 def _check(key: Key, value: Any) -> None:
+    if key.name in ("MaxTime", "MaxWall") and value == 0:
+        raise ValueError("leaves a job no time; give at least a minute, or -1 for no limit")
     for odd in unmodelled_parts(key, value):
         known = key.words.split() or ["cpu", "mem", "node", "billing", "gres/gpu", "gres/gpu:MODEL"]
-        meant = nearest(odd, known, 0.8) or nearest(odd, list(map(keys.word, known)), 0.7)
+        by_word = {keys.word(each): each for each in known}
+        meant = nearest(odd, known, 0.8) or by_word.get(nearest(odd, list(by_word), 0.7) or "")
         mend = f"did you mean {meant!r}?" if meant else f"choose from {', '.join(known)}"
         raise ValueError(f"has {odd}, which is unknown or not modelled; {mend}")
     if key.name in PARAMETER_LISTS:
