@@ -5,7 +5,8 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 RUNTIME := .venv/runtime.installed
 DEVELOPMENT := .venv/development.installed
-WORKERS ?= auto
+# One more than the cores, since tests of the platform spend much of their time waiting.
+WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 PYTEST = $(BIN)/pytest -ra --durations 10
 IN_PARALLEL = --numprocesses $(WORKERS) --maxprocesses 4 --dist loadscope
 

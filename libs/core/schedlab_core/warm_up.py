@@ -1,5 +1,6 @@
 """Compiling kernels ahead of their use. `python -m schedlab_core.warm_up` compiles them all."""
 
+import signal
 import sys
 from collections.abc import Collection
 from subprocess import DEVNULL, Popen
@@ -58,7 +59,8 @@ def compile_kernels(names: Collection[str]) -> None:
 
 def compile_on_two_cores(names: Collection[str]) -> None:
     """Do the same from the list's end, while another process works from its start."""
-    command = [sys.executable, "-P", "-m", __spec__.name, BASIC, *names]
+    flags = "-PB" if sys.dont_write_bytecode else "-P"
+    command = [sys.executable, flags, "-m", __spec__.name, BASIC, *names]
     with Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as other:
         try:
             for entry in reversed(_entries(names)):
@@ -68,8 +70,13 @@ def compile_on_two_cores(names: Collection[str]) -> None:
 
 
 if __name__ == "__main__":
-    compile_kernels(sys.argv[1:] or EVERYTHING)
-    if not sys.argv[1:]:  # no run needs these, only the Gymnasium environment and reports
+    if sys.argv[1:]:
+        compile_kernels(sys.argv[1:])
+    else:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # to end the other process too
+        if not is_compiled(EVERYTHING):
+            compile_on_two_cores(EVERYTHING)
+        # No run needs these, only the Gymnasium environment and reports.
         from schedlab_core.scheduling.agent.scheduler import AgentScheduler
         from schedlab_core.scheduling.slurm.fair_share import rank_shares
         from schedlab_core.scheduling.slurm.history import bill_segments

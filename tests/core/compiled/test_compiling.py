@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import schedlab_core
 from tests.support.programs import ROOT
 
@@ -95,9 +97,11 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
 def test_every_kernel_loads_without_numba():
     python("-m", "schedlab_core.warm_up")
     check = "import runpy, sys; runpy.run_module('schedlab_core.warm_up', run_name='__main__');"
+    check += "from schedlab_core import warm_up; warm_up.compile_kernels(warm_up.EVERYTHING);"
     assert python("-c", check + "print('numba' in sys.modules)") == "False"
 
 
+@pytest.mark.long
 def test_scenarios_pass_as_plain_python():
     scenarios = ["engine", "scheduling/test_queue.py", "scheduling/test_preemption.py"]
     scenarios += ["policies/test_baselines.py", "results/test_measures.py"]

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -78,6 +79,11 @@ class Child:
     def terminate(self) -> None:
         if self._process:
             self._process.terminate()
+
+    def kill_with_its_children(self) -> None:
+        if self._process and self.status is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self.kill()
 
     def kill(self) -> None:
         if self._process:

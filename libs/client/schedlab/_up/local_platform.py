@@ -143,7 +143,7 @@ class LocalPlatform:
                 self._tend(restart=False)
                 time.sleep(0.1)
         finally:
-            compiler.kill()
+            compiler.kill_with_its_children()
 
     def _add_service(self, name: str, service: str, *flags: str) -> None:
         self._add(name, [sys.executable, "-P", "-m", f"schedlab_{service}.main", *flags])
