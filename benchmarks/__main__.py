@@ -39,6 +39,7 @@ BENCHMARKS = {
     "neighbours": ("neighbours:run", "a tiny run beside heavy ones, and how soon those stop"),
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
+    "slurm-twin": ("slurm_twin:run", "the scheduler slurm beside recordings of a real Slurm"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
     "fgd-variants": ("fgd:variants", "fgd without its rounding, and with random ties"),
     "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),
