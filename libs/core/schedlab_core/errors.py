@@ -27,6 +27,7 @@ class StalledError(TrialError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """The mend for an unknown name: the nearest known one, or else all of them."""
     names = list(known)
-    if nearest := get_close_matches(name, names, n=1):
+    begun = [each for each in names if len(name) > 3 and each.startswith(name)]
+    if nearest := get_close_matches(name, names, n=1) or begun:
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(names)}" if names else "none is defined"

@@ -60,6 +60,8 @@ def test_only_shared_seeds_are_paired():
         (MEAN_WAIT.text(5400), "1.50 h"),
         (MEAN_WAIT.with_interval(Estimate(600, 33, 5)), "10.0 ± 0.6 min"),
         (MEAN_WAIT.with_interval(Estimate(2.2749, 0.0004, 5)), "2.2749 ± 0.0004 s"),
+        (MEAN_WAIT.briefly(Estimate(7754.4, 0.144, 5)), "2.15 h"),
+        (MEAN_WAIT.briefly(Estimate(600, 33, 5)), "10.0 ± 0.6 min"),
         (MEAN_WAIT.gap(Estimate(-0.372, 0.021, 5)), "−0.37 ± 0.02 s"),
         (MEAN_WAIT.gap(Estimate(-0.2, 16, 5)), "0 ± 16 s"),
         (MEAN_WAIT.in_one_unit([600]).with_interval(Estimate(30, None, 1)), "0.50 min"),

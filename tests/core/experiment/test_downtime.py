@@ -3,6 +3,7 @@ import pytest
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
+from schedlab_core.trial import run_trial
 from schedlab_core.units import MICROS
 
 POOLS = [{"name": "a100", "count": 4, "cpu": 8}, {"name": "cpu", "count": 2, "cpu": 8}]
@@ -79,3 +80,30 @@ def test_a_list_past_the_limit_is_refused_before_its_nodes_are_made(builder):
     cluster = {"pools": pools, "downtime": [{"from_s": 0, "to_s": 1}] * 2}
     with pytest.raises(InputError, match=r"downtime\.1\.nodes: takes the list past its limit"):
         builder.size(plan_of({}, cluster)[0])
+
+
+OWN = "task,submit_s,duration_s,cpu,memory_mib\n1,0,5000,1,1\n2,1500,60,1,1\n"
+SWF = "; Version: 2.2\n" + "".join(
+    f"{job} {at} 0 {runs} 1 -1 -1 1 {runs} -1 1 1 1 -1 1 -1 -1 -1\n"
+    for job, at, runs in [(1, 0, 5000), (2, 1500, 60)]
+)
+SACCT = """JobID|Submit|Start|End|State|AllocTRES
+1|2024-01-01T00:00:00|2024-01-01T00:00:00|2024-01-01T01:23:20|COMPLETED|cpu=1,node=1
+2|2024-01-01T00:25:00|2024-01-01T00:25:00|2024-01-01T00:26:00|COMPLETED|cpu=1,node=1
+"""
+TRACES = {"t.csv": OWN, "t.swf": SWF, "t.txt": SACCT}
+
+
+@pytest.mark.parametrize("schedulers", [["basic"], ["basic", "slurm"]])
+@pytest.mark.parametrize("name", TRACES)
+def test_a_task_that_a_window_carries_in_runs_on(tmp_path, name, schedulers):
+    (tmp_path / name).write_text(TRACES[name])
+    cluster = {"pools": POOLS, "downtime": [{"from_s": 0, "to_s": "1h"}]}
+    workload = {"file": name, "window": {"from_s": 1000}}
+    plan = read_plan(
+        {"cluster": cluster, "workload": workload, "policies": ["lrp"], "schedulers": schedulers}
+    )
+    builder = InputBuilder({name: tmp_path / name})
+    for spec in plan:
+        carried, new = run_trial(builder.build(spec)).tables["tasks"]["start_s"].to_pylist()
+        assert (carried, new >= 3600) == (0, True)

@@ -9,6 +9,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import input_notes
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.tables import NODE_SCHEMA, TASK_SCHEMA
+from schedlab_core.traces.slurm_columns import without
 from schedlab_core.units import MICROS, NEVER
 
 FILES = {
@@ -49,7 +50,8 @@ def plan_of(cluster=None, workload=None, **more):
 def build(builder):
     def build(cluster=None, workload=None, seed=1, **more):
         inputs = builder.build(plan_of(cluster, workload, seeds=[seed], **more)[0])
-        assert (inputs.nodes.schema, inputs.tasks.schema) == (NODE_SCHEMA, TASK_SCHEMA)
+        tasks = without(inputs.tasks, "slurm_running")  # which a window adds
+        assert (inputs.nodes.schema, tasks.schema) == (NODE_SCHEMA, TASK_SCHEMA)
         return inputs
 
     return build

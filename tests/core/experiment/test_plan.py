@@ -117,6 +117,7 @@ def test_only_basic_gets_scheduling_and_its_params_go_over_it():
         ("- {label: b, params: {backfil: easy}}", "line 16: .*did you mean 'backfill'"),
         ("- {label: b, params: {backfill: eazy}}", "line 16: .*backfill: .*did you mean 'easy'"),
         ("- {label: b, params: {order: sfj}}", "line 16: .*1.params.order: .*did you mean 'sjf'"),
+        ("slurm: {assoc: a.txt}", "line 16: .*did you mean 'associations'"),
         ("sweep: {schedulers: [a, b]}", "line 16: .*list them at the top level"),
     ],
 )

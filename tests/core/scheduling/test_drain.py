@@ -63,6 +63,42 @@ def test_an_agent_obeys_it():
     assert episode.summary["digest"] == run_trial(given).summary["digest"]
 
 
+CARRIED = [
+    task("carried", runs=30, cpu=3, slurm_running=True),
+    task("too", runs=40, cpu=3, slurm_running=True),
+    task("no room", runs=50, cpu=3, slurm_running=True),
+    task("waited", runs=15, cpu=3),
+]
+
+
+def shortest_first(cluster):
+    cluster.run_in_order(np.argsort(cluster.tasks.estimate_s, kind="stable"))
+
+
+@pytest.mark.parametrize("order", ["fifo", "sjf"])
+@pytest.mark.parametrize("backfill", ["greedy", "none", "easy"])
+@pytest.mark.parametrize("begins", [0, 10])
+def test_what_ran_before_the_trial_goes_on(order, backfill, begins):
+    scheduling = {"order": order, "backfill": backfill}
+    ran = Scenario(ONE, CARRIED, downtime=[(0, begins, 99)], scheduling=scheduling)
+    assert ran.by_task("start_s") == {"carried": 0, "too": 0, "no room": 99, "waited": 99}
+
+
+@pytest.mark.parametrize("function", [start_each, start_on_a, in_order, shortest_first])
+def test_python_schedulers_may_start_what_ran_before_the_trial(in_python, function):
+    ran = Scenario(ONE, CARRIED, downtime=[(0, 0, 99)], scheduler=in_python(function))
+    starts = ran.by_task("start_s")
+    assert starts == {"carried": 0, "too": 0, "no room": 99, "waited": 99}
+
+
+def test_a_distant_downtime_does_not_put_carried_tasks_first():
+    near, far = (
+        Scenario(ONE, CARRIED, downtime=downtime, scheduling={"order": "sjf"}).by_task("start_s")
+        for downtime in ([], [(0, 900, 999)])
+    )
+    assert near == far
+
+
 def test_a_task_waits_for_a_gap_that_is_long_enough():
     downtime = [(0, 5, 10), (0, 8, 12), (0, 20, 21), (0, 31, 40)]
     ran = Scenario(ONE, [task("fits", runs=10), task("endless", runs=inf)], downtime=downtime)

@@ -85,6 +85,19 @@ def test_a_lowered_time_limit_makes_a_chain_and_loses_no_work():
     assert refused.by_task("reason_code") == {"long": 313, "short": 313}
 
 
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"partitions": {"batch": {"max_time_s": 0}}}, "PartitionTimeLimit"),
+        ({"qos": {"normal": {"max_wall_s": 0}}}, "QOSMaxWallDurationPerJobLimit"),
+        ({"users": {"ann": {"max_wall_s": 0}}}, "AssocMaxWallDurationPerJobLimit"),
+    ],
+)
+def test_a_time_limit_of_zero_refuses_a_job(settings, reason):
+    run = SlurmScenario(FOUR, [job("a", recorded=False)], **settings)
+    assert (run.by_task("state"), run.scheduler.why_waiting(0).words) == ({"a": "rejected"}, reason)
+
+
 def test_a_jobs_own_limit_stops_it_unless_the_record_shows_otherwise():
     jobs = [job("timeout", 0, 630, 600), job("made-up", 0, 630, 600, recorded=False)]
     run = SlurmScenario(FOUR, jobs)

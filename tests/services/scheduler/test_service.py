@@ -24,6 +24,7 @@ from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import Policy
 from schedlab_core.trial import Trial, run_trial
+from tests.support import scenario
 from tests.support.command import call
 from tests.support.loaded_plugins import loaded_plugins
 from tests.support.platform import ServiceProcess
@@ -280,3 +281,10 @@ async def test_a_trial_with_downtime_gives_its_digest(nc):
     drained = replace(plain, downtime=downtime)
     await assert_as_in_process(nc, drained)
     assert run_trial(drained).summary["digest"] != run_trial(plain).summary["digest"]
+
+
+async def test_a_carried_task_starts_in_a_downtime(nc):
+    tasks = [scenario.task("carried", slurm_running=True), scenario.task("new")]
+    await assert_as_in_process(
+        nc, scenario.inputs([scenario.node("a")], tasks, downtime=[(0, 0, 20)])
+    )

@@ -48,7 +48,7 @@ def _table(study: Study, matches: dict[Cell, Match], width: int) -> Iterator[Ren
     ]
     for each, match in matches.items():
         means = [waits and waits.mean for waits in rows(match)]
-        texts = [Text(MEAN_WAIT.with_interval(mean.simulated) if mean else "-") for mean in means]
+        texts = [Text(MEAN_WAIT.briefly(mean.simulated) if mean else "-") for mean in means]
         values += [
             (study.label(each) if len(study.cells) > 1 else "simulated", texts),
             ("off by", [Text(mean.error if mean and mean.error else "-") for mean in means]),

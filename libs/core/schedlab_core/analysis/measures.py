@@ -80,6 +80,11 @@ class Measure:
             decimals = _decimals(100 - value.mean * 100, digits=1)  # never round up to 100%
         return _write(value, unit, decimals)
 
+    def briefly(self, value: Estimate) -> str:
+        """Likewise, less an interval that is under a thousandth of the mean."""
+        is_slight = value.half_width is not None and value.half_width < abs(value.mean) / 1000
+        return self.text(value.mean) if is_slight else self.with_interval(value)
+
     def gap(self, value: Estimate, *, signed: bool = True) -> str:
         """A difference, such as `−0.37 ± 0.02 s`. Shares differ by points."""
         size = max(abs(value.mean), value.half_width or 0)

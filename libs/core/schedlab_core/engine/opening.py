@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from schedlab_core.engine.node_specs import describe_nodes
 from schedlab_core.engine.routes import find_routes
-from schedlab_core.engine.slurm_jobs import job_columns, leaders, totals
+from schedlab_core.engine.slurm_jobs import carried_in, job_columns, leaders, totals
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import PROFILE, QUEUE, REQUEST, Opening
@@ -99,7 +99,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         downtime=inputs.downtime,
         site=inputs.site,
         leaders=leaders(tasks),
-        task_columns=job_columns(tasks) if is_slurm else {},
+        task_columns=job_columns(tasks) if is_slurm else carried_in(tasks, inputs.downtime),
     )
     return opening, request_of_task
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from schedlab_core.engine.plugin_columns import as_objects
 from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
-from schedlab_core.records import NONE, Ints
+from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.tables import DEFAULT_QUEUE
 from schedlab_core.task_columns import RESOLVED
 from schedlab_core.units import MILLI
@@ -46,6 +46,15 @@ def job_columns(tasks: pa.Table) -> dict[str, NDArray[Any]]:
                 cells.flags.writeable = False
                 columns[name] = cells
     return columns
+
+
+def carried_in(tasks: pa.Table, downtime: Records) -> dict[str, NDArray[Any]]:
+    """The one of them that other schedulers need, and only around downtime."""
+    if not len(downtime) or "slurm_running" not in tasks.column_names:
+        return {}
+    running = np.array(tasks["slurm_running"])
+    running.flags.writeable = False
+    return {"slurm_running": running}
 
 
 def _or_else(cells: pa.ChunkedArray, blank: str) -> pa.ChunkedArray:

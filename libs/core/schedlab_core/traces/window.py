@@ -100,9 +100,11 @@ def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject:
     kept = _reduced(kept, "recorded_wait_us", np.maximum(opens - submit[rows], 0))
     if "slurm_last_run_us" in kept.column_names:
         kept = _reduced(kept, "slurm_last_run_us", done)
+    if opens:
+        kept = with_slurm(kept, slurm_running=running[rows])
     if trace.for_slurm and opens:
         waited = np.where(waiting, opens - submit + values(tasks, "slurm_age_us"), 0)
-        kept = with_slurm(kept, slurm_running=running[rows], slurm_age_us=waited[rows])
+        kept = with_slurm(kept, slurm_age_us=waited[rows])
     skipped = dict(trace.skipped)
     if (outside := tasks.filter(~(running | waiting | inside))).num_rows:
         skipped[outside_is] = Count(outside.num_rows, float(gpu_hours(outside).sum()))

@@ -8,13 +8,14 @@ from schedlab_core.scheduling.basic.passes import make_pass
 from schedlab_core.scheduling.basic.starts import forget
 from schedlab_core.scheduling.basic.state import EASY, NO_PREEMPTION, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
-from schedlab_core.scheduling.parts.downtime import may_meet
+from schedlab_core.scheduling.parts.downtime import is_carried, may_meet
 from schedlab_core.scheduling.parts.planner import (
     PASS_TIME,
     WAKE_UP,
     admit,
     ask,
     is_joint,
+    job_end,
     leader_of,
 )
 from schedlab_core.scheduling.parts.reservation import apply_node_event
@@ -32,6 +33,8 @@ def decide_window(state: BasicState) -> int:
             _note_event(state, view.events[view.at_event - 1])
         if not view.bad_event:
             if state.planner.enabled:
+                if len(state.deferred) and view.now == 0:
+                    _carry_on(state)
                 _look_ahead(state)
             _update_order(state)
             make_pass(state)
@@ -45,7 +48,12 @@ def _note_event(state: BasicState, event: Record) -> None:
     kind, number = event["kind"], event["task"]
     if kind == TASK_SUBMITTED:
         if admit(state.planner, number):
-            _line_up(state, leader_of(state.planner, number))
+            leader, downtime = leader_of(state.planner, number), state.planner.downtime
+            if len(state.deferred) and state.view.now == 0 and not is_carried(downtime, leader, 0):
+                state.deferred[state.deferred_count] = leader
+                state.deferred_count += 1
+            else:
+                _line_up(state, leader)
     elif kind <= TASK_INTERRUPTED:
         forget(state, number)
     elif kind <= LINK_REPAIRED and state.backfill == EASY:
@@ -62,6 +70,27 @@ def _line_up(state: BasicState, number: int) -> None:
     odd |= UNEVEN * is_uneven(state.cluster.requests[task["request"]])
     join(state.waiting, number, task["request"], task["setup"] + task["estimate"], odd)
     state.joined, state.newcomer = state.joined + 1, number
+
+
+@kernel
+def _carry_on(state: BasicState) -> None:
+    """Line up the deferred tasks. If a downtime is near, the carried ones have a pass first.
+
+    A task that waits for the downtime could otherwise hold them back.
+    """
+    _look_ahead(state)
+    near, rows = state.drains != 0, state.tasks.rows
+    for at in range(state.deferred_count):
+        for number in range(state.deferred[at], job_end(state.planner, state.deferred[at])):
+            length = rows[number]["setup"] + rows[number]["estimate"]
+            near |= may_meet(state.planner.downtime, length)
+    if near:
+        state.drains = 0
+        _update_order(state)
+        make_pass(state)
+    for at in range(state.deferred_count):
+        _line_up(state, state.deferred[at])
+    state.deferred_count = 0
 
 
 @kernel

@@ -41,6 +41,8 @@ class BasicState(Struct):
     waiting: Waiting = nested(Waiting)
     planner: Planner = nested(Planner)
     drains: int = integer()  # whether, in this pass, a downtime may be in a waiting task's way
+    deferred: Ints = array()  # jobs of time 0 that line up after the carried ones, if there are any
+    deferred_count: int = integer()
     until: int = integer()  # then: the earliest estimated end of the group that is looked at
 
     rejects: int = integer()
@@ -108,6 +110,7 @@ class BasicState(Struct):
             tasks=tasks,
             waiting=waiting,
             planner=planner,
+            deferred=np.empty(count if len(planner.downtime.carried) else 0, np.int64),
             rejects=int(settings.when_full == "reject"),
             backfill=backfill,
             preemption=preemption,

@@ -14,7 +14,7 @@ from schedlab_core.model.run_time import (
 )
 from schedlab_core.model.uneven import Uneven
 from schedlab_core.records import Ints
-from schedlab_core.scheduling.parts.downtime import Downtime, open_until, still_to_end
+from schedlab_core.scheduling.parts.downtime import Downtime, is_carried, open_until, still_to_end
 from schedlab_core.scheduling.parts.placement import estimated_end
 from schedlab_core.units import NEVER
 
@@ -41,7 +41,7 @@ def list_closed(place: Place, number: int, time: int, least_end: int, as_it_is: 
     """
     downtime, count = place.downtime, 0
     soonest = downtime.earliest[still_to_end(downtime, time)]
-    if soonest >= NEVER:
+    if soonest >= NEVER or is_carried(downtime, number, time):
         return 0
     view = downtime.view
     task = view.tasks.rows[number]
@@ -105,7 +105,7 @@ def reopen(place: Place) -> None:
 @kernel
 def is_clear(downtime: Downtime, number: int) -> bool:
     """Whether the task, started now as planned, would by its estimate meet no downtime."""
-    if downtime.soonest >= NEVER:
+    if downtime.soonest >= NEVER or is_carried(downtime, number, downtime.view.now):
         return True
     tasks, end = downtime.view.tasks, estimated_end(downtime.view, number)
     task = tasks.rows[number]

@@ -3,6 +3,7 @@
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import total_room, within_max
+from schedlab_core.scheduling.parts.downtime import is_carried
 from schedlab_core.scheduling.parts.in_order_state import KEPT, PLACED, SKIPPED, InOrder
 from schedlab_core.scheduling.parts.planner import (
     HAS_ROOM,
@@ -48,6 +49,8 @@ def place_in_turn(state: InOrder, number: int) -> bool:
 def _is_granted(state: InOrder, number: int) -> bool:
     view, task = state.view, state.view.tasks.rows[number]
     unfit, length = state.unfit[task["request"]], task["setup"] + task["estimate"]
+    if is_carried(state.planner.downtime, number, view.now):
+        length = 0  # no node is closed to it
     if (unfit["walk"] == state.walk and length >= unfit["length"]) or view.placer.failed:
         return False
     task["workers"] = view.cluster.requests[task["request"]]["workers"]

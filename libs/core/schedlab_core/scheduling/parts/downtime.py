@@ -1,7 +1,8 @@
 """When nodes are down for maintenance, as a scheduler looks it up.
 
 A node is *open until* the start of its first downtime that is not over, which is in the past while
-it is down. A task may start there if its estimated end is no later.
+it is down. A task may start there if its estimated end is no later. One that is *carried*, which
+was running when the trial began, may start anywhere at time 0.
 
 Invariant: `open_until` and `soonest` are as of the last `pass_time`. So between two ends of
 downtimes, a task that a node is closed to stays shut out.
@@ -37,6 +38,7 @@ class Downtime(Struct):
     timer: int = integer()
     slowest: float = real()  # no task's factor is larger, at the size that it asks for
     overhead: int = integer()  # and none spends longer on the decision, its image and its data
+    carried: Ints = array()  # by task: a flag; empty if none is, or if there is no downtime
 
     def __init__(self, opening: Opening, view: View) -> None:
         nodes, starts, ends = _merged(opening.downtime)
@@ -44,6 +46,7 @@ class Downtime(Struct):
         by_end, open_until = np.argsort(ends, kind="stable"), np.full(count, NEVER)
         np.minimum.at(open_until, nodes, starts)
         earliest = np.minimum.accumulate(np.append(starts[by_end], NEVER)[::-1])[::-1].copy()
+        carried = opening.task_columns.get("slurm_running", ()) if count else ()
         super().__init__(
             view=view,
             nodes=np.unique(nodes),
@@ -59,6 +62,7 @@ class Downtime(Struct):
             timer=NONE,
             slowest=1.0 if opening.gpu_shortfall == "forbid" else float(opening.slowdown),
             overhead=_most_overhead(opening) if count else 0,
+            carried=(np.asarray(carried) == 1).astype(np.int64),
         )
 
 
@@ -80,6 +84,13 @@ def _most_overhead(opening: Opening) -> int:
     transfer = requests["data_mib"].max(initial=0) * bits / slowest
     total = opening.decision_delay + routes["latency"].max(initial=0) + pull + transfer
     return int(np.ceil(total)) + bool(pull and transfer) if total < NEVER else NEVER
+
+
+@inline_kernel
+def is_carried(downtime: Downtime, number: int, time: int) -> bool:
+    """Whether a start at that time only continues a run from before the trial."""
+    carried: bool = time == 0 and number < len(downtime.carried) and downtime.carried[number] != 0
+    return carried
 
 
 @kernel

@@ -71,14 +71,15 @@ def qos_in_force(site: Site, terms: Terms) -> list[Qos]:
 
 
 def refusal(site: Site, terms: Terms) -> str:
-    """Slurm's reason if the partition does not admit that account or QOS."""
+    """Slurm's reason if the partition does not admit that account or QOS, or there is no time."""
     partition = site.partitions[terms.partition]
     account = site.associations[terms.association].account
     if partition.accounts is not None and account not in partition.accounts:
         return "AccountNotAllowed"
     if partition.qos_allowed is not None and site.qos[terms.qos].name not in partition.qos_allowed:
         return "QOSNotAllowed"
-    return ""
+    longest, reason = time_limit(site, terms)
+    return "" if longest else reason
 
 
 def time_limit(site: Site, terms: Terms) -> tuple[int, str]:

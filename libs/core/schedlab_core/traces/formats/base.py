@@ -96,8 +96,8 @@ def gpus_of_each(raw: RawTable, gpus: Floats, workers: Floats) -> Floats:
     uneven: Mask = (gpus >= 1) & (each * workers != gpus) & raw.keep
     if uneven.any():
         raw.notes.append(
-            "Where GPUs do not divide evenly among a job's nodes, each worker asks for the "
-            f"larger number ({counted(uneven.sum(), 'job')})."
+            "Where GPUs do not divide evenly among a job's nodes, a scheduler that spreads it "
+            f"evenly gives each worker the larger number ({counted(uneven.sum(), 'job')})."
         )
     return each
 
