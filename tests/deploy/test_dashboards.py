@@ -17,6 +17,8 @@ from tests.support.programs import ROOT
 from tests.support.servers import PrometheusServer, wait_until
 from tests.support.telemetry import TASKS, fault, task, write_experiment
 
+pytestmark = pytest.mark.long
+
 DEPLOY = ROOT / "deploy"
 DASHBOARDS = {
     path.stem: json.loads(path.read_text()) for path in DEPLOY.glob("grafana/dashboards/*.json")

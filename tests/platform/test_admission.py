@@ -22,6 +22,8 @@ from tests.support.oversized import (
 from tests.support.platform import Platform, local_digests, refused, small_experiment
 from tests.support.servers import wait_until
 
+pytestmark = pytest.mark.long
+
 SMALL = small_experiment()
 
 
@@ -70,7 +72,6 @@ def is_alive(process):
     return False
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("case", CASES)
 def test_each_excess_is_refused_and_named(platform, case):
     make, parts = CASES[case]
@@ -122,7 +123,6 @@ def test_slow_checks_hold_up_nobody_else_and_end_with_their_callers(platform):
     assert not platform.stub.ListRuns(wire.ListRunsRequest(user="slow")).runs
 
 
-@pytest.mark.long
 def test_a_check_is_refused_when_it_takes_too_long_or_is_killed(platform):
     with platform.add("gateway", max_check_s=3) as gateway:
         stub = platform.connect(gateway)
@@ -139,7 +139,6 @@ def test_a_check_is_refused_when_it_takes_too_long_or_is_killed(platform):
         assert stub.SubmitRun(request(SMALL, "slow")).run.run_id
 
 
-@pytest.mark.long
 @pytest.mark.skipif(not psutil.LINUX, reason="only there is a check's memory confined")
 def test_a_check_cannot_take_more_memory_than_it_is_given(platform):
     """To size a fill of shards, the check makes the nodes before it has counted their names."""

@@ -22,6 +22,8 @@ from tests.support.platform import (
 )
 from tests.support.servers import wait_until
 
+pytestmark = pytest.mark.long
+
 TINY = small_experiment(tasks=20)
 
 
@@ -57,7 +59,6 @@ def delete(platform, run_id):
     platform.stub.DeleteRun(wire.DeleteRunRequest(run_id=run_id))
 
 
-@pytest.mark.long
 def test_one_long_pass_costs_no_trial_an_attempt(platform, tmp_path):
     experiment, tasks = one_long_pass()
     (path := tmp_path / "tasks.csv").write_text(tasks)
@@ -79,7 +80,6 @@ def test_huge_gangs_let_others_pass_and_stop_with_their_run(platform, stop):
     wait_until_at_rest(scheduler.pid)
 
 
-@pytest.mark.long
 def test_huge_gangs_stop_at_a_deadline_and_with_their_simulator(platform):
     (scheduler,), (simulator,) = platform.schedulers, platform.simulators
     run_id = platform.submit(huge_gangs(seeds=1))
@@ -135,7 +135,6 @@ def test_a_user_whose_runs_all_wait_leaves_room_for_others(platform, tmp_path):
         delete(platform, run_id)
 
 
-@pytest.mark.long
 def test_a_process_that_dies_costs_no_other_run_an_attempt(platform, tmp_path):
     (simulator,) = platform.simulators
     simulator.restart()

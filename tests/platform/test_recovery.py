@@ -25,6 +25,8 @@ from tests.support.platform import (
 )
 from tests.support.servers import NatsServer, PostgresServer, wait_until
 
+pytestmark = pytest.mark.long
+
 LEASE_S = 2
 NODES = {"nodes.csv": b"node,cpu,memory_mib,gpus\na,32,65536,8\n"}
 ON_FILE = small_experiment(cluster={"file": "nodes.csv"})
@@ -252,7 +254,6 @@ def test_services_start_before_their_dependencies_and_readiness_follows_them():
             platform.close()
 
 
-@pytest.mark.long
 def test_a_full_store_holds_trials_up_until_a_run_is_deleted():
     def is_held_up():
         return any("insufficient resources" in each.log() for each in platform.simulators)

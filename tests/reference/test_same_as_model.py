@@ -117,7 +117,12 @@ def rules_in_play(model):
     return seen
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+QUICK = ("anything", "easy", "priority", "reclaim", "downtime", "faults with checkpoints")
+
+
+@pytest.mark.parametrize(
+    "family", [f if f in QUICK else pytest.param(f, marks=pytest.mark.long) for f in FAMILIES]
+)
 def test_the_engine_does_what_the_model_does(family):
     options, rules = FAMILIES[family]
     reached = Counter()

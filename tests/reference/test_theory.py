@@ -8,6 +8,8 @@ import pytest
 
 from benchmarks.trials import results
 
+pytestmark = pytest.mark.long
+
 SEEDS = 20
 
 
@@ -25,7 +27,7 @@ def erlang_c_wait(servers, arrival_rate, service_s):
     return waiting / (served + waiting) * service_s / (servers - offered)
 
 
-@pytest.mark.parametrize(("nodes", "cores"), [pytest.param(1, 8, marks=pytest.mark.long), (8, 1)])
+@pytest.mark.parametrize(("nodes", "cores"), [(1, 8), (8, 1)])
 def test_an_m_m_8_queue_waits_as_erlang_c_says(nodes, cores):
     rate = 0.8 * 8 / 60
     experiment = {
@@ -86,7 +88,7 @@ def test_a_long_task_is_quickest_at_youngs_interval():
     assert min(means, key=means.get) == 1
 
 
-@pytest.mark.parametrize("nodes", [pytest.param(1, marks=pytest.mark.long), 4])
+@pytest.mark.parametrize("nodes", [1, 4])
 def test_auto_is_youngs_interval(nodes):
     assert wall_times("auto", nodes) == pytest.approx(wall_times(YOUNG_S, nodes))
 

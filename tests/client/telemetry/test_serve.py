@@ -14,6 +14,8 @@ from tests.support.programs import ROOT
 from tests.support.servers import PrometheusServer, wait_until
 from tests.support.telemetry import NODES, TASKS, fault, held_at, serving, task, write_results
 
+pytestmark = pytest.mark.long
+
 END_S = 3000
 NVIDIAS_DASHBOARD = {
     "DCGM_FI_DEV_GPU_TEMP": (20, 85),
