@@ -12,7 +12,7 @@ from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.command import fetched_cache
 from tests.support.platform import Platform, refused, samples, small_experiment
 from tests.support.servers import wait_until
-from tests.support.stores import block_files, damage, queued_reports, replace_store
+from tests.support.stores import block_files, damage, is_claimed, queued_reports, replace_store
 from tests.support.up import schedlab as command
 
 pytestmark = pytest.mark.long
@@ -151,6 +151,7 @@ def test_of_a_store_cut_short_an_export_gives_the_rest_and_retry_reruns_only_wha
     platform, client
 ):
     replace_store(platform.nats)
+    wait_until(lambda: is_claimed(platform.nats), "the claim, which the cut must not hit")
     faults = {"events": [{"kind": "xid_79", "node": "n0", "time_s": 100, "repair_s": 60}]}
     run = finished(client, on_a_file(faults=faults))
     whole = client.export(run.id, "out", report=False)

@@ -5,7 +5,7 @@ import shutil
 
 import nats
 
-from schedlab_common.streams import BLOBS, REPORTS
+from schedlab_common.streams import BLOBS, DATABASE_ID, REPORTS
 
 
 def block_files(server):
@@ -37,6 +37,11 @@ def damage(server, *contents):
         for block in holders:
             block.write_bytes(block.read_bytes().replace(content, flipped))
     server.start()
+
+
+def is_claimed(server):
+    """Whether a service has written its database's id into the store."""
+    return any(DATABASE_ID.encode() in block.read_bytes() for block in block_files(server))
 
 
 def queued_reports(server):
