@@ -11,7 +11,7 @@ from schedlab_core.compiled import (
     nested,
     small_kernel,
 )
-from schedlab_core.model.cluster import device_models
+from schedlab_core.model.cluster import accepted_models, device_models
 from schedlab_core.model.run_time import size_range
 from schedlab_core.policies.slurm_selection import OFFER, Selection, select
 from schedlab_core.protocol.opening import Opening
@@ -49,11 +49,8 @@ class Offers(Struct):
     def __init__(self, opening: Opening, rooms: Rooms) -> None:
         models = device_models(opening)
         present = np.arange(models.shape[1]) < opening.nodes["gpus"][:, None]
-        bits, names = 1 << np.arange(models.shape[1]), np.array([*opening.gpu_models, ""], object)
-        accepted = [
-            (present & (np.isin(names, wanted)[models] if wanted else True)) @ bits
-            for wanted in opening.model_sets
-        ]
+        bits = 1 << np.arange(models.shape[1])
+        accepted = [(present & accepts[models + 1]) @ bits for accepts in accepted_models(opening)]
         super().__init__(
             rooms=rooms,
             selection=Selection(opening.nodes["weight"]),

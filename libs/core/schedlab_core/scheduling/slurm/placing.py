@@ -38,7 +38,7 @@ def place(state: State, number: int) -> bool:
             else:
                 worker["devices"] = pick_devices(view.cluster, offer["node"], request, NONE)
             if offers.exclusive and unit == 1:
-                _take_the_rest(state, request, worker)
+                _take_the_rest(state, worker)
             occupy(view.placer, request, worker, 1)
             row += 1
     for held in range(task["first_worker"], row):
@@ -57,7 +57,7 @@ def _first_devices(offers: Offers, node: int, count: int) -> int:
 
 
 @small_kernel
-def _take_the_rest(state: State, request: Record, worker: Record) -> None:
+def _take_the_rest(state: State, worker: Record) -> None:
     """An exclusive job holds all of a node's CPUs and GPUs, but only the memory that it asks."""
     cluster, node = state.view.cluster, worker["node"]
     worker["cpu"] = cluster.nodes[node]["free_cpu"]
