@@ -95,6 +95,8 @@ class Cluster(ReadOptions):
     shuffle: bool = False
     """Put the nodes in a random order for each seed. Their order settles ties."""
     reserved: Reserved = Reserved()
+    usable: Annotated[float, Field(gt=0, le=1), not_bool] = 1
+    """The share of capacity that tasks can get. The rest is idle, but still counts as capacity."""
     links: list[Link] = Field(default_factory=list)
     downtime: list[Downtime] = Field(default_factory=list)
     """Planned maintenance. It drains nodes, and stops no task."""
