@@ -1,5 +1,6 @@
 """`schedlab validate`."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,9 @@ def validate(
         typer.echo(f"Note: {printable(note)}")
     if compared := list(_compared(plan)):
         typer.echo(f"It compares {printable(' × '.join(compared))}.")
+    if plan.models:
+        models = printable(_named(plan.models, "calibrated model"))
+        typer.echo(f"Results are a range over {models}.")
     trials = counted(len(plan), "trial")
     typer.echo(
         f"{printable(plan.name)} is valid: {trials} of up to {size.nodes:,} nodes "
@@ -50,7 +54,12 @@ def _compared(plan: "Plan") -> Iterator[str]:
         "scenario": [point.scenario for point in plan.points],
     }.items():
         if len(names := list(dict.fromkeys(labels))) > 1:
-            more = ", …" * (len(names) > _MOST_NAMED)
-            yield f"{counted(len(names), noun)} ({', '.join(names[:_MOST_NAMED])}{more})"
-    if (points := len(plan.points) // max(len(plan.experiment.scenarios), 1)) > 1:
-        yield f"{counted(points, 'sweep point')} ({', '.join(plan.swept)})"
+            yield _named(names, noun)
+    sweep = plan.experiment.sweep
+    if (points := math.prod(map(len, sweep.values()))) > 1:
+        yield f"{counted(points, 'sweep point')} ({', '.join(plan.swept[: len(sweep)])})"
+
+
+def _named(names: list[str], noun: str) -> str:
+    more = ", …" * (len(names) > _MOST_NAMED)
+    return f"{counted(len(names), noun)} ({', '.join(names[:_MOST_NAMED])}{more})"

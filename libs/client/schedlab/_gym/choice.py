@@ -19,7 +19,8 @@ _WITHOUT_EFFECT: dict[str, Any] = {
 
 def choose_trial(plan: Plan, scenario: str | None, policy: str | None) -> TrialSpec:
     """Raises InputError if several are left that would be different environments."""
-    origin, trials = plan.points[0].draft.document.origin, plan.first_trials
+    origin, best = plan.points[0].draft.document.origin, plan.points[0].model
+    trials = [each for each in plan.first_trials if each.point.model == best]
     if scenario is not None:
         trials = [each for each in trials if each.point.scenario == scenario]
         if not trials:

@@ -4,24 +4,28 @@ from typing import Any
 
 from schedlab_core.analysis.cells import Cell, Cells
 from schedlab_core.errors import InputError
-from schedlab_core.experiment.experiment import Experiment, Variations
+from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.plan import read_plan
 
-_CONTENDERS = {"schedulers", "policies", "seeds"}
+_NOT_SET_UP = {"schedulers", "policies", "seeds", "calibration"}
 
 
 def as_written(study: Cells) -> list[Cell]:
-    """The cells in which neither a scenario nor the sweep changes the experiment."""
+    """The cells in which neither a scenario nor the sweep changes the experiment.
+
+    Of a calibration's models, the first stands for the record.
+    """
     plan = study.folder.plan
+    cells = [cell for cell in study.cells if study.spec(cell).point.model == plan.points[0].model]
     if not (plan.experiment.scenarios or plan.experiment.sweep):
-        return list(study.cells)
-    plain = {k: v for k, v in plan.document.items() if k not in Variations.model_fields}
+        return cells
+    plain = {k: v for k, v in plan.document.items() if k not in ("scenarios", "sweep")}
     try:
         written = _set_up(read_plan(plain).experiment)
     except InputError:  # each variation gives a key that the file leaves out
         return []
     points = {id(point) for point in plan.points if _set_up(point.experiment) == written}
-    return [cell for cell in study.cells if id(study.spec(cell).point) in points]
+    return [cell for cell in cells if id(study.spec(cell).point) in points]
 
 
 def what_ifs(experiment: Experiment) -> list[str]:
@@ -36,4 +40,4 @@ def what_ifs(experiment: Experiment) -> list[str]:
 
 
 def _set_up(experiment: Experiment) -> dict[str, Any]:
-    return experiment.model_dump(exclude=_CONTENDERS)
+    return experiment.model_dump(exclude=_NOT_SET_UP)

@@ -2,7 +2,7 @@
 
 A *cell* is the trials that differ by seed alone, and its *algorithm* is its scheduler and policy.
 The report *compares* algorithms and scenarios, or failing those the values of the first swept key.
-Other swept keys are *held* at one point.
+Other swept keys are *held* at one point. So is a calibration's model, which is never compared.
 """
 
 import math
@@ -52,12 +52,17 @@ class Cells:
         self._planned = self._arrange()
         self.cells = {cell: rows for cell, rows in self._planned.items() if rows}
         self.values = [list(dict.fromkeys(column)) for column in zip(*self.cells, strict=True)]
-        varied = [place for place, values in enumerate(self.values) if len(values) > 1]
+        self.model = len(self.dimensions) - 1 if folder.plan.models else None
+        """The place of the calibration's models, if it has several."""
+        varied = [
+            at for at, values in enumerate(self.values) if len(values) > 1 and at != self.model
+        ]
         self.swept = [place for place in varied if place > SCENARIO]
         self.compared = [place for place in varied if place <= SCENARIO] or self.swept[:1]
         self.algorithms = [place for place in (SCHEDULER, POLICY) if place in varied]
         """Those of the two that are compared."""
         self.held = [place for place in self.swept if place not in self.compared]
+        self.held += [self.model] if self.model else []
         self.axis, self.baseline = self._choose_baseline(baseline)
         self.points: dict[Cell, list[Cell]] = defaultdict(list)
         """The cells that are compared, at each point of the held keys."""

@@ -1,8 +1,8 @@
 """An experiment before it is checked: its data, and where the user wrote each part."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -73,9 +73,34 @@ def read_draft(source: str | bytes | Mapping[str, Any], origin: str) -> Draft:
 
 
 def pin(draft: Draft, override: Override) -> Draft:
-    """Set a key for the whole run, so that it is no longer swept."""
+    """Set a key for the whole run, so that it is no longer swept, nor set by a model."""
     sweep = draft.data.get("sweep")
     if isinstance(sweep, dict) and override.key in sweep:
         rest = {key: values for key, values in sweep.items() if key != override.key}
         draft = Draft(draft.document, draft.data | {"sweep": rest}, draft.overridden)
-    return draft.with_override(override)
+    draft = draft.with_override(override)
+    calibration = draft.data.get("calibration")
+    if isinstance(calibration, dict) and isinstance(models := calibration.get("models"), dict):
+        models = {
+            name: _giving_way(values, override, draft) if isinstance(values, dict) else values
+            for name, values in models.items()
+        }
+        draft = replace(draft, data=draft.data | {"calibration": calibration | {"models": models}})
+    return draft
+
+
+def _giving_way(model: dict[str, Any], override: Override, draft: Draft) -> dict[str, Any]:
+    """A model's values, such that they do not undo the draft's last override.
+
+    The data must say so, since it is all that a platform or a results folder is given.
+    """
+    pinned, kept, again = draft.overridden[-1][0], {}, {}
+    for key, value in model.items():
+        path: KeyPath = ()
+        with suppress(InputError):  # the plan tells of it, with its place
+            path = apply_override(draft.data, Override(str(key), value, ""))[1]
+        if path[: len(pinned)] != pinned:
+            kept[key] = value
+            if path and pinned[: len(path)] == path:  # it replaces a section around the key
+                again[override.key] = override.value
+    return kept | again

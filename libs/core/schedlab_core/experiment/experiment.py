@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from schedlab_core.experiment.calibration import Calibration
 from schedlab_core.experiment.cluster import Cluster
-from schedlab_core.experiment.fields import Name, not_bool
+from schedlab_core.experiment.fields import Name, Overrides, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.slurm import Slurm
 from schedlab_core.experiment.workload import Workload
@@ -51,7 +52,6 @@ def _read_seeds(value: object) -> object:
 
 
 Seed = Annotated[int, Field(ge=0, lt=2**63), not_bool]
-Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
 
 class Variations(Section):
@@ -59,6 +59,7 @@ class Variations(Section):
     """Values by dotted key. Every combination is run."""
     scenarios: dict[Name, Overrides] = Field(default_factory=dict)
     """Named sets of values by dotted key. Each is compared with the first."""
+    calibration: Calibration = Field(default_factory=Calibration)
 
 
 class Experiment(Variations, Settings):
@@ -100,7 +101,7 @@ class Experiment(Variations, Settings):
 
     @property
     def trial_count(self) -> int:
-        """Without the sweep and the scenarios."""
+        """Without the sweep, the scenarios and the models."""
         return len(self.seeds) * len(self.schedulers) * len(self.policies)
 
     @property

@@ -1,6 +1,6 @@
 """Kinds of value that several sections take."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -24,8 +24,14 @@ def _refuse_blank(value: str) -> str:
     return value
 
 
+def empty_if_null(value: object) -> object:
+    return {} if value is None else value
+
+
 not_bool = BeforeValidator(_refuse_bool)
 NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES), not_bool]
 Name = Annotated[str, Field(max_length=1000), AfterValidator(_refuse_blank)]
 Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
 """A list, or one text with `|` between its items."""
+Overrides = Annotated[dict[str, Any], BeforeValidator(empty_if_null)]
+"""Values by dotted key."""

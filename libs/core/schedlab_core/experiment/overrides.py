@@ -1,4 +1,4 @@
-"""Dotted keys, as `--set`, `sweep` and `scenarios` write them."""
+"""Dotted keys, as `--set`, `sweep`, `scenarios` and a calibration's models write them."""
 
 from typing import Any, NamedTuple
 
@@ -27,8 +27,8 @@ def apply_override(data: dict[str, Any], override: Override) -> tuple[dict[str, 
 
     A null removes the key. `data` is left as it is, and shares what did not change.
     """
-    # The keys of a sweep and of a scenario are dotted themselves.
-    splits = {"sweep": 1, "scenarios": 2}.get(override.key.partition(".")[0], -1)
+    # The keys of a sweep, of a scenario and of a model are dotted themselves.
+    splits = {"sweep": 1, "scenarios": 2, "calibration": 3}.get(override.key.partition(".")[0], -1)
     try:
         return _replace(data, override.key.split(".", splits), override.value, ())
     except LookupError as error:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from pydantic import BaseModel
 
 from schedlab_core.errors import InputError, TooLarge
+from schedlab_core.experiment.calibration import MODEL
 from schedlab_core.experiment.document import (
     KeyPath,
     dump_document,
@@ -28,7 +29,7 @@ MAX_TRIALS = 1_000_000
 
 Cell: TypeAlias = int | float | bool | str | None
 
-_FIXED_KEYS = ("name", "description", "sweep", "scenarios")
+_FIXED_KEYS = ("name", "description", "sweep", "scenarios", "calibration")
 _COLUMNS_ALREADY = ("schedulers", "policies", "seeds")
 
 
@@ -38,12 +39,14 @@ class TooManyTrials(TooLarge):
 
 @dataclass(frozen=True)
 class Point:
-    """One scenario at one combination of the sweep's values."""
+    """One scenario at one combination of the sweep's values, under one model."""
 
     scenario: str
     values: dict[str, Cell]
     experiment: Experiment
     draft: Draft
+    model: str = ""
+    """Its name in `calibration.models`, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -83,22 +86,28 @@ class TrialSpec:
 
 
 class Plan:
-    """Trials are numbered from 0 by scenario, then sweep point, seed, scheduler and policy."""
+    """Trials are numbered from 0 by scenario, sweep point, model, seed, scheduler and policy."""
 
     def __init__(
         self, draft: Draft, max_trials: int = MAX_TRIALS, limit: MemoryLimit = NO_LIMIT
     ) -> None:
         variations = draft.validate(Variations, Variations.model_fields)
         self.document = draft.data
-        self.swept = [_column(key) for key in variations.sweep]
+        models = _models(draft, variations)
+        self.models = list(models) if len(models) > 1 else []
+        """The values of the axis `model`, which takes two or more. The first fits best."""
+        self.swept = [_column(key, models) for key in variations.sweep] + [MODEL] * bool(
+            self.models
+        )
         self.points: list[Point] = []
         self._starts = [0]
         count = math.prod(map(len, variations.sweep.values())) * (len(variations.scenarios) or 1)
+        count *= len(models)
         weigher = Weigher()
         lightest = weigher.weigh(draft.data)
         self.memory = 0
         """The bytes that the points take, and a row for each trial."""
-        for point in _points(draft, variations):
+        for point in _points(draft, variations, models):
             trials = point.experiment.trial_count
             at_least = self._starts[-1] + trials + count - len(self._starts)
             if at_least > max_trials:
@@ -118,9 +127,9 @@ class Plan:
             )
             self.points.append(point)
             self._starts.append(self._starts[-1] + trials)
-        _refuse_idle_overrides(draft, self.points)
+        _refuse_idle_overrides(draft, self.points, models)
         self.experiment = self.points[0].experiment.model_copy(update=dict(variations))
-        """The first point's, with the sweep and the scenarios."""
+        """The first point's, with the sweep, the scenarios and the calibration."""
         self.name = self.experiment.name
 
     def __len__(self) -> int:
@@ -228,34 +237,74 @@ def read_plan(
     return Plan(draft, max_trials, limit)
 
 
-def _points(draft: Draft, variations: Variations) -> Iterator[Point]:
+def _points(draft: Draft, variations: Variations, models: dict[str, Draft]) -> Iterator[Point]:
     axes = [_axis(draft, key, values) for key, values in variations.sweep.items()]
     for scenario, changes in (variations.scenarios or {"": {}}).items():
         own = [_variation(draft, ("scenarios", scenario, key), changes[key]) for key in changes]
         for key in changes.keys() & variations.sweep.keys():
             raise draft.error(("scenarios", scenario, key), "is swept too; keep it in one place")
         for swept in itertools.product(*axes):
-            varied = draft
-            # An outer key goes first, or it would undo one within it.
-            for override in sorted([*own, *swept], key=lambda each: each.key.count(".")):
-                varied = varied.with_override(override)
-            keys = [key for key in varied.data if key not in Variations.model_fields]
-            experiment = varied.validate(Experiment, keys)
-            for index, scheduler in enumerate(experiment.schedulers):
-                if scheduler.name == BASIC and scheduler.params:
-                    path = ("schedulers", index, "params")
-                    varied.validate_part(BasicParams, path, scheduler.params)
-            if experiment.slurm.set:
-                from schedlab_core.experiment.slurm_what_ifs import check_what_ifs
-
-                check_what_ifs(experiment.slurm, varied)
-            values = {_column(each.key): _cell(experiment, each) for each in swept}
-            yield Point(scenario, values, experiment, varied)
+            first = None
+            for model, modelled in models.items():
+                varied = _with_overrides(modelled, [*own, *swept])
+                experiment = _checked(varied)
+                first = first or experiment
+                _check_contenders(experiment, first, draft, model)
+                values = {_column(each.key, models): _cell(experiment, each) for each in swept}
+                values |= {MODEL: model} if len(models) > 1 else {}
+                yield Point(scenario, values, experiment, varied, model)
 
 
-def _refuse_idle_overrides(draft: Draft, points: list[Point]) -> None:
+def _models(draft: Draft, variations: Variations) -> dict[str, Draft]:
+    """The experiment under each model. With none, it is there as it stands, under no name."""
+    drafts = {}
+    for name, changes in (variations.calibration.models or {"": {}}).items():
+        path = ("calibration", "models", name)
+        for key in changes:
+            if key.partition(".")[0] == "seeds":
+                raise draft.error((*path, key), "all models share the seeds; remove it")
+        own = [_variation(draft, (*path, key), value) for key, value in changes.items()]
+        drafts[name] = _with_overrides(draft, own)
+    return drafts
+
+
+def _with_overrides(draft: Draft, overrides: list[Override]) -> Draft:
+    # An outer key goes first, or it would undo one within it.
+    for override in sorted(overrides, key=lambda each: each.key.count(".")):
+        draft = draft.with_override(override)
+    return draft
+
+
+def _checked(draft: Draft) -> Experiment:
+    keys = [key for key in draft.data if key not in Variations.model_fields]
+    experiment = draft.validate(Experiment, keys)
+    for index, scheduler in enumerate(experiment.schedulers):
+        if scheduler.name == BASIC and scheduler.params:
+            draft.validate_part(BasicParams, ("schedulers", index, "params"), scheduler.params)
+    if experiment.slurm.set:
+        from schedlab_core.experiment.slurm_what_ifs import check_what_ifs
+
+        check_what_ifs(experiment.slurm, draft)
+    return experiment
+
+
+def _check_contenders(experiment: Experiment, first: Experiment, draft: Draft, model: str) -> None:
+    """A range over the models needs each contender under every one of them."""
+    for key in ("schedulers", "policies"):
+        own, wanted = ([each.label for each in getattr(one, key)] for one in (experiment, first))
+        if own != wanted:
+            raise draft.error(
+                ("calibration", "models", model),
+                f"has the {key} {', '.join(own)}, and the first model has {', '.join(wanted)}; "
+                "give them the same labels, since results are matched by those",
+            )
+
+
+def _refuse_idle_overrides(draft: Draft, points: list[Point], models: dict[str, Draft]) -> None:
     for path, place in draft.overridden:
-        variations = (point.draft.overridden[len(draft.overridden) :] for point in points)
+        variations = (
+            each.draft.overridden[len(models[each.model].overridden) :] for each in points
+        )
         if all(any(path[: len(key)] == key for key, _ in each) for each in variations):
             raise InputError(
                 f"{place}: has no effect, since the scenarios or the sweep replace {dotted(path)} "
@@ -279,8 +328,9 @@ def _variation(draft: Draft, path: KeyPath, value: Any) -> Override:
     return Override(key, value, draft.place(path))
 
 
-def _column(key: str) -> str:
-    return "sweep.faults" if key == "faults" else key  # a measure has that name
+def _column(key: str, models: Collection[str]) -> str:
+    is_taken = key == "faults" or (key == MODEL and len(models) > 1)  # by a measure, or that axis
+    return f"sweep.{key}" if is_taken else key
 
 
 def _cell(experiment: Experiment, swept: Override) -> Cell:
