@@ -34,6 +34,7 @@ _NODE_COLUMNS: dict[str, tuple[Any, object]] = {
     "gres_mps": (pa.int64(), None),
     "weight": (pa.int64(), None),  # Slurm's; null: DEFAULT_WEIGHT
     "features": (pa.string(), ""),  # Slurm's, which --constraint names
+    "hourly_cost": (pa.float64(), None),  # null: cluster.hourly_cost, or else nothing
 }
 
 

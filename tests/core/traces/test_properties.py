@@ -68,6 +68,7 @@ NODE = {
     **dict.fromkeys(("labels", "features"), lists),
     "weight": st.integers(0, 2**32 - 1) | st.none(),
     "price": st.floats(0, 1e6),
+    "hourly_cost": st.none() | st.floats(0, 1e6),
 }
 
 

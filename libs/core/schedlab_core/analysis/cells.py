@@ -284,10 +284,16 @@ class Cells:
         return any(map(self.has, STOPS))
 
     @cached_property
+    def has_total_cost(self) -> bool:
+        """Whether nodes or energy have a price, so that `cost` is only a part of the total."""
+        return any(row["hourly_cost"] or row["total_cost"] != row["cost"] for row in self.rows)
+
+    @cached_property
     def measures(self) -> list[Measure]:
         """All but those that could only repeat another."""
         idle = [] if self.stopped_tasks else list(FIRST_WAITS.values())
         idle += [WORK] * (WORK not in self.shares(self.cells))
+        idle += [MEASURES["total_cost"]] * (not self.has_total_cost)
         return [measure for measure in MEASURES.values() if measure not in idle]
 
     @cached_property

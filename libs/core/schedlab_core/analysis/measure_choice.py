@@ -27,7 +27,11 @@ def key_measures(study: Cells) -> list[Measure]:
         keys += f" mean_jct_s completed_share mean_bounded_slowdown cost {use} energy_kwh"
     else:
         keys = f"mean_jct_s completed_share p95_jct_s mean_wait_s cost {use} energy_kwh"
-    return [MEASURES[key] for key in keys.split() if study.has(MEASURES[key])] or [COMPLETED]
+    chosen = keys.split()
+    if study.has_total_cost:  # a fill takes no time to speak of, so only the rate counts
+        chosen = [key for key in chosen if key != "cost"]
+        chosen.insert(2, "hourly_cost" if study.fills else "total_cost")
+    return [MEASURES[key] for key in chosen if study.has(MEASURES[key])] or [COMPLETED]
 
 
 def choose_measure(study: Cells, key: str | None, weighty: list[Measure]) -> Measure:

@@ -16,6 +16,8 @@ from schedlab_core.units import Cores, Mib, Seconds, to_micros
 MAX_DOWNTIMES = 5000
 """The end of each may wake a scheduler in vain, which a trial bears only so often."""
 
+Money = Annotated[float, Field(ge=0, le=1e12), not_bool]
+
 
 class Pool(Section):
     """Identical nodes."""
@@ -37,6 +39,8 @@ class Pool(Section):
     labels: Names = Field(default_factory=list)
     price: Annotated[float, Field(ge=0, le=1e12)] = 0
     """The price of an allocated core-hour."""
+    hourly_cost: Money | None = None
+    """What a node costs an hour, busy or not. By default, as `cluster.hourly_cost` says."""
     gres_shard: Annotated[int, Field(ge=0, le=1e9), not_bool] | None = None
     """The shards that Slurm makes of a node's GPUs, in all. By default, as on the other nodes."""
     gres_mps: Annotated[int, Field(ge=0, le=1e9), not_bool] | None = None
@@ -92,6 +96,8 @@ class Cluster(ReadOptions):
     edge: NodeCount | None = None
     """Generate N small, medium and large edge nodes."""
     pools: list[Pool] = Field(default_factory=list)
+    hourly_cost: Money | dict[str, Money] | None = None
+    """What a node that states none costs an hour: one number, or one by GPU model and `default`."""
     shuffle: bool = False
     """Put the nodes in a random order for each seed. Their order settles ties."""
     reserved: Reserved = Reserved()

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.experiment.cluster import Cluster, Pool
 from schedlab_core.experiment.edge import edge_nodes
+from schedlab_core.experiment.hourly_costs import costs_by_model, with_hourly_costs
 from schedlab_core.experiment.names import joined, numbered
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.records import Ints
@@ -22,6 +23,7 @@ def count_nodes(cluster: Cluster, listed: pa.Table | None) -> int:
             "cluster.first",
             f"{cluster.file} has only {rows:,} nodes; lower it, or use sample to repeat nodes",
         )
+    costs_by_model(cluster, listed)  # for its errors, which are to come before any trial
     return (cluster.sample or cluster.first or rows) + cluster.generated
 
 
@@ -40,7 +42,7 @@ def count_gpus(cluster: Cluster, listed: pa.Table | None, random: np.random.Gene
 def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Generator) -> pa.Table:
     """`listed` holds the nodes of `cluster.file`."""
     count = count_nodes(cluster, listed)
-    parts = []
+    parts, whole = [], listed
     if listed is not None:
         listed = listed.slice(0, cluster.first)
         parts.append(_sample(listed, cluster.sample, random) if cluster.sample else listed)
@@ -49,7 +51,7 @@ def draw_nodes(cluster: Cluster, listed: pa.Table | None, random: np.random.Gene
     weight = _commonest_weight(listed)
     named = zip(cluster.pools, cluster.pool_names, strict=True)
     parts += (_pool_nodes(pool, name, weight) for pool, name in named)
-    nodes = pa.concat_tables(parts).combine_chunks()
+    nodes = with_hourly_costs(pa.concat_tables(parts), cluster, whole).combine_chunks()
     if len(parts) > 1 and len(pc.unique(nodes["node"])) < count:
         name = Counter(nodes["node"].to_pylist()).most_common(1)[0][0]
         raise KeyProblem("cluster.pools", f"two nodes are called {name!r}; rename the pool")
@@ -92,6 +94,7 @@ def _pool_nodes(pool: Pool, name: str, usual_weight: int | None) -> pa.Table:
         zone=[pool.zone],
         labels=[joined(pool.labels)],
         price=[pool.price],
+        hourly_cost=[pool.hourly_cost],
         gres_shard=[pool.gres_shard],
         gres_mps=[pool.gres_mps],
         weight=[usual_weight if pool.weight is None else pool.weight],

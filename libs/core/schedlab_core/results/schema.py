@@ -82,6 +82,7 @@ NODES = pa.schema(
         *_columns(_TEXT, "zone labels"),
         *_columns(_REAL, "price reserved_cpu"),
         ("reserved_memory_mib", _INT),
+        ("hourly_cost", _REAL),
     ]
 )
 """A row a node, in the cluster's order."""

@@ -103,6 +103,7 @@ def node_table(ledger: Ledger, trial: int) -> pa.Table:
         cpu=nodes["cpu"] / MILLI,
         reserved_cpu=nodes["reserved_cpu"] / MILLI,
         reserved_memory_mib=nodes["reserved_memory"] * (nodes["memory"] < UNLIMITED),
+        hourly_cost=source["hourly_cost"].fill_null(0),
         **{name: source[name] for name in (*own, "labels", "price")},
     )
 

@@ -29,6 +29,8 @@ def upgrade_row(stored: Mapping[str, Any], schema: pa.Schema) -> Row:
     """A trial's or a queue's measures, as far as the row itself tells them."""
     row = dict.fromkeys(schema.names) | dict(stored)
     row |= {key: value for key, value in _EARLIER.items() if key in row and row[key] is None}
+    if "total_cost" in row and row["total_cost"] is None:
+        row["total_cost"] = row["cost"]  # only cores had a price
     if row["mean_first_wait_s"] is None:
         # Release 0.1.0 ended a wait at the first start. That is all of it if no task was stopped.
         for wait, first_wait in _FIRST_WAITS.items():
@@ -130,8 +132,14 @@ def _ineligible(read: Read) -> pa.Array:
     return pa.array(np.zeros(len(read("placements", ["attempt"]))))
 
 
+def _hourly_costs(read: Read) -> pa.Array:
+    """An idle node cost nothing."""
+    return pa.array(np.zeros(len(read("nodes", ["cpu"]))))
+
+
 _RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {
     ("tasks", "wait_s"): _waits,
     ("placements", "segment"): _segments,
     ("placements", "ineligible_s"): _ineligible,
+    ("nodes", "hourly_cost"): _hourly_costs,
 }

@@ -23,6 +23,8 @@ class NodePower(Section):
     idle_w_per_core: Watts = 4.0
     busy_w_per_core: Watts = 1.6
     """What an allocated core draws above idle."""
+    price_per_kwh: Annotated[float, Field(ge=0, le=1e12)] = 0
+    """The price of energy, for `total_cost`. It covers the GPUs' too."""
 
 
 class GpuSpec(NamedTuple):

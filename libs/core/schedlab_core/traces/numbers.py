@@ -20,6 +20,7 @@ _NUMBER = (
 _SPACED = r"^[-+]?\d{1,3}([ \x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$"  # noqa: RUF001
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+$"
 """A mark here may be a decimal mark, or may group thousands."""
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN)\b"
 _TRUE, _FALSE = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
 
 
@@ -127,6 +128,18 @@ def checked(
     if whole:
         raw.refuse(np.floor(values) < values, key, "is not a whole number")
     return values
+
+
+def drop_currency(raw: RawTable, key: str) -> None:
+    """Leave the bare numbers of `$12.50` and `12,50 €`. A column may have one currency."""
+    if key not in raw or not matches(cells := raw.text(key), _CURRENCY).any():
+        return
+    signs = pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{_CURRENCY})"), "sign")
+    first = signs.drop_null()[0]
+    why = f"is not in {first.as_py()}, as the first is; give the whole column in one currency"
+    raw.refuse(as_mask(pc.not_equal(signs, first)), key, why)
+    around = rf"^(?:{_CURRENCY})[\pZ]*|[\pZ]*(?:{_CURRENCY})$"
+    raw.columns[key] = pc.replace_substring_regex(cells, around, "")
 
 
 def flag(raw: RawTable, key: str) -> Mask:

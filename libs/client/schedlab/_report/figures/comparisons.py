@@ -18,10 +18,12 @@ from schedlab_core.analysis.measures import (
     COMPLETED,
     DECISION_TIME,
     GPUS,
+    HOURLY_COST,
     MEASURES,
     NODES,
     SEGMENTS,
     STOPS,
+    TOTAL_COST,
     WORK,
     Measure,
 )
@@ -160,9 +162,10 @@ def pareto(view: View) -> Chart | None:
 def _prices(study: Study) -> list[Measure]:
     """What the ranked measure is set against."""
     cells = study.contenders
-    candidates = [COMPLETED, WORK, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
+    total = [TOTAL_COST] * study.has_total_cost
+    candidates = [COMPLETED, WORK, *total, GPUS, NODES, MEASURES["cost"], MEASURES["energy_kwh"]]
     if study.fills:
-        candidates = [GPUS]
+        candidates = [HOURLY_COST, GPUS]
     if study.measure in (COMPLETED, WORK):  # each would only repeat the other
         candidates = [m for m in study.key_measures if m.of_completed][:1] + candidates[2:]
     prices = [m for m in candidates if m != study.measure and _is_a_price(study, m, cells)][:1]

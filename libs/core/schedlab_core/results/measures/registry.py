@@ -18,6 +18,7 @@ _FILES = (
     "queues",
     "work",
     "segments",
+    "costs",
 )
 ALL: list[Measures] = [importlib.import_module(f"{__package__}.{name}").MEASURES for name in _FILES]
 

@@ -7,19 +7,30 @@ from schedlab_core.results.timeline import Timeline
 from schedlab_core.units import MICROS, MILLI
 
 
+def _total(rate: Floats | Ints, time: Floats) -> float:
+    return float((rate * time).sum())  # a dot product's rounding depends on the processor
+
+
+def consumption(ledger: Ledger, time: Floats) -> Values:
+    """Energy, and the price of the cores held. `time` is the ledger's `measured_time()`."""
+    first, last = ledger.measured_span
+    idle, gpus_idle = (watts * max(last - first, 0) for watts in ledger.idle_watts)
+    return {
+        "energy_kwh": (idle + _total(ledger.watts, time)) / HOUR / 1000,
+        "gpu_energy_kwh": (gpus_idle + _total(ledger.gpu_watts, time)) / HOUR / 1000,
+        "cost": _total(ledger.placements["cpu"] * ledger.on["price"], time) / MILLI / HOUR,
+    }
+
+
 def _use(ledger: Ledger, timeline: Timeline) -> Values:
     first, last = ledger.measured_span
     span, time = max(last - first, 0), ledger.measured_time()
 
-    def total(rate: Floats | Ints) -> float:
-        return float((rate * time).sum())  # a dot product's rounding depends on the processor
-
     def utilisation(held: Ints, capacity: float, reserved: float) -> float | None:
         if not span:
             return None
-        return min((total(held) / span + reserved) / capacity, 1.0) if capacity else 0.0
+        return min((_total(held, time) / span + reserved) / capacity, 1.0) if capacity else 0.0
 
-    idle, gpus_idle = ledger.idle_watts
     return {
         "makespan_s": (ledger.end - ledger.start) / MICROS,
         "final_gpu_allocation": timeline.final_allocation,
@@ -29,9 +40,7 @@ def _use(ledger: Ledger, timeline: Timeline) -> Values:
         "memory_util": utilisation(ledger.held_memory, *ledger.capacity("memory")),
         "load_cv": timeline.load_cv,
         "slowed": int(ledger.tasks["slowed"][ledger.measured].sum()),
-        "energy_kwh": (idle * span + total(ledger.watts)) / HOUR / 1000,
-        "gpu_energy_kwh": (gpus_idle * span + total(ledger.gpu_watts)) / HOUR / 1000,
-        "cost": total(ledger.placements["cpu"] * ledger.on["price"]) / MILLI / HOUR,
+        **consumption(ledger, time),
     }
 
 

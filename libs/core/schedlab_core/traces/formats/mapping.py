@@ -12,7 +12,15 @@ from schedlab_core.files.csv_text import unguard
 from schedlab_core.tables import column_key
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats.base import names
-from schedlab_core.traces.numbers import Units, checked, is_among, map_text, matches, number
+from schedlab_core.traces.numbers import (
+    Units,
+    checked,
+    drop_currency,
+    is_among,
+    map_text,
+    matches,
+    number,
+)
 from schedlab_core.traces.options import Column, ReadOptions
 from schedlab_core.traces.raw_table import Floats, RawTable
 from schedlab_core.traces.times import NO_DATE, Calendar, holds_dates, seconds
@@ -77,6 +85,10 @@ class Columns:
 
     def amount(self, ours: str, **bounds: Any) -> Floats:
         return checked(self.raw, self.key(ours), self.number(ours), **bounds)
+
+    def money(self, ours: str, blank: float) -> Floats:
+        drop_currency(self.raw, self.key(ours))
+        return self.amount(ours, blank=blank)
 
     def seconds(self, ours: str) -> Floats:
         """Unchecked, so it may be `inf`."""

@@ -131,7 +131,8 @@ def _nodes(raw: RawTable) -> pa.Table:
         **read_gpus(columns),
         disk_mib=integers(columns.amount("disk_mib", blank=np.nan)),
         bandwidth_mbps=columns.amount("bandwidth_mbps", blank=1000, least=0.001),
-        price=columns.amount("price", blank=0),
+        price=columns.money("price", blank=0),
+        hourly_cost=pa.array(columns.money("hourly_cost", blank=np.nan), from_pandas=True),
         weight=integers(columns.amount("weight", blank=np.nan, most=MAX_WEIGHT, whole=True)),
         **{ours: integers(columns.amount(ours, blank=np.nan, whole=True)) for ours in SHARED_GRES},
         **{ours: columns.text(ours) for ours in _NODE_TEXTS if ours in columns},
@@ -254,7 +255,10 @@ def _endless_micros(columns: Columns, ours: str) -> pa.Array:
     return integers(np.where(endless, NEVER, finite * MICROS))
 
 
-_NODE_NUMBERS = ("gpus", "disk_mib", "bandwidth_mbps", "price", "weight", *SHARED_GRES)
+_NODE_NUMBERS = (
+    *("gpus", "disk_mib", "bandwidth_mbps", "price", "hourly_cost", "weight"),
+    *SHARED_GRES,
+)
 _NODE_TEXTS = ("zone", "labels", "features")
 NODES = TableFormat(
     "schedlab",
