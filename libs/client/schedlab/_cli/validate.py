@@ -29,7 +29,8 @@ def validate(
     from schedlab_core.experiment.notes import input_notes
     from schedlab_core.memory import local_limit
 
-    plan, files = open_experiment(experiment, overrides or ())
+    source = open_experiment(experiment, overrides or ())
+    plan, files = source.plan, source.files
     builder = InputBuilder(files, local_limit())
     size = check_run(plan, builder, plugins or ())
     for note in (*input_notes(builder.reports(plan)), *idle_settings(plan, builder)):

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.builtin import example_names, example_text
-from schedlab_core.experiment.document import MAX_CHARACTERS
+from schedlab_core.experiment.document import MAX_CHARACTERS, plain_data
 from schedlab_core.experiment.draft import Draft, pin, read_draft
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Plan, Point
@@ -23,9 +24,49 @@ _FILE_KEYS = (
 )
 
 
-class Source(NamedTuple):
-    plan: Plan
-    files: dict[str, Path]
+@dataclass(frozen=True)
+class _Finder:
+    """Finds each file that a plan names, once."""
+
+    base: Path
+    folder: ResultsFolder | None
+    known: dict[str, Path]
+    found: dict[str, Path] = field(default_factory=dict)
+
+    def files_of(self, plan: Plan) -> dict[str, Path]:
+        files: dict[str, Path] = {}
+        for point in plan.points:
+            for section, key in _FILE_KEYS:
+                if name := getattr(getattr(point.experiment, section), key):
+                    if name not in self.found:
+                        self.found[name] = self._find(name, point, (section, key))
+                    files[name] = self.found[name]
+        return files
+
+    def _find(self, name: str, point: Point, key: tuple[str, str]) -> Path:
+        known = self.known.get(name)
+        if self.folder and known and known == self.folder.files.get(name):
+            self.folder.check_input(name)
+        return known or _locate(name, self.base, point, key)
+
+
+class Source:
+    """An experiment's plan, and where its files are."""
+
+    def __init__(self, draft: Draft, finder: _Finder) -> None:
+        self.draft, self._finder = draft, finder
+        self.plan = Plan(draft, limit=local_limit())
+        self.files = finder.files_of(self.plan)
+
+    def varied(self, values: Mapping[str, Any], place: str = "overrides") -> "Source":
+        """The same with these values by dotted key, as `--set` gives them. It opens no file.
+
+        `place` is what messages call their origin.
+        """
+        draft = self.draft
+        for key, value in values.items():
+            draft = pin(draft, Override(key, plain_data(value, place), place))
+        return Source(draft, self._finder)
 
 
 def open_experiment(
@@ -48,16 +89,7 @@ def open_experiment(
             name = f"{section}-{path.name}" if elsewhere else path.name
             known[name] = with_includes(path)
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
-    plan = Plan(draft, limit=local_limit())
-    files: dict[str, Path] = {}
-    for point in plan.points:
-        for section, key in _FILE_KEYS:
-            name = getattr(getattr(point.experiment, section), key)
-            if name and name not in files:
-                if folder and known.get(name) and known[name] == folder.files.get(name):
-                    folder.check_input(name)
-                files[name] = known.get(name) or _locate(name, base, point, (section, key))
-    return Source(plan, files)
+    return Source(draft, _Finder(base, folder, known))
 
 
 def _overrides(given: Sequence[str] | Mapping[str, Any]) -> list[Override]:

@@ -31,7 +31,7 @@ MOST_JITTER_S = 2
 def read_site(exports: Exports, pools: list[str]) -> tuple[Site, list[str]]:
     """Reads the files as a run will, so that a bad one is refused now. With the run's notes."""
     cluster = parse_document("\n".join(["cluster:", *pools]), "experiment").data["cluster"]
-    plan, files = open_experiment(
+    source = open_experiment(
         {
             "cluster": {"file": exports.nodes.name} if exports.nodes else cluster,
             "workload": {"file": exports.tasks.name},
@@ -40,6 +40,7 @@ def read_site(exports: Exports, pools: list[str]) -> tuple[Site, list[str]]:
             "policies": [SLURM],
         }
     )
+    plan, files = source.plan, source.files
     builder = InputBuilder(files, local_limit())
     site = builder.build(plan[0]).site
     assert site
