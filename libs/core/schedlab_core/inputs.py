@@ -37,3 +37,5 @@ class TrialInputs:
     downtime: Records = field(default_factory=lambda: np.zeros(0, DOWNTIME))
     site: Site | None = None
     """The Slurm that the scheduler `slurm` is to be."""
+    usable: float = 1
+    """The share of the nodes' capacity that tasks can get."""

@@ -25,6 +25,8 @@ from schedlab_core.settings.trial import (
 
 MAX_SEEDS = 100_000
 DEFAULT_NAMES = {"schedulers": BASIC, "policies": "best-fit"}
+NOT_OF_NODES = {"cluster": {"usable", "downtime"}}
+"""Keys that change no table of nodes or tasks, so that no cache of those depends on them."""
 
 Labelled = TypeVar("Labelled", SchedulerChoice, Policy)
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.arrivals import count_tasks, draw_tasks, usable_rows
 from schedlab_core.experiment.downtime import check_downtime, downtime_of
-from schedlab_core.experiment.experiment import Experiment
+from schedlab_core.experiment.experiment import NOT_OF_NODES, Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
@@ -36,6 +36,7 @@ from schedlab_core.traces.trace import Kind, Trace
 from schedlab_core.traces.window import cut, is_whole, replayed
 
 _DRAWS_KEPT = 2
+_DRAWN_FROM: dict[str, Any] = {"cluster": True, "workload": True, "model": {"gpu_sharing"}}
 
 
 class Size(NamedTuple):
@@ -102,9 +103,9 @@ class InputBuilder:
 
     def build(self, spec: TrialSpec) -> TrialInputs:
         experiment = spec.experiment
-        sections = experiment.model_dump_json(include={"cluster", "workload", "model"})
+        sections = experiment.model_dump_json(include=_DRAWN_FROM, exclude=NOT_OF_NODES)
         slurm = _is_slurm(spec)
-        key = (spec.seed, sections, _uses(experiment), slurm)
+        key = (spec.seed if _is_random(experiment) else None, sections, _uses(experiment), slurm)
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
@@ -188,7 +189,8 @@ class InputBuilder:
                 for each in filter(None, (listed, trace, self._profile(experiment))):
                     report = reports.setdefault(each.name, each.as_record())
                     report["notes"] += [note for note in each.notes if note not in report["notes"]]
-                if trace and (pair := (id(trace), repr(experiment.cluster))) not in matched:
+                nodes = experiment.model_dump_json(include={"cluster"}, exclude=NOT_OF_NODES)
+                if trace and (pair := (id(trace), nodes)) not in matched:
                     matched.add(pair)
                     known = reports[trace.name]["notes"]
                     for slurm in sorted(readings):
@@ -207,8 +209,8 @@ class InputBuilder:
                 raise point.draft.error(tuple(problem.key.split(".")), str(problem)) from None
 
     def _draw(self, experiment: Experiment, seed: int, sections: object, slurm: bool) -> _Draw:
-        cluster, listed = experiment.cluster, self._listed(experiment)
-        key = (sections, seed if cluster.sample or cluster.edge or cluster.shuffle else None)
+        listed = self._listed(experiment)
+        key = (sections, seed if _has_random_nodes(experiment) else None)
         if not self._last_sources or self._last_sources[0] != key:
             self._last_sources = key, self._sources(experiment, seed, slurm)
         nodes, rows, profile = self._last_sources[1]
@@ -347,6 +349,17 @@ def _uses(experiment: Experiment) -> Uses:
     return Uses(experiment.has_plugin, experiment.has_slurm)
 
 
+def _has_random_nodes(experiment: Experiment) -> bool:
+    cluster = experiment.cluster
+    return bool(cluster.sample or cluster.edge or cluster.shuffle)
+
+
+def _is_random(experiment: Experiment) -> bool:
+    """Whether the seed bears on the nodes or the tasks."""
+    workload = experiment.workload
+    return _has_random_nodes(experiment) or workload.arrivals != "replay" or bool(workload.jitter_s)
+
+
 def _is_slurm(spec: TrialSpec) -> bool:
     return spec.scheduler.name == SLURM
 
@@ -367,4 +380,5 @@ def _inputs(spec: TrialSpec, drawn: _Draw) -> TrialInputs:
         links=tuple(experiment.cluster.links),
         profile=drawn.profile,
         scheduler=scheduler,
+        usable=experiment.cluster.usable,
     )

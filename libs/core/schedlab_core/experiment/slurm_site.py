@@ -10,7 +10,7 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.experiment.experiment import Experiment
+from schedlab_core.experiment.experiment import NOT_OF_NODES, Experiment
 from schedlab_core.experiment.plan import Point
 from schedlab_core.experiment.shapes import mix_shapes
 from schedlab_core.experiment.slurm_jobs import recorded_runs
@@ -56,7 +56,10 @@ class TwinBuilder:
         """`whole` is the workload's file, and `used` what its window leaves of that."""
         experiment, section = point.experiment, point.experiment.slurm
         of_jobs = id(used), experiment.workload.model_dump_json(include={"mix", "arrivals", "load"})
-        key = of_jobs, experiment.model_dump_json(include={"slurm", "cluster"})
+        key = (
+            of_jobs,
+            experiment.model_dump_json(include={"slurm", "cluster"}, exclude=NOT_OF_NODES),
+        )
         if not self._twin or self._twin[0] != key:
             if not self._jobs or self._jobs[0] != of_jobs:
                 self._jobs = of_jobs, _jobs_of(experiment, whole, used)
