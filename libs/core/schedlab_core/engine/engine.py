@@ -73,7 +73,7 @@ class Engine:
         self._limit = NEVER if max_time_s is None else to_micros(max_time_s) + 1
         self._deciding_ns = 0
         self._state = state = _initial_state(setup, inputs, max_instants)
-        self._outages = Outages(settings.faults, opening, state) if settings.faults else None
+        self._outages = Outages(settings.faults, setup.whole, state) if settings.faults else None
         self._build = build_window.bind(state).run
         self._settle = settle_window.bind(state).run
         self._who = (

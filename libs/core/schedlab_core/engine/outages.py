@@ -57,7 +57,9 @@ class Outages:
     def __init__(self, faults: Faults, opening: Opening, state: EngineState) -> None:
         self.records: list[FaultRecord] = []
         start = int(state.tasks["submit"][0]) if len(state.tasks) else 0
-        self._stream = fault_stream(faults, opening, start)
+        usable = state.cluster.nodes["gpus"]  # a GPU that is withheld can hit no task
+        coming = fault_stream(faults, opening, start)
+        self._stream = (fault for fault in coming if fault.gpu < usable[fault.node])
         self._coming = next(self._stream, None)
         self._repairs: list[tuple[int, Part]] = []
         self._causes: Counter[Part] = Counter()  # a part is out until its last repair ends

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from schedlab_core.engine.cuts import usable_part
 from schedlab_core.engine.fault_stream import MICROS_PER_1000_DAYS
 from schedlab_core.engine.opening import describe_trial, numbers
 from schedlab_core.engine.state import REJECTED, TASK
@@ -30,6 +31,10 @@ class Setup:
     """The tasks in order of submission."""
     tasks: Records
     """The same, as TASK. Those that could never fit are rejected already."""
+    whole: Opening
+    """Its nodes and requests are as they were stated. In `opening`, `cluster.usable` cuts both."""
+    asked: Ints
+    """Each task's place among the requests of `whole`."""
 
 
 def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
@@ -37,8 +42,9 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     if (np.diff(submit) < 0).any():
         order = np.argsort(submit, kind="stable")
         table, submit = table.take(order), submit[order]
-    opening, requests = describe_trial(inputs, table)
-    opening = as_scheduled(opening, keeps_uneven=AMOUNTS in features)
+    whole, asked = describe_trial(inputs, table)
+    whole = as_scheduled(whole, keeps_uneven=AMOUNTS in features)
+    opening, requests = usable_part(whole, asked, inputs)
     tasks = np.zeros(len(table), TASK)
     tasks["request"], tasks["submit"] = requests, submit
     tasks["duration"] = duration = numbers(table["duration_us"]).clip(1, NEVER)
@@ -55,7 +61,7 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
         worker_count=int(most[requests[shown]].sum()),
         features=features | _features_of_inputs(opening, requests, shown),
     )
-    return Setup(opening, table, tasks)
+    return Setup(opening, table, tasks, whole, asked)
 
 
 def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:

@@ -43,6 +43,7 @@ def notes_on(
     notes = [
         *input_notes(reports),
         *(idle_settings(plan, builder) if builder else ()),
+        *(_cut_tasks(plan, summaries, builder) if builder else ()),
         *_unserved(plan, {t: each for t, each in queued.items() if t not in slurm}, tables),
         *slurm_fates(plan, slurm, tables, builder),
         *_waiting(queued),
@@ -76,6 +77,24 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
                 files_by_note[note].append(name)
     for note, (first, *others) in files_by_note.items():
         yield f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}"
+
+
+def _cut_tasks(plan: Plan, summaries: Summaries, builder: InputBuilder) -> Iterator[str]:
+    """Of one trial with the least that is usable, since counting them takes a set-up."""
+    specs = map(plan.__getitem__, sorted(summaries))
+    spec = min(specs, key=lambda each: each.experiment.cluster.usable, default=None)
+    if not spec or (share := spec.experiment.cluster.usable) == 1:
+        return
+    from schedlab_core.engine.setup import set_up
+    from schedlab_core.scheduling.registry import trial_features
+
+    setup = set_up(builder.build(spec), trial_features(spec.scheduler.name, spec.scheduling))
+    given = setup.opening.requests[setup.tasks["request"]]
+    if cut := int((given != setup.whole.requests[setup.asked]).sum()):
+        yield (
+            f"In trial {spec.number}, {cut:,} of the tasks asked for more than cluster.usable: "
+            f"{share:g} leaves. Each ran on what there is, for its usual time."
+        )
 
 
 def _unserved(plan: Plan, queued: Summaries, tables: Tables) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from schedlab_core.engine import state
 from schedlab_core.engine.engine import Outcome
 from schedlab_core.engine.setup import Setup
+from schedlab_core.engine.withheld import with_whole_nodes
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import device_models, layout_models
 from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Records
@@ -35,11 +36,11 @@ class Ledger:
 
     def __init__(self, inputs: TrialInputs, setup: Setup, outcome: Outcome) -> None:
         self.inputs, self.outcome = inputs, outcome
-        self.opening, self.table = setup.opening, setup.table
+        self.opening, self.table = with_whole_nodes(setup.opening, setup.whole), setup.table
         self.tasks = Columns(outcome.tasks)
         self.placements = Columns(outcome.placements)
-        self.asked = Columns(self.opening.requests, self.tasks["request"])
-        """Each task's request."""
+        self.asked = Columns(setup.whole.requests, setup.asked)
+        """Each task's request, before any cut to what is usable."""
         self.placed_request = self.tasks["request"][self.placements["task"]]
         self.placed = Columns(self.opening.requests, self.placed_request)
         """Each placement's request. What it holds is in `placements`."""

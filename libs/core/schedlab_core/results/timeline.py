@@ -97,11 +97,11 @@ def _step(interval_s: float | None, span: int) -> int:
 
 def _gpus_offered(ledger: Ledger, times: Ints) -> Ints:
     """The GPU shares that were asked for up to each time."""
-    requests, submit = ledger.opening.requests, ledger.tasks["submit"]
+    requests, submit = ledger.asked, ledger.tasks["submit"]
     gpus = np.where(
         requests["total_gpus"], requests["total_gpus"], requests["gpus"] * requests["workers"]
     )
-    asked = (gpus * requests["gpu_share"])[ledger.tasks["request"]]
+    asked = gpus * requests["gpu_share"]
     if HOLDS in ledger.opening.features:
         order = np.argsort(submit, kind="stable")
         asked, submit = asked[order], submit[order]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.plurals import counted
+from schedlab_core.protocol.node_rows import rows_text
 from schedlab_core.records import Ints
 from schedlab_core.tables import split_list
 from schedlab_core.traces.constraints import nodes_that_meet, read_constraint
@@ -39,7 +40,7 @@ def allowed_nodes(nodes: pa.Table, tasks: pa.Table, notes: list[str]) -> Choices
     for key, count in zip(encoded.dictionary.to_pylist(), np.bincount(codes), strict=True):
         cluster.lacks.clear()
         *lines, workers = key.rsplit("\0", len(_STATING))
-        lists.append(_as_runs(cluster.allowed(*lines, workers=int(workers))))
+        lists.append(rows_text(cluster.allowed(*lines, workers=int(workers))))
         lacking.update(dict.fromkeys(sorted(cluster.lacks), int(count)))
     if lacking:
         listed = [f"{what} ({counted(count, 'job')})" for what, count in lacking.most_common(8)]
@@ -100,20 +101,3 @@ def _hosts(text: str) -> list[str]:
         return expand_hosts(text)
     except ValueError:
         return []
-
-
-def _as_runs(allowed: Mask) -> str:
-    if allowed.all():
-        return ""
-    edges = np.flatnonzero(np.diff(allowed, prepend=False, append=False)).reshape(-1, 2)
-    runs = (str(first) if end == first + 1 else f"{first}-{end - 1}" for first, end in edges)
-    return ",".join(runs) or "-"
-
-
-def as_mask_of(runs: str, count: int) -> Mask:
-    """The reverse: which of so many nodes a list of runs names."""
-    mask = np.full(count, not runs)
-    for run in filter(None, runs.strip("-").split(",")):
-        first, _, last = run.partition("-")
-        mask[int(first) : int(last or first) + 1] = True
-    return mask
