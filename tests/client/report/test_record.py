@@ -72,7 +72,6 @@ def test_means_and_percentiles_are_those_of_each_group_and_seed(study):
         ({"scenarios": {"more": {COUNT: 2}, "now": {}}}, "to be of the scenario now, which"),
         ({"sweep": {COUNT: [3, 2, 1]}}, "to be of count = 1, which"),
         ({"scenarios": {"two": {COUNT: 2}, "three": {COUNT: 3}}}, "may be of none of these"),
-        ({"workload": {"load": 2}}, "itself has workload.load"),
     ],
 )
 def test_it_says_which_variation_the_record_is_of(study, more, words):

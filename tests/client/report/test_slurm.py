@@ -118,7 +118,7 @@ def test_the_record_is_of_the_scenario_that_changes_nothing(results, capsys):
     assert printed.startswith("account jobs recorded today off by ─")
     assert "(all) 4 6.75 min" in printed
     assert "<b> 2 13.5 min" in printed
-    assert "of the scenario today, which" in printed
+    assert "Under today, the mean wait is" in printed
 
 
 def test_a_requeued_job_s_waits_are_added_on_both_sides(preempted):
@@ -187,7 +187,7 @@ def test_the_page_shows_fair_share_and_the_record_by_account(results, read):
     labels = page.locator("#fair-share text").all_text_contents()
     assert {"school", "<b>, in school", "ana", "ben"} <= {*labels}
     assert "by account" in page.inner_text("#recorded-by-queue")
-    assert "Slurm recorded a mean wait of 6.75\xa0min" in page.inner_text("#caveats")
+    assert "against 6.75\xa0min recorded" in page.inner_text("#trust")
 
 
 def test_a_wait_is_split_by_slurm_s_reasons(results):

@@ -143,14 +143,13 @@ def test_the_record_stands_beside_first_starts_where_tasks_are_preempted(run, tm
     folder = run(tasks=tasks, scheduling={"order": "priority", "preemption": "priority"})
     # The gang waits 201 s after its start, and c 98 s before its own.
     assert schedlab.Results(folder).summary["mean_wait_s"].to_pylist() == [(201 + 98) / 4]
-    assert "40 s, up to a task's first start. For that time the simulation gives 24.5 s" in said(
-        folder
-    )
+    assert "the mean wait is 24.5 s against 40 s recorded" in said(folder)
+    assert "These end at a task's first start" in said(folder)
     table = record_tables.overall(Study(ResultsFolder(folder)))
     assert "the time to a task's first start" in table.note
     assert table.rows[0][3].text == "24.5\xa0s"
     printed = invoke("run", folder, "--out", tmp_path / "again", "--no-report").out
-    assert "time to first start by queue" in printed
+    assert "Mean time to first start beside the record" in printed
 
 
 def test_a_four_hour_limit_does_not_win_on_kth(run, test_data):
@@ -160,7 +159,7 @@ def test_a_four_hour_limit_does_not_win_on_kth(run, test_data):
         "plus-4-nodes": {"cluster.pools.0.cpu": 104},
     }
     folder = run(KTH, test_data / "swf/KTH-SP2.swf.gz", scenarios=scenarios)
-    assert said(folder).startswith("plus-4-nodes cuts 95th-percentile wait by 17%.")
+    assert "\nIn the simulation, plus-4-nodes cuts 95th-percentile wait by 17%." in said(folder)
     assert "limit-4h has 2.67 h (53.5% of the work)" in said(folder)
     assert [row["#"].text for row in ranking(folder).values()] == ["2", "", "1"]
 
@@ -168,7 +167,7 @@ def test_a_four_hour_limit_does_not_win_on_kth(run, test_data):
 def test_shortest_first_on_kth_is_praised_with_its_price(run, test_data):
     scenarios = {"today": {}, "shortest-first": {"scheduling.order": "sjf"}}
     text = said(run(KTH, test_data / "swf/KTH-SP2.swf.gz", scenarios=scenarios))
-    assert text.startswith("shortest-first cuts 95th-percentile wait by 38%.")
+    assert "\nIn the simulation, shortest-first cuts 95th-percentile wait by 38%." in text
     assert "is worse than today for tasks of 65 to 100 cores and the longest wait." in text
     assert "The longest wait rises from 72.8 h to 189 h." in text
 

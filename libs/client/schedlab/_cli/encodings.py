@@ -6,6 +6,7 @@ import sys
 from io import TextIOWrapper
 
 _PLAIN = {"\xa0": " ", "±": "+-", "×": "x", "−": "-", "–": "-", "…": "...", "µ": "u", "·": "."}
+_PLAIN |= zip("▁▂▃▄▅▆▇█", "_.:-=+*#", strict=True)
 
 
 def read_names_as_utf8() -> None:

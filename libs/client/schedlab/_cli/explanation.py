@@ -64,6 +64,8 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
         f"{noun} {name} in trial {trial} ({contender}) {_request(task, found)}, {terms}.\n"
         + _fate(task, found, submitted[number])
     )
+    if (recorded := task["recorded_wait_s"]) is not None:
+        yield _beside_the_trace(task, recorded, is_job)
 
     def waiting(title: str, times: Counter[Obstacle]) -> list[str]:
         return [_waiting(title, times, names, is_job)] if times else []
@@ -89,7 +91,7 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     yield from waiting("What it waited for after it was stopped:", found.waited_later)
     if rows:
         yield _segments(rows, task, is_job)
-    yield "The replay agrees with the record."
+    yield "The replay agrees with the trial's results."
 
 
 def _are_the_same(inputs: TrialInputs, submitted: Floats, tasks: pa.Table) -> bool:
@@ -164,6 +166,19 @@ def _fate(task: Row, found: Explanation, submitted: float) -> str:
     if task["reason"] and not (found.job and task["state"] == "pending"):
         text += f": {task['reason']} ({task['reason_code']})"
     return text + (f".\nSlurm's reason is {with_meaning(found.refusal)}." if found.refusal else ".")
+
+
+def _beside_the_trace(task: Row, recorded: float, is_job: bool) -> str:
+    simulated = "it never started"
+    if task["start_s"] is not None:
+        # Slurm's record adds the waits after a requeue.
+        wait = task["wait_s"] if is_job else task["start_s"] - task["submit_s"]
+        simulated = f"it waited {_seconds(wait)}"
+    return (
+        f"The trace recorded a wait of {_seconds(recorded)}; in the simulation {simulated}.\n"
+        "Single waits cannot be predicted, even by a model whose averages agree. What follows "
+        "explains the simulated one."
+    )
 
 
 def _waiting(title: str, waited: Counter[Obstacle], names: list[str], is_job: bool) -> str:

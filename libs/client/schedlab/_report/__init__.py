@@ -57,7 +57,8 @@ def answer_in_words(folder: Path) -> list[str]:
     if not len(results.summary):
         return []
     study = Study(results)
-    return [" ".join(finding).strip() for finding in findings(study)] + caveats(study)
+    verdict = [" ".join(study.verdict.sentences)] if study.verdict else []
+    return verdict + [" ".join(finding).strip() for finding in findings(study)] + caveats(study)
 
 
 def _command(baseline: str | None, measure: str | None, at: Sequence[str]) -> str:

@@ -52,6 +52,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
             *record_tables.by_queue(study),
             "recorded-by-size",
             record_tables.by_size(study),
+            record_tables.by_period(study),
             "recorded-waits",
         ],
         "Fair share": ["fair-share", share_table.shares(view)],
@@ -68,6 +69,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
     return _render(
         study.folder,
         extent=_extent(study),
+        verdict=study.verdict,
         findings=findings(study),
         scope=_scope(study),
         caveats=caveats(study),
@@ -85,6 +87,7 @@ def render_failure(folder: ResultsFolder) -> str:
     return _render(
         folder,
         extent=counted(len(folder.plan), "trial"),
+        verdict=None,
         findings=[("No trial gave a result.", "")],
         scope="",
         caveats=[],
@@ -98,7 +101,7 @@ def _render(folder: ResultsFolder, **content: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(visible=visible, inline=_inline)
+    environment.filters.update(visible=visible, inline=_inline, code=_code)
     here = files(__package__)
     return environment.from_string((here / "page.html.j2").read_text("utf-8")).render(
         css=Markup((here / "page.css").read_text("utf-8")),
@@ -165,6 +168,14 @@ def _scope(study: Study) -> str:
 def _legend(study: Study) -> str:
     if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
         return ""
+    if study.doubts(study.measure):
+        return (
+            f"Means of {len(study.seeds)} seeds, in the simulation. Waits have no ± here: it would "
+            "cover chance alone, and not the model's error."
+        ) + (
+            f" Differences are taken seed by seed{pairing(study)}, and are unclear when their 95% "
+            "interval holds zero."
+        ) * (len(study.contenders) > 1)
     if len(study.contenders) == 1:
         return f"Means of {len(study.seeds)} seeds ± the 95% interval, unless all gave the same."
     return (
@@ -182,6 +193,12 @@ def _inline(svg: str) -> Markup:
     body = re.sub(r'<g id="[^"]*"', "<g", body)
     body = re.sub(r'(<image [^>]*?) id="[^"]*"', r"\1", body)
     return Markup(re.sub(r"<style.*?</style>", "", body, count=1, flags=re.DOTALL))
+
+
+def _code(text: str) -> Markup:
+    """What stands between backquotes, as code."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)
 
 
 @cache

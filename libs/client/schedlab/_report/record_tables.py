@@ -1,4 +1,4 @@
-"""The tables of simulated and recorded waits: overall, by queue and by size."""
+"""The tables of simulated and recorded waits: overall, by queue, by size and by week."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -52,6 +52,19 @@ def by_size(study: Study) -> Table | None:
     return _grouped(study, f"By size of {study.task_noun}", "size", names, lambda m: m.sizes)
 
 
+def by_period(study: Study) -> Table | None:
+    periods, match = study.record.periods, study.record.of_subject
+    if not periods or not match or len(match.periods) < 2:
+        return None
+    time = recorded_unit(study)
+    rows = [
+        [Entry(periods.label(number), "name"), *_entries(waits, time)]
+        for number, waits in match.periods.items()
+    ]
+    head = [Entry("From" if periods.origin else periods.unit.capitalize(), "name"), *_head(study)]
+    return Table(f"By {periods.noun} of submission", head, rows, folded=True)
+
+
 def detailed(study: Study) -> dict[Cell, Match]:
     """The few cells that are shown group by group: first those that the record is of."""
     matches, written = study.record.matches, {*study.record.as_written}
@@ -66,7 +79,8 @@ def group_names(study: Study, groups: Groups) -> list[str]:
 def recorded_unit(study: Study) -> Measure:
     """A time in the one unit of these tables and their figures."""
     overall = [match.overall for match in study.record.matches.values()]
-    return MEAN_WAIT.in_one_unit(each.recorded for w in overall for each in (w.mean, w.p95))
+    recorded = (each.recorded for waits in overall for each in (waits.mean, waits.p95))
+    return study.as_shown(MEAN_WAIT.in_one_unit(recorded))
 
 
 def _grouped(study: Study, title: str, noun: str, names: Sequence[str], groups: Groups) -> Table:

@@ -7,11 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from schedlab._run.columns import Column, fitting, table_of
-from schedlab._run.recorded import beside_the_record
+from schedlab._run.recorded import beside_the_record, headline
 from schedlab_core.analysis.cells import SCENARIO, Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.wording import Pair
 from schedlab_core.plurals import counted
 
 _MOST_ROWS = 120
@@ -35,18 +36,22 @@ _HEADINGS = {
 def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     plan = study.folder.plan
     trials = counted(len(plan), "trial")
-    seeds = f", means of {len(study.seeds)} seeds ± 95% interval" if len(study.seeds) > 1 else ""
+    interval = " ± 95% interval" * (not study.doubts(study.measure))
+    seeds = f", means of {len(study.seeds)} seeds{interval}" if len(study.seeds) > 1 else ""
     yield Text.assemble((visible(plan.name), "bold"), f": {trials} of {_algorithms(study)}{seeds}")
     if plan.experiment.description:
         yield Text(visible(" ".join(plan.experiment.description.split())), style="dim")
     cells = [cell for cells in study.points.values() for cell in cells]
     shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
+    yield from headline(study)
+    if study.is_off:
+        yield Text("So these are the simulation's figures, and not the cluster's:")
     yield _overall(study, shown, width)
     if any(study.work.is_short(cell) for cell in shown):
         yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.\n")
     if len(shown) < len(cells):
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
-    if study.queue_measure and (len(study.queues) > 1 or study.has_recorded_waits):
+    if study.queue_measure and len(study.queues) > 1:
         yield from _queue_tables(study, study.queue_measure, width)
     yield from beside_the_record(study, width)
 
@@ -64,7 +69,11 @@ def _overall(study: Study, cells: list[Cell], width: int) -> Table:
     measures = [study.measure, *study.key_measures]
     if not study.fills:
         measures = [*study.shares(cells), *measures, *study.utilisation]
-    columns = {measure.key: _values(study, cells, measure) for measure in measures}
+    columns = {}
+    for measure in measures:
+        columns[measure.key] = _values(study, cells, measure)
+        if measure == study.measure and study.doubts(measure) and len(study.contenders) > 1:
+            columns["change"] = "change", [_change(study, cell) for cell in cells]
     at_least = max(2, len(study.shares(cells)) + 1)
     values = fitting(labels, list(columns.values()), width, at_least)
     if study.measure.key != _SLOWDOWN and columns.get(study.utilisation[0].key) not in values:
@@ -89,15 +98,26 @@ def _labels(study: Study, cells: list[Cell], place: int) -> Column:
 
 
 def _values(study: Study, cells: list[Cell], measure: Measure) -> Column:
-    leads = measure == study.measure
+    leads, shown = measure == study.measure, study.as_shown(measure)
     texts = []
     for cell in cells:
         value = study.estimate(cell, measure)
-        text = measure.with_interval(value) if value and leads else _mean(measure, value)
+        text = shown.with_interval(value) if value and leads else _mean(measure, value)
         if measure == WORK and study.work.is_short(cell):
             text = f"{_SHORT} {text}"
         texts.append(Text(text, style="bold" if leads and _is_best(study, cell) else ""))
     return _HEADINGS.get(measure.key, measure.name), texts
+
+
+def _change(study: Study, cell: Cell) -> Text:
+    """From the baseline. It tells what is chance where no interval is shown."""
+    base = study.reference(cell)
+    pair = Pair(study, cell, base, study.measure)
+    if cell == base or not pair.gap:
+        return Text("baseline" if cell == base else "-", style="dim")
+    if not pair.differs:
+        return Text("unclear" if pair.in_doubt else "none", style="dim")
+    return Text(("+" if pair.gap.mean > 0 else "−") + pair.size)
 
 
 def _is_best(study: Study, cell: Cell) -> bool:
@@ -113,8 +133,7 @@ def _queue_tables(study: Study, measure: Measure, width: int) -> Iterator[Render
     has_record = study.has_recorded_waits and len(whole) == 1
     recorded = RECORDED.get(first_wait) if first_wait and has_record else None
     if first_wait and recorded and study.stopped_tasks and whole == {False}:
-        if len(study.queues) > 1:
-            yield from _by_queue(study, measure, None, width)
+        yield from _by_queue(study, measure, None, width)
         measure = first_wait
     yield from _by_queue(study, measure, recorded, width)
 
@@ -137,7 +156,7 @@ def _by_queue(
         labels = [("", [Text(name) for name in names])]
         values = list(zip(queues, map(list, zip(*grid, strict=True)), strict=True))
     kept = fitting(labels, values, width, at_least=2 if recorded else 1)
-    title = f"{measure.title} by {study.queue_noun}"
+    title = f"{study.as_shown(measure).title} by {study.queue_noun}"
     if study.held:
         title += f", at {study.describe(study.focus)}"
     if measure.of_completed and not study.all_completed(cells):

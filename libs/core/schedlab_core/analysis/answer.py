@@ -8,7 +8,15 @@ from schedlab_core.analysis.leads import behind, catch_of, leads, telling_measur
 from schedlab_core.analysis.losers import losers
 from schedlab_core.analysis.measures import FIRST_WAITS, MAX_WAIT
 from schedlab_core.analysis.study import Study
-from schedlab_core.analysis.wording import ONE_SEED, Finding, Pair, listing, mean_in_words, name_of
+from schedlab_core.analysis.wording import (
+    ONE_SEED,
+    Finding,
+    Pair,
+    in_the_simulation,
+    listing,
+    mean_in_words,
+    name_of,
+)
 from schedlab_core.plurals import counted
 
 _MAX_MEASURES = 3
@@ -26,7 +34,8 @@ def findings(study: Study) -> list[Finding]:
         support = f"At {study.describe(study.focus)}: {support}"
     # Once is enough.
     rest = [Finding(each.claim, each.support.replace(f" {ONE_SEED}", "")) for each in rest]
-    return [Finding(claim, support), *rest, *_across_the_sweep(study)]
+    found = [Finding(claim, support), *rest, *_across_the_sweep(study)]
+    return [in_the_simulation(study, each) for each in found] if study.is_off else found
 
 
 def _at_the_focus(study: Study) -> list[Finding]:
@@ -221,7 +230,7 @@ def _trend(study: Study) -> Finding:
 def _enough(study: Study) -> list[Finding]:
     """Among clusters of rising size, the smallest from which on the wait is under a round limit."""
     measure, cells = study.measure, study.contenders
-    if measure not in _WAITS or len(cells) < 3 or study.algorithms:
+    if measure not in _WAITS or len(cells) < 3 or study.algorithms or study.is_off:
         return []
     sizes = {c: (study.trials(c)[0]["gpus"], study.trials(c)[0]["nodes"]) for c in cells}
     values = {cell: value for cell in cells if (value := study.estimate(cell, measure))}

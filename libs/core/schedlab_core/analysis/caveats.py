@@ -3,7 +3,6 @@
 import pyarrow.compute as pc
 
 from schedlab_core.analysis.measures import COMPLETED, WORK
-from schedlab_core.analysis.record_words import nearness
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
@@ -13,7 +12,7 @@ _MAX_TASKS_COMPARED = 5_000_000
 
 
 def caveats(study: Study) -> list[str]:
-    checks = (_failures, _different_work, _different_tasks, _seeds, nearness)
+    checks = (_failures, _different_work, _different_tasks, _seeds)
     return [text for check in checks if (text := check(study))]
 
 

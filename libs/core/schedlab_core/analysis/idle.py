@@ -43,9 +43,10 @@ def idle_share(
 
 def time_beside_idle(waits: Spans, runs: Spans, capacity: float) -> float:
     """The sum, over the waits, of the time in which the runs left free at least the wait's size."""
-    waits, runs = waits.lasting(), runs.lasting()
+    waits = waits.lasting()
     if not (count := len(waits.size)):
         return 0.0
+    runs = runs._replace(end=np.minimum(runs.end, waits.end.max())).lasting()  # some never end
     times = np.concatenate([waits.start, waits.end, runs.start, runs.end])
     times, places = np.unique(times, return_inverse=True)
     taken = np.bincount(places[2 * count :], np.append(runs.size, -runs.size), len(times))

@@ -1,13 +1,26 @@
 """A run's cells, with the measure that they are ranked by."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from schedlab_core.analysis.cells import Cell, Cells
 from schedlab_core.analysis.measure_choice import choose_measure, key_measures
 from schedlab_core.analysis.measures import COMPLETED, Measure
 from schedlab_core.analysis.record import Record
+from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.analysis.verdict import Verdict
 from schedlab_core.results.folder import ResultsFolder
+
+
+class _Simulated(Measure):
+    """A latency from a model that is off. An interval beside it would pass for its error."""
+
+    def with_interval(self, value: Estimate) -> str:
+        return super().with_interval(replace(value, half_width=None))
+
+    def gap(self, value: Estimate, *, signed: bool = True) -> str:
+        return super().gap(replace(value, half_width=None), signed=signed)
 
 
 class Study(Cells):
@@ -39,6 +52,28 @@ class Study(Cells):
     @cached_property
     def record(self) -> Record:
         return Record(self)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return Verdict(self, self.record) if self.has_recorded_waits else None
+
+    @property
+    def is_off(self) -> bool:
+        """Whether a record exists, and does not bear the model out."""
+        return bool(self.verdict and self.verdict.is_off)
+
+    def doubts(self, measure: Measure) -> bool:
+        """Whether its values must not be taken for the cluster's."""
+        return measure.of_completed and self.is_off
+
+    def as_shown(self, measure: Measure) -> Measure:
+        """For writing alone: a doubted one is called simulated, and has no interval."""
+        if not self.doubts(measure):
+            return measure
+        return _Simulated(**vars(replace(measure, name=f"simulated {measure.name}")))
+
+    def in_unit(self, measure: Measure, queue: str | None = None) -> Measure:
+        return self.as_shown(super().in_unit(measure, queue))
 
     @cached_property
     def queue_measure(self) -> Measure | None:

@@ -9,6 +9,7 @@ from schedlab_core.analysis.statistics import Estimate, estimate, paired_differe
 from schedlab_core.analysis.study import Study
 
 ONE_SEED = "One seed cannot tell this from chance."
+_OPENINGS = ("Across ", "No ", "None ", "The ", "Under ", "With ")
 
 
 class Finding(NamedTuple):
@@ -20,6 +21,15 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def in_the_simulation(study: Study, finding: Finding) -> Finding:
+    """The same, as no claim about the real cluster."""
+    claim = finding.claim
+    names = tuple(name for values in study.values for name in values if " " in name)
+    if claim.startswith(_OPENINGS) and not claim.startswith(names):
+        claim = claim[0].lower() + claim[1:]
+    return finding._replace(claim=f"In the simulation, {claim}")
 
 
 def fault_name(kind: str) -> str:
@@ -41,7 +51,7 @@ def mean_in_words(
     )
     if value is None:
         return "no value"
-    text = measure.with_interval(value) if interval else measure.text(value.mean)
+    text = study.as_shown(measure).with_interval(value) if interval else measure.text(value.mean)
     parts = []
     if measure.of_completed and share and share.mean < 1:
         parts.append(f"{COMPLETED.text(share.mean)} completed")
@@ -149,6 +159,8 @@ class Pair:
                 return f"The {gap.seeds} seeds changed nothing, so there is no interval."
             return f"The gap is the same in all {gap.seeds} seeds."
         can = "can tell them apart" if gap.excludes_zero else "cannot tell them apart"
+        if self._study.doubts(self._measure):
+            return f"The {gap.seeds} seeds {can}."
         return f"The {gap.seeds} seeds {can}: the gap is {self._measure.gap(gap, signed=False)}."
 
 

@@ -51,4 +51,5 @@ class Trace:
             "skipped": {reason: count._asdict() for reason, count in self.skipped.items()},
             "never_ran": {reason: count._asdict() for reason, count in self.never_ran.items()},
             "notes": list(self.notes),
+            **({"origin": self.origin.isoformat()} if self.origin else {}),
         }

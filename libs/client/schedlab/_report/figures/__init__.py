@@ -18,6 +18,7 @@ from schedlab._report.figures.view import View
 from schedlab_core.results.folder import NotExported
 
 FIGURES: dict[str, Callable[[View], Chart | None]] = {
+    "verdict": record.verdict,
     "ranking": comparisons.ranking,
     "sweep": partial(sweeps.sweep, number=0),
     "sweep-2": partial(sweeps.sweep, number=1),
@@ -59,8 +60,14 @@ def draw_figures(view: View) -> dict[str, Drawing]:
             with suppress(NotExported):  # the folder's first note says that it is left out
                 if chart := draw(view):
                     matplotlib.rcParams["svg.hashsalt"] = name
-                    drawings[name] = _render(chart, font)
+                    drawings[name] = _render(_qualified(view, name, chart), font)
     return drawings
+
+
+def _qualified(view: View, name: str, chart: Chart) -> Chart:
+    if not view.study.is_off or name == "verdict" or name.startswith("recorded-"):
+        return chart
+    return chart._replace(title=f"{chart.title}, in the simulation")
 
 
 def _render(chart: Chart, font: Path) -> Drawing:

@@ -1,21 +1,27 @@
 """Simulated waits beside those that the trace recorded."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from schedlab._report.figures.comparisons import dots, spread
-from schedlab._report.figures.panels import INK, Chart, key, panel_grid
-from schedlab._report.figures.scales import scale
+from schedlab._report.figures.panels import INK, Chart, key, look, panel_grid, size_of, text_width
+from schedlab._report.figures.scales import log_scale, scale, value_scale
 from schedlab._report.figures.tasks import cdf_points, draw_cdfs
 from schedlab._report.figures.view import MAX_LINES, View
 from schedlab._report.record_tables import Groups, detailed, group_names, recorded_unit
 from schedlab._report.style import Style
 from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import MEAN_WAIT, P95_WAIT
+from schedlab_core.analysis.record import Waits
 
 _MAX_ROWS = 12
+_OUTLIER = 5
+"""A wait so many times above most would flatten them on a linear axis."""
 _RECORDED = "recorded in the trace"
 _MARK: dict[str, Any] = {
     "color": INK,
@@ -24,6 +30,58 @@ _MARK: dict[str, Any] = {
     "markeredgewidth": 1.4,
     "linestyle": "none",
 }
+_RECORD_STYLE = Style(INK, "", (4, 1.5))
+
+
+def verdict(view: View) -> Chart | None:
+    """The cell that the verdict is of, by size and by week."""
+    study = view.study
+    cell, match, periods = study.record.subject, study.record.of_subject, study.record.periods
+    if not cell or not match or not periods:
+        return None
+    numbers = range(min(match.periods), max(match.periods) + 1)
+    panels: dict[str, Sequence[tuple[str, Waits | None]]] = {
+        "size": [(_short(name), waits) for name, waits in match.sizes.items()],
+        periods.noun: [(periods.label(n), match.periods.get(n)) for n in numbers],
+    }
+    if not (panels := {noun: groups for noun, groups in panels.items() if len(groups) > 1}):
+        return None
+    style = view.style(cell)
+    legend = [(_RECORDED, key(_RECORD_STYLE)), ("simulated", key(style))]
+    figure, made = panel_grid(len(panels), 2, 1.15, legend=legend)
+    for axes, (noun, groups) in zip(made, panels.items(), strict=True):
+        title = f"{noun.capitalize()} of submission"
+        if noun == "size":
+            title = f"{'GPUs' if study.record.by_gpu else 'Cores'} of a {study.task_noun}, up to"
+        _two_lines(view, axes, groups, style, title)
+    caption = f"Means of {study.record.seeds} seeds." if study.record.seeds > 1 else ""
+    return Chart(f"Simulated against recorded, by {' and by '.join(panels)}", caption, figure)
+
+
+def _short(size: str) -> str:
+    """`5 to 8 GPUs` as `8`."""
+    return size.split()[-2].replace("no", "0")
+
+
+def _two_lines(
+    view: View, axes: Axes, groups: Sequence[tuple[str, Waits | None]], style: Style, title: str
+) -> None:
+    means = [waits and waits.mean for _, waits in groups]
+    theirs = [mean.recorded if mean else np.nan for mean in means]
+    ours = [mean.simulated.mean if mean else np.nan for mean in means]
+    size = 3.5 if len(groups) < 25 else 1.5
+    axes.plot(theirs, **look(_RECORD_STYLE, size, marker="o"))
+    axes.plot(ours, **look(style, size, linestyle="-"))
+    axes.set_xlim(-0.5, len(groups) - 0.5)
+    room = size_of(axes)[0] // (max(text_width(name) for name, _ in groups) + 0.1)
+    marked = range(0, len(groups), math.ceil(len(groups) / room))
+    value_scale(axes, marked, [groups[place][0] for place in marked], title)
+    waits = sorted(each for each in (*theirs, *ours) if np.isfinite(each))
+    time, usual = recorded_unit(view.study), waits[-1 - len(waits) // 10]
+    if 0 < _OUTLIER * usual < waits[-1]:
+        log_scale(axes, "y", time, waits, MEAN_WAIT.title)
+    else:
+        scale(axes, "y", time, [0, waits[-1]], name=MEAN_WAIT.title, margin=0.04)
 
 
 def by_queue(view: View) -> Chart | None:
@@ -83,7 +141,7 @@ def distributions(view: View) -> Chart | None:
             curves.append((view.style(cell), *cdf_points(ours, len(record))))
     if record is None:
         return None
-    style, tasks = Style(INK, "", (4, 1.5)), f"{study.task_noun}s"
+    style, tasks = _RECORD_STYLE, f"{study.task_noun}s"
     figure, (axes,) = panel_grid(1, 1, 1.8, legend=[*view.legend(cells), (_RECORDED, key(style))])
     curves.append((style, *cdf_points(record, len(record))))
     name = "Wait" if study.record.is_whole(cells[0]) else "Time to first start"

@@ -99,7 +99,8 @@ class View:
             return "One seed, so no intervals."
         if self.study.seeds_changed_nothing(self.study.contenders):
             return f"The {seeds} seeds changed nothing, so no intervals."
-        return f"Means of {seeds} seeds; bars are 95% intervals."
+        chance = " of chance alone, and not the model's error" * bool(self.study.verdict)
+        return f"Means of {seeds} seeds; bars are 95% intervals{chance}."
 
 
 def floats(column: Any) -> NDArray[np.float64]:
