@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from schedlab._api.client import Client
     from schedlab._api.results import Results
     from schedlab._api.run import run
+    from schedlab._api.search import SearchResults, search
     from schedlab_core.decorators import policy, queue_order, scheduler
     from schedlab_core.errors import InputError, SchedlabError, TrialError
     from schedlab_core.plugins.task import Task
@@ -26,6 +27,7 @@ __all__ = [
     "Nodes",
     "Results",
     "SchedlabError",
+    "SearchResults",
     "Task",
     "Tasks",
     "TrialError",
@@ -33,10 +35,13 @@ __all__ = [
     "queue_order",
     "run",
     "scheduler",
+    "search",
 ]
 
 _EXPORTS = {
     "run": "schedlab._api.run",
+    "search": "schedlab._api.search",
+    "SearchResults": "schedlab._api.search",
     "Results": "schedlab._api.results",
     "Client": "schedlab._api.client",
     "policy": "schedlab_core.decorators",

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -16,6 +16,10 @@ from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run
 from schedlab._remote.runner import GatewayRunner
 from schedlab_core.results.destination import Destination
+
+if TYPE_CHECKING:
+    from schedlab._api.search import SearchResults
+    from schedlab_core.search.keys import Vary
 
 
 class Client:
@@ -65,6 +69,45 @@ class Client:
             out=out,
             report=report,
             check=check,
+        )
+
+    def search(
+        self,
+        experiment: str | os.PathLike[str] | Mapping[str, Any],
+        vary: "Vary",
+        targets: Sequence[str] | str,
+        *,
+        minimize: str | None = None,
+        maximize: str | None = None,
+        scenario: str | None = None,
+        max_seeds: int | None = None,
+        max_trials: int | None = None,
+        exhaustive: bool = False,
+        overrides: Mapping[str, Any] | None = None,
+        nodes: object = None,
+        tasks: object = None,
+        out: str | os.PathLike[str] | None = None,
+        report: bool | None = None,
+    ) -> "SearchResults":
+        """As `schedlab.search`, with its trials on the platform."""
+        from schedlab._api.search import search_with
+
+        return search_with(
+            self._runner,
+            experiment,
+            vary,
+            targets,
+            minimize=minimize,
+            maximize=maximize,
+            scenario=scenario,
+            max_seeds=max_seeds,
+            max_trials=max_trials,
+            exhaustive=exhaustive,
+            overrides=overrides,
+            nodes=nodes,
+            tasks=tasks,
+            out=out,
+            report=report,
         )
 
     def submit(

@@ -48,13 +48,16 @@ class Results:
         return self._folder.notes
 
     def table(self, name: str, trial: int | None = None) -> pa.Table:
-        """`tasks`, `placements`, `timeline`, `nodes`, `faults` or `fatal`, of one trial or all."""
+        """`tasks`, `placements`, `timeline`, `nodes`, `faults` or `fatal`, of one trial or all.
+
+        A search keeps the tables of a few trials alone.
+        """
         if name not in TRIAL_TABLES:
             raise InputError(f"no table is called {name!r}; {suggest(name, TRIAL_TABLES)}")
         folder = self._folder
         parts = [
             folder.table(name, number)
-            for number in (folder.trials if trial is None else [trial])
+            for number in (folder.tabled_trials if trial is None else [trial])
             # Only a trial with faults has a fatal table.
             if name != "fatal" or folder.table("faults", number, ["trial"]).num_rows
         ]

@@ -4,11 +4,11 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from schedlab._api.results import Results
 from schedlab._api.tables import open_with_tables, plugin_paths
@@ -19,6 +19,8 @@ from schedlab_core.results.folder import ResultsFolder
 
 if TYPE_CHECKING:
     from schedlab._local.runner import LocalRunner
+
+ResultsT = TypeVar("ResultsT", bound=Results)
 
 
 def run(
@@ -53,11 +55,8 @@ def run(
             If no trial succeeded, earlier results in `out` stay.
         SchedlabError: Another run wrote to `out` meanwhile. The message says where these are.
     """
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs is {jobs}; give at least 1")
-    runner = replace(_local_runner(), jobs=jobs, plugins=plugin_paths(plugins))
     return run_with(
-        runner,
+        local_runner(jobs, plugins),
         experiment,
         overrides=overrides,
         nodes=nodes,
@@ -66,6 +65,12 @@ def run(
         report=report,
         check=check,
     )
+
+
+def local_runner(jobs: int | None, plugins: Sequence[str | os.PathLike[str]]) -> Runner:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs is {jobs}; give at least 1")
+    return replace(_local_runner(), jobs=jobs, plugins=plugin_paths(plugins))
 
 
 @cache
@@ -93,10 +98,8 @@ def run_with(
     check: bool,
 ) -> Results:
     """What `run` and `Client.run` share."""
-    scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
-    keeps_scratch = False
-    try:
-        destination = Destination(scratch / "results" if out is None else Path(out))
+
+    def work(destination: Destination, scratch: Path) -> Results:
         source = open_with_tables(experiment, overrides, nodes, tasks, scratch)
         folder = runner.run(
             source, destination, report=out is not None if report is None else report
@@ -110,6 +113,19 @@ def run_with(
                 f"{len(failures):,} of {len(folder.plan):,} trials failed, first trial {trial} "
                 f"({folder.spec(trial).contender}): {error}"
             )
+        return results
+
+    return with_scratch(out, work)
+
+
+def with_scratch(
+    out: str | os.PathLike[str] | None, work: Callable[[Destination, Path], ResultsT]
+) -> ResultsT:
+    """Without `out`, the results go into the scratch folder, which lasts as long as they do."""
+    scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
+    keeps_scratch = False
+    try:
+        results = work(Destination(scratch / "results" if out is None else Path(out)), scratch)
         if keeps_scratch := out is None:
             weakref.finalize(results, shutil.rmtree, scratch, ignore_errors=True)
         return results

@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -25,3 +26,9 @@ Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE", help="A Python file of your policies. Repeatable."),
 ]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Write no report.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+
+def default_folder(name: str, suffix: str = "") -> Path:
+    return Path("results", (re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run") + suffix)

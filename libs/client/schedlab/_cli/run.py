@@ -1,6 +1,5 @@
 """`schedlab run`."""
 
-import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,8 @@ import typer
 
 from schedlab._cli.gateway_options import CaFile, Tls, TokenFile, connect
 from schedlab._cli.main import PARTIAL
-from schedlab._cli.options import ExperimentArgument, Overrides, Plugins
+from schedlab._cli.options import ExperimentArgument, NoReport, Overrides, Plugins, default_folder
+from schedlab._cli.runner_options import Jobs, OnPlatform, check_place
 from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
 from schedlab_core.errors import InputError
@@ -30,25 +30,13 @@ def run(
         ),
     ] = None,
     overrides: Overrides = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            "--jobs",
-            "-j",
-            metavar="N",
-            min=1,
-            help="Trials at a time; one a core, as far as memory allows.",
-        ),
-    ] = None,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.")] = False,
+    jobs: Jobs = None,
+    no_report: NoReport = False,
     plugins: Plugins = None,
     profile: Annotated[
         bool, typer.Option("--profile", help="Record each trial's CPU profile and memory.")
     ] = False,
-    gateway: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="Run on a platform.", rich_help_panel="Gateway"),
-    ] = None,
+    gateway: OnPlatform = None,
     detach: Annotated[
         bool,
         typer.Option("--detach", help="Print the run's id and return.", rich_help_panel="Gateway"),
@@ -58,13 +46,9 @@ def run(
     ca_file: CaFile = None,
 ) -> None:
     """Run an experiment, compare its schedulers and policies, and write its results folder."""
-    if gateway and plugins:
-        raise InputError(
-            "--plugin: a platform runs no code that it is sent; "
-            "give the file to `schedlab up` or `schedlab-scheduler`"
-        )
     if gateway and (profile or jobs):
         raise InputError("--jobs and --profile are for runs on this machine; leave out --gateway")
+    check_place(gateway, jobs, plugins)
     if detach and not gateway:
         raise InputError("--detach leaves a run on a platform; add --gateway HOST:PORT")
     if detach and out:
@@ -76,7 +60,7 @@ def run(
     from schedlab._run.terminal import progress_bar, show_results
 
     source = open_experiment(experiment, overrides or ())
-    destination = named or Destination(_default_folder(source.plan.name), is_default=True)
+    destination = named or Destination(default_folder(source.plan.name), is_default=True)
     with terminated_as_interrupted(), ExitStack() as stack:
         runner: Runner
         if gateway:
@@ -99,7 +83,3 @@ def run(
         raise typer.Exit(PARTIAL)
     if folder.manifest["failures"]:
         raise typer.Exit(1)
-
-
-def _default_folder(name: str) -> Path:
-    return Path("results", re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run")

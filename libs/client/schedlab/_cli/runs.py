@@ -7,6 +7,7 @@ import typer
 
 from schedlab._cli.gateway_options import CaFile, Gateway, Tls, TokenFile, connect
 from schedlab._cli.main import PARTIAL
+from schedlab._cli.options import Json
 from schedlab_core.results.destination import Destination
 
 app = typer.Typer(no_args_is_help=True, help="List, follow and fetch the platform's runs.")
@@ -15,7 +16,6 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_de
 RunIdOrLatest = Annotated[
     str | None, typer.Argument(metavar="[RUN]", help="A run's id. By default the latest run's.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 @app.command("list")

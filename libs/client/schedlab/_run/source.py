@@ -68,6 +68,10 @@ class Source:
             draft = pin(draft, Override(key, plain_data(value, place), place))
         return Source(draft, self._finder)
 
+    def settled(self) -> "Source":
+        """The same, as if its file said what the overrides do, so that a scenario may undo one."""
+        return Source(Draft(self.draft.document, self.draft.data), self._finder)
+
 
 def open_experiment(
     experiment: str | os.PathLike[str] | Mapping[str, Any],

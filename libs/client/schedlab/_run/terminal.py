@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,10 +10,15 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.table import Table
 
+from schedlab_core.plurals import counted
+
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from schedlab_core.results.folder import ResultsFolder
 
 _MOST_FAILURES = 5
+_REDRAW_S = 0.1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,6 +60,61 @@ def progress_bar(total: int) -> Iterator[Callable[[float], None]]:
         )
 
 
+class Steps:
+    """The progress of work that goes in steps, and whose length is not known ahead."""
+
+    def __init__(self, bar: "Progress | None" = None, has_lines: bool = False) -> None:
+        self._bar, self._has_lines = bar, has_lines
+        self._task = bar.add_task("", total=None, trials=0) if bar else None
+        self._steps = self._trials = 0
+        self._drawn_at = 0.0
+
+    def start(self, doing: str, trials: int) -> None:
+        self._steps += bool(trials)
+        text = f"step {self._steps}: {doing}" if trials else doing
+        if self._has_lines and trials:
+            say(f"{text} ({counted(trials, 'trial')})")
+        if self._bar and self._task is not None:
+            self._bar.update(
+                self._task, total=trials or 1, completed=0, description=printable(text)
+            )
+            self._draw()
+
+    def advance(self) -> None:
+        """One more trial is done."""
+        self._trials += 1
+        if self._bar and self._task is not None:
+            self._bar.update(self._task, advance=1, trials=self._trials)
+            if time.monotonic() > self._drawn_at + _REDRAW_S:
+                self._draw()
+
+    def _draw(self) -> None:
+        assert self._bar
+        self._bar.refresh()
+        self._drawn_at = time.monotonic()
+
+
+@contextmanager
+def progress_of_steps(quietly: bool = False) -> Iterator[Steps]:
+    """A bar on a terminal. Elsewhere a line a step, unless `quietly`."""
+    screen = console(stderr=True)
+    if not screen.is_terminal:
+        yield Steps(has_lines=not quietly)
+        return
+    from rich import progress
+
+    columns = (
+        progress.BarColumn(bar_width=12),
+        progress.TextColumn("{task.fields[trials]:,} trials"),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    # With no thread to redraw it, the processes that run trials can still be forked.
+    with progress.Progress(
+        *columns, console=screen, transient=True, redirect_stdout=False, auto_refresh=False
+    ) as bar:
+        yield Steps(bar)
+
+
 def show_comparison(folder: "ResultsFolder") -> None:
     from schedlab._run.comparison import comparison
     from schedlab_core.analysis.study import Study
@@ -68,11 +129,19 @@ def show_comparison(folder: "ResultsFolder") -> None:
 
 def show_results(folder: "ResultsFolder") -> None:
     show_comparison(folder)
-    for note in folder.manifest["notes"]:
-        print(f"Note: {printable(note)}")
+    show_notes(folder)
     _show_failures(folder)
     if folder.missing:
         say(f"error: {folder.how_to_complete()}")
+    show_paths(folder)
+
+
+def show_notes(folder: "ResultsFolder") -> None:
+    for note in folder.manifest["notes"]:
+        print(f"Note: {printable(note)}")
+
+
+def show_paths(folder: "ResultsFolder") -> None:
     print(f"Results: {folder.path}")
     if (folder.path / "report.html").exists():
         print(f"Report:  {folder.path / 'report.html'}")

@@ -171,13 +171,13 @@ def _poisson(
     random: np.random.Generator,
 ) -> pa.Table:
     given = experiment.workload.rate_per_s
-    rate = given or _rate_for_load(experiment, shapes, nodes)
+    rate = given or rate_for_load(experiment, shapes, nodes)
     seconds = np.cumsum(random.exponential(1 / rate, len(picks)))
     submit = _submit_times(seconds, "workload.rate_per_s" if given else "workload.offered_load")
     return _drawn(shapes, picks, submit_us=submit, duration_us=shapes.durations(picks, random))
 
 
-def _rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> float:
+def rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> float:
     workload, reserved = experiment.workload, experiment.cluster.reserved
     model = workload.max_duration_s, experiment.model.gpu_sharing
     work = _mean_work(shapes, *model) if workload.mix else _mean_work_of_rows(shapes.table, *model)

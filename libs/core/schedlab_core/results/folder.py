@@ -17,7 +17,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.inputs import TrialInputs
-from schedlab_core.plurals import counted
+from schedlab_core.plurals import counted, ranges
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.schema import TABLES
 from schedlab_core.results.upgrade import (
@@ -41,7 +41,7 @@ _EARLIER_WAITS = (
 
 
 class NotExported(InputError):
-    """A file is not in the folder, because the platform had lost it."""
+    """A file is not in the folder, because the platform had lost it or a search let it go."""
 
 
 def table_path(folder: Path, name: str, trial: int) -> Path:
@@ -130,6 +130,14 @@ class ResultsFolder:
         """Those that succeeded."""
         return list(self.summary["trial"].to_pylist())
 
+    @cached_property
+    def tabled_trials(self) -> list[int]:
+        """Those of them whose tables were kept: all, but in the folder of a search."""
+        return [trial for trial in self.trials if self.has_tables(trial)]
+
+    def has_tables(self, trial: int) -> bool:
+        return "tables_of" not in self.manifest or trial in self.manifest["tables_of"]
+
     def failures_by_cause(self) -> dict[tuple[str, str], list[int]]:
         """The failed trials, by their contender and their message."""
         trials: dict[tuple[str, str], list[int]] = {}
@@ -169,6 +177,11 @@ class ResultsFolder:
         write_manifest(self.path, self.manifest)
 
     def _stored_table(self, name: str, trial: int) -> Path:
+        if not self.has_tables(trial):
+            raise NotExported(
+                f"{self.path}: the search kept the tables of trial {ranges(self.tabled_trials)} "
+                f"alone; `schedlab run {self.path} --out OTHER` makes those of trial {trial} too"
+            )
         if self.lacks(path := self.table_path(name, trial)):
             raise NotExported(
                 f"{path}: the platform had lost this table when the folder was exported; make it "

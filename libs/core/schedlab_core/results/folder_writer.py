@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
-from schedlab_core.experiment.notes import notes_on
+from schedlab_core.experiment.notes import NOBODY_WAITED, notes_on
 from schedlab_core.experiment.plan import Cell, Plan
 from schedlab_core.files.checksums import Checksum, sha256_of, stamp_of
 from schedlab_core.files.csv_text import write_csv
@@ -56,6 +56,8 @@ class FolderWriter:
         self._failures: dict[int, str] = {}
         self._lost_tables: set[tuple[str, int]] = set()
         self._lost_inputs: dict[str, dict[str, Any]] = {}
+        self._without_tables: set[int] = set()
+        self._labels: dict[str, Mapping[str, Cell]] = {}
         self.staging = self._publisher.hidden_path("partial")
         self.notice = ""
         """After `publish`: where results went, if not where the user would look."""
@@ -101,6 +103,14 @@ class FolderWriter:
         for name in TRIAL_TABLES:
             table_path(self.staging, name, trial).unlink(missing_ok=True)
 
+    def leave_out_tables(self, trial: int) -> None:
+        """Record that only its measures are kept."""
+        self._without_tables.add(trial)
+
+    def add_label(self, column: str, by_scenario: Mapping[str, Cell]) -> None:
+        """Give the summary and the queues one more column, at their end."""
+        self._labels[column] = by_scenario
+
     def lose_tables(self, name: str, trials: Iterable[int]) -> None:
         """Record tables that the platform no longer has."""
         self._lost_tables.update((name, trial) for trial in trials)
@@ -117,13 +127,21 @@ class FolderWriter:
             ("queues", QUEUES, [(trial, row) for trial in trials for row in self._queues[trial]]),
         ):
             table = with_leading_columns(self._plan, rows, schema)
+            for column, cells in self._labels.items():
+                labels = [cells.get(scenario) for scenario in table["scenario"].to_pylist()]
+                table = table.append_column(column, pa.array(labels, _common_type(labels)))
             write_csv(table, self.staging / f"{name}.csv")
             pq.write_table(table, self.staging / f"{name}.parquet")
         # Files are read in pairs, so nothing is told of any while one is lost.
         builder = None if self._lost_inputs else self._builder
         reports = builder.reports(self._plan) if builder else {}
         inputs = {name: entry | reports.get(name, {}) for name, entry in self._inputs.items()}
-        notes = notes_on(self._plan, self._summaries, reports, self._table, builder)
+        tabled = {t: self._summaries[t] for t in trials if t not in self._without_tables}
+        notes = notes_on(self._plan, tabled, reports, self._table, builder)
+        if self._without_tables:
+            more["tables_of"] = list(tabled)
+            if any(summary["max_wait_s"] for summary in self._summaries.values()):
+                notes = [note for note in notes if note != NOBODY_WAITED]
         lost_inputs = [inputs[name]["path"] for name in self._lost_inputs]
         lost_tables = [table_path(Path(), *each).as_posix() for each in sorted(self._lost_tables)]
         if missing := lost_inputs + lost_tables:

@@ -1,0 +1,1 @@
+"""`schedlab search`: its experiment, its trials, its folder and what it prints."""

@@ -1,0 +1,113 @@
+"""A whole search: its question, its trials and its results folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from schedlab._run.finish import described, fatal_of, finish
+from schedlab._run.runner import Runner
+from schedlab._run.source import Source
+from schedlab._run.step import Measured
+from schedlab._run.terminal import Steps
+from schedlab._search.asking import ask, has_record
+from schedlab._search.request import MAX_TRIALS, Request
+from schedlab._search.subject import Subject
+from schedlab._search.trials import Trials, label
+from schedlab_core.errors import InputError
+from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.files.csv_text import write_csv
+from schedlab_core.memory import local_limit
+from schedlab_core.results.destination import Destination
+from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.results.folder_writer import FolderWriter
+from schedlab_core.results.publishing import Publisher
+from schedlab_core.search.answer import MANIFEST_KEY, Answer, table_of
+from schedlab_core.search.question import Question
+from schedlab_core.search.readings import Readings
+from schedlab_core.search.solve import solve
+
+AS_WRITTEN = "as written"
+
+
+def run_search(
+    request: Request,
+    source: Source,
+    runner: Runner,
+    out: Destination,
+    steps: Steps,
+    *,
+    report: bool,
+    plugins: Sequence[Path] = (),
+) -> ResultsFolder:
+    """The answer is in the folder's manifest."""
+    Publisher(out)  # refuses now a folder that it could not replace
+    subject = Subject(source, [each.key for each in request.ranges], request.scenario)
+    builder = InputBuilder(source.files, local_limit(), runner.traces)
+    question, trials = ask(request, subject, builder), Trials(subject, runner, steps)
+    most_rows = (request.max_trials or MAX_TRIALS) // len(question.models)
+    if most_rows < question.looks.least:
+        raise InputError(
+            f"--max-trials {request.max_trials}: one setting takes "
+            f"{question.looks.least * len(question.models):,} trials; allow more"
+        )
+    as_written = {}
+    if has_record(subject, builder):
+        as_written = {AS_WRITTEN: {"seeds": subject.seeds(range(question.looks.least))}}
+        today = trials.run(subject.source({}, as_written), AS_WRITTEN, with_tables=True)
+        question = _forgiving(question, today)
+    answer = solve(question, Readings(partial(trials.simulate, question), most_rows))
+    searched = trials.count
+
+    if shown := answer.best or answer.nearest_miss or answer.tried[0].setting:
+        first = {answer.at(shown).scenario: {**shown, "seeds": subject.seeds(range(1))}}
+        trials.run(subject.source(first), "tables for the results", with_tables=True)
+    answer.trials, answer.reruns = trials.count, trials.count - searched
+    answer.notes = subject.notes
+    scenarios = {
+        each.scenario: {**each.setting, "seeds": subject.seeds(range(each.seeds))}
+        for each in answer.tried
+    }
+    steps.start("writing results", 0)
+    whole = subject.source(scenarios, as_written)
+    return _write(whole, answer, trials, FolderWriter(out, whole.plan, builder), report, plugins)
+
+
+def _forgiving(question: Question, today: Sequence[Measured]) -> Question:
+    """What the real cluster's own model leaves undone, such as cancelled jobs, is not shed."""
+    guards = {
+        guard: max(slight, fmean(guard.read(each.summary, each.queues) for each in today))
+        for guard, slight in question.guards.items()
+    }
+    return replace(question, guards=guards)
+
+
+def _write(
+    source: Source,
+    answer: Answer,
+    trials: Trials,
+    writer: FolderWriter,
+    report: bool,
+    plugins: Sequence[Path],
+) -> ResultsFolder:
+    settings = {each.scenario: each.setting for each in answer.tried}
+    with writer:
+        writer.keep_inputs()
+        for spec in source.plan:
+            _, summary, queues, tables = trials.measured[label(spec)]
+            writer.add(spec.number, summary, queues)
+            if tables:
+                renumbered = {
+                    name: table.set_column(0, "trial", [[spec.number] * table.num_rows])
+                    for name, table in tables.items()
+                }
+                writer.write_tables(spec.number, renumbered | fatal_of(renumbered, spec))
+            else:
+                writer.leave_out_tables(spec.number)
+        for each in answer.vary:
+            values = {name: setting[each.key] for name, setting in settings.items()}
+            writer.add_label(each.key, values)
+        write_csv(table_of(answer), writer.staging / "search.csv")
+        more = {MANIFEST_KEY: answer.model_dump(mode="json"), "plugins": described(plugins)}
+        return finish(writer, report, **more)

@@ -1,0 +1,1 @@
+"""Finding the cheapest setting that meets targets. It simulates nothing itself."""
