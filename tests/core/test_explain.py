@@ -6,7 +6,7 @@ from schedlab_core.protocol.reasons import BLOCKED, NO_CPU, NO_GPU, OVER_QUOTA
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.trial import run_trial
-from tests.support.scenario import inputs, node, task
+from tests.support.scenario import by_worker, inputs, node, task
 from tests.support.trials import busy_cluster
 
 
@@ -16,7 +16,7 @@ def test_the_top_score_is_the_recorded_node(policy, scheduling):
     trial = busy_cluster(policy, tasks=80, gangs=True, scheduling=scheduling)
     result = run_trial(trial)
     tasks = result.tables["tasks"].to_pylist()
-    rows = [row for row in result.tables["placements"].to_pylist() if row["attempt"] == 0]
+    rows = [row for row in by_worker(result.tables["placements"]) if row["attempt"] == 0]
     for number in sorted({row["task_row"] for row in rows})[::8]:
         found = explain_task(trial, number, end=0)
         recorded = [row["node_row"] for row in rows if row["task_row"] == number]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from tests.reference.simpy_model.case import SECOND
+from tests.support.scenario import by_worker
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def starts_in_tables(result):
         )
 
     starts = []
-    for key, rows in groupby(result.tables["placements"].to_pylist(), key_of):
+    for key, rows in groupby(by_worker(result.tables["placements"]), key_of):
         task, _, start, end, outcome, cause = key
         workers = tuple((row["node_row"], tuple(row["gpu_indexes"])) for row in rows)
         starts.append(Start(task, start, end, workers, outcome, cause))

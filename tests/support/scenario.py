@@ -64,6 +64,20 @@ def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, see
     )
 
 
+def by_worker(placements):
+    """The table's rows as if each worker had its own."""
+    return [
+        row
+        | {"worker": row["worker"] + at, "worker_count": 1}
+        | {
+            "cpu": row["cpu"] / row["worker_count"],
+            "memory_mib": row["memory_mib"] // row["worker_count"],
+        }
+        for row in placements.to_pylist()
+        for at in range(row["worker_count"])
+    ]
+
+
 class Scenario:
     """Runs a trial of these `inputs`."""
 

@@ -20,7 +20,7 @@ from schedlab_core.protocol.reasons import (
     NO_MEMORY,
 )
 from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
-from schedlab_core.records import NONE, Floats, Ints, Record, Records
+from schedlab_core.records import Floats, Ints, Record, Records
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.scheduling.scheduler import Obstacle, Standing
@@ -61,7 +61,7 @@ class Explanation:
     decided: int | None = None
     """When it first started or was rejected; None if it never reached a decision."""
     workers: list[tuple[int, int]] = field(default_factory=list)
-    """A node and a bit for each GPU."""
+    """Of each worker: its node, and a bit for each GPU."""
     rejection: int | None = None
     refusal: str = ""
     """The scheduler's own reason for that."""
@@ -114,7 +114,6 @@ class _Replay:
                 for name, absent in JOB_COLUMNS.items()
             }
         self._spells: list[_Spell] = []  # of its present stay in the queue
-        self._last_question = (NONE, NONE, NONE)
         self._answers: list[Scores] = []  # for its first worker, at this instant
 
     def run(self, end: int, until: int) -> Explanation:
@@ -149,9 +148,7 @@ class _Replay:
         return found
 
     def _observe(self, choice: Choice) -> None:
-        is_later_worker = self._last_question == (choice.task, choice.now, choice.placed - 1)
-        self._last_question = choice.task, choice.now, choice.placed
-        if choice.task == self._task and self._found.decided is None and not is_later_worker:
+        if choice.task == self._task and self._found.decided is None and not choice.worker:
             candidates, scores = choice.candidates[: choice.count], choice.scores[: choice.count]
             cluster = choice.cluster
             shares = cluster.shares.copy() if cluster.layouts else np.zeros((0, 0), np.int64)
@@ -211,7 +208,9 @@ class _Replay:
     def _note_start(self, before: Records, rest: Records) -> None:
         found = self._found
         workers = rest[0]["workers"] or self._request["workers"]
-        found.workers = rest[:workers][["node", "devices"]].tolist()
+        counts = np.maximum(rest["count"], 1)
+        rows = np.searchsorted(counts.cumsum(), workers) + 1
+        found.workers = rest[:rows][["node", "devices"]].repeat(counts[:rows]).tolist()
         found.start_standing = self._scheduler.standing(self._task)
         # The policy may have been asked about placements that were then dropped.
         taken = [each for each in self._answers if each.best(1)[0][0] == rest[0]["node"]]

@@ -9,12 +9,18 @@ from schedlab_core.engine.history import History
 from schedlab_core.engine.plugin_columns import plugin_columns
 from schedlab_core.engine.setup import Setup, set_up
 from schedlab_core.inputs import TrialInputs
+from schedlab_core.model.rows import rows_limit
 from schedlab_core.protocol.decisions import Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
 from schedlab_core.results.measuring import measure, summarize
 from schedlab_core.results.schema import TrialResult
-from schedlab_core.scheduling.registry import make_scheduler, reads_task_columns, trial_features
+from schedlab_core.scheduling.registry import (
+    fills_nodes,
+    make_scheduler,
+    reads_task_columns,
+    trial_features,
+)
 
 
 class Trial:
@@ -27,7 +33,8 @@ class Trial:
         self._inputs = inputs
         scheduler, scheduling = inputs.scheduler.name, inputs.settings.scheduling
         self._setup: Setup = set_up(inputs, trial_features(scheduler, scheduling))
-        self._history = History(self._setup, inputs)
+        fills = fills_nodes(scheduler, inputs.policy.name)
+        self._history = History(self._setup, inputs, rows_limit(len(inputs.nodes), fills=fills))
         self._engine = Engine(self._setup, inputs, max_instants, self._history)
         self.opening: Opening = self._setup.opening
         if reads_task_columns(scheduler, scheduling, inputs.policy.name):

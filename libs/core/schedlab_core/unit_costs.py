@@ -6,13 +6,13 @@
 TASK = 700
 TASK_ROW = 170
 """The part of that which is its row of the input."""
-WORKER = 580
-"""A placement: one for each worker of each segment."""
+PLACEMENT = 580
+"""A worker in one segment, or several that share a row."""
 WORKER_GPU = 18
 SPARE_WORKER = 40
 """One that an uneven task may be given beyond those that it asks for. If it is, that is history."""
 SLURM_TASK = 700
-SLURM_WORKER = 150
+SLURM_PLACEMENT = 150
 SLURM_NODE = 400
 """What the scheduler `slurm` adds to each of these."""
 SLURM_USER = 6000

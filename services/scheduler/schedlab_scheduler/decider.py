@@ -7,6 +7,7 @@ from schedlab_common.protocol import convert
 from schedlab_common.protocol.errors import MalformedMessage
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import SchedlabError
+from schedlab_core.protocol.features import COUNTS
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.scheduling.scheduler import Scheduler
 
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 class Decider:
     def __init__(self) -> None:
         self._scheduler: Scheduler | None = None
+        self._may_count = False
 
     @property
     def plugin_calls(self) -> int:
@@ -28,11 +30,12 @@ class Decider:
             if request.HasField("opening"):
                 self._scheduler = None  # free the last trial's arrays first
                 self._scheduler = make_scheduler(convert.read_opening(request.opening))
+                self._may_count = COUNTS in request.opening.offered_features
                 return wire.TrialResponse(acknowledged=True)
             if self._scheduler is None:
                 raise MalformedMessage("a window came before the opening")
-            window = convert.read_window(request.window)
-            return convert.reply_response(self._scheduler.decide(window))
+            reply = self._scheduler.decide(convert.read_window(request.window))
+            return convert.reply_response(reply if self._may_count else reply.without_counts())
         except Exception as error:
             return failure(error)
 

@@ -52,9 +52,9 @@ def test_gangs_that_never_fit_cost_nothing(prepare, case):
 
 def test_a_gang_that_fits_the_nodes_of_only_one_seed_is_counted(prepare):
     nodes = lines("node,cpu,memory_mib", ["big,500000,1", *(f"n{n},1,1" for n in range(20))])
-    content = GANGS | {"cluster": {"file": "nodes", "sample": 1}, "seeds": 100}
+    content = GANGS | {"cluster": {"file": "nodes", "sample": 2}, "seeds": 100}
     plan, builder = prepare(content, {"nodes": nodes})
-    assert builder.build(plan[0]).nodes["node"].to_pylist() != ["big"]
+    assert "big" not in builder.build(plan[0]).nodes["node"].to_pylist()
     with pytest.raises(TooLarge, match="500,000,000 workers"):
         count(plan, builder)
 
@@ -65,7 +65,7 @@ def test_the_count_covers_the_workers_of_every_seed(prepare):
     plan, builder = prepare(content)
     workers = [pc.sum(builder.build(spec).tasks["workers"]).as_py() for spec in plan]
     assert max(workers) > 2 * np.mean(workers)
-    assert max(workers) < count(plan, builder).memory / unit_costs.WORKER < 2 * max(workers)
+    assert max(workers) < count(plan, builder).memory / unit_costs.PLACEMENT < 2 * max(workers)
 
 
 def test_a_replay_of_the_first_tasks_counts_only_their_workers(prepare):
@@ -140,7 +140,7 @@ GROWING = {
         1, tasks=1, shape={"duration_s": 2e7}, faults=CRASHES | {"mix": {"link_down": 1}}
     ),
     "preemptions": experiment(
-        1,
+        2,
         scheduling={"preemption": "priority"},
         workload={
             "arrivals": "poisson",
@@ -148,7 +148,7 @@ GROWING = {
             "tasks": 100,
             "mix": [
                 {"weight": 0.1, "cpu": 1, "workers": 500, "duration_s": 1e5},
-                {"cpu": 512, "priority": 1, "duration_s": 1},
+                {"cpu": 512, "workers": 2, "priority": 1, "duration_s": 1},
             ],
         },
     ),

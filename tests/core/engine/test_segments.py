@@ -138,7 +138,7 @@ def test_the_digest_tells_a_suspension_from_other_outcomes():
 
 def test_segments_count_toward_the_history():
     def move(now):
-        return (suspend(0) if now else tick(1)) + start(0, *[0] * 100)
+        return (suspend(0) if now else tick(1)) + start(0, *[0, 1] * 50)
 
     tasks = [task("a", runs=100, cpu=0, workers=100)]
     with pytest.raises(TrialError, match=r"suspensions.*max_history_mib"):

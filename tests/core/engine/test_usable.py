@@ -21,7 +21,7 @@ class Usable(Scenario):
     def held(self, name):
         """The cores, and the nodes that they were on."""
         rows = [row for row in self.placements if row["task"] == name]
-        return sum(row["cpu"] * row.get("workers", 1) for row in rows), {r["node"] for r in rows}
+        return sum(row["cpu"] for row in rows), {r["node"] for r in rows}
 
 
 def seen(share, nodes, **settings):

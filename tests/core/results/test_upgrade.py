@@ -15,6 +15,7 @@ from schedlab_core.results import folder as folder_module
 from schedlab_core.results import schema
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from tests.support.command import invoke
+from tests.support.scenario import by_worker
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
 
@@ -36,8 +37,10 @@ def test_it_reads_as_the_same_run_does_today(name, copy, tmp_path):
     for ours, theirs in (old.summary, new.summary), (old.queues, new.queues):
         assert ours.schema == theirs.schema
         assert rows(ours) == rows(theirs)
-    for table in schema.TABLES:
+    for table in schema.TABLES.keys() - {"placements"}:
         assert old.table(table) == new.table(table)
+    assert old.table("placements").schema == new.table("placements").schema
+    assert old.table("placements").to_pylist() == by_worker(new.table("placements"))
 
 
 def test_waits_after_a_preemption_are_worked_out_and_said_to_be(copy):

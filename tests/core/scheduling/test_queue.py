@@ -59,7 +59,7 @@ def test_a_spread_gang_takes_a_node_a_worker():
     nodes = [node("m"), node("n")]
     tasks = [task("together", workers=2), task("apart", workers=2, spread=True)]
     trial = Scenario(nodes, tasks, "best-fit")
-    assert trial.attempts("together", "node") == [("m",), ("m",)]
+    assert trial.attempts("together", "node", "worker_count") == [("m", 2)]
     assert trial.attempts("apart", "node") == [("m",), ("n",)]
 
 

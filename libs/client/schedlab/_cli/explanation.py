@@ -105,7 +105,10 @@ def _are_the_same(inputs: TrialInputs, submitted: Floats, tasks: pa.Table) -> bo
 
 def _check(found: Explanation, task: Row, rows: list[Row], trial: int) -> None:
     first = [row for row in rows if row["attempt"] == row["segment"] == 0]
-    recorded = [(row["node_row"], sum(1 << gpu for gpu in row["gpu_indexes"])) for row in first]
+    recorded = []
+    for row in first:
+        devices = sum(1 << gpu for gpu in row["gpu_indexes"])
+        recorded += [(row["node_row"], devices)] * row["worker_count"]
     same = found.workers == recorded
     if same and first:
         same = found.decided is not None and found.decided / MICROS == task["start_s"]
@@ -236,8 +239,10 @@ def _segments(rows: list[Row], task: Row, is_job: bool) -> str:
 
 
 def _place(row: Row, task: Row) -> str:
-    held = []
-    if (row["cpu"], row["memory_mib"]) != (task["cpu"], task["memory_mib"]):
+    count = row["worker_count"]
+    held = [f"{count:,} workers"] if count > 1 else []
+    has_own_cpu = not math.isclose(row["cpu"], count * task["cpu"])
+    if has_own_cpu or row["memory_mib"] != count * task["memory_mib"]:
         held += [f"{row['cpu']:g} core{'s' * (row['cpu'] != 1)}", f"{row['memory_mib']:,} MiB"]
     if row["gpu_indexes"]:
         held.append(f"GPU {','.join(map(str, row['gpu_indexes']))}")

@@ -15,6 +15,7 @@ from schedlab_common.protocol.task_columns import read_task_column, write_task_c
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.protocol.decisions import DECISION, Reply
 from schedlab_core.protocol.events import EVENT
+from schedlab_core.protocol.features import COUNTS
 from schedlab_core.protocol.opening import (
     DOWNTIME,
     NODE_SPEC,
@@ -65,6 +66,7 @@ def opening_request(opening: Opening) -> wire.TrialRequest:
     message = request.opening
     message.gpu_shortfall = opening.gpu_shortfall
     message.features.extend(sorted(opening.features))
+    message.offered_features.append(COUNTS)
     for name in _PARAMS:
         setattr(message, f"{name}_json", json.dumps(getattr(opening, name)))
     for name in _SCHEDULING:

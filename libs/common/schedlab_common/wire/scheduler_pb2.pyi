@@ -594,6 +594,7 @@ class Opening(_message.Message):
     DOWNTIME_FIELD_NUMBER: _builtins.int
     LEADERS_FIELD_NUMBER: _builtins.int
     SITE_JSON_FIELD_NUMBER: _builtins.int
+    OFFERED_FEATURES_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     params_json: _builtins.str
@@ -704,6 +705,10 @@ class Opening(_message.Message):
         there are none. Feature `together`.
         """
 
+    @_builtins.property
+    def offered_features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Features that the trial does not need, but that a replica may use without granting them."""
+
     def __init__(
         self,
         *,
@@ -742,10 +747,11 @@ class Opening(_message.Message):
         downtime: Global___DowntimeColumns | None = ...,
         leaders: _abc.Iterable[_builtins.int] | None = ...,
         site_json: _builtins.str = ...,
+        offered_features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["downtime", b"downtime", "nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "offered_features", b"offered_features", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1425,6 +1431,7 @@ class DecisionColumns(_message.Message):
     DELAY_FIELD_NUMBER: _builtins.int
     CPU_FIELD_NUMBER: _builtins.int
     MEMORY_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The time of the instant at which it was made, in microseconds. With the feature `own-clock`,
@@ -1471,6 +1478,12 @@ class DecisionColumns(_message.Message):
     def memory(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Likewise, in MiB."""
 
+    @_builtins.property
+    def count(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The number of consecutive workers that a start's row stands for, or 0 for one. Each is on
+        `node` and holds `cpu` and `memory`. Several hold no GPU. Feature `counts`.
+        """
+
     def __init__(
         self,
         *,
@@ -1484,10 +1497,11 @@ class DecisionColumns(_message.Message):
         delay: _abc.Iterable[_builtins.int] | None = ...,
         cpu: _abc.Iterable[_builtins.int] | None = ...,
         memory: _abc.Iterable[_builtins.int] | None = ...,
+        count: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "delay", b"delay", "devices", b"devices", "kind", b"kind", "memory", b"memory", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "cpu", b"cpu", "delay", b"delay", "devices", b"devices", "kind", b"kind", "memory", b"memory", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

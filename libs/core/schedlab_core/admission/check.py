@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +20,8 @@ from schedlab_core.experiment.inputs import InputBuilder, Size, Tables
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.shapes import Shapes
 from schedlab_core.memory import MIB, MemoryLimit, shown
+from schedlab_core.model.rows import rows_limit
+from schedlab_core.scheduling.registry import fills_nodes
 from schedlab_core.settings.slurm import SLURM
 from schedlab_core.table_memo import once_per_table
 
@@ -92,12 +95,14 @@ class _Counter:
             size.nodes,
         )
         key, shapes = self._shapes(spec, size)
-        tasks, workers = self._once(key, lambda: _facts_of(shapes()))
+        limit = _rows_limit(experiment, size)
+        tasks = self._once(key, lambda: _facts_of(shapes()))
+        workers = self._once((key, "workers", limit), lambda: _workers_of(shapes(), limit))
         if key == "edge":
             tasks = tasks._replace(kinds=size.tasks)
         profile = tasks
         if files.profile is not None:
-            profile, _ = _facts_of_rows(files.profile)
+            profile = _facts_of_rows(files.profile)
         queues = costs.count_queues(experiment, size, tasks)
         _check(point, queues, "queues", limits.queues, costs.kinds_key(experiment))
 
@@ -111,9 +116,11 @@ class _Counter:
             others.append(Cost(kept, "the file's rows", file_key, "export less of it"))
         fixed = sum(cost.size for cost in others)
         gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
-        if workers.workers.most > 1 and self._needs_closer_look(fixed, gangs.size):
+        if workers.placements.most > 1 and self._needs_closer_look(fixed, gangs.size):
             fit = experiment.model_dump_json(include={"cluster", "model", "queues", "seeds"})
-            workers = self._once((key, fit, is_slurm), lambda: self._fitting(spec, shapes()))
+            workers = self._once(
+                (key, fit, is_slurm, limit), lambda: self._fitting(spec, shapes(), limit)
+            )
             gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
         if (total := fixed + gangs.size) > limits.memory.most:
             # Workers were not looked at closely if the rest is too much by itself.
@@ -145,8 +152,8 @@ class _Counter:
         self._closer_looks += 1
         return self._closer_looks <= _CLOSER_LOOKS
 
-    def _fitting(self, spec: TrialSpec, shapes: Shapes) -> facts.WorkerFacts:
-        return facts.worker_facts(shapes, never_fitting(spec, self._builder, shapes.table))
+    def _fitting(self, spec: TrialSpec, shapes: Shapes, limit: int | None) -> facts.WorkerFacts:
+        return facts.worker_facts(shapes, limit, never_fitting(spec, self._builder, shapes.table))
 
     def _once(self, key: Hashable, find: Callable[[], T]) -> T:
         if key not in self._known:
@@ -160,15 +167,30 @@ def _replays_as_is(experiment: Experiment, size: Size, files: Tables) -> bool:
     return experiment.workload.arrivals == "replay" and size.tasks == len(files.profile or ())
 
 
-def _facts_of(shapes: Shapes) -> tuple[facts.TaskFacts, facts.WorkerFacts]:
-    if shapes.chances is None:
-        return _facts_of_rows(shapes.table)
-    return facts.task_facts(shapes), facts.worker_facts(shapes)
+def _rows_limit(experiment: Experiment, size: Size) -> int | None:
+    pairs = product(experiment.schedulers, experiment.policies)
+    fills = all(fills_nodes(scheduler.name, policy.name) for scheduler, policy in pairs)
+    return rows_limit(size.nodes, fills=fills)
+
+
+def _facts_of(shapes: Shapes) -> facts.TaskFacts:
+    return _facts_of_rows(shapes.table) if shapes.chances is None else facts.task_facts(shapes)
 
 
 @once_per_table
-def _facts_of_rows(rows: pa.Table) -> tuple[facts.TaskFacts, facts.WorkerFacts]:
-    return facts.task_facts(Shapes(rows)), facts.worker_facts(Shapes(rows))
+def _facts_of_rows(rows: pa.Table) -> facts.TaskFacts:
+    return facts.task_facts(Shapes(rows))
+
+
+def _workers_of(shapes: Shapes, limit: int | None) -> facts.WorkerFacts:
+    if shapes.chances is None:
+        return _workers_of_rows(shapes.table, limit)
+    return facts.worker_facts(shapes, limit)
+
+
+@once_per_table
+def _workers_of_rows(rows: pa.Table, limit: int | None) -> facts.WorkerFacts:
+    return facts.worker_facts(Shapes(rows), limit)
 
 
 def _check(point: Point, number: int, what: str, limit: int | None, key: str) -> None:

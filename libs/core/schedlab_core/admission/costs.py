@@ -58,11 +58,11 @@ def worker_cost(
     experiment: Experiment, size: Size, nodes: NodeFacts, facts: WorkerFacts, is_slurm: bool
 ) -> Cost:
     drawn = experiment.workload.arrivals != "replay"
-    workers, gpus, names = (fact.total(size.tasks, drawn=drawn) for fact in facts)
-    text = names + workers * nodes.longest_name
-    each = unit.WORKER + unit.SLURM_WORKER * is_slurm
+    workers, rows, gpus, names = (fact.total(size.tasks, drawn=drawn) for fact in facts)
+    text = names + rows * nodes.longest_name
+    each = unit.PLACEMENT + unit.SLURM_PLACEMENT * is_slurm
     return Cost(
-        workers * each + gpus * unit.WORKER_GPU + text * unit.TEXT,
+        rows * each + gpus * unit.WORKER_GPU + text * unit.TEXT,
         f"{'up to ' * bool(drawn and facts.workers.variance)}{workers:,.0f} workers",
         kinds_key(experiment),
         "take fewer tasks, or give them fewer and larger workers",

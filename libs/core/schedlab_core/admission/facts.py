@@ -11,6 +11,7 @@ from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
 from schedlab_core.gpu_layouts import mixed_counts
+from schedlab_core.model.rows import most_rows
 from schedlab_core.records import Floats, Ints
 from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, further_columns, split_list
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
@@ -94,6 +95,8 @@ class SlurmFacts(NamedTuple):
 
 class WorkerFacts(NamedTuple):
     workers: Amount
+    placements: Amount
+    """At most, in one segment."""
     gpus: Amount
     name_text: Amount
 
@@ -192,14 +195,17 @@ def task_facts(shapes: Shapes) -> TaskFacts:
     )
 
 
-def worker_facts(shapes: Shapes, never_fit: Ints | None = None) -> WorkerFacts:
+def worker_facts(
+    shapes: Shapes, rows_limit: int | None, never_fit: Ints | None = None
+) -> WorkerFacts:
     """The rows in `never_fit` are rejected when they are submitted, and hold no workers."""
     asked, most = (integers(shapes.table, name) for name in ("workers", "max_workers"))
-    workers = np.maximum(asked, most).astype(np.float64)
+    workers = np.maximum(asked, most)
     if never_fit is not None:
         workers[never_fit] = 0
     gpus = np.minimum(-(-integers(shapes.table, "gpu_milli") // MILLI), MAX_GPUS_PER_NODE)
-    amounts = workers, workers * gpus, workers * _lengths(shapes.table, "task")
+    rows = most_rows(workers, gpus, rows_limit).astype(np.float64)
+    amounts = workers, rows, rows * gpus, rows * _lengths(shapes.table, "task")
     return WorkerFacts(*(_amount(each, shapes.chances) for each in amounts))
 
 
@@ -219,7 +225,9 @@ def slurm_facts(shapes: Shapes, nodes: int) -> SlurmFacts:
         users=combinations("user", "queue", "slurm_qos", "slurm_partition", "slurm_partitions"),
         node_sets=combinations("slurm_constraint", "slurm_nodelist", "slurm_exclude"),
         spare_workers=_amount(spare, shapes.chances),
-        exclusive_workers=_amount(workers * slurm_values(table, "slurm_exclusive"), shapes.chances),
+        exclusive_workers=_amount(
+            np.minimum(workers, nodes) * slurm_values(table, "slurm_exclusive"), shapes.chances
+        ),
     )
 
 

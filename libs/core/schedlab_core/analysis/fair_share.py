@@ -19,8 +19,11 @@ _POINTS = 150
 _MAX_CELLS = 3
 _MAX_TASKS = 150_000
 """No further trial is read once so many have been."""
-_PLACEMENT = record("task request node devices cpu memory start end")
-_COLUMNS = ["task_row", "node_row", "gpu_indexes", "cpu", "memory_mib", "start_s", "end_s"]
+_PLACEMENT = record("task request node devices cpu memory count start end")
+_COLUMNS = [
+    *("task_row", "node_row", "gpu_indexes", "cpu", "memory_mib", "worker_count"),
+    *("start_s", "end_s"),
+]
 
 
 class Account(NamedTuple):
@@ -80,8 +83,9 @@ def _course(folder: ResultsFolder, trial: int) -> Course | None:
 def _placements(table: pa.Table, requests: Ints) -> Records:
     rows = np.zeros(len(table), _PLACEMENT)
     rows["task"], rows["node"] = table["task_row"].to_numpy(), table["node_row"].to_numpy()
-    rows["request"], rows["memory"] = requests[rows["task"]], table["memory_mib"].to_numpy()
-    rows["cpu"] = np.round(table["cpu"].to_numpy() * MILLI)
+    rows["request"], rows["count"] = requests[rows["task"]], table["worker_count"].to_numpy()
+    rows["cpu"] = np.round(table["cpu"].to_numpy() * MILLI) // rows["count"]
+    rows["memory"] = table["memory_mib"].to_numpy() // rows["count"]
     for name in "start", "end":
         rows[name] = np.round(table[f"{name}_s"].to_numpy() * MICROS)
     gpus = table["gpu_indexes"].combine_chunks()

@@ -29,7 +29,8 @@ from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
     TOO_LITTLE,
     SHORT_OF_TOTAL,
     NOT_TOGETHER,
-) = range(25)
+    WRONG_COUNT,
+) = range(26)
 
 COMPLAINTS = {
     OUT_OF_ORDER: "its time is no consumed instant's, or is out of order",
@@ -55,4 +56,5 @@ COMPLAINTS = {
     TOO_LITTLE: "the worker would hold less CPU or memory than it asks",
     SHORT_OF_TOTAL: "its workers together would hold less than the task's total",
     NOT_TOGETHER: "the tasks that have one leader must all start in one instant",
+    WRONG_COUNT: "its count is negative, or more than the workers that are left to place",
 }

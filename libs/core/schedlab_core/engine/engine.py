@@ -72,7 +72,7 @@ class Engine:
         max_time_s = settings.model.max_time_s
         self._limit = NEVER if max_time_s is None else to_micros(max_time_s) + 1
         self._deciding_ns = 0
-        self._state = state = _initial_state(setup, inputs, max_instants)
+        self._state = state = _initial_state(setup, inputs, max_instants, history.expected)
         self._outages = Outages(settings.faults, setup.whole, state) if settings.faults else None
         self._build = build_window.bind(state).run
         self._settle = settle_window.bind(state).run
@@ -219,7 +219,9 @@ class Engine:
         return what
 
 
-def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) -> EngineState:
+def _initial_state(
+    setup: Setup, inputs: TrialInputs, max_instants: int | None, placements: int
+) -> EngineState:
     settings, opening, tasks = inputs.settings, setup.opening, setup.tasks
     checkpoints, features = settings.checkpoints, opening.features
     # A task is in a window at most twice. So is each node, link and GPU. Ticks fill the budget.
@@ -230,7 +232,7 @@ def _initial_state(setup: Setup, inputs: TrialInputs, max_instants: int | None) 
         tasks=tasks,
         agenda=Agenda(tasks["submit"], np.flatnonzero(tasks["state"] != REJECTED)),
         last_submit=int(tasks["submit"][-1]) if len(tasks) else 0,
-        placements=np.empty(opening.worker_count, PLACEMENT),
+        placements=np.empty(placements, PLACEMENT),
         resized=np.zeros(2, REQUEST),
         leaders=np.ascontiguousarray(opening.leaders, np.int64),
         last_row_on=np.full(len(opening.nodes), NONE),

@@ -1,5 +1,6 @@
 """A limit on the memory that grows during a trial, which admission cannot count ahead."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,6 +10,7 @@ from schedlab_core.engine.state import REJECTED
 from schedlab_core.errors import TrialError
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.memory import MIB, shown
+from schedlab_core.model.rows import most_rows, most_workers
 from schedlab_core.model.uneven import are_uneven
 from schedlab_core.protocol.features import AMOUNTS
 
@@ -19,14 +21,15 @@ class History:
     The count depends on the trial alone, so a trial that fails does so wherever it runs.
     """
 
-    def __init__(self, setup: Setup, inputs: TrialInputs) -> None:
+    def __init__(self, setup: Setup, inputs: TrialInputs, rows_limit: int | None) -> None:
         self._setup, self._nodes = setup, inputs.nodes
         self._limit = inputs.settings.model.max_history_mib * MIB
-        self._workers = setup.opening.worker_count - _spare_workers(setup)
+        self.expected = _first_placements(setup, rows_limit)
+        """The placements that admission has counted."""
         self._text = self._per_placement = 0
 
     def check(self, placements: int, faults: int, intervals: int = 0) -> None:
-        if placements <= self._workers and not faults and not intervals:
+        if placements <= self.expected and not faults and not intervals:
             return
         if not self._per_placement:
             self._text = unit.TEXT * _longest(self._nodes["node"])
@@ -34,8 +37,8 @@ class History:
             if AMOUNTS not in self._setup.opening.features:
                 gpus = min(gpus, int(self._setup.opening.requests["gpus"].max(initial=0)))
             text = self._text + unit.TEXT * _longest(self._setup.table["task"])
-            self._per_placement = unit.WORKER + unit.WORKER_GPU * gpus + text
-        size = max(placements - self._workers, 0) * self._per_placement
+            self._per_placement = unit.PLACEMENT + unit.WORKER_GPU * gpus + text
+        size = max(placements - self.expected, 0) * self._per_placement
         size += faults * (unit.FAULT + self._text) + intervals * unit.INTERVAL
         if size > self._limit:
             raise TrialError(
@@ -46,11 +49,12 @@ class History:
             )
 
 
-def _spare_workers(setup: Setup) -> int:
-    """Those that uneven tasks may be given beyond what they ask, which admission leaves out."""
+def _first_placements(setup: Setup, limit: int | None) -> int:
+    """Of one segment a task. An uneven one counts as it asks, though it may be given more."""
     requests, tasks = setup.opening.requests, setup.tasks
-    spare = (requests["max_workers"] - requests["workers"]).clip(0) * are_uneven(requests)
-    return int(spare[tasks["request"][tasks["state"] != REJECTED]].sum()) if spare.any() else 0
+    workers = np.where(are_uneven(requests), requests["workers"], most_workers(requests))
+    rows = most_rows(workers, requests["gpus"], limit)
+    return int(rows[tasks["request"][tasks["state"] != REJECTED]].sum())
 
 
 def _longest(names: pa.ChunkedArray) -> int:

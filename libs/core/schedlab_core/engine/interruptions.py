@@ -46,7 +46,7 @@ def _is_hit(impact: Impact, number: int) -> bool:
     state = impact.state
     first = state.tasks[number]["placement"]
     here = elsewhere = False
-    for at in range(first, first + state.placements[first]["workers"]):
+    for at in range(first, first + state.placements[first]["rows"]):
         row = state.placements[at]
         if row["node"] != impact.node:
             elsewhere = True
@@ -60,8 +60,8 @@ def _interrupt(impact: Impact, number: int) -> None:
     state = impact.state
     task = state.tasks[number]
     end_segment(state, number, INTERRUPTED)
-    for worker in range(state.placements[task["placement"]]["workers"]):
-        state.placements[task["placement"] + worker]["fault"] = impact.fault
+    for row in range(state.placements[task["placement"]]["rows"]):
+        state.placements[task["placement"] + row]["fault"] = impact.fault
     task["interruptions"] += 1
     if task["interruptions"] > impact.max_retries:
         task["state"], task["reason"] = FAILED, TOO_MANY_RETRIES

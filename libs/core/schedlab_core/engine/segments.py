@@ -3,7 +3,7 @@
 An attempt is a run of segments, each with its own workers. A suspension ends a segment and keeps
 its work. A finish, a preemption or a fault ends the attempt too.
 
-Invariants: a segment's placements are consecutive rows, which differ only in worker, node and
+Invariants: a segment's placements are consecutive rows, which differ only in workers, node and
 what they hold. A task's `saved` and `work_done` add up to the `work` of its closed segments.
 """
 
@@ -54,22 +54,22 @@ def set_state(state: EngineState, task: Record, new: int) -> None:
 
 
 @small_kernel
-def begin_segment(state: EngineState, number: int, workers: int) -> None:
-    """Start or resume a task whose workers are the last rows of the placements."""
+def begin_segment(state: EngineState, number: int, first: int, workers: int) -> None:
+    """Start or resume a task whose workers are in the placements from row `first` on."""
     cluster, task, rows = state.cluster, state.tasks[number], state.placements
-    request, first = cluster.requests[task["request"]], state.placed - workers
-    previous = NONE
+    request, previous = cluster.requests[task["request"]], NONE
     if task["segments"]:
         previous = task["placement"]
         _name_change(state, previous, workers)
     else:
         _begin_attempt(state, task)
     setup = state.measured_delay + state.resume_cost + task["unpaid"]
-    work_start, factor = segment_times(cluster, request, rows, first, workers, state.now, setup)
+    own = rows[first : state.placed]
+    work_start, factor = segment_times(cluster, request, own, workers, state.now, setup)
     for at in range(first, state.placed):
         row = rows[at]
         row["task"], row["attempt"], row["segment"] = number, task["attempts"] - 1, task["segments"]
-        row["worker"], row["workers"], row["previous"] = at - first, workers, previous
+        row["rows"], row["previous"] = len(own), previous
         row["start"], row["work_start"], row["factor"] = state.now, work_start, factor
         row["outcome"], row["fault"] = STILL_RUNNING, NONE
         note_image(cluster, row["node"], request, state.now)
@@ -96,8 +96,17 @@ def _name_change(state: EngineState, first: int, workers: int) -> None:
     """Record a segment that was suspended in this very instant as moved or resized."""
     lead = state.placements[first]
     if lead["end"] == state.now:
-        for at in range(first, first + lead["workers"]):
-            state.placements[at]["outcome"] = MOVED if workers == lead["workers"] else RESIZED
+        outcome = MOVED if workers == _size(state, first) else RESIZED
+        for at in range(first, first + lead["rows"]):
+            state.placements[at]["outcome"] = outcome
+
+
+@inline_kernel
+def _size(state: EngineState, first: int) -> int:
+    """Return the number of workers in the segment that begins at this row."""
+    last = state.placements[first + state.placements[first]["rows"] - 1]
+    workers: int = last["worker"] + last["count"]
+    return workers
 
 
 @small_kernel
@@ -113,17 +122,18 @@ def end_segment(state: EngineState, number: int, outcome: int) -> None:
         _stop_early(state, task, lead)
         work = work_done(state, task) - earlier
     kept = stretch(work, lead["factor"])
-    for at in range(first, first + lead["workers"]):
+    for at in range(first, first + lead["rows"]):
         row = state.placements[at]
         row["end"], row["outcome"], row["work"], row["kept"] = state.now, outcome, work, kept
         if outcome != STILL_RUNNING:
-            hold_amounts(
-                cluster, row["node"], request, row["devices"], -1, row["cpu"], row["memory"]
-            )
+            count, cpu, memory = row["count"], row["cpu"], row["memory"]
+            if count > 1:
+                cpu, memory = cpu // count, memory // count
+            hold_amounts(cluster, row["node"], request, row["devices"], -count, cpu, memory)
     cancel(state.agenda, number)
     if outcome == STILL_RUNNING:
         return
-    charge_workers(cluster, request, -charged_workers(request, lead["workers"]))
+    charge_workers(cluster, request, -charged_workers(request, _size(state, first)))
     if outcome in (PREEMPTED, INTERRUPTED):
         _fall_back(state, task)
         set_state(state, task, RETURNING)
@@ -162,7 +172,7 @@ def _fall_back(state: EngineState, task: Record) -> None:
         lead = state.placements[first]
         work = max(lead["work"] - lost, 0)
         lost -= lead["work"] - work
-        for at in range(first, first + lead["workers"]):
+        for at in range(first, first + lead["rows"]):
             state.placements[at]["work"] = work
             state.placements[at]["kept"] = stretch(work, lead["factor"])
         first = lead["previous"]

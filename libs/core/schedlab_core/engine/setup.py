@@ -13,6 +13,7 @@ from schedlab_core.engine.state import REJECTED, TASK
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
+from schedlab_core.model.rows import most_workers
 from schedlab_core.model.uneven import TOTALS, are_uneven
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.features import AMOUNTS, DOWNTIME, GPU_LAYOUTS, TIMERS, TOGETHER
@@ -54,11 +55,10 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["interval"] = _checkpoint_intervals(inputs.settings, opening)[requests]
     tasks["reason"] = reasons = _reasons(opening, requests)
     tasks["state"][reasons != FITS] = REJECTED
-    most = np.maximum(opening.requests["workers"], opening.requests["max_workers"])
     shown = reasons == FITS
     opening = replace(
         opening,
-        worker_count=int(most[requests[shown]].sum()),
+        worker_count=int(most_workers(opening.requests)[requests[shown]].sum()),
         features=features | _features_of_inputs(opening, requests, shown),
     )
     return Setup(opening, table, tasks, whole, asked)

@@ -12,6 +12,7 @@ from schedlab_core.engine.complaints import (
     SHORT_OF_TOTAL,
     TOO_LITTLE,
     UNKNOWN_NODE,
+    WRONG_COUNT,
     WRONG_DELAY,
     WRONG_DEVICES,
     WRONG_SIZE,
@@ -22,6 +23,7 @@ from schedlab_core.engine.state import PREEMPTED, REJECTED, EngineState
 from schedlab_core.model.cluster import Cluster, hold_amounts
 from schedlab_core.model.fit import (
     accepted_devices,
+    amounts_room,
     device_count,
     devices_taken,
     fits,
@@ -57,13 +59,18 @@ def start_task(state: EngineState, number: int) -> int:
     workers, first_row = request["workers"], state.placed
     if not within_max_at(cluster, asked, charged_workers(asked, workers)):
         return OVER_MAX
-    for _ in range(workers):
+    worker = 0
+    while worker < workers:
         if not _is_worker_row(state, number, size):
             state.at_decision -= 1
             return PARTIAL_GANG
-        verdict = _place_worker(state, request, first_row)
+        count = state.decisions[state.at_decision]["count"] or 1
+        if not 0 < count <= workers - worker:
+            return WRONG_COUNT
+        verdict = _place_workers(state, request, first_row, worker, count)
         if verdict != ACCEPTED:
             return verdict
+        worker += count
         state.placements[state.placed - 1]["ineligible"] = delay if task["attempts"] else 0
     if is_uneven(asked) and not _meets_totals(state, asked, first_row):
         state.at_decision = first_decision
@@ -74,7 +81,7 @@ def start_task(state: EngineState, number: int) -> int:
             _count_fellows(state, number, first_decision)
     if not task["segments"]:
         state.horizon = min(state.horizon, state.now + run_time_bound(state, task))
-    begin_segment(state, number, workers)
+    begin_segment(state, number, first_row, workers)
     # No event gives a resumed task a new bound, so the scheduler is held only to its finish.
     state.horizon = min(state.horizon, task["finish"])
     return ACCEPTED
@@ -91,7 +98,7 @@ def _queued_since(state: EngineState, task: Record) -> int:
 
 @inline_kernel
 def _is_worker_row(state: EngineState, number: int, size: int) -> bool:
-    """Return whether the decision at `at_decision` places a worker of the task being started."""
+    """Return whether the decision at `at_decision` places workers of the task being started."""
     if state.at_decision == state.decision_count:
         return False
     row = state.decisions[state.at_decision]
@@ -100,13 +107,16 @@ def _is_worker_row(state: EngineState, number: int, size: int) -> bool:
 
 
 @inline_kernel
-def _place_worker(state: EngineState, request: Record, first_row: int) -> int:
+def _place_workers(
+    state: EngineState, request: Record, first_row: int, worker: int, count: int
+) -> int:
     cluster, decision = state.cluster, state.decisions[state.at_decision]
     node, devices = decision["node"], decision["devices"]
     cpu, memory = decision["cpu"] or request["cpu"], decision["memory"] or request["memory"]
     if not 0 <= node < len(cluster.nodes):
         return UNKNOWN_NODE
-    if (request["spread"] or is_uneven(request)) and state.last_row_on[node] >= first_row:
+    is_spread = request["spread"] != 0 or is_uneven(request)
+    if is_spread and (count > 1 or state.last_row_on[node] >= first_row):
         return NOT_SPREAD
     if state.may_set_amounts:
         verdict = _check_amounts(state, request, decision, cpu, memory)
@@ -118,13 +128,42 @@ def _place_worker(state: EngineState, request: Record, first_row: int) -> int:
         return NO_FIT
     elif not may_take(cluster, node, request, devices):
         return WRONG_DEVICES
-    hold_amounts(cluster, node, request, devices, 1, cpu, memory)
-    row = state.placements[state.placed]
-    row["node"], row["devices"], row["cpu"], row["memory"] = node, devices, cpu, memory
-    state.last_row_on[node] = state.placed
-    state.placed += 1
+    if count > 1:
+        if devices:
+            return WRONG_DEVICES
+        if amounts_room(cluster.nodes[node], _as_held(state, request, cpu, memory), count) < count:
+            return NO_FIT
+    hold_amounts(cluster, node, request, devices, count, cpu, memory)
+    if not (worker and not devices and _are_alike(state, node, cpu, memory)):
+        row = state.placements[state.placed]
+        row["node"], row["devices"], row["worker"] = node, devices, worker
+        row["count"] = row["cpu"] = row["memory"] = 0
+        state.last_row_on[node] = state.placed
+        state.placed += 1
+    row = state.placements[state.placed - 1]
+    row["count"] += count
+    row["cpu"] += count * cpu
+    row["memory"] += count * memory
     state.at_decision += 1
     return ACCEPTED
+
+
+@inline_kernel
+def _are_alike(state: EngineState, node: int, cpu: int, memory: int) -> bool:
+    """Return whether the last row's workers are on that node, and each hold this and no GPU."""
+    row = state.placements[state.placed - 1]
+    if row["node"] != node or row["devices"]:
+        return False
+    alike: bool = row["cpu"] // row["count"] == cpu and row["memory"] // row["count"] == memory
+    return alike
+
+
+@inline_kernel
+def _as_held(state: EngineState, request: Record, cpu: int, memory: int) -> Record:
+    state.resized[1] = request
+    held = state.resized[1]
+    held["cpu"], held["memory"] = cpu, memory
+    return held
 
 
 @small_kernel
@@ -137,9 +176,7 @@ def _check_amounts(
         return TOO_LITTLE
     if memory < (0 if request["total_memory"] else request["memory"]):
         return TOO_LITTLE
-    state.resized[1] = request
-    held = state.resized[1]
-    held["cpu"], held["memory"] = cpu, memory
+    held = _as_held(state, request, cpu, memory)
     if request["total_gpus"]:
         held["gpus"] = held["gpu_share"] = held["model_set"] = 0
     if not fits(cluster, cluster.nodes[index], held):

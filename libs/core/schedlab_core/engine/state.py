@@ -38,12 +38,16 @@ PLACEMENT = record(
     "task start work_start"
     " previous"  # the first row of the attempt's segment before this one, or NONE
     " ineligible"  # for how much of the time in the queue before it; 0 at a first start
-    " cpu memory devices end"
+    " cpu memory"  # what its workers hold together
+    " devices end"
     " work kept",  # the work done and not thrown away, and the time that it took
     floats="factor",  # the time that a unit of work takes
-    small_ints="node workers outcome worker attempt segment"
+    small_ints="node outcome attempt segment"
+    " rows"  # of its segment
+    " worker count"  # the first of its workers, and how many they are
     " fault",  # the row of the fault that interrupted it
 )
+"""Consecutive workers are always one row if they are on one node, alike, and hold no GPU."""
 
 
 class EngineState(Struct):

@@ -175,28 +175,28 @@ def used_share(free: int, capacity: int) -> float:
 
 
 @inline_kernel
-def hold(cluster: Cluster, index: int, request: Record, devices: int, sign: int) -> None:
-    """Put one worker on a node (sign 1), or take it off (sign -1)."""
-    hold_amounts(cluster, index, request, devices, sign, request["cpu"], request["memory"])
+def hold(cluster: Cluster, index: int, request: Record, devices: int, count: int) -> None:
+    """Put so many workers on a node, or take them off if `count` is negative."""
+    hold_amounts(cluster, index, request, devices, count, request["cpu"], request["memory"])
 
 
 @small_kernel
 def hold_amounts(
-    cluster: Cluster, index: int, request: Record, devices: int, sign: int, cpu: int, memory: int
+    cluster: Cluster, index: int, request: Record, devices: int, count: int, cpu: int, memory: int
 ) -> None:
-    """Likewise for a worker that holds these amounts. Devices that it did not ask for are whole."""
+    """Likewise for workers that each hold these amounts. Devices not asked for are whole."""
     node = cluster.nodes[index]
-    cluster.free_cpu -= sign * cpu
-    node["free_cpu"] -= sign * cpu
-    node["free_memory"] -= sign * memory
-    node["free_disk"] -= sign * request["disk"]
-    node["containers"] += sign
+    cluster.free_cpu -= count * cpu
+    node["free_cpu"] -= count * cpu
+    node["free_memory"] -= count * memory
+    node["free_disk"] -= count * request["disk"]
+    node["containers"] += count
     node["cpu_util"] = used_share(node["free_cpu"], node["cpu"])
     node["memory_util"] = used_share(node["free_memory"], node["memory"])
     node["disk_util"] = used_share(node["free_disk"], node["disk"])
     if devices:
-        cluster.gpu_kinds[index, gpu_kind(cluster, request)] += sign
-        _take_shares(cluster, index, devices, sign * (request["gpu_share"] or MILLI))
+        cluster.gpu_kinds[index, gpu_kind(cluster, request)] += count
+        _take_shares(cluster, index, devices, count * (request["gpu_share"] or MILLI))
 
 
 @small_kernel

@@ -109,6 +109,18 @@ def fits(cluster: Cluster, node: Record, request: Record) -> bool:
     return fit
 
 
+@inline_kernel
+def amounts_room(node: Record, request: Record, workers: int) -> int:
+    """For how many of these workers the node has the CPU, the memory and the disk."""
+    if request["cpu"]:
+        workers = min(workers, node["free_cpu"] // request["cpu"])
+    if request["memory"]:
+        workers = min(workers, node["free_memory"] // request["memory"])
+    if request["disk"]:
+        workers = min(workers, node["free_disk"] // request["disk"])
+    return workers
+
+
 @small_kernel
 def room(cluster: Cluster, index: int, request: Record) -> int:
     """How many of a task's workers the node can take.
@@ -121,12 +133,7 @@ def room(cluster: Cluster, index: int, request: Record) -> int:
     workers: int = request["workers"]
     if workers == 1 or request["spread"]:
         return 1
-    if request["cpu"]:
-        workers = min(workers, node["free_cpu"] // request["cpu"])
-    if request["memory"]:
-        workers = min(workers, node["free_memory"] // request["memory"])
-    if request["disk"]:
-        workers = min(workers, node["free_disk"] // request["disk"])
+    workers = amounts_room(node, request, workers)
     if request["gpus"] and cluster.shortfall != SLOW and accepts(cluster, node, request):
         workers = min(workers, gpu_room(cluster, index, request))
     return workers

@@ -31,14 +31,14 @@ def size_range(request: Record) -> tuple[int, int]:
 
 @small_kernel
 def segment_times(
-    cluster: Cluster, request: Record, rows: Records, first: int, workers: int, now: int, setup: int
+    cluster: Cluster, request: Record, rows: Records, workers: int, now: int, setup: int
 ) -> tuple[int, float]:
     """Return when a task that is placed now begins to work, and its time factor.
 
-    The rows from `first` on give each worker's `node` and `devices`. The slowest sets the pace.
+    The rows give its workers' `node` and `devices`. The slowest sets the pace.
     """
     fetch, slowdown = 0, 1.0
-    for at in range(first, first + workers):
+    for at in range(len(rows)):
         row = rows[at]
         fetch = max(fetch, fetch_time(cluster, row["node"], request, now))
         if request["gpus"] and not request["total_gpus"]:  # a total is always met

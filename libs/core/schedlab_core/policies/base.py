@@ -60,6 +60,8 @@ class Scorer(NamedTuple):
     """A node's score depends on that node and the request alone, so it may be cached."""
     per_task: bool = False
     """Tasks with equal requests may be placed differently."""
+    fills: bool = False
+    """As in its `BuiltIn`, from which the scheduler sets it."""
     picks_device: bool = False
     may_decline: bool = False
     """It may refuse every node that fits."""
@@ -85,12 +87,17 @@ class BuiltIn:
     """Entries that `prepare` calls."""
     accepted_models_only: bool = False
     """It never takes another GPU model, whatever `gpu_shortfall` allows."""
+    fills: bool = False
+    """The node that wins a worker with no GPU wins the task's next ones too, until it is full.
+    It is then asked once a node."""
 
 
-def node_by_node(summary: str, entry: Entry[Choice], monotone_in: tuple[str, ...] = ()) -> BuiltIn:
+def node_by_node(
+    summary: str, entry: Entry[Choice], monotone_in: tuple[str, ...] = (), *, fills: bool = False
+) -> BuiltIn:
     """A local policy that needs nothing but the choice."""
 
     def prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
         return Scorer(entry.bind(choice), local=True, monotone_in=monotone_in)
 
-    return BuiltIn(summary, entry, prepare)
+    return BuiltIn(summary, entry, prepare, fills=fills)

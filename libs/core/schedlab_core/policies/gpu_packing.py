@@ -34,4 +34,6 @@ def score_gpu_packing(choice: Choice) -> int:
     return 0
 
 
-POLICY = node_by_node("Fills used GPUs and nodes before empty ones.", score_gpu_packing, AMOUNTS)
+POLICY = node_by_node(
+    "Fills used GPUs and nodes before empty ones.", score_gpu_packing, AMOUNTS, fills=True
+)

@@ -13,9 +13,11 @@ class Largest(Struct):
 
 
 def scaled_by_largest(summary: str, entry: Entry[Largest], monotone_in: tuple[str, ...]) -> BuiltIn:
+    """For a policy under which a node's score does not fall as its CPUs are taken."""
+
     def prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
         cpu, gpus = (float(max(opening.nodes[name].max(), 1)) for name in ("cpu", "gpus"))
         hook = entry.bind(Largest(choice=choice, cpu=cpu, gpu=gpus * MILLI))
         return Scorer(hook, local=True, monotone_in=monotone_in)
 
-    return BuiltIn(summary, entry, prepare)
+    return BuiltIn(summary, entry, prepare, fills=True)

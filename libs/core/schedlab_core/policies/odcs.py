@@ -47,4 +47,6 @@ def _prepare(choice: Choice, opening: Opening, params: Params) -> Scorer:
     return Scorer(hook, local=not can_slow and not opening.images, per_task=can_slow)
 
 
-POLICY = BuiltIn("The least estimated run time plus price.", score_odcs, _prepare, Params)
+POLICY = BuiltIn(
+    "The least estimated run time plus price.", score_odcs, _prepare, Params, fills=True
+)

@@ -58,4 +58,5 @@ POLICY = BuiltIn(
     "As Slurm: the lowest weight, then the shortest run of neighbours that suffices.",
     score_slurm,
     _prepare,
+    fills=True,
 )

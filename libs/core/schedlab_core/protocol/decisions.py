@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from schedlab_core.records import Records, record
 
 # Kinds of decision.
-START = 1  # a row a worker, one after another
+START = 1  # rows for all its workers, one after another
 REJECT = 2
 PREEMPT = 3
 SUSPEND = 4  # it keeps its work, and waits again at once; a START resumes it
@@ -23,7 +25,8 @@ DECISION = record(
     # WAKE and TICK: from now, or 0 to cancel. START: for how long since it last entered the queue
     # the task was not eligible, which is no part of its wait
     " delay"
-    " cpu memory"  # START: what the worker holds, or 0 for what it asks
+    " cpu memory"  # START: what each worker holds, or 0 for what it asks
+    " count"  # START: the workers that the row stands for, or 0 for one. Several hold no GPU
 )
 
 
@@ -38,3 +41,9 @@ class Reply(NamedTuple):
     """The wall time that the scheduler spent on the window."""
     timer_source: str = ""
     """Where the user's code last set a timer, for the message if the scheduler wakes for ever."""
+
+    def without_counts(self) -> "Reply":
+        """The same decisions, with a row for each worker."""
+        rows = self.decisions.repeat(np.maximum(self.decisions["count"], 1))
+        rows["count"] = 0
+        return self._replace(decisions=rows)

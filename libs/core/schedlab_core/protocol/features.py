@@ -15,8 +15,10 @@ AMOUNTS = "amounts"
 TOGETHER = "together"
 DOWNTIME = "downtime"
 GPU_LAYOUTS = "gpu-layouts"
+COUNTS = "counts"
+"""A row of a START may stand for several workers. No trial needs it: an opening offers it."""
 
 FEATURES = frozenset(
     {SCHEDULERS, TIMERS, SUSPENSION, RESIZING, ORDER_PARAMS}
-    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS}
+    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS, COUNTS}
 )

@@ -43,7 +43,7 @@ class Ledger:
         """Each task's request, before any cut to what is usable."""
         self.placed_request = self.tasks["request"][self.placements["task"]]
         self.placed = Columns(self.opening.requests, self.placed_request)
-        """Each placement's request. What it holds is in `placements`."""
+        """Each placement's request. What its workers hold together is in `placements`."""
         self.on = Columns(self.opening.nodes, self.placements["node"])
         """Each placement's node."""
         shares = self.opening.requests["gpu_share"]

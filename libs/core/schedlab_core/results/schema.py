@@ -53,9 +53,11 @@ PLACEMENTS = pa.schema(
         ("cause", _TEXT),  # the kind of fault that interrupted it
         ("segment", _INT),  # from 0 in each attempt
         ("ineligible_s", _REAL),  # of the time since the task's last segment; no part of its wait
+        ("worker_count", _INT),
     ]
 )
-"""A row a worker and segment, in order of start."""
+"""A row a worker and segment, in order of start. Consecutive workers on one node share a row if
+they hold the same and no GPU. Then `worker` is the first, and `cpu` and `memory_mib` are sums."""
 
 TIMELINE = pa.schema(
     [

@@ -11,8 +11,8 @@ from schedlab_core.model.fragmentation import Demand, fragment
 from schedlab_core.records import NONE, Floats, Ints, Records, record
 from schedlab_core.units import MILLI
 
-STAY = record("request node devices cpu memory start end still_there first_start")
-"""A worker's time on a node."""
+STAY = record("request node devices cpu memory start end still_there first_starts")
+"""A placement. `first_starts` counts its workers, if this is their task's first start."""
 POINT = record("allocated fragments", "load_cv")
 """At an interval's end: GPU shares held, and ΣF × the profile's rows."""
 
@@ -70,7 +70,7 @@ def sweep_intervals(sweep: Sweep) -> int:
         while row < len(stays) and stays[row]["start"] <= end:
             stay = stays[row]
             _touch(sweep, stay["node"], interval)
-            sweep.starts[stay["node"]] += stay["first_start"]
+            sweep.starts[stay["node"]] += stay["first_starts"]
             if stay["still_there"] or stay["end"] > end:
                 allocated += _shift(sweep, row, 1, interval)
                 if not stay["still_there"]:

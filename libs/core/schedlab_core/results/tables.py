@@ -91,6 +91,7 @@ def placement_table(ledger: Ledger, trial: int) -> pa.Table:
         cause=_names(kinds, rows["fault"], rows["fault"] == NONE),
         segment=rows["segment"],
         ineligible_s=rows["ineligible"] / MICROS,
+        worker_count=rows["count"],
     )
 
 

@@ -120,7 +120,7 @@ def _stays(ledger: Ledger) -> np.ndarray:
         stays[name] = rows[name]
     stays["request"] = ledger.placed_request
     stays["still_there"] = rows["outcome"] == state.STILL_RUNNING
-    stays["first_start"] = _is_first_start(ledger)
+    stays["first_starts"] = _is_first_start(ledger) * rows["count"]
     return stays
 
 

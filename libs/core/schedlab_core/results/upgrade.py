@@ -137,9 +137,15 @@ def _hourly_costs(read: Read) -> pa.Array:
     return pa.array(np.zeros(len(read("nodes", ["cpu"]))))
 
 
+def _worker_counts(read: Read) -> pa.Array:
+    """Each worker had a row."""
+    return pa.array(np.ones(len(read("placements", ["attempt"])), np.int64))
+
+
 _RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {
     ("tasks", "wait_s"): _waits,
     ("placements", "segment"): _segments,
     ("placements", "ineligible_s"): _ineligible,
+    ("placements", "worker_count"): _worker_counts,
     ("nodes", "hourly_cost"): _hourly_costs,
 }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plugins.plugin import SCHEDULERS, Plugin
 from schedlab_core.plugins.policies import PolicyInfo, check_params
-from schedlab_core.policies.registry import BUILT_IN
+from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.protocol import features
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
@@ -77,6 +77,12 @@ def reads_task_columns(scheduler: str, scheduling: Scheduling, policy: str) -> b
     """Whether a trial may read any column of a task: `basic` and the built-in policies do not."""
     is_plain = scheduler == BASIC and scheduling.order_name in BUILT_IN_ORDERS
     return not (is_plain and policy in BUILT_IN)
+
+
+def fills_nodes(scheduler: str, policy: str) -> bool:
+    """Whether the workers of a task without GPUs always fill a node before they take another."""
+    is_placed_by_policy = (kind := _compiled(scheduler)) is not None and not kind.chooses_nodes
+    return is_placed_by_policy and policy in BUILT_IN and built_in(policy).fills
 
 
 def _compiled(name: str) -> "type[Scheduler] | None":

@@ -23,6 +23,7 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.scheduling.parts.opening_checks import check_opening
+from schedlab_core.scheduling.parts.tasks import Tasks
 from schedlab_core.scheduling.parts.view import View
 from schedlab_core.settings.section import Section
 from schedlab_core.settings.trial import Policy
@@ -60,6 +61,8 @@ class Scheduler(ABC):
     """Those of the protocol that it uses."""
     entries: ClassVar[tuple[Entry[Any], ...]] = ()
     """Its kernels, so that they can be compiled ahead."""
+    chooses_nodes: ClassVar[bool] = False
+    """Whether it may put a task's workers on nodes in any order, whatever the policy."""
 
     def __init__(self, opening: Opening) -> None:
         check_opening(opening)
@@ -70,7 +73,8 @@ class Scheduler(ABC):
         choosy = not self._plugin and built_in(opening.policy).accepted_models_only
         self._choice = Choice(Cluster(opening, accepted_models_only=choosy))
         self._scorer = self._make_scorer()
-        self.view = View(opening, self._choice, self._scorer, self._hopeless(choosy))
+        tasks = Tasks(opening, fills=self._scorer.fills and not self.chooses_nodes)
+        self.view = View(tasks, self._choice, self._scorer, self._hopeless(choosy))
 
     @abstractmethod
     def _consume_window(self) -> object:
@@ -123,7 +127,8 @@ class Scheduler(ABC):
             return self.calls.scorer(self._plugin)
         definition = built_in(self.opening.policy)
         params = definition.params.model_validate(self.opening.params)
-        return definition.prepare(self._choice, self.opening, params)
+        scorer = definition.prepare(self._choice, self.opening, params)
+        return scorer._replace(fills=definition.fills)
 
     def _hopeless(self, choosy: bool) -> Ints:
         """The requests that fit the idle cluster only on GPU models that the policy never takes."""

@@ -33,7 +33,8 @@ class GpuSeries:
             instance=hosts,
         )
         # Attempts of one pod share its series. The last entry is for a device with no pod.
-        text = label_text(container="main", namespace=record.namespaces, pod=record.pods)
+        names = record.pods(np.arange(len(record.placements)), record.first_workers)
+        text = label_text(container="main", namespace=record.namespaces, pod=names)
         pods = pc.dictionary_encode(pa.concat_arrays([join(",", text), pa.array([""])]))
         self._pod_labels, self._pod = pods.dictionary, np.asarray(pods.indices, np.int64)
 

@@ -41,7 +41,7 @@ class Nodes:
         first_worker = np.unique(segment, return_index=True)[1]
         spans_nodes = np.bincount(segment, node != node[first_worker][segment])[segment] > 0
         gpus = record.gpu_counts * column(placements, "gpu_share")
-        senders = np.where(gpus > 0, gpus, 1) * spans_nodes
+        senders = np.where(gpus > 0, gpus, record.worker_counts) * spans_nodes
         self.sent_kib = Meter(self.work, "infiniband_mib_s", 1024 * senders * self.work.intensity)
 
         self.outages = Spans(*_out_of_service(record, "node"))

@@ -46,6 +46,7 @@ class Record:
         # By placement.
         self.task_row: Ints = column(self.placements, "task_row")
         self.node_row: Ints = column(self.placements, "node_row")
+        self.worker_counts: Ints = column(self.placements, "worker_count")
         self.started_s: Reals = column(self.placements, "start_s")
         self.ended_s: Reals = column(self.placements, "end_s")
         # What still runs at the trial's end is there in the last sample.
@@ -76,7 +77,7 @@ class Record:
     @cached_property
     def segment_number(self) -> Ints:
         """For each placement, a number that the workers of one segment share, rising from 0."""
-        return np.asarray(np.cumsum(column(self.placements, "worker") == 0) - 1)
+        return np.asarray(np.cumsum(self.first_workers == 0) - 1)
 
     @cached_property
     def segment_key(self) -> Ints:
@@ -85,13 +86,20 @@ class Record:
         return np.asarray(segment << 32 | attempt)
 
     @cached_property
-    def pods(self) -> pa.Array:
-        """Each placement's pod: its task's name, and in a gang its worker's number too."""
-        task = self.placements["task"].combine_chunks()
-        worker = self.placements["worker"].combine_chunks().cast(pa.string())
-        in_gang = column(self.tasks, "workers")[self.task_row] > 1
-        in_gang |= np.bincount(self.segment_number)[self.segment_number] > 1
-        return pc.if_else(in_gang, pc.binary_join_element_wise(task, worker, "-"), task)
+    def first_workers(self) -> Ints:
+        """Of each placement. One that holds a GPU has no other worker."""
+        return column(self.placements, "worker")
+
+    def pods(self, placements: Ints, workers: Ints) -> pa.Array:
+        """Name a worker of each placement: by its task, and in a gang by its number too."""
+        task = self.placements["task"].take(placements).combine_chunks()
+        numbered = pc.binary_join_element_wise(task, pa.array(workers).cast(pa.string()), "-")
+        return pc.if_else(self._in_gang[placements], numbered, task)
+
+    @cached_property
+    def _in_gang(self) -> Flags:
+        sizes = np.bincount(self.segment_number, self.worker_counts)[self.segment_number]
+        return np.asarray((column(self.tasks, "workers")[self.task_row] > 1) | (sizes > 1))
 
     @cached_property
     def namespaces(self) -> pa.Array:

@@ -24,7 +24,7 @@ class _Returns:
     """The stretches that tasks spend in the queue after a preemption, a fault or a suspension."""
 
     def __init__(self, record: Record, ended: Reals) -> None:
-        leads = np.flatnonzero(column(record.placements, "worker") == 0)
+        leads = np.flatnonzero(record.first_workers == 0)
         leads = leads[np.argsort(record.task_row[leads], kind="stable")]
         task = record.task_row[leads]
         starts_again = task == np.append(task[1:], -1)
@@ -48,7 +48,7 @@ class _Returns:
 
 def _rejected_s(record: Record) -> Reals:
     """When each task that had started was rejected; NaN for the others."""
-    leads = column(record.placements, "worker") == 0
+    leads = record.first_workers == 0
     no_wait = record.ended_s - record.started_s + column(record.placements, "ineligible_s")
     held = np.bincount(record.task_row, no_wait * leads, len(record.tasks))
     left = column(record.tasks, "submit_s") + column(record.tasks, "wait_s") + held
@@ -99,23 +99,35 @@ class TaskSeries:
     def _pod_samples(self, which: str, times: Reals) -> Iterator[Samples]:
         record = self._record
         low, high = self._steps(times, record.started_s, record.held_until_s)
-        rows = np.flatnonzero(high > low)
-        placements, task = record.placements.take(rows).combine_chunks(), record.task_row[rows]
+        shown = np.flatnonzero(high > low)
+        first, counts = record.first_workers[shown], record.worker_counts[shown]
+        for block in uneven_blocks(counts):
+            part = slice(block.start, block.stop)
+            places, workers = ranges(first[part], first[part] + counts[part])
+            rows = shown[part][places]
+            text = self._pod_labels(which, rows, workers)
+            for labels, series, step, _ in _expand(text, low[rows], high[rows]):
+                yield Samples(labels, series, step, np.ones(len(step)))
+
+    def _pod_labels(self, which: str, rows: Ints, workers: Ints) -> pa.Array:
+        record = self._record
+        placements, task = record.placements, record.task_row[rows]
         if which == "info":
-            more = label_text(node=placements["node"].combine_chunks())
+            more = label_text(node=placements["node"].take(rows).combine_chunks())
         elif which == "labels":
             more = label_text(label_task=self._names.take(task), label_user=self._users.take(task))
         else:
-            indexes = placements["gpu_indexes"].combine_chunks().cast(pa.list_(pa.string()))
+            indexes = (
+                placements["gpu_indexes"].take(rows).combine_chunks().cast(pa.list_(pa.string()))
+            )
             more = label_text(annotation_baidu_com_gpu_idx=pc.binary_join(indexes, ","))
         # Each segment is a new pod of the same name.
         segments = mix(record.task_hashes(rows), record.segment_key[rows])
-        uids = uuid_text(mix(segments, column(placements, "worker")))
+        uids = uuid_text(mix(segments, workers))
         pod = label_text(
-            namespace=record.namespaces.take(rows), pod=record.pods.take(rows), uid=uids
+            namespace=record.namespaces.take(rows), pod=record.pods(rows, workers), uid=uids
         )
-        for labels, series, step, _ in _expand(join(pod, ",", more), low[rows], high[rows]):
-            yield Samples(labels, series, step, np.ones(len(step)))
+        return join(pod, ",", more)
 
     def _gpu_info(self, times: Reals) -> Iterator[Samples]:
         record = self._record

@@ -4,22 +4,22 @@ If a policy is monotone in the resources in which the group's tasks differ, each
 node lies between those of the group's least and most. That tells which nodes could be chosen.
 Without such a promise, any node that fits could be.
 
-Invariant while a gang is followed: the first `placed` of `workers` are on the cluster and on the
-reservation's, as workers of the least request. Any task of the group either puts its first workers
-there too, or takes the reserved room.
+Invariant while a gang is followed: the first `steps` rows of `workers` are on the cluster and on
+the reservation's, as workers of the least request. Any task of the group either puts its first
+workers there too, or takes the reserved room.
 """
 
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, fire, integer, kernel, nested
 from schedlab_core.model.cluster import hold
-from schedlab_core.model.fit import devices_taken, fits, pick_devices, room
+from schedlab_core.model.fit import amounts_room, devices_taken, fits, pick_devices, room
 from schedlab_core.policies.base import REFUSAL, Scorer
 from schedlab_core.records import NONE, Record, Records, record
 from schedlab_core.scheduling.parts.placer import Placer
 from schedlab_core.scheduling.parts.quotas import CPU, DISK, MEMORY, RESOURCE_NAMES
-from schedlab_core.scheduling.parts.reservation import Reservation, has_room, shift_worker
-from schedlab_core.scheduling.parts.tasks import WORKER
+from schedlab_core.scheduling.parts.reservation import Reservation, has_room, shift_workers
+from schedlab_core.scheduling.parts.tasks import WORKER, share_a_row
 from schedlab_core.units import MILLI
 
 OPTION = record(
@@ -28,7 +28,7 @@ OPTION = record(
     "low"  # no task scores the node lower; REFUSAL if some may not fit
     " high",  # and none higher; REFUSAL if none fits
 )
-_FOLLOWED_WORKERS = 1024
+_FOLLOWED_STEPS = 1024
 _NOWHERE, _SEVERAL = -1, -2
 
 
@@ -45,7 +45,7 @@ class Forecast(Struct):
     options: Records = array(OPTION)  # the first `count` are the nodes that `least` fits
     count: int = integer()
     workers: Records = array(WORKER)
-    placed: int = integer()
+    steps: int = integer()
 
     def __init__(
         self, placer: Placer, reservation: Reservation, scorer: Scorer, *, used: bool
@@ -61,7 +61,7 @@ class Forecast(Struct):
             enabled=int(used and pays and not must_be_asked),
             monotone_in=sum(1 << RESOURCE_NAMES.index(name) for name in scorer.monotone_in),
             options=np.empty(nodes * used, OPTION),
-            workers=np.empty(_FOLLOWED_WORKERS * used, WORKER),
+            workers=np.empty(_FOLLOWED_STEPS * used, WORKER),
         )
 
 
@@ -79,14 +79,20 @@ def make_forecast(forecast: Forecast) -> int:
     promised = forecast.monotone_in != 0 and differ & ~forecast.monotone_in == 0
     forecast.scored = int(cached and promised)
     _list_options(forecast)
+    left = least["workers"]
     while True:
         at = _harmless_option(forecast)
-        if at < 0 or forecast.placed + 1 == min(least["workers"], _FOLLOWED_WORKERS):
+        if at < 0 or left == 1 or forecast.steps + 1 == _FOLLOWED_STEPS:
             break
-        _place(forecast, at)
-    while forecast.placed:
-        forecast.placed -= 1
-        _shift(forecast, forecast.workers[forecast.placed], -1)
+        count = _workers_at_once(forecast, forecast.options[at], left - 1)
+        _place(forecast, at, count)
+        left -= count
+        if not has_room(forecast.reservation):
+            at = _NOWHERE
+            break
+    while forecast.steps:
+        forecast.steps -= 1
+        _shift(forecast, forecast.workers[forecast.steps], -1)
     forecast.may_spare = int(at != _NOWHERE)
     return 0
 
@@ -176,22 +182,35 @@ def _spares(forecast: Forecast, index: int, devices: int) -> bool:
     reservation, request = forecast.reservation, forecast.placer.cluster.requests[forecast.least]
     if room(reservation.cluster, index, reservation.cluster.requests[reservation.request]) == 0:
         return True
-    shift_worker(reservation, index, request, devices, 1)
+    shift_workers(reservation, index, request, devices, 1)
     spared = has_room(reservation)
-    shift_worker(reservation, index, request, devices, -1)
+    shift_workers(reservation, index, request, devices, -1)
     return spared
 
 
 @kernel
-def _place(forecast: Forecast, at: int) -> None:
-    """Put a worker on this option's node, and score that node again."""
+def _workers_at_once(forecast: Forecast, option: Record, workers: int) -> int:
+    """How many of these any task of the group puts on the option's node, if it puts one there."""
+    cluster = forecast.placer.cluster
+    least, node = cluster.requests[forecast.least], cluster.nodes[option["node"]]
+    if share_a_row(least) and forecast.count == 1:
+        return amounts_room(node, least, workers)
+    if share_a_row(least) and forecast.placer.fills and not option["workers"]:
+        return max(amounts_room(node, cluster.requests[forecast.most], workers), 1)
+    return 1
+
+
+@kernel
+def _place(forecast: Forecast, at: int, count: int) -> None:
+    """Put workers on this option's node, and score that node again."""
     cluster, option = forecast.placer.cluster, forecast.options[at]
     least, most = cluster.requests[forecast.least], cluster.requests[forecast.most]
-    index, worker = option["node"], forecast.workers[forecast.placed]
+    index, worker = option["node"], forecast.workers[forecast.steps]
     worker["node"], worker["devices"] = index, pick_devices(cluster, index, least, option["wish"])
+    worker["count"] = count
     _shift(forecast, worker, 1)
-    forecast.placed += 1
-    option["workers"] += 1
+    forecast.steps += 1
+    option["workers"] += count
     if least["spread"] or not fits(cluster, cluster.nodes[index], least):
         option["low"] = option["high"] = REFUSAL
         return
@@ -211,6 +230,6 @@ def _exchange(forecast: Forecast, option: Record, old: Record, new: Record) -> N
 @kernel
 def _shift(forecast: Forecast, worker: Record, sign: int) -> None:
     cluster = forecast.placer.cluster
-    request = cluster.requests[forecast.least]
-    hold(cluster, worker["node"], request, worker["devices"], sign)
-    shift_worker(forecast.reservation, worker["node"], request, worker["devices"], sign)
+    request, count = cluster.requests[forecast.least], sign * worker["count"]
+    hold(cluster, worker["node"], request, worker["devices"], count)
+    shift_workers(forecast.reservation, worker["node"], request, worker["devices"], count)

@@ -41,8 +41,8 @@ class Reclaim(Struct):
     victims: Victims = nested(Victims)
     claims: Claims = nested(Claims)
     starts: Records = array(START)  # by task
-    first_on_node: Ints = array()  # by node: a worker's row, or NONE
-    on_node: Records = array(ON_NODE)  # by worker: its task, and the next worker on its node
+    first_on_node: Ints = array()  # by node: a row of workers, or NONE
+    on_node: Records = array(ON_NODE)  # by such a row: its task, and the next row on its node
     question: Records = array(QUESTION)  # one row, for `answer_claim`
     most: int = integer()  # NONE in a search for one request
     limits: Ints = array()  # by node: like the victims' own, for `most`
@@ -167,7 +167,7 @@ def _holds_the_unnamed(state: Reclaim, number: int) -> bool:
     ours_alone = named(cluster, claimant) & ~named_by(cluster.queues[request["queue"]])
     if not ours_alone:
         return False
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         short, perhaps = _short(state, state.tasks.workers[row]["node"])
         if not short & its and (short | perhaps) & ours_alone:
             state.diverged |= (short & ours_alone == 0) | (perhaps & its != 0)
@@ -231,7 +231,7 @@ def _standing(state: Reclaim, number: int) -> int:
 @kernel
 def _in_the_way_anywhere(state: Reclaim, number: int) -> bool:
     task = state.tasks.rows[number]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         if _in_the_way(state, number, state.tasks.workers[row]["node"]):
             return True
     return False
@@ -292,7 +292,7 @@ def _compare_rooms(state: Reclaim, number: int) -> None:
     if state.most == NONE or least["workers"] == 1:
         return
     most = cluster.requests[state.most]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         index = state.tasks.workers[row]["node"]
         ours, theirs = room(cluster, index, least), room(cluster, index, most)
         state.diverged |= ours != theirs
@@ -309,7 +309,7 @@ def _list_by_node(state: Reclaim) -> None:
     while number != NONE:
         if _standing(state, number) in (NOTHING, PART):
             task = state.tasks.rows[number]
-            for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+            for row in range(task["first_row"], task["end_row"]):
                 index, link = state.tasks.workers[row]["node"], state.on_node[row]
                 link["task"], link["next"] = number, state.first_on_node[index]
                 state.first_on_node[index] = row

@@ -86,12 +86,13 @@ def _yielded(state: Reclaim, number: int, claim: Record, borrows: int, may_displ
 def _count(state: Reclaim, number: int, resources: int) -> None:
     task = state.tasks.rows[number]
     request = state.cluster.requests[task["request"]]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        free = state.reclaimable[state.tasks.workers[row]["node"]]
-        cpu, memory, gpu = most_held(request, state.tasks.workers[row])
+    for row in range(task["first_row"], task["end_row"]):
+        worker = state.tasks.workers[row]
+        free = state.reclaimable[worker["node"]]
+        cpu, memory, gpu = most_held(request, worker)
         free["cpu"] += cpu * (resources & CPU != 0)
         free["memory"] += memory * (resources & MEMORY != 0)
-        free["disk"] += request["disk"] * (resources & DISK != 0)
+        free["disk"] += worker["count"] * request["disk"] * (resources & DISK != 0)
         free["gpu"] += gpu * (resources & GPU != 0)
 
 

@@ -12,7 +12,7 @@ from schedlab_core.compiled.forest import Forest, after, first, insert, remove
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import room, within_max
 from schedlab_core.records import NONE, Ints, Record, Records, record
-from schedlab_core.scheduling.parts.tasks import Tasks, hold_worker, most_held
+from schedlab_core.scheduling.parts.tasks import Tasks, hold_workers, most_held
 
 ON_NODE = record("request next previous")
 _LEVEL = 1 << 32
@@ -27,8 +27,8 @@ class Running(Struct):
     instants: int = integer()  # counts those at which a task started
     by_priority: Forest = nested(Forest)
     by_queue: Forest = nested(Forest)  # a tree a queue, keyed by priority
-    first_on_node: Ints = array()  # by node: a worker's row, or NONE
-    on_node: Records = array(ON_NODE)  # by worker
+    first_on_node: Ints = array()  # by node: a row of workers, or NONE
+    on_node: Records = array(ON_NODE)  # by such a row
 
     def __init__(
         self, cluster: Cluster, tasks: Tasks, *, kept: bool, by_queue: bool, by_node: bool
@@ -56,7 +56,7 @@ def add_task(running: Running, number: int, now: int) -> None:
     if len(running.by_queue.links):
         insert(running.by_queue, request["queue"], number, request["priority"], 0)
     if len(running.on_node):
-        for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        for row in range(task["first_row"], task["end_row"]):
             index, link = running.tasks.workers[row]["node"], running.on_node[row]
             link["request"], link["previous"] = task["request"], NONE
             link["next"], running.first_on_node[index] = running.first_on_node[index], row
@@ -71,7 +71,7 @@ def remove_task(running: Running, number: int) -> None:
     if len(running.by_queue.links):
         remove(running.by_queue, running.cluster.requests[task["request"]]["queue"], number)
     if len(running.on_node):
-        for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+        for row in range(task["first_row"], task["end_row"]):
             link = running.on_node[row]
             if link["next"] != NONE:
                 running.on_node[link["next"]]["previous"] = link["previous"]
@@ -142,5 +142,5 @@ def _shift_lower(running: Running, index: int, priority: int, sign: int) -> None
     while row != NONE:
         other = running.cluster.requests[running.on_node[row]["request"]]
         if other["priority"] < priority:
-            hold_worker(running.cluster, other, running.tasks.workers[row], sign)
+            hold_workers(running.cluster, other, running.tasks.workers[row], sign)
         row = running.on_node[row]["next"]

@@ -109,7 +109,7 @@ def is_clear(downtime: Downtime, number: int) -> bool:
         return True
     tasks, end = downtime.view.tasks, estimated_end(downtime.view, number)
     task = tasks.rows[number]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         if downtime.open_until[tasks.workers[row]["node"]] < end:
             return False
     return True

@@ -2,7 +2,7 @@
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import FORBID, hold
-from schedlab_core.model.fit import fits, may_take, pick_devices
+from schedlab_core.model.fit import amounts_room, fits, may_take, pick_devices
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.scheduling.parts.displacing import has_free_room, place_in_turn
 from schedlab_core.scheduling.parts.in_order_state import KEPT, PLACED, SKIPPED, UNLISTED, InOrder
@@ -15,7 +15,7 @@ from schedlab_core.scheduling.parts.planner import (
     plan_job,
 )
 from schedlab_core.scheduling.parts.service import start_job, suspend
-from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING
+from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING, are_the_same
 from schedlab_core.scheduling.parts.view import occupy_task, release
 
 
@@ -55,6 +55,7 @@ def _begin(state: InOrder, active: Ints) -> None:
         if rows[number]["state"] == RUNNING:
             standing = state.standings[number]
             standing["ran"], standing["own_workers"] = 1, rows[number]["workers"]
+            standing["own_end"] = rows[number]["end_row"]
             _copy_workers(state, number, state.view.tasks.workers, state.own)
             if standing["where"] == UNLISTED:
                 occupy_task(state.view, number, -1)
@@ -79,11 +80,9 @@ def _note_move(state: InOrder, number: int) -> bool:
     if standing["where"] != PLACED or not standing["ran"]:
         return False
     task = tasks.rows[number]
-    moved: bool = task["workers"] != standing["own_workers"]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        worker, own = tasks.workers[row], state.own[row]
-        moved |= (worker["node"] != own["node"]) | (worker["devices"] != own["devices"])
-        moved |= (worker["cpu"] != own["cpu"]) | (worker["memory"] != own["memory"])
+    moved: bool = task["end_row"] != standing["own_end"]
+    for row in range(task["first_row"], task["end_row"]):
+        moved |= not are_the_same(tasks.workers[row], state.own[row])
     standing["moved"] = moved
     if not moved:
         standing["where"] = KEPT
@@ -93,12 +92,11 @@ def _note_move(state: InOrder, number: int) -> bool:
 @kernel
 def _try_without_moves(state: InOrder) -> None:
     """Leave the tasks that would move where they are, if the others can be placed around them."""
-    view, standings, workers = state.view, state.standings, state.view.tasks.workers
+    view, standings = state.view, state.standings
     _shift_placed(state, len(state.order), -1)
     for number in state.order:
         if standings[number]["where"] == PLACED:
-            standings[number]["first_workers"] = view.tasks.rows[number]["workers"]
-            _copy_workers(state, number, workers, state.first_outcome)
+            _keep_outcome(state, number)
         if standings[number]["moved"]:
             _return_to_own(state, number)
             standings[number]["where"] = KEPT
@@ -119,29 +117,26 @@ def _try_without_moves(state: InOrder) -> None:
 def _restore_first_outcome(state: InOrder) -> None:
     view = state.view
     for number in state.order:
-        standing, task = state.standings[number], view.tasks.rows[number]
+        standing = state.standings[number]
         if standing["moved"]:
             occupy_task(view, number, -1)
             standing["where"] = PLACED
         if standing["where"] == PLACED:
-            task["workers"] = standing["first_workers"]
-            _copy_workers(state, number, state.first_outcome, view.tasks.workers)
+            _return_to_outcome(state, number)
     _shift_placed(state, len(state.order), 1)
 
 
 @kernel
 def _decide(state: InOrder, active: Ints) -> None:
-    view, standings, workers = state.view, state.standings, state.view.tasks.workers
+    view, standings = state.view, state.standings
     _shift_placed(state, len(state.order), -1)
     for number in active:
         if standings[number]["ran"] and standings[number]["where"] != KEPT:
-            size = view.tasks.rows[number]["workers"]
-            _copy_workers(state, number, workers, state.first_outcome)
+            _keep_outcome(state, number)
             _return_to_own(state, number)
             release(view, number)
             suspend(state.service, number)
-            view.tasks.rows[number]["workers"] = size
-            _copy_workers(state, number, state.first_outcome, workers)
+            _return_to_outcome(state, number)
     for number in state.order:
         if standings[number]["where"] == PLACED and _can_start(state, number):
             start_job(state.service, state.planner, number)
@@ -164,19 +159,20 @@ def _can_start(state: InOrder, number: int) -> bool:
         return True
     if not is_plain(planner, number):
         return has_free_room(state, number) and plan_job(planner, number)
-    request, first, count = cluster.requests[task["request"]], task["first_worker"], 0
-    while count < task["workers"]:
-        worker = view.tasks.workers[first + count]
-        if not fits(cluster, cluster.nodes[worker["node"]], request):
+    request, end = cluster.requests[task["request"]], task["first_row"]
+    while end < task["end_row"]:
+        worker = view.tasks.workers[end]
+        node, count = cluster.nodes[worker["node"]], worker["count"]
+        if not fits(cluster, node, request) or amounts_room(node, request, count) < count:
             break
         if not may_take(cluster, worker["node"], request, worker["devices"]):
             worker["devices"] = pick_devices(cluster, worker["node"], request, NONE)
-        hold(cluster, worker["node"], request, worker["devices"], 1)
-        count += 1
-    for row in range(first, first + count):
+        hold(cluster, worker["node"], request, worker["devices"], count)
+        end += 1
+    for row in range(task["first_row"], end):
         worker = view.tasks.workers[row]
-        hold(cluster, worker["node"], request, worker["devices"], -1)
-    return count == task["workers"] and (not planner.enabled or ask(planner, IS_CLEAR, number) != 0)
+        hold(cluster, worker["node"], request, worker["devices"], -worker["count"])
+    return end == task["end_row"] and (not planner.enabled or ask(planner, IS_CLEAR, number) != 0)
 
 
 @kernel
@@ -189,13 +185,27 @@ def _shift_placed(state: InOrder, count: int, sign: int) -> None:
 
 @kernel
 def _return_to_own(state: InOrder, number: int) -> None:
-    state.view.tasks.rows[number]["workers"] = state.standings[number]["own_workers"]
+    task, standing = state.view.tasks.rows[number], state.standings[number]
+    task["workers"], task["end_row"] = standing["own_workers"], standing["own_end"]
     _copy_workers(state, number, state.own, state.view.tasks.workers)
+
+
+@kernel
+def _keep_outcome(state: InOrder, number: int) -> None:
+    task, standing = state.view.tasks.rows[number], state.standings[number]
+    standing["first_workers"], standing["first_end"] = task["workers"], task["end_row"]
+    _copy_workers(state, number, state.view.tasks.workers, state.first_outcome)
+
+
+@kernel
+def _return_to_outcome(state: InOrder, number: int) -> None:
+    task, standing = state.view.tasks.rows[number], state.standings[number]
+    task["workers"], task["end_row"] = standing["first_workers"], standing["first_end"]
+    _copy_workers(state, number, state.first_outcome, state.view.tasks.workers)
 
 
 @kernel
 def _copy_workers(state: InOrder, number: int, source: Records, target: Records) -> None:
     task = state.view.tasks.rows[number]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        target[row]["node"], target[row]["devices"] = source[row]["node"], source[row]["devices"]
-        target[row]["cpu"], target[row]["memory"] = source[row]["cpu"], source[row]["memory"]
+    for row in range(task["first_row"], task["end_row"]):
+        target[row] = source[row]

@@ -27,8 +27,8 @@ UNLISTED, SKIPPED, KEPT, PLACED = range(4)
 STANDING = record(
     "where"
     " ran"  # whether it was running before the walk
-    " own_workers"  # and with how many
-    " first_workers"  # how many it has in `first_outcome`
+    " own_workers own_end"  # and with how many workers, up to which row
+    " first_workers first_end"  # likewise in `first_outcome`
     " moved"  # whether the walk gave it other nodes than those
 )
 UNFIT = record("walk length")
@@ -42,8 +42,8 @@ class InOrder(Struct):
     granted: Cluster = nested(Cluster)  # empty between walks; its owner applies node changes to it
     order: Ints = array()  # the list: tasks, each at most once
     standings: Records = array(STANDING)  # by task; all 0 between walks
-    own: Records = array(WORKER)  # by worker: where it ran before the walk
-    first_outcome: Records = array(WORKER)  # by worker: where the walk put it
+    own: Records = array(WORKER)  # by row of workers: where they ran before the walk
+    first_outcome: Records = array(WORKER)  # likewise: where the walk put them
     walk: int = integer()
     unfit: Records = array(UNFIT)  # by request: then `granted` had no room for a task that long
     running: Ints = array()  # the listed tasks that ran, in the list's order

@@ -69,7 +69,7 @@ def _plan_in_turn(plans: JobPlans, first: int, end: int, as_packed: bool) -> boo
         task = view.tasks.rows[number]
         if as_packed:
             _restrict(view, 1)
-            for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+            for row in range(task["first_row"], task["end_row"]):
                 placer.taken[view.tasks.workers[row]["node"]] = 0
         planned = plan_one(plans, number)
         if as_packed:

@@ -6,11 +6,11 @@ have no use for. One that finds no room goes to the front, and all begin again.
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import Cluster, charge_workers
-from schedlab_core.model.fit import fits, pick_devices, room, total_room, within_max
+from schedlab_core.model.fit import amounts_room, fits, pick_devices, room, total_room, within_max
 from schedlab_core.model.uneven import charged_workers, is_uneven, plan_uneven
 from schedlab_core.records import NONE, Records
 from schedlab_core.scheduling.parts.closing import Place, close, reopen
-from schedlab_core.scheduling.parts.tasks import WAITING, Tasks, hold_worker
+from schedlab_core.scheduling.parts.tasks import WAITING, Tasks, add_row, hold_workers, share_a_row
 
 MOST_ORDERS = 8
 
@@ -38,11 +38,12 @@ def spread_unevenly(place: Place, number: int) -> bool:
     task = tasks.rows[number]
     request = place.cluster.requests[task["request"]]
     size = plan_uneven(place.uneven, request)
+    if size:
+        task["workers"], task["end_row"] = size, task["first_row"]
     for at in range(size):
-        worker, planned = tasks.workers[task["first_worker"] + at], place.uneven.workers[at]
-        worker["node"], worker["devices"] = planned["node"], planned["devices"]
+        planned = place.uneven.workers[at]
+        worker = add_row(tasks, task, planned["node"], planned["devices"], 1)
         worker["cpu"], worker["memory"] = planned["cpu"], planned["memory"]
-    task["workers"] = size or task["workers"]
     return size > 0
 
 
@@ -79,8 +80,8 @@ def shift_on(cluster: Cluster, tasks: Tasks, number: int, sign: int) -> None:
     """Put a task on a cluster as planned (sign 1), or take it off (sign -1)."""
     task = tasks.rows[number]
     request = cluster.requests[task["request"]]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        hold_worker(cluster, request, tasks.workers[row], sign)
+    for row in range(task["first_row"], task["end_row"]):
+        hold_workers(cluster, request, tasks.workers[row], sign)
     charge_workers(cluster, request, sign * charged_workers(request, task["workers"]))
 
 
@@ -95,26 +96,25 @@ def _pack_one(place: Place, components: Records, at: int, end: int, time: int) -
     if not within_max(cluster, request):
         return False
     close(place, number, time)
-    first = row = task["first_worker"]
+    task["end_row"], left = task["first_row"], task["workers"]
     taken = place.uneven.barred
     for sweep in range(2):
         for index in range(len(cluster.nodes)):
-            if row == first + task["workers"]:
+            if not left:
                 break
             if not sweep and _is_wanted(place, components, at + 1, end, index):
                 continue
             while not taken[index] and fits(cluster, cluster.nodes[index], request):
-                worker = tasks.workers[row]
-                worker["node"] = index
-                worker["devices"] = pick_devices(cluster, index, request, NONE)
-                hold_worker(cluster, request, worker, 1)
-                row += 1
-                taken[index] = request["spread"] or row == first + task["workers"]
-    for held in range(first, row):
-        hold_worker(cluster, request, tasks.workers[held], -1)
+                node, devices = cluster.nodes[index], pick_devices(cluster, index, request, NONE)
+                count = amounts_room(node, request, left) if share_a_row(request) else 1
+                hold_workers(cluster, request, add_row(tasks, task, index, devices, count), 1)
+                left -= count
+                taken[index] = request["spread"] or not left
+    for held in range(task["first_row"], task["end_row"]):
+        hold_workers(cluster, request, tasks.workers[held], -1)
         taken[tasks.workers[held]["node"]] = 0
     reopen(place)
-    return bool(row == first + task["workers"])
+    return not left
 
 
 @kernel

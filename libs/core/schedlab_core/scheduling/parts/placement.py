@@ -1,11 +1,12 @@
 """Planning a task's workers with the policy, and starting it as planned."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.model.cluster import hold
 from schedlab_core.model.run_time import finish_time, note_image, segment_times
 from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.parts.placer import choose_node, occupy
-from schedlab_core.scheduling.parts.tasks import RUNNING
+from schedlab_core.scheduling.parts.placer import choose_node, note_change, occupy, workers_at_once
+from schedlab_core.scheduling.parts.tasks import RUNNING, add_workers
 from schedlab_core.scheduling.parts.view import View, decide, occupy_task
 
 
@@ -25,25 +26,26 @@ def plan(view: View, number: int) -> bool:
     placer, task = view.placer, view.tasks.rows[number]
     request = view.cluster.requests[task["request"]]
     present(view, number)
-    start = row = task["first_worker"]
+    task["end_row"], left, placed = task["first_row"], task["workers"], placer.choice.placed
     while True:
-        placer.choice.worker = row - start
+        placer.choice.worker = task["workers"] - left
         node = choose_node(placer)
-        if node == NONE:
+        count = 1 if left == 1 or node == NONE else workers_at_once(placer, node, left)
+        if node == NONE or count == left:  # nothing is asked after the last, so they need no trial
             break
-        worker = view.tasks.workers[row]
-        worker["node"], worker["devices"] = node, placer.devices
-        if row == start + task["workers"] - 1:
-            break
-        occupy(placer, request, worker, 1)
+        add_workers(view.tasks, task, request, node, placer.devices, count)
+        hold(view.cluster, node, request, placer.devices, count)
+        note_change(placer, node)
         placer.taken[node] = request["spread"]
-        placer.choice.placed += 1
-        row += 1
-    for held in range(start, row):
-        worker = view.tasks.workers[held]
+        placer.choice.placed += count
+        left -= count
+    for row in range(task["first_row"], task["end_row"]):
+        worker = view.tasks.workers[row]
         occupy(placer, request, worker, -1)
         placer.taken[worker["node"]] = 0
-        placer.choice.placed -= 1
+    placer.choice.placed = placed
+    if node != NONE:
+        add_workers(view.tasks, task, request, node, placer.devices, left)
     return node != NONE
 
 
@@ -59,18 +61,20 @@ def pace(view: View, number: int) -> tuple[int, float]:
     """When its work would begin if the task started now as planned, and its time over its work."""
     cluster, task = view.cluster, view.tasks.rows[number]
     request = cluster.requests[task["request"]]
-    rows, first, workers = view.tasks.workers, task["first_worker"], task["workers"]
-    return segment_times(cluster, request, rows, first, workers, view.now, task["setup"])
+    rows = view.tasks.workers[task["first_row"] : task["end_row"]]
+    return segment_times(cluster, request, rows, task["workers"], view.now, task["setup"])
 
 
 @kernel
 def start_as_planned(view: View, number: int) -> None:
     cluster, task = view.cluster, view.tasks.rows[number]
     request = cluster.requests[task["request"]]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         worker, decision = view.tasks.workers[row], decide(view, START, number)
         decision["node"], decision["devices"] = worker["node"], worker["devices"]
         decision["cpu"], decision["memory"] = worker["cpu"], worker["memory"]
+        if worker["count"] > 1:
+            decision["count"] = worker["count"]
         if task["workers"] != request["workers"]:
             decision["workers"] = task["workers"]
         note_image(cluster, worker["node"], request, view.now)

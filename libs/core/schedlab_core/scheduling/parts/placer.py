@@ -1,4 +1,4 @@
-"""The scheduler's mirror of the cluster, and the choice of a node for one worker.
+"""The scheduler's mirror of the cluster, and the choice of a node for a worker.
 
 Two logs keep this cheap. Only a node that was freed can newly fit a request, and under a local
 policy only a node that changed needs a new score. Both facts are kept by shape.
@@ -22,11 +22,11 @@ from schedlab_core.compiled import (
     small_kernel,
 )
 from schedlab_core.model.cluster import SLOW, Cluster
-from schedlab_core.model.fit import fits, pick_devices, room, total_room
+from schedlab_core.model.fit import amounts_room, fits, pick_devices, room, total_room
 from schedlab_core.policies.base import REFUSAL, Choice, Scorer
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
 from schedlab_core.scheduling.parts.shapes import FIELDS, SHAPE, classify
-from schedlab_core.scheduling.parts.tasks import hold_worker
+from schedlab_core.scheduling.parts.tasks import hold_workers, share_a_row
 
 BLOCK_BITS = 6
 """Cached scores are searched in blocks of 64 nodes."""
@@ -42,6 +42,8 @@ class Placer(Struct):
     choice: Choice = nested(Choice)
     policy: Hook = nested(Hook)
     picks_device: int = integer()
+    fills: int = integer()
+    may_decline: int = integer()
     failed: int = integer()  # a plugin raised, or a score was NaN
 
     freed_log: Ints = array()  # a ring, whose length is a power of two
@@ -75,6 +77,8 @@ class Placer(Struct):
             choice=choice,
             policy=scorer.hook,
             picks_device=int(scorer.picks_device),
+            fills=int(scorer.fills),
+            may_decline=int(scorer.may_decline),
             freed_log=np.empty(ring, np.int64),
             shapes=shapes,
             rooms=rooms,
@@ -109,8 +113,8 @@ def freed_node(placer: Placer, entry: int) -> int:
 
 @small_kernel
 def occupy(placer: Placer, request: Record, worker: Record, sign: int) -> None:
-    """Put a worker on its node (sign 1), or take it off (sign -1)."""
-    hold_worker(placer.cluster, request, worker, sign)
+    """Put a row's workers on their node (sign 1), or take them off (sign -1)."""
+    hold_workers(placer.cluster, request, worker, sign)
     note_change(placer, worker["node"])
 
 
@@ -150,7 +154,7 @@ def choose_node(placer: Placer) -> int:
     choice = placer.choice
     request = placer.cluster.requests[choice.request]
     best = 0
-    if len(placer.slots) and not placer.restricted:
+    if _uses_cache(placer):
         index = _best_cached(placer, request)
         if index == NONE:
             return NONE
@@ -167,6 +171,37 @@ def choose_node(placer: Placer) -> int:
     wish = choice.devices[best] if placer.picks_device else NONE
     placer.devices = pick_devices(placer.cluster, index, request, wish)
     return index
+
+
+@small_kernel
+def workers_at_once(placer: Placer, index: int, left: int) -> int:
+    """How many of the workers that are left would go, one by one, to the node just chosen."""
+    request = placer.cluster.requests[placer.choice.request]
+    if share_a_row(request) and (placer.fills or _is_only_choice(placer, index)):
+        return amounts_room(placer.cluster.nodes[index], request, left)
+    return 1
+
+
+@inline_kernel
+def _uses_cache(placer: Placer) -> bool:
+    return len(placer.slots) > 0 and not placer.restricted
+
+
+@small_kernel
+def _is_only_choice(placer: Placer, index: int) -> bool:
+    """Whether no other node fitted, and the policy takes this one for as long as it does."""
+    if placer.may_decline:
+        return False
+    if not _uses_cache(placer):
+        return placer.choice.count == 1
+    slot, own = placer.shapes[placer.choice.request] % len(placer.slots), index >> BLOCK_BITS
+    for block in range(placer.block_scores.shape[1]):
+        if block != own and placer.block_scores[slot, block] > REFUSAL:
+            return False
+    for other in range(own << BLOCK_BITS, min((own + 1) << BLOCK_BITS, len(placer.taken))):
+        if other != index and placer.scores[slot, other] > REFUSAL:
+            return False
+    return True
 
 
 @kernel

@@ -81,17 +81,19 @@ def shift_task(reservation: Reservation, number: int, sign: int) -> None:
     """Put a task on the reservation's cluster (sign 1), or take it off (sign -1)."""
     task = reservation.tasks.rows[number]
     request = reservation.cluster.requests[task["request"]]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         worker = reservation.tasks.workers[row]
         cpu, memory = worker["cpu"] or request["cpu"], worker["memory"] or request["memory"]
-        _shift(reservation, worker["node"], request, worker["devices"], sign, cpu, memory)
+        count = sign * worker["count"]
+        _shift(reservation, worker["node"], request, worker["devices"], count, cpu, memory)
 
 
 @inline_kernel
-def shift_worker(
-    reservation: Reservation, index: int, request: Record, devices: int, sign: int
+def shift_workers(
+    reservation: Reservation, index: int, request: Record, devices: int, count: int
 ) -> None:
-    _shift(reservation, index, request, devices, sign, request["cpu"], request["memory"])
+    """Put so many on the reservation's cluster, or take them off if `count` is negative."""
+    _shift(reservation, index, request, devices, count, request["cpu"], request["memory"])
 
 
 @small_kernel
@@ -100,14 +102,14 @@ def _shift(
     index: int,
     request: Record,
     devices: int,
-    sign: int,
+    count: int,
     cpu: int,
     memory: int,
 ) -> None:
     cluster = reservation.cluster
     reserved = cluster.requests[max(reservation.request, 0)]
     reservation.room -= room(cluster, index, reserved)
-    hold_amounts(cluster, index, request, devices, sign, cpu, memory)
+    hold_amounts(cluster, index, request, devices, count, cpu, memory)
     reservation.room += room(cluster, index, reserved)
 
 

@@ -17,7 +17,7 @@ from schedlab_core.scheduling.parts.planner import (
     needs_planner,
 )
 from schedlab_core.scheduling.parts.shortage import room_in
-from schedlab_core.scheduling.parts.tasks import Tasks, hold_worker
+from schedlab_core.scheduling.parts.tasks import Tasks, hold_workers
 
 
 class Victims(Struct):
@@ -140,11 +140,11 @@ def _shift(victims: Victims, number: int, sign: int) -> None:
     """Put a task back (sign 1), or take it off (sign -1)."""
     cluster, task = victims.cluster, victims.tasks.rows[number]
     request, wanted = cluster.requests[task["request"]], cluster.requests[victims.request]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         worker = victims.tasks.workers[row]
         index = worker["node"]
         before = room(cluster, index, wanted)
-        hold_worker(cluster, request, worker, sign)
+        hold_workers(cluster, request, worker, sign)
         after = room(cluster, index, wanted)
         limit = victims.limits[index] if victims.borrowed else UNLIMITED
         victims.lacking -= after - before

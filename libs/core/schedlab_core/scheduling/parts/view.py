@@ -28,11 +28,18 @@ from schedlab_core.protocol.events import (
     TASK_SUBMITTED,
     TIMER,
 )
-from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import REFUSED
 from schedlab_core.records import Ints, Record, Records
 from schedlab_core.scheduling.parts.placer import Placer, note_change, note_freed, occupy
-from schedlab_core.scheduling.parts.tasks import AWAY, RUNNING, UNSEEN, WAITING, Tasks
+from schedlab_core.scheduling.parts.tasks import (
+    AWAY,
+    RUNNING,
+    UNSEEN,
+    WAITING,
+    Tasks,
+    free_rows,
+    take_rows,
+)
 from schedlab_core.units import MILLI, NEVER
 
 
@@ -53,17 +60,17 @@ class View(Struct):
     decisions: Records = array(DECISION)
     decision_count: int = integer()
 
-    def __init__(self, opening: Opening, choice: Choice, scorer: Scorer, refused: Ints) -> None:
+    def __init__(self, tasks: Tasks, choice: Choice, scorer: Scorer, refused: Ints) -> None:
         super().__init__(
             cluster=choice.cluster,
             placer=Placer(choice, scorer),
-            tasks=Tasks(opening.task_count, opening.worker_count),
-            failed_gpus=np.zeros(len(opening.nodes), np.int64),
+            tasks=tasks,
+            failed_gpus=np.zeros(len(choice.cluster.nodes), np.int64),
             refused=refused,
             events=np.empty(0, EVENT),
             # In one window a task has at most two turns: the one under way, and a new one.
             # The last row is for a timer.
-            decisions=np.empty(2 * (opening.worker_count + opening.task_count) + 1, DECISION),
+            decisions=np.empty(2 * (len(tasks.workers) + len(tasks.rows)) + 1, DECISION),
         )
 
 
@@ -105,7 +112,7 @@ def decide(view: View, kind: int, number: int) -> Record:
     view.decision_count += 1
     row["time"], row["kind"], row["task"] = view.now, kind, number
     row["node"] = row["devices"] = row["reason"] = row["workers"] = row["delay"] = 0
-    row["cpu"] = row["memory"] = 0
+    row["cpu"] = row["memory"] = row["count"] = 0
     return row
 
 
@@ -120,7 +127,7 @@ def occupy_task(view: View, number: int, sign: int) -> None:
     """Put all of a task on the cluster (sign 1), or take it off (sign -1)."""
     task = view.tasks.rows[number]
     request = view.cluster.requests[task["request"]]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         occupy(view.placer, request, view.tasks.workers[row], sign)
     charge_workers(view.cluster, request, sign * charged_workers(request, task["workers"]))
 
@@ -129,7 +136,7 @@ def occupy_task(view: View, number: int, sign: int) -> None:
 def release(view: View, number: int) -> None:
     """Record that a task which was taken off the cluster stays off."""
     task = view.tasks.rows[number]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
+    for row in range(task["first_row"], task["end_row"]):
         note_freed(view.placer, view.tasks.workers[row]["node"])
     task["state"], task["time_held"] = AWAY, task["time_held"] + view.now
 
@@ -151,6 +158,8 @@ def _apply_event(view: View, event: Record) -> bool:
         return False
     occupy_task(view, number, -1)
     release(view, number)
+    if kind == TASK_FINISHED:
+        free_rows(view.tasks, number)
     return True
 
 
@@ -164,14 +173,14 @@ def _submit(view: View, event: Record) -> bool:
         return False
     request = view.cluster.requests[event["request"]]
     most_workers = max(request["workers"], request["max_workers"])
-    if task["state"] == UNSEEN and tasks.worker_count + most_workers <= len(tasks.workers):
+    if task["state"] == UNSEEN and most_workers <= tasks.unseen_workers:
         task["request"], task["submit"] = event["request"], view.now
-        task["first_worker"] = tasks.worker_count
-        tasks.worker_count += most_workers
+        take_rows(tasks, task)
+        tasks.unseen_workers -= most_workers
     elif task["state"] != AWAY or task["request"] != event["request"]:
         return False
-    elif task["window"] == view.window:
-        return False  # the reply has no room for further turns
+    elif task["window"] >= view.window:
+        return False  # it has finished, or the reply has no room for further turns
     task["setup"], task["estimate"] = event["setup"], event["estimate"]
     task["bound"], task["window"], task["state"] = event["bound"], view.window, WAITING
     task["workers"] = request["workers"]

@@ -1,6 +1,7 @@
 """Starting, moving or resizing one task, where a Python scheduler or the policy says."""
 
 from schedlab_core.compiled import inline_kernel, kernel
+from schedlab_core.model.cluster import hold
 from schedlab_core.model.fit import fits, pick_devices, within_max_at
 from schedlab_core.model.uneven import charged_workers, is_uneven
 from schedlab_core.records import NONE, Record
@@ -20,7 +21,7 @@ from schedlab_core.scheduling.parts.service import (
     start_job,
     suspend,
 )
-from schedlab_core.scheduling.parts.tasks import RUNNING
+from schedlab_core.scheduling.parts.tasks import RUNNING, add_workers, are_the_same
 from schedlab_core.scheduling.parts.view import (
     occupy_task,
     release,
@@ -33,10 +34,10 @@ from schedlab_core.units import NEVER
 def place(commands: Commands, number: int) -> bool:
     """Start a waiting task, or move or resize a running one. With no room, nothing changes."""
     view, task = commands.view, commands.view.tasks.rows[number]
-    runs, held = task["state"] == RUNNING, task["workers"]
+    runs, held, held_end = task["state"] == RUNNING, task["workers"], task["end_row"]
     if runs:
         occupy_task(view, number, -1)
-        _swap_workers(commands, task["first_worker"], held)
+        _swap_workers(commands, task["first_row"], held_end)
     task["workers"] = commands.workers
     setup, estimate = task["setup"], task["estimate"]
     if runs and commands.planner.downtime.soonest < NEVER:
@@ -44,39 +45,37 @@ def place(commands: Commands, number: int) -> bool:
     planned = _plan_job(commands, number)
     task["setup"], task["estimate"] = setup, estimate
     if runs:
-        size = task["workers"]
-        same = held == size and _is_as_before(commands, task["first_worker"], held)
-        task["workers"] = held
-        _swap_workers(commands, task["first_worker"], held)
+        size, end = task["workers"], task["end_row"]
+        same = held_end == end and _is_as_before(commands, task["first_row"], held_end)
+        task["workers"], task["end_row"] = held, held_end
+        _swap_workers(commands, task["first_row"], held_end)
         if same or not planned:
             occupy_task(view, number, 1)
             return planned
         release(view, number)
         suspend(commands.service, number)
-        _swap_workers(commands, task["first_worker"], held)
-        task["workers"] = size
+        _swap_workers(commands, task["first_row"], held_end)
+        task["workers"], task["end_row"] = size, end
     if planned:
         start_job(commands.service, commands.planner, leader_of(commands.planner, number))
     return planned
 
 
 @kernel
-def _swap_workers(commands: Commands, first: int, count: int) -> None:
-    for row in range(first, first + count):
+def _swap_workers(commands: Commands, first: int, end: int) -> None:
+    for row in range(first, end):
         worker, other = commands.view.tasks.workers[row], commands.before[row]
         worker["node"], other["node"] = other["node"], worker["node"]
         worker["devices"], other["devices"] = other["devices"], worker["devices"]
         worker["cpu"], other["cpu"] = other["cpu"], worker["cpu"]
         worker["memory"], other["memory"] = other["memory"], worker["memory"]
+        worker["count"], other["count"] = other["count"], worker["count"]
 
 
 @kernel
-def _is_as_before(commands: Commands, first: int, count: int) -> bool:
-    for row in range(first, first + count):
-        worker, other = commands.view.tasks.workers[row], commands.before[row]
-        if worker["node"] != other["node"] or worker["devices"] != other["devices"]:
-            return False
-        if worker["cpu"] != other["cpu"] or worker["memory"] != other["memory"]:
+def _is_as_before(commands: Commands, first: int, end: int) -> bool:
+    for row in range(first, end):
+        if not are_the_same(commands.view.tasks.workers[row], commands.before[row]):
             return False
     return True
 
@@ -143,13 +142,14 @@ def _plan_on_nodes(commands: Commands, number: int) -> bool:
     view, task = commands.view, commands.view.tasks.rows[number]
     cluster, placer = view.cluster, view.placer
     request, count = cluster.requests[task["request"]], 0
+    task["end_row"] = task["first_row"]
     for index in commands.nodes:
         if placer.taken[index] or not fits(cluster, cluster.nodes[index], request):
             break
-        worker = view.tasks.workers[task["first_worker"] + count]
-        worker["node"], worker["devices"] = index, pick_devices(cluster, index, request, NONE)
-        occupy(placer, request, worker, 1)
+        devices = pick_devices(cluster, index, request, NONE)
+        add_workers(view.tasks, task, request, index, devices, 1)
+        hold(cluster, index, request, devices, 1)
         count += 1
-    for row in range(task["first_worker"], task["first_worker"] + count):
+    for row in range(task["first_row"], task["end_row"]):
         occupy(placer, request, view.tasks.workers[row], -1)
     return count == len(commands.nodes)

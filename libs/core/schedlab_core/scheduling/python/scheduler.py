@@ -26,6 +26,7 @@ class PythonScheduler(Scheduler):
     """Runs a function or a class of the form that `@schedlab.scheduler` takes."""
 
     entries = (obey,)
+    chooses_nodes = True
 
     def __init__(self, opening: Opening, plugin: Plugin) -> None:
         super().__init__(opening)
@@ -36,7 +37,7 @@ class PythonScheduler(Scheduler):
         self._run_command = obey.bind(self._commands).run
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
         # The most that one command decides, and the two timers after it.
-        self._most_rows = opening.worker_count + opening.task_count + 2
+        self._most_rows = len(self.view.tasks.workers) + opening.task_count + 2
         self._own = plugin
         # `prepare` copies what it is given, so state that is kept in a default stays in its trial.
         mutable = {

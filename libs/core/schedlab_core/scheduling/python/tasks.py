@@ -114,15 +114,17 @@ class Tasks:
     @cached_property
     def nodes(self) -> Column:
         """A tuple for each task: the index of each worker's node."""
-        nodes = self._view.tasks.workers["node"]
-        spans = zip(self._known("first_worker").tolist(), self.held_workers.tolist(), strict=True)
-        return np.fromiter((tuple(nodes[at : at + held].tolist()) for at, held in spans), object)
+        nodes, counts = (self._view.tasks.workers[name] for name in ("node", "count"))
+        first = self._known("first_row")
+        ends = np.where(self._known("state") == RUNNING, self._known("end_row"), first)
+        spans = map(slice, first.tolist(), ends.tolist())
+        return np.fromiter((tuple(nodes[at].repeat(counts[at]).tolist()) for at in spans), object)
 
     @cached_property
     def gpu_model(self) -> Column:
         """That of its first worker's node, while it runs; on a mixed node, of its first GPU."""
         runs, cluster = self._known("state") == RUNNING, self._view.cluster
-        first = self._view.tasks.workers[self._known("first_worker")]
+        first = self._view.tasks.workers[self._known("first_row")]
         models = np.where(runs, cluster.nodes["gpu_model"][first["node"] * runs], -1)
         mixed = (models >= cluster.first_layout) & (first["devices"] != 0)
         devices = first["devices"][mixed]

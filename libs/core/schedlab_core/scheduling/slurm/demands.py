@@ -20,9 +20,9 @@ from schedlab_core.scheduling.slurm.tres import (
     GPUS,
     MEMORY,
     NODES,
-    add_worker,
     begin_tally,
     bill,
+    tally_workers,
 )
 from schedlab_core.units import MICROS, MILLI, NEVER
 
@@ -101,7 +101,7 @@ def tally_held(state: State, bid: int) -> float:
     begin_tally(state.tally)
     for row in range(len(workers)):
         is_new = row == 0 or workers[row]["node"] != workers[row - 1]["node"]
-        add_worker(state.tally, request, workers[row], is_new)
+        tally_workers(state.tally, request, workers[row], is_new)
     return bill(state.tally, terms_of(state, bid)["partition"])
 
 

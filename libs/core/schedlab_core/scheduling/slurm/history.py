@@ -10,11 +10,11 @@ from schedlab_core.records import Floats, Ints, Records, record
 from schedlab_core.scheduling.slurm.fair_share import Shares, rank_shares
 from schedlab_core.scheduling.slurm.jobs import Jobs
 from schedlab_core.scheduling.slurm.node_sets import members_of
-from schedlab_core.scheduling.slurm.tres import Tally, add_worker, begin_tally, bill
+from schedlab_core.scheduling.slurm.tres import Tally, begin_tally, bill, tally_workers
 from schedlab_core.settings.slurm import Site
 from schedlab_core.units import MICROS
 
-_GIVEN = ("task", "request", "node", "devices", "cpu", "memory", "start", "end")
+_GIVEN = ("task", "request", "node", "devices", "cpu", "memory", "count", "start", "end")
 _WORKER = record(" ".join(_GIVEN) + " partition", "billed")
 
 
@@ -51,14 +51,14 @@ def _bill_segment(billing: Billing, first: int) -> int:
     task, start = rows[first]["task"], rows[first]["start"]
     while at < len(rows) and rows[at]["task"] == task and rows[at]["start"] == start:
         is_new = at == first or rows[at]["node"] != rows[at - 1]["node"]
-        add_worker(billing.tally, billing.requests[rows[at]["request"]], rows[at], is_new)
+        tally_workers(billing.tally, billing.requests[rows[at]["request"]], rows[at], is_new)
         at += 1
     rows[at - 1]["billed"] = bill(billing.tally, rows[first]["partition"])
     return at
 
 
 def share_history(opening: Opening, placements: Records, times: Ints) -> ShareHistory:
-    """`placements` has the fields task, request, node, devices, cpu, memory, start and end.
+    """`placements` has the fields in _GIVEN, where cpu and memory are those of each worker.
 
     Usage decays smoothly here, where the scheduler brings it up to date once a PriorityCalcPeriod.
     """

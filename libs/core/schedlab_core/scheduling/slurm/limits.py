@@ -52,7 +52,7 @@ class Limits(Struct):
     held: Ints = array(ndim=2)  # [counter, TRES]
     held_until: Floats = array(np.float64, 2)  # the same, each times its job's end in minutes
     node_rows: Ints = array()  # by counter: its row of `on_node`, or NONE
-    on_node: NDArray[np.int32] = array(np.int32, 2)  # workers; jobs that share a node count it once
+    on_node: NDArray[np.int32] = array(np.int32, 2)  # rows; jobs that share a node count it once
     has_run_minutes: int = integer()
     least: Ints = array(ndim=2)  # [terms, TRES]: no bid in the queue asks for less
     together: Ints = array(ndim=2)  # as `held`, for the components of the job in hand

@@ -5,6 +5,7 @@ from schedlab_core.model.fit import pick_devices
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.placer import occupy
+from schedlab_core.scheduling.parts.tasks import add_row
 from schedlab_core.scheduling.slurm.node_sets import has, put
 from schedlab_core.scheduling.slurm.offers import Offers, chosen
 from schedlab_core.scheduling.slurm.state import State, request_of
@@ -19,7 +20,7 @@ def place(state: State, number: int) -> bool:
     is_uneven = request["total_cpu"] != 0 or request["total_gpus"] != 0
     if state.rules.asks_policy and not is_uneven and not offers.exclusive:
         return _ask_policy(state, number)
-    count, row = offers.selection.chosen_count, task["first_worker"]
+    count, task["workers"], task["end_row"] = offers.selection.chosen_count, 0, task["first_row"]
     units_left, gpus_left = offers.selection.units, offers.selection.gpus
     for at in range(count):
         # Each node takes all that it can, and leaves the least that the rest must have.
@@ -27,9 +28,12 @@ def place(state: State, number: int) -> bool:
         units = max(min(offer["units"], units_left - rest), 1)
         gpus = max(min(offer["gpus"], gpus_left - rest * offers.gpus), offers.gpus)
         units_left, gpus_left = units_left - units, gpus_left - gpus
-        for unit in range(units if offers.is_packed else 1, 0, -1):
-            worker = view.tasks.workers[row]
-            worker["node"], worker["cpu"], worker["memory"] = offer["node"], 0, 0
+        left = units if offers.is_packed else 1
+        task["workers"] += left
+        while left:
+            alike = 1 if request["gpus"] else max(left - int(offers.exclusive != 0), 1)
+            worker = add_row(view.tasks, task, offer["node"], 0, alike)
+            left -= alike
             if is_uneven:
                 worker["cpu"] = units * offers.cpu
                 worker["memory"] = units * offers.memory + offers.node_memory
@@ -37,13 +41,11 @@ def place(state: State, number: int) -> bool:
                 worker["devices"] = _first_devices(offers, offer["node"], gpus)
             else:
                 worker["devices"] = pick_devices(view.cluster, offer["node"], request, NONE)
-            if offers.exclusive and unit == 1:
+            if offers.exclusive and not left:
                 _take_the_rest(state, worker)
             occupy(view.placer, request, worker, 1)
-            row += 1
-    for held in range(task["first_worker"], row):
+    for held in range(task["first_row"], task["end_row"]):
         occupy(view.placer, request, view.tasks.workers[held], -1)
-    task["workers"] = row - task["first_worker"]
     return True
 
 
@@ -67,9 +69,7 @@ def _take_the_rest(state: State, worker: Record) -> None:
 
 @kernel
 def _ask_policy(state: State, number: int) -> bool:
-    placer, task = state.view.placer, state.view.tasks.rows[number]
-    for row in range(task["first_worker"], task["first_worker"] + task["workers"]):
-        state.workers[row]["cpu"] = state.workers[row]["memory"] = 0
+    placer = state.view.placer
     for node in range(len(placer.taken)):
         placer.taken[node] = not has(state.offers.offering, node)
     placer.restricted = 1

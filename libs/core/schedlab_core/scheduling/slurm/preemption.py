@@ -81,7 +81,7 @@ def make_room(state: State, bid: int, queued_bid: int) -> bool:
 def _workers_on(state: State, number: int, nodes: Ints) -> int:
     workers, count = state.workers[rows_of(state, number)], 0
     for row in range(len(workers)):
-        count += has(nodes, workers[row]["node"])
+        count += has(nodes, workers[row]["node"]) * workers[row]["count"]
     return count
 
 

@@ -91,20 +91,20 @@ def refresh(rooms: Rooms, index: int) -> None:
 
 @small_kernel
 def take_off(supposed: Supposed, request: Record, worker: Record, may_keep: bool) -> Record:
-    """Return the worker's node without it. `may_keep`: it is suspended, and frees only CPUs."""
-    index = worker["node"]
+    """Return a row's node without its workers. `may_keep`: suspended, they free only CPUs."""
+    index, count = worker["node"], worker["count"]
     room = supposed.rooms[index]
     if supposed.copied_in[index] != supposed.round:
         supposed.copied_in[index] = supposed.round
         supposed.rooms[index] = supposed.present.now[index]
         for device in range(supposed.shares.shape[1]):
             supposed.shares[index, device] = supposed.present.cluster.shares[index, device]
-    room["cpu"] += worker["cpu"] or request["cpu"]
-    room["workers"] -= 1
+    room["cpu"] += count * (worker["cpu"] or request["cpu"])
+    room["workers"] -= count
     if may_keep:
         return room
-    room["memory"] += worker["memory"] or request["memory"]
-    room["disk"] += request["disk"]
+    room["memory"] += count * (worker["memory"] or request["memory"])
+    room["disk"] += count * request["disk"]
     devices, share, device = worker["devices"], request["gpu_share"] or MILLI, 0
     if devices and share == MILLI:
         room["devices"], room["widest"], devices = room["devices"] | devices, MILLI, 0

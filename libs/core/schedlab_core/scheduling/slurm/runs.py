@@ -200,10 +200,10 @@ def _has_its_room(state: State, number: int) -> bool:
         request_of(state, number),
         state.workers[rows_of(state, number)],
     )
-    is_free = within_max(cluster, request)
+    is_free, is_alone = within_max(cluster, request), state.view.tasks.rows[number]["workers"] == 1
     for row in range(len(workers)):
         worker, node = workers[row], cluster.nodes[workers[row]["node"]]
-        is_free &= node["up"] != 0 and (node["link_up"] != 0 or len(workers) == 1)
+        is_free &= node["up"] != 0 and (node["link_up"] != 0 or is_alone)
         occupy(state.view.placer, request, worker, 1)
         is_free &= min(node["free_cpu"], node["free_memory"], node["free_disk"]) >= 0
         for device in range(node["gpus"]):

@@ -201,7 +201,7 @@ class State(Struct):
             plans=Plans(most_plans, word_count(nodes), resolution, clock),
             forecast=Forecast(
                 supposed=Supposed(rooms),
-                rows=np.zeros(opening.worker_count, RELEASE),
+                rows=np.zeros(len(view.tasks.workers), RELEASE),
                 made_at=NONE,
                 ready=empty.pop("ready"),
             ),
@@ -231,7 +231,7 @@ def request_of(state: State, number: int) -> Record:
 def rows_of(state: State, number: int) -> slice:
     """Where its workers are in `state.workers`."""
     task = state.view.tasks.rows[number]
-    return slice(task["first_worker"], task["first_worker"] + task["workers"])
+    return slice(task["first_row"], task["end_row"])
 
 
 @small_kernel

@@ -52,10 +52,10 @@ def begin_tally(tally: Tally) -> None:
 
 
 @small_kernel
-def add_worker(tally: Tally, request: Record, worker: Record, is_on_new_node: bool) -> None:
+def tally_workers(tally: Tally, request: Record, worker: Record, is_on_new_node: bool) -> None:
     amounts, share = tally.amounts, request["gpu_share"] or MILLI
-    amounts[CPU] += worker["cpu"] or request["cpu"]
-    amounts[MEMORY] += worker["memory"] or request["memory"]
+    amounts[CPU] += worker["count"] * (worker["cpu"] or request["cpu"])
+    amounts[MEMORY] += worker["count"] * (worker["memory"] or request["memory"])
     amounts[NODES] += is_on_new_node
     devices, device = worker["devices"], 0
     while devices >> device:
