@@ -112,6 +112,18 @@ def test_jobs_as_slurm_runs_them_give_their_digests(platform, case):
     assert all(each.summary.completed == each.summary.tasks for each in platform.trials(run_id))
 
 
+def test_a_calibrations_models_give_their_digests_and_their_names(platform):
+    folder = ROOT / "tests/client/traces/cases/mixed-gpu-node"
+    files = {name: folder / name for name in ("jobs.txt", "nodes.txt")}
+    text = (folder / "e.yaml").read_text() + "schedulers: [basic, slurm]\n"
+    text += "calibration: {models: {best: {}, half: {cluster.usable: 0.5}}}\n"
+    run_id = platform.submit(text, files)
+    assert platform.digests(run_id) == local_digests(text, files)
+    trials = platform.trials(run_id)
+    assert [each.sweep["model"] for each in trials] == ['"best"'] * 2 + ['"half"'] * 2
+    assert all(each.summary.completed == each.summary.tasks for each in trials)
+
+
 @pytest.mark.long
 def test_a_slurm_site_gives_its_digests_and_its_folder_holds_its_settings(
     platform, test_data, tmp_path, monkeypatch

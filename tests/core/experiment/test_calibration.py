@@ -2,6 +2,8 @@ import pytest
 
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.calibration import MAX_MODELS
+from schedlab_core.experiment.idle_settings import idle_settings
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import TooManyTrials, read_plan
 
 BASE = """\
@@ -103,3 +105,10 @@ def test_the_number_of_models_is_bounded():
     models = ", ".join(f"m{number}: {{}}" for number in range(MAX_MODELS + 1))
     with pytest.raises(InputError, match=f"calibration.models: .*keep at most {MAX_MODELS}"):
         plan_of(f"calibration: {{models: {{{models}}}}}")
+
+
+def test_a_scenario_that_undoes_the_models_is_noted():
+    plan = plan_of(MODELS + "scenarios: {a: {}, new: {cluster: {pools: [{count: 9, cpu: 8}]}}}")
+    (note,) = (note for note in idle_settings(plan, InputBuilder({})) if "whole section" in note)
+    assert note.startswith("The scenario new replaces a whole section, and with it the models' ")
+    assert "cluster.usable" in note

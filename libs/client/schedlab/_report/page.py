@@ -22,6 +22,7 @@ from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.caveats import caveats
 from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, visible
 from schedlab_core.analysis.measures import MEASURES, SEGMENTS
+from schedlab_core.analysis.range_words import legend_of_ranges, scope_of_ranges
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import listing, pairing
 from schedlab_core.plurals import counted
@@ -42,7 +43,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
     compares = len(study.contenders) > 1
     ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
     outline: dict[str, list[str | tables.Table | None]] = {
-        "Ranking" if compares else "Measures": [ranking, "ranking"],
+        "Ranking" if compares else "Measures": [ranking, "ranking", tables.each_model(study)],
         "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
         "Allocation": ["allocation"],
         f"{study.queue_noun.capitalize()}s": ["queues", tables.queues(study)],
@@ -143,7 +144,8 @@ def _run_command(folder: ResultsFolder) -> str:
 def _extent(study: Study) -> str:
     places = (SCHEDULER, POLICY, SCENARIO)
     sizes = {study.dimensions[place]: len(study.values[place]) for place in places}
-    sizes["sweep point"] = len({cell[SCENARIO + 1 :] for cell in study.cells})
+    sizes["sweep point"] = len({cell[SCENARIO + 1 : study.model] for cell in study.cells})
+    sizes["model"] = len(study.values[study.model]) if study.model else 1
     factors = [study.values[place][0] for place in study.stated]
     factors += [counted(size, noun) for noun, size in sizes.items() if size > 1]
     factors.append(counted(len(study.seeds), "seed"))
@@ -159,6 +161,8 @@ def _extent(study: Study) -> str:
 def _scope(study: Study) -> str:
     if not study.held:
         return ""
+    if study.model:
+        return scope_of_ranges(study)
     return (
         f"Unless it says otherwise, this page is at {study.describe(study.focus)}. "
         "Choose another point with schedlab report --at."
@@ -166,6 +170,8 @@ def _scope(study: Study) -> str:
 
 
 def _legend(study: Study) -> str:
+    if study.model:
+        return legend_of_ranges(study)
     if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
         return ""
     if study.doubts(study.measure):

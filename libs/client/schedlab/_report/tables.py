@@ -1,17 +1,24 @@
 """The report's tables, as text."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import NamedTuple, TypeAlias
 
 from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, Measure
+from schedlab_core.analysis.range_words import models_named
+from schedlab_core.analysis.ranges import Change, range_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Pair
 
 _MAX_ROWS = 60
+_MAX_COLUMNS = 8
 _MAX_QUEUES = 25
 _MAX_POINTS = 100
+_MAX_CHARACTERS = 200
 
 
 class Entry(NamedTuple):
@@ -25,6 +32,7 @@ class Entry(NamedTuple):
 
 Column: TypeAlias = list[Entry]
 BLANK = Entry("–", "number faint")
+_BASELINE = Entry("baseline", "number faint")
 
 
 class Table(NamedTuple):
@@ -49,11 +57,7 @@ def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
         beside.insert(0, GPUS)
     beside = _share_if_needed(study, [measure, *beside[:extra]]) + beside[:extra]
     peers = study.work.peers(ranked, measure)
-    placed = [] if study.varies_the_work else peers
-    means = {c: value.mean for c in placed if (value := study.estimate(c, measure))}
-    order = list(means.values())
-    places = [Entry(f"{order.index(means[cell]) + 1}" if cell in means else "") for cell in cells]
-    rows = _rows(places, *_compared(study, cells, measure, beside))
+    rows = _rows(_places(study, cells, measure), *_compared(study, cells, measure, beside))
     head = [Entry("#"), *_head(study, measure, beside)]
     note = _cut(len(cells), len(ranked), "The best", "summary")
     if study.varies_the_work:
@@ -63,6 +67,49 @@ def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
             " Those that did less work than another have no place, and no verdict in their favour."
         )
     return Table(measure.title, head, rows, note.strip())
+
+
+def _places(study: Study, cells: Sequence[Cell], measure: Measure) -> Column:
+    """Such as `2`, or `1–3` where the models differ."""
+    found: dict[Cell, set[int]] = defaultdict(set)
+    for point, rivals in () if study.varies_the_work else study.points.items():
+        if point[: len(study.held_keys)] == study.focus[: len(study.held_keys)]:
+            peers = study.work.peers(study.ranked(rivals, measure), measure)
+            means = {c: value.mean for c in peers if (value := study.estimate(c, measure))}
+            order = list(means.values())
+            for cell, mean in means.items():
+                found[_less_model(study, cell)].add(order.index(mean) + 1)
+    places = (sorted(found[_less_model(study, cell)]) for cell in cells)
+    return [Entry("–".join(map(str, dict.fromkeys(each[:1] + each[-1:])))) for each in places]
+
+
+def _less_model(study: Study, cell: Cell) -> Cell:
+    return cell[: study.model]
+
+
+def each_model(study: Study) -> Table | None:
+    """What the ranges are made of."""
+    if not study.model:
+        return None
+    cells = study.in_order(study.contenders)[:_MAX_COLUMNS]
+    measure, written = study.measure, study.in_unit(study.measure)
+    settings = study.folder.plan.experiment.calibration.models
+    rows = []
+    for name, values in settings.items():
+        own = [study.moved(cell, study.model, visible(name)) for cell in cells]
+        changes = ", ".join(f"{key}: {json.dumps(value)}" for key, value in values.items())
+        changes = shorten(visible(changes), _MAX_CHARACTERS, placeholder=" …") or "nothing"
+        entries = [
+            Entry(written.text(v.mean))
+            if c in study.cells and (v := study.estimate(c, measure))
+            else BLANK
+            for c in own
+        ]
+        rows.append([Entry(visible(name), "name"), Entry(changes, "name"), *entries])
+    head = [Entry("Model", "name"), Entry("What it changes", "name")]
+    head += [Entry(study.label(cell)) for cell in cells]
+    note = _cut(len(cells), len(study.contenders), "The first", "summary")
+    return Table(f"{written.title} under each model", head, rows, note, titled=True)
 
 
 def other_rankings(study: Study) -> list[Table]:
@@ -83,7 +130,8 @@ def single(study: Study) -> Table:
 
 def leaders(study: Study) -> Table | None:
     """The best two at each point of the sweep."""
-    points = [point for point, cells in study.points.items() if len(cells) > 1][:_MAX_POINTS]
+    every = study.points_of_one_model
+    points = [point for point, cells in every.items() if len(cells) > 1][:_MAX_POINTS]
     if len(points) < 2 or study.varies_the_work:
         return None
     measure = study.measure
@@ -91,19 +139,20 @@ def leaders(study: Study) -> Table | None:
     firsts, seconds = ([cells[place] for cells in ranks] for place in (0, 1))
     beside = _share_if_needed(study, [measure])
     rows = _rows(
-        [Entry(", ".join(point), "name") for point in points],
+        [Entry(", ".join(point[: len(study.held_keys)]), "name") for point in points],
         [name_entry(study, cell) for cell in firsts],
         _means(study, firsts, measure, intervals=True),
         *(_means(study, firsts, other) for other in beside),
         [name_entry(study, cell) for cell in seconds],
         _differences(study, firsts, seconds, measure),
     )
-    keys = ", ".join(study.short_key(place) for place in study.held)
+    keys = ", ".join(study.short_key(place) for place in study.held_keys)
     head = [Entry(keys, "name"), Entry("Best", "name")]
     head += [Entry(m.title) for m in (measure, *beside)]
     head += [Entry("Next best", "name"), Entry("Difference from it")]
-    note = _cut(len(rows), len(study.points), "The first", "summary")
-    return Table("The best at each point", head, rows, note, titled=True)
+    note = _cut(len(rows), len(every), "The first", "summary")
+    note += f" They are chosen by {models_named(study.focus[-1:])}." * bool(study.model)
+    return Table("The best at each point", head, rows, note.strip(), titled=True)
 
 
 def queues(study: Study) -> Table | None:
@@ -192,6 +241,9 @@ def _means(
     intervals: bool = False,
 ) -> Column:
     written = study.in_unit(measure, queue)
+    if study.model:
+        spans = (range_of(study, cell, measure, queue) for cell in cells)
+        return [Entry(span.text(written)) if span else BLANK for span in spans]
     return [
         Entry(written.with_interval(v if intervals else Estimate(v.mean, None, v.seeds)))
         if (v := study.estimate(cell, measure, queue))
@@ -208,10 +260,15 @@ def _differences(
     queue: str | None = None,
 ) -> Column:
     sides = list(zip(cells, others, strict=True))
+    if study.model:
+        return [
+            _BASELINE if cell == other else _change(Change(study, cell, other, measure, queue))
+            for cell, other in sides
+        ]
     pairs = [Pair(study, cell, other, measure, queue) for cell, other in sides]
     written = gap_unit(study.in_unit(measure, queue), [pair.gap for pair in pairs])
     return [
-        Entry("baseline", "number faint") if cell == other else _difference(written, pair)
+        _BASELINE if cell == other else _difference(written, pair)
         for (cell, other), pair in zip(sides, pairs, strict=True)
     ]
 
@@ -228,6 +285,17 @@ def _difference(measure: Measure, pair: Pair) -> Entry:
         return Entry(text, "number faint", "unclear")
     verdict = "better" if pair.is_better else "worse"
     return Entry(text, f"number {verdict}", verdict)
+
+
+def _change(change: Change) -> Entry:
+    if not change.range:
+        return BLANK
+    if change.agreement == "none":
+        return Entry("no difference", "number faint")
+    if change.agreement in ("better", "worse"):
+        return Entry(change.signed, f"number {change.agreement}", change.agreement)
+    notes = {"unfair": "other work", "unclear": "unclear", "disagree": "the models disagree"}
+    return Entry(change.signed, "number faint", notes[change.agreement])
 
 
 def _cut(shown: int, total: int, which: str, file: str) -> str:

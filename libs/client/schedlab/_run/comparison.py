@@ -7,9 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from schedlab._run.columns import Column, fitting, table_of
+from schedlab._run.ranges import ranges
 from schedlab._run.recorded import beside_the_record, headline
 from schedlab_core.analysis.cells import SCENARIO, Cell, visible
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
+from schedlab_core.analysis.range_words import over_the_models
+from schedlab_core.analysis.ranges import range_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import Pair
@@ -36,24 +39,29 @@ _HEADINGS = {
 def comparison(study: Study, width: int) -> Iterator[RenderableType]:
     plan = study.folder.plan
     trials = counted(len(plan), "trial")
-    interval = " ± 95% interval" * (not study.doubts(study.measure))
+    interval = " ± 95% interval" * (not study.doubts(study.measure) and not study.model)
     seeds = f", means of {len(study.seeds)} seeds{interval}" if len(study.seeds) > 1 else ""
+    seeds += f", ranges {over_the_models(study)}" if study.model else ""
     yield Text.assemble((visible(plan.name), "bold"), f": {trials} of {_algorithms(study)}{seeds}")
     if plan.experiment.description:
         yield Text(visible(" ".join(plan.experiment.description.split())), style="dim")
-    cells = [cell for cells in study.points.values() for cell in cells]
-    shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
     yield from headline(study)
     if study.is_off:
         yield Text("So these are the simulation's figures, and not the cluster's:")
+    yield from ranges(study, width, _HEADINGS) if study.model else _of_one_model(study, width)
+    if study.queue_measure and len(study.queues) > 1:
+        yield from _queue_tables(study, study.queue_measure, width)
+    yield from beside_the_record(study, width)
+
+
+def _of_one_model(study: Study, width: int) -> Iterator[RenderableType]:
+    cells = [cell for cells in study.points.values() for cell in cells]
+    shown = cells if len(cells) <= _MOST_ROWS else study.contenders[:_MOST_ROWS]
     yield _overall(study, shown, width)
     if any(study.work.is_short(cell) for cell in shown):
         yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.\n")
     if len(shown) < len(cells):
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
-    if study.queue_measure and len(study.queues) > 1:
-        yield from _queue_tables(study, study.queue_measure, width)
-    yield from beside_the_record(study, width)
 
 
 def _algorithms(study: Study) -> str:
@@ -157,8 +165,8 @@ def _by_queue(
         values = list(zip(queues, map(list, zip(*grid, strict=True)), strict=True))
     kept = fitting(labels, values, width, at_least=2 if recorded else 1)
     title = f"{study.as_shown(measure).title} by {study.queue_noun}"
-    if study.held:
-        title += f", at {study.describe(study.focus)}"
+    if study.held_keys:
+        title += f", at {study.describe_keys(study.focus)}"
     if measure.of_completed and not study.all_completed(cells):
         title += " (and the share completed)"
     yield Text(title)
@@ -168,7 +176,8 @@ def _by_queue(
 
 
 def _queue_value(study: Study, cell: Cell, measure: Measure, queue: str) -> Text:
-    text = _mean(measure, study.estimate(cell, measure, queue))
+    span = range_of(study, cell, measure, queue)
+    text = span.text(measure) if span else "-"
     share = study.estimate(cell, COMPLETED, queue)
     if measure.of_completed and share and share.mean < 1:
         text += f" ({COMPLETED.text(share.mean)})"

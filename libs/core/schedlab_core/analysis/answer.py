@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from schedlab_core.analysis.cells import SCENARIO, Cell, algorithm_of, visible
+from schedlab_core.analysis.enough import ROUND_WAITS, by_size, from_which_under
 from schedlab_core.analysis.leads import behind, catch_of, leads, telling_measures
 from schedlab_core.analysis.losers import losers
-from schedlab_core.analysis.measures import FIRST_WAITS, MAX_WAIT
+from schedlab_core.analysis.measures import MAX_WAIT
+from schedlab_core.analysis.range_words import answer_in_range
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import (
     ONE_SEED,
@@ -23,19 +25,21 @@ _MAX_MEASURES = 3
 _MAX_SCENARIOS = 4
 _MAX_NAMED = 4
 _MAX_UPSETS = 2
-_WAITS = [*FIRST_WAITS, *FIRST_WAITS.values()]
-_ROUND_WAITS = {3600: "an hour", 600: "ten minutes", 60: "a minute", 86400: "a day"}
 
 
 def findings(study: Study) -> list[Finding]:
     """The answer, its weightiest part first."""
+    found = answer_in_range(study) if study.model else _of_one_model(study)
+    return [in_the_simulation(study, each) for each in found] if study.is_off else found
+
+
+def _of_one_model(study: Study) -> list[Finding]:
     (claim, support), *rest = _at_the_focus(study)
     if len(study.points) > 1:
         support = f"At {study.describe(study.focus)}: {support}"
     # Once is enough.
     rest = [Finding(each.claim, each.support.replace(f" {ONE_SEED}", "")) for each in rest]
-    found = [Finding(claim, support), *rest, *_across_the_sweep(study)]
-    return [in_the_simulation(study, each) for each in found] if study.is_off else found
+    return [Finding(claim, support), *rest, *_across_the_sweep(study)]
 
 
 def _at_the_focus(study: Study) -> list[Finding]:
@@ -229,20 +233,15 @@ def _trend(study: Study) -> Finding:
 
 def _enough(study: Study) -> list[Finding]:
     """Among clusters of rising size, the smallest from which on the wait is under a round limit."""
-    measure, cells = study.measure, study.contenders
-    if measure not in _WAITS or len(cells) < 3 or study.algorithms or study.is_off:
+    if not (ordered := by_size(study)):
         return []
-    sizes = {c: (study.trials(c)[0]["gpus"], study.trials(c)[0]["nodes"]) for c in cells}
-    values = {cell: value for cell in cells if (value := study.estimate(cell, measure))}
-    peers = study.work.peers(cells, measure)
-    if len(set(sizes.values())) < len(cells) or not values.keys() >= set(peers):
-        return []
-    ordered = sorted(cells, key=sizes.__getitem__)
-    for limit, words in _ROUND_WAITS.items():
-        over = [n for n, c in enumerate(ordered) if c not in peers or values[c].mean >= limit]
-        if not over or over[-1] == len(ordered) - 1:
+    measure = study.measure
+    values = {cell: value for cell in ordered if (value := study.estimate(cell, measure))}
+    peers = study.work.peers(ordered, measure)
+    for limit, words in ROUND_WAITS.items():
+        if (first := from_which_under(study, ordered, limit)) in (0, len(ordered)):
             continue
-        short, *under = ordered[over[-1] :]
+        short, *under = ordered[first - 1 :]
         enough = next((cell for cell in under if values[cell].high < limit), under[0])
         name, close = name_of(study, enough, study.axis), under[: under.index(enough)]
         support = f"It is {mean_in_words(study, enough, measure, interval=True)} there."

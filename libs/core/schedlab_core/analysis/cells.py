@@ -61,8 +61,8 @@ class Cells:
         self.compared = [place for place in varied if place <= SCENARIO] or self.swept[:1]
         self.algorithms = [place for place in (SCHEDULER, POLICY) if place in varied]
         """Those of the two that are compared."""
-        self.held = [place for place in self.swept if place not in self.compared]
-        self.held += [self.model] if self.model else []
+        self.held_keys = [place for place in self.swept if place not in self.compared]
+        self.held = [*self.held_keys, self.model] if self.model else self.held_keys
         self.axis, self.baseline = self._choose_baseline(baseline)
         self.points: dict[Cell, list[Cell]] = defaultdict(list)
         """The cells that are compared, at each point of the held keys."""
@@ -115,8 +115,13 @@ class Cells:
         return finite if len(finite) == len(numbers) else None
 
     def describe(self, point: Cell) -> str:
+        """A point, or its first values."""
         keys = (visible(self.dimensions[place]) for place in self.held)
-        return ", ".join(f"{key} = {value}" for key, value in zip(keys, point, strict=True))
+        return ", ".join(f"{key} = {value}" for key, value in zip(keys, point, strict=False))
+
+    def describe_keys(self, point: Cell) -> str:
+        """Without its model."""
+        return self.describe(point[: len(self.held_keys)])
 
     @property
     def baseline_name(self) -> str:
@@ -159,11 +164,24 @@ class Cells:
         moved = (self.moved(cell, place, value) for value in self.values[place])
         return [other for other in moved if other in self.cells]
 
+    def under_each_model(self, cell: Cell) -> dict[str, Cell]:
+        """By the model's name. Without models it is the cell alone, under no name."""
+        if not self.model:
+            return {"": cell}
+        return {each[self.model]: each for each in self.along(cell, self.model)}
+
+    @cached_property
+    def points_of_one_model(self) -> dict[Cell, list[Cell]]:
+        """The points of the held keys, under the model of the focus."""
+        keys = len(self.held_keys)
+        return {at: cells for at, cells in self.points.items() if at[keys:] == self.focus[keys:]}
+
     @cached_property
     def queues(self) -> dict[str, dict[Cell, dict[int, Row]]]:
-        """Each queue's rows at the focus, the queue with most tasks first."""
+        """Each queue's rows at the focus, under every model; the queue with most tasks first."""
         table = self.folder.queues
-        trials = {row["trial"]: cell for cell in self.contenders for row in self.trials(cell)}
+        focused = (each for c in self.contenders for each in self.under_each_model(c).values())
+        trials = {row["trial"]: cell for cell in focused for row in self.trials(cell)}
         wanted = [n for n, trial in enumerate(table["trial"].to_pylist()) if trial in trials]
         queues: dict[str, dict[Cell, dict[int, Row]]] = {}
         sizes: dict[str, int] = defaultdict(int)

@@ -68,6 +68,7 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
                 remarks.setdefault(setting, []).append(remark)
     yield from (f"{name} {each[0]}." for name, each in remarks.items() if all(each))
     yield from _unread_scheduling(plan)
+    yield from _undone_models(plan)
     yield from slurm_notes(plan, builder)
 
     places: dict[tuple[str, str], list[TrialSpec]] = {}
@@ -101,6 +102,20 @@ def _unread_scheduling(plan: Plan) -> Iterator[str]:
         # One value that only some replace is there for the rest.
         if replacing and (varies or len(replacing) == len(basic)):
             yield f"scheduling.{key} has no effect on {_some(replacing)}, whose params replace it."
+
+
+def _undone_models(plan: Plan) -> Iterator[str]:
+    """To replace a whole section also drops what a calibration set within it."""
+    experiment = plan.experiment
+    fitted = {key for model in experiment.calibration.models.values() for key in model}
+    varied = {f"The sweep of {key}": [key] for key in experiment.sweep}
+    varied |= {f"The scenario {name}": list(keys) for name, keys in experiment.scenarios.items()}
+    for who, keys in varied.items():
+        if lost := sorted(key for key in fitted if key.startswith(tuple(f"{k}." for k in keys))):
+            yield (
+                f"{who} replaces a whole section, and with it the models' {_some(lost)}; "
+                "set single keys to keep the calibration."
+            )
 
 
 def _some(labels: list[str]) -> str:

@@ -26,7 +26,10 @@ from schedlab_core.analysis.measures import (
     TOTAL_COST,
     WORK,
     Measure,
+    Unit,
 )
+from schedlab_core.analysis.range_words import over_the_models
+from schedlab_core.analysis.ranges import Change, Range, measures_in_range, value_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import pairing
@@ -35,6 +38,7 @@ _MAX_ROWS = 28
 _MAX_QUEUES = 6
 _MAX_ADDED = 8
 """Members of a Pareto front that are drawn besides the best."""
+_RELATIVE = Measure("change", "change", "number", "lower", fixed_unit=Unit("%", 0.01))
 
 
 class _Panel(NamedTuple):
@@ -45,6 +49,8 @@ class _Panel(NamedTuple):
 
 def ranking(view: View) -> Chart | None:
     study = view.study
+    if study.model:
+        return _ranges(view)
     if len(study.contenders) < 2:
         return None
     panels = [_Panel(study.measure), _Panel(study.measure, paired=True)]
@@ -61,6 +67,20 @@ def ranking(view: View) -> Chart | None:
     return Chart(study.measure.title, caption, _dots(view, cells, panels))
 
 
+def _ranges(view: View) -> Chart:
+    study, cells = view.study, view.study.in_order(view.best(_MAX_ROWS))
+    paired = [False, True][: len(study.contenders)]
+    panels = [_Panel(m, paired=each) for m in measures_in_range(study)[:2] for each in paired]
+    caption = view.marks()
+    if len(study.contenders) > 1:
+        caption += (
+            f" Changes from {study.baseline_name} are taken seed by seed within each model"
+            f"{pairing(study)}."
+        )
+    caption += view.scope(len(cells), every_model=True)
+    return Chart(f"The range {over_the_models(study)}", caption, _dots(view, cells, panels))
+
+
 def queues(view: View) -> Chart | None:
     study, measure = view.study, view.study.queue_measure
     if len(study.queues) < 2 or measure is None:
@@ -70,7 +90,8 @@ def queues(view: View) -> Chart | None:
     noun = study.queue_noun
     which = f" The {len(names)} {noun}s with most {study.task_noun}s."
     which *= len(names) < len(study.queues)
-    caption = f"{view.over_seeds()} Each {noun} has a scale of its own.{which}{view.scope()}"
+    caption = f"{view.marks()} Each {noun} has a scale of its own.{which}"
+    caption += view.scope(every_model=True)
     return Chart(f"{measure.title} by {noun}", caption, figure)
 
 
@@ -83,7 +104,7 @@ def fault_cost(view: View) -> Chart | None:
     panels = [_Panel(measure) for measure in measures if study.has(measure, view.shown)]
     caption = (
         "Goodput is the share of allocated time that did work which was kept. "
-        f"{view.over_seeds()}{view.scope()}"
+        f"{view.marks()}{view.scope(every_model=True)}"
     )
     return Chart("Work kept and lost", caption, _dots(view, study.in_order(view.shown), panels))
 
@@ -98,20 +119,17 @@ def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure
         titled=panels[0].queue is not None,
     )
     for axes, (measure, queue, paired) in zip(made, panels, strict=True):
-        values = [
-            study.difference(cell, study.reference(cell), measure)
-            if paired
-            else study.estimate(cell, measure, queue)
-            for cell in cells
-        ]
+        written = study.in_unit(measure, queue)
+        values = [value_of(study, cell, measure, queue) for cell in cells]
+        if paired:
+            written, values = _changes(study, cells, measure)
         for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
             dots(axes, [row], [value], view.style(cell), 5)
         means, ends = spread(values)
-        written = study.in_unit(measure, queue)
         if paired:
             axes.axvline(0, color=FAINT, linewidth=0.7, zorder=1)
             name = f"Difference from {shorten(study.baseline_name, 1.2)}"
-            scale(axes, "x", gap_unit(written, values), [0, *ends], name=name, signed=True)
+            scale(axes, "x", written, [0, *ends], name=name, signed=True)
         else:
             fitting_scale(axes, "x", written, means, ends)
         if queue is not None:
@@ -119,14 +137,31 @@ def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure
     return figure
 
 
+def _changes(
+    study: Study, cells: Sequence[Cell], measure: Measure
+) -> tuple[Measure, list[Estimate | None]]:
+    """Each cell's difference from its baseline, and what writes those."""
+    if not study.model:
+        gaps = [study.difference(cell, study.reference(cell), measure) for cell in cells]
+        return gap_unit(study.in_unit(measure), gaps), gaps
+    changes = [Change(study, cell, study.reference(cell), measure) for cell in cells]
+    if all(change.is_relative for change in changes):
+        return _RELATIVE, [change.range for change in changes]
+    return measure, [change.amounts for change in changes]
+
+
 def dots(
     axes: Axes, rows: Sequence[float], values: Sequence[Estimate | None], style: Style, size: float
 ) -> None:
-    """In each row a marker at the mean, on a bar that spans its interval."""
+    """In each row a marker at the mean, on a bar that spans its interval or its range."""
     known = [(row, value) for row, value in zip(rows, values, strict=True) if value]
     across = [x for _, value in known for x in (value.low, value.mean, value.high, math.nan)]
     down = [row for row, _ in known for _ in range(4)]
     axes.plot(across, down, markevery=(1, 4), **look(style, size, linestyle="-"))
+    ticks = [(x, row) for row, v in known if isinstance(v, Range) for x in v.by_model.values()]
+    if ticks:
+        tick = look(style._replace(marker="|"), size, linestyle="none")
+        axes.plot(*zip(*ticks, strict=True), **tick)
 
 
 def spread(values: Sequence[Estimate | None]) -> tuple[list[float], list[float]]:
@@ -154,7 +189,7 @@ def pareto(view: View) -> Chart | None:
         more += " One that did less work is ringed only against the work itself."
     caption = (
         "A ring marks each that no other beats on both measures, going by their means. "
-        f"{view.over_seeds()}{more}{view.scope(len(cells))}"
+        f"{view.marks()}{more}{view.scope(len(cells))}"
     )
     return Chart(f"What {study.measure.name} trades against", caption, figure)
 
@@ -214,7 +249,7 @@ def _scatter(
     pairs = {
         cell: (x, y)
         for cell in cells
-        if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
+        if (x := value_of(study, cell, price)) and (y := value_of(study, cell, study.measure))
     }
     for cell, (x, y) in pairs.items():
         across = [x.low, x.mean, x.high, float("nan"), x.mean, x.mean]

@@ -14,6 +14,7 @@ from schedlab._report.figures.view import View
 from schedlab._report.style import Style
 from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import DECISION_TIME, MEASURES, Measure
+from schedlab_core.analysis.ranges import value_of
 from schedlab_core.analysis.statistics import Estimate, estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
@@ -47,10 +48,10 @@ def sweep(view: View, number: int) -> Chart | None:
         figure = _rows(view, place, lines, measures[:2])
     held = [
         f"{visible(study.dimensions[other])} = {cells[0][other]}"
-        for other in study.held
+        for other in study.held_keys
         if other != place
     ]
-    caption = view.over_seeds()
+    caption = view.marks()
     caption += " Every task completed." * study.all_completed(cells)
     caption += " Straight lines join the values tried." * bool(numbers)
     caption += f" At {', '.join(held)}." * bool(held)
@@ -71,7 +72,7 @@ def _curves(
     for axes, measure in zip(made, measures, strict=True):
         drawn = []
         for start, line in lines.items():
-            estimates = [study.estimate(cell, measure) for cell in line]
+            estimates = [value_of(study, cell, measure) for cell in line]
             style = view.algorithm_style(start) if alone else view.style(start)
             _series(axes, numbers, estimates, style)
             drawn += estimates
@@ -105,7 +106,7 @@ def _rows(view: View, place: int, lines: Lines, measures: Sequence[Measure]) -> 
     for axes, measure in zip(made, measures, strict=True):
         drawn = []
         for turn, (start, line) in enumerate(lines.items()):
-            estimates = [study.estimate(cell, measure) for cell in line[:_MAX_ROWS]]
+            estimates = [value_of(study, cell, measure) for cell in line[:_MAX_ROWS]]
             shift = 0.6 * ((turn + 0.5) / len(lines) - 0.5)
             dots(axes, [row + shift for row in range(len(names))], estimates, view.style(start), 4)
             drawn += estimates
@@ -159,7 +160,7 @@ def _series(
     points = sorted(((x, v) for x, v in zip(places, values, strict=True) if v), key=lambda p: p[0])
     how = look(style, 3.8, markevery=1 + len(points) // _MAX_MARKERS)
     axes.plot([x for x, _ in points], [value.mean for _, value in points], **how)
-    if bars := [(x, value) for x, value in points if value.half_width]:
+    if bars := [(x, value) for x, value in points if value.low < value.high]:
         gap = float("nan")
         across = [end for x, _ in bars for end in (x, x, gap)]
         up = [end for _, value in bars for end in (value.low, value.high, gap)]

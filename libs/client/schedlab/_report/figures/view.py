@@ -15,6 +15,7 @@ from schedlab._report.figures.panels import key
 from schedlab._report.style import Style, assign_styles, combined, in_scenario
 from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, Cell, Row, visible
 from schedlab_core.analysis.fair_share import Course, courses
+from schedlab_core.analysis.range_words import models_named, over_the_models
 from schedlab_core.analysis.study import Study
 from schedlab_core.results.schema import TABLES
 
@@ -81,16 +82,27 @@ class View:
     def table(self, name: str, cell: Cell, columns: str) -> pa.Table:
         return self.study.folder.table(name, self.trials[cell]["trial"], columns.split())
 
-    def scope(self, shown: int | None = None, *, one_seed: bool = False) -> str:
+    def scope(
+        self, shown: int | None = None, *, one_seed: bool = False, every_model: bool = False
+    ) -> str:
         """The end of a caption: which trials the figure draws."""
         study, parts = self.study, []
         if one_seed and len(study.seeds) > 1:
             parts.append(f"Seed {self.seed} alone.")
-        if study.held:
-            parts.append(f"At {study.describe(study.focus)}.")
+        if point := (study.describe_keys if every_model else study.describe)(study.focus):
+            parts.append(f"At {point}.")
         if (shown or len(self.shown)) < len(study.contenders):
             parts.append(f"{shown or len(self.shown)} of {len(study.contenders):,} are shown.")
         return "".join(f" {visible(part)}" for part in parts)
+
+    def marks(self) -> str:
+        """What a mark and its bar stand for, in a figure that shows every model."""
+        if not self.study.model:
+            return self.over_seeds()
+        return (
+            f"A bar is the range {over_the_models(self.study)} that fit about as well, and its "
+            f"marker is {models_named(self.study.focus[-1:])}."
+        )
 
     def over_seeds(self, seeds: int = 0) -> str:
         """What a mark and its bar stand for."""
@@ -99,7 +111,9 @@ class View:
             return "One seed, so no intervals."
         if self.study.seeds_changed_nothing(self.study.contenders):
             return f"The {seeds} seeds changed nothing, so no intervals."
-        chance = " of chance alone, and not the model's error" * bool(self.study.verdict)
+        chance = " of chance alone, and not the model's error" * bool(
+            self.study.verdict or self.study.model
+        )
         return f"Means of {seeds} seeds; bars are 95% intervals{chance}."
 
 
