@@ -1,5 +1,6 @@
 """Counts and lists of numbers, for messages and reports."""
 
+import re
 from collections.abc import Iterable
 
 _MOST_RANGES = 8
@@ -7,7 +8,7 @@ _MOST_RANGES = 8
 
 def counted(count: object, noun: str) -> str:
     """Such as `1 node` or `2 policies`. `count` is an integer, Python's or NumPy's."""
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    plural = noun[:-1] + "ies" if re.search("[^aeou]y$", noun) else noun + "s"
     return f"{count:,} {noun if count == 1 else plural}"
 
 

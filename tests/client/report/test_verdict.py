@@ -173,6 +173,10 @@ def test_an_evicted_task_holds_nothing(study):
     assert "and 9% in the simulation" in said(found)
 
 
+def test_a_short_trace_is_judged_by_day(study):
+    assert "By day, the mean agrees in each of 10 days." in said(study(log(days=10)))
+
+
 def test_without_tables_the_summary_gives_the_verdict(study):
     whole = study(log(small=8 * HOUR))
     expected = whole.verdict.sentences

@@ -54,7 +54,7 @@ def _of_the_recorded_cluster(study: Study) -> dict[Cell, Match]:
 def _table(study: Study, matches: dict[Cell, Match], width: int) -> Iterator[RenderableType]:
     cell, first = next(iter(matches.items()))
     queues = list(first.queues)[:_MOST_QUEUES] if len(first.queues) > 1 else []
-    sizes = list(first.sizes) if len(first.sizes) > 1 else []
+    sizes = list(first.sizes) if len(first.sizes) > 1 and study.record.subject else []
 
     def rows(match: Match) -> list[Waits | None]:
         return [match.overall, *map(match.queues.get, queues), *map(match.sizes.get, sizes)]

@@ -14,7 +14,7 @@ from schedlab_core.results.folder import ResultsFolder
 
 
 class _Simulated(Measure):
-    """A latency from a model that is off. An interval beside it would pass for its error."""
+    """From a model that is off, or one of several. An interval would pass for its error."""
 
     def with_interval(self, value: Estimate) -> str:
         return super().with_interval(replace(value, half_width=None))
@@ -69,7 +69,7 @@ class Study(Cells):
     def as_shown(self, measure: Measure) -> Measure:
         """For writing alone: a doubted one is called simulated, and has no interval."""
         if not self.doubts(measure):
-            return measure
+            return _Simulated(**vars(measure)) if self.model else measure
         return _Simulated(**vars(replace(measure, name=f"simulated {measure.name}")))
 
     def in_unit(self, measure: Measure, queue: str | None = None) -> Measure:

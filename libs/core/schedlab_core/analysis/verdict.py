@@ -20,6 +20,7 @@ _MAX_UNSTARTED = 0.05
 """Without more of the tasks than this, the 95th percentile could be anything."""
 _MAX_IN_GROUPS_OFF = 0.25
 """The share of tasks that may be in sizes, weeks or queues that are off, unremarked."""
+_CHANCE = "A ± interval is chance between seeds alone, and not the model's error."
 
 
 def floor_for(mean_run_s: float) -> float:
@@ -79,8 +80,8 @@ class Verdict:
     @property
     def advice(self) -> str:
         if not self.is_off:
-            has_intervals = len(self._study.seeds) > 1
-            return "A ± interval is chance between seeds alone, not this error." * has_intervals
+            has_intervals = len(self._study.seeds) > 1 and not self._study.model
+            return _CHANCE * has_intervals
         text = "Waits and comparisons here hold in the simulation, and may not on the cluster."
         if not self._held_out:
             text += " `schedlab calibrate` fits the model to the record."

@@ -159,7 +159,7 @@ class Pair:
                 return f"The {gap.seeds} seeds changed nothing, so there is no interval."
             return f"The gap is the same in all {gap.seeds} seeds."
         can = "can tell them apart" if gap.excludes_zero else "cannot tell them apart"
-        if self._study.doubts(self._measure):
+        if self._study.doubts(self._measure) or self._study.model:
             return f"The {gap.seeds} seeds {can}."
         return f"The {gap.seeds} seeds {can}: the gap is {self._measure.gap(gap, signed=False)}."
 

@@ -31,13 +31,14 @@ _MARK: dict[str, Any] = {
     "linestyle": "none",
 }
 _RECORD_STYLE = Style(INK, "", (4, 1.5))
+_SIMULATED_STYLE = Style("#0072b2", "o")
 
 
 def verdict(view: View) -> Chart | None:
     """The cell that the verdict is of, by size and by week."""
     study = view.study
-    cell, match, periods = study.record.subject, study.record.of_subject, study.record.periods
-    if not cell or not match or not periods:
+    match, periods = study.record.of_subject, study.record.periods
+    if not match or not periods:
         return None
     numbers = range(min(match.periods), max(match.periods) + 1)
     panels: dict[str, Sequence[tuple[str, Waits | None]]] = {
@@ -46,14 +47,13 @@ def verdict(view: View) -> Chart | None:
     }
     if not (panels := {noun: groups for noun, groups in panels.items() if len(groups) > 1}):
         return None
-    style = view.style(cell)
-    legend = [(_RECORDED, key(_RECORD_STYLE)), ("simulated", key(style))]
+    legend = [(_RECORDED, key(_RECORD_STYLE)), ("simulated", key(_SIMULATED_STYLE))]
     figure, made = panel_grid(len(panels), 2, 1.15, legend=legend)
     for axes, (noun, groups) in zip(made, panels.items(), strict=True):
         title = f"{noun.capitalize()} of submission"
         if noun == "size":
             title = f"{'GPUs' if study.record.by_gpu else 'Cores'} of a {study.task_noun}, up to"
-        _two_lines(view, axes, groups, style, title)
+        _two_lines(view, axes, groups, title)
     caption = f"Means of {study.record.seeds} seeds." if study.record.seeds > 1 else ""
     return Chart(f"Simulated against recorded, by {' and by '.join(panels)}", caption, figure)
 
@@ -64,14 +64,14 @@ def _short(size: str) -> str:
 
 
 def _two_lines(
-    view: View, axes: Axes, groups: Sequence[tuple[str, Waits | None]], style: Style, title: str
+    view: View, axes: Axes, groups: Sequence[tuple[str, Waits | None]], title: str
 ) -> None:
     means = [waits and waits.mean for _, waits in groups]
     theirs = [mean.recorded if mean else np.nan for mean in means]
     ours = [mean.simulated.mean if mean else np.nan for mean in means]
     size = 3.5 if len(groups) < 25 else 1.5
     axes.plot(theirs, **look(_RECORD_STYLE, size, marker="o"))
-    axes.plot(ours, **look(style, size, linestyle="-"))
+    axes.plot(ours, **look(_SIMULATED_STYLE, size))
     axes.set_xlim(-0.5, len(groups) - 0.5)
     room = size_of(axes)[0] // (max(text_width(name) for name, _ in groups) + 0.1)
     marked = range(0, len(groups), math.ceil(len(groups) / room))
