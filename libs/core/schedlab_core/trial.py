@@ -1,6 +1,6 @@
 """One trial: the engine's windows, answered by a scheduler in this process or another."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from schedlab_core.protocol.decisions import Reply
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Record, Records
 from schedlab_core.results.measuring import measure, summarize
-from schedlab_core.results.schema import TrialResult
+from schedlab_core.results.schema import TABLES, TrialResult
 from schedlab_core.scheduling.registry import (
     fills_nodes,
     make_scheduler,
@@ -54,9 +54,10 @@ class Trial:
         """A copy of what the engine knows of it."""
         return self._setup.tasks[number].copy()
 
-    def result(self, trial: int = 0) -> TrialResult:
-        """The measures and tables; `trial` fills the tables' first column."""
-        return measure(self._inputs, self._setup, self._engine.outcome(), trial, self._history)
+    def result(self, trial: int = 0, tables: Collection[str] = TABLES) -> TrialResult:
+        """The measures and these tables; `trial` fills the tables' first column."""
+        outcome = self._engine.outcome()
+        return measure(self._inputs, self._setup, outcome, trial, self._history, tables)
 
     def summary(self) -> dict[str, Any]:
         """The result's `summary` alone."""
@@ -78,7 +79,12 @@ def simulate(trial: Trial, scheduler: Decides) -> None:
         return
 
 
-def run_trial(inputs: TrialInputs, trial: int = 0, max_instants: int | None = None) -> TrialResult:
+def run_trial(
+    inputs: TrialInputs,
+    trial: int = 0,
+    max_instants: int | None = None,
+    tables: Collection[str] = TABLES,
+) -> TrialResult:
     running = Trial(inputs, max_instants=max_instants)
     simulate(running, make_scheduler(running.opening))
-    return running.result(trial)
+    return running.result(trial, tables)

@@ -26,6 +26,19 @@ _MUST_AGREE = {
 def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Footprint:
     """Returns the most that any trial has of each thing."""
     load_plugins(plugins)
+    largest = check_size(plan, builder)
+    distinct: dict[tuple[str, str], TrialSpec] = {}
+    for spec in plan.first_trials:
+        keys = spec.experiment.model_dump_json(include=_MUST_AGREE)  # type: ignore[arg-type]
+        distinct.setdefault((spec.point.scenario, keys), spec)
+    # The first goes last, so that its draw is still there when it runs.
+    for spec in reversed(distinct.values()):
+        check_opening(spec, builder)
+    return largest
+
+
+def check_size(plan: Plan, builder: InputBuilder) -> Footprint:
+    """The part of that which draws no trial. The plugins must be loaded."""
     plan.check_policies()
     limit = local_limit()
     footprints = admit(plan, builder, Limits(limit))
@@ -39,13 +52,6 @@ def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Foo
         f"{len(plan):,} trials and their queues",
         "split the run",
     )
-    distinct: dict[tuple[str, str], TrialSpec] = {}
-    for spec in plan.first_trials:
-        keys = spec.experiment.model_dump_json(include=_MUST_AGREE)  # type: ignore[arg-type]
-        distinct.setdefault((spec.point.scenario, keys), spec)
-    # The first goes last, so that its draw is still there when it runs.
-    for spec in reversed(distinct.values()):
-        check_opening(spec, builder)
     return Footprint(*map(max, zip(*footprints, strict=True)))
 
 

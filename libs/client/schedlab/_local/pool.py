@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -127,6 +128,8 @@ class Pool:
                 packed = self._packed
             if not packed or not process.wait_until_ready(self._is_over):
                 return False
+            if packed.sequence and packed.sequence != process.sequence:
+                packed = replace(packed, parsed=self._job.parsed())
             process.give(packed)
         return process.wait_until_ready(self._is_over)
 

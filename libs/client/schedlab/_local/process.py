@@ -30,6 +30,8 @@ class TrialProcess:
 
             context = get_context("loky")
         self.is_fork = self.has_job = inherited is not None
+        self.sequence = inherited.sequence if inherited else ""
+        """That of its last job."""
         self.has_worked = False
         self._answers_due = 1
         self._pipe, far_end = context.Pipe()
@@ -63,7 +65,7 @@ class TrialProcess:
 
     def give(self, job: PackedJob) -> None:
         """Call when it is ready, and then wait until it is so again."""
-        self.has_job, self._answers_due = True, 1
+        self.has_job, self._answers_due, self.sequence = True, 1, job.sequence
         with contextlib.suppress(OSError):
             self._pipe.send(job)
 

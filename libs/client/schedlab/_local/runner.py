@@ -1,28 +1,42 @@
 """Runs on this machine: check each, run its trials, and write its results folder."""
 
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
-from schedlab._local.check import check_run
+from schedlab._local.check import check_opening, check_run, check_size
 from schedlab._local.idle import IdleProcesses
 from schedlab._local.job import Job, Outcome
 from schedlab._local.pool import Pool, default_jobs
-from schedlab._run.finish import finish
+from schedlab._run.finish import described, finish
 from schedlab._run.runner import Runner
 from schedlab._run.source import Source
+from schedlab._run.step import Columns, Measured, failure_of
 from schedlab._run.terminal import progress_bar, say
-from schedlab_core.errors import InputError
+from schedlab_core.admission.check import Footprint
+from schedlab_core.errors import InputError, TrialError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan
 from schedlab_core.experiment.trace_cache import KEPT_SHARE
-from schedlab_core.files.checksums import sha256_of
 from schedlab_core.memory import local_limit
+from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.warm_up import compile_kernels, compile_on_two_cores, is_compiled
+
+Record: TypeAlias = Callable[[Outcome], None]
+
+
+class _Sequence(NamedTuple):
+    """Steps that follow one another. A process that has run one keeps its files and plugins."""
+
+    name: str
+    plugins: Sequence[Path]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +45,7 @@ class LocalRunner(Runner):
     plugins: Sequence[Path] = ()
     profile: bool = False
     idle: IdleProcesses = field(default_factory=IdleProcesses)
+    sequences: WeakKeyDictionary[InputBuilder, _Sequence] = field(default_factory=WeakKeyDictionary)
 
     def close(self) -> None:
         self.idle.close()
@@ -40,7 +55,7 @@ class LocalRunner(Runner):
         plan, builder = source.plan, InputBuilder(source.files, local_limit(), self.traces)
         writer = FolderWriter(out, plan, builder)
         largest = check_run(plan, builder, self.plugins)
-        loaded = [{"file": path.name, "sha256": sha256_of(path)} for path in self.plugins]
+        loaded = described(self.plugins)
         profiles: dict[int, dict[str, Any] | None] = {}
         bad_inputs: list[str | None] = []
 
@@ -57,18 +72,8 @@ class LocalRunner(Runner):
         with writer:
             writer.keep_inputs()
             job = Job(plan, builder, writer.staging, self.plugins, self.profile)
-            _compile(plan)
-            # Idle processes hold memory, which then matters more than the time to start them.
-            if is_large := largest.memory > local_limit().most * KEPT_SHARE:
-                self.idle.close()
-            jobs = self.jobs or default_jobs(largest.memory + builder.held + plan.memory)
-            with (
-                Pool(job, jobs, self.idle, has_new_files=builder.has_parsed) as pool,
-                progress_bar(len(plan)) as show_done,
-            ):
-                pool.run(record)
-                if is_large:
-                    self.idle.close()
+            with self._pool(job, largest) as run_trials, progress_bar(len(plan)) as show_done:
+                run_trials(record)
                 if len(bad_inputs) == len(plan):  # a mistake that only running could show
                     raise InputError(bad_inputs[0])
                 if self.profile:
@@ -76,6 +81,54 @@ class LocalRunner(Runner):
 
                     write_profiles(plan, profiles, writer.staging)
                 return finish(writer, report, plugins=loaded)
+
+    def _step(
+        self, source: Source, tables: Columns, on_trial: Callable[[], None]
+    ) -> list[Measured]:
+        plan, builder = source.plan, self.inputs(source)
+        sequence = self.sequences.get(builder)
+        if not sequence or sequence.plugins != self.plugins:
+            load_plugins(self.plugins)
+            sequence = None
+        largest = check_size(plan, builder)
+        if not sequence or builder.has_parsed:
+            sequence = self.sequences[builder] = _Sequence(uuid.uuid4().hex, self.plugins)
+        measured: dict[int, Measured] = {}
+
+        def record(outcome: Outcome) -> None:
+            spec = plan[outcome.trial]
+            if outcome.is_bad_input:
+                check_opening(spec, builder)  # a run does this ahead, to name the mistake's place
+                raise InputError(outcome.error)
+            if outcome.error is not None:
+                raise TrialError(failure_of(spec, outcome.error))
+            measured[spec.number] = Measured.of(
+                spec, outcome.summary, outcome.queues, outcome.tables
+            )
+            on_trial()
+
+        job = Job(plan, builder, tables, self.plugins, sequence=sequence.name)
+        with self._pool(job, largest) as run_trials:
+            builder.has_parsed = False
+            run_trials(record)
+        return [measured[number] for number in range(len(plan))]
+
+    @contextmanager
+    def _pool(self, job: Job, largest: Footprint) -> Iterator[Callable[[Record], None]]:
+        """Gives a function that runs the job's trials, in processes that are started by now."""
+        _compile(job.plan)
+        # Idle processes hold memory, which then matters more than the time to start them.
+        if is_large := largest.memory > local_limit().most * KEPT_SHARE:
+            self.idle.close()
+        jobs = self.jobs or default_jobs(largest.memory + job.builder.held + job.plan.memory)
+
+        def run_trials(record: Record) -> None:
+            pool.run(record)
+            if is_large:
+                self.idle.close()
+
+        with Pool(job, jobs, self.idle, has_new_files=job.builder.has_parsed) as pool:
+            yield run_trials
 
 
 def _compile(plan: Plan) -> None:

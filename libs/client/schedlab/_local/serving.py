@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from schedlab._local.job import Job, Outcome
+from schedlab._local.job import Job, Outcome, PackedJob
 from schedlab_core.experiment.trace_cache import TraceCache
 from schedlab_core.memory import local_limit
 
@@ -43,15 +43,26 @@ def serve(pipe: Connection, parent: int, inherited: Job | None) -> None:
         pipe.send(True)
         if inherited:
             _do(inherited, pipe)
-        while True:
-            traces.end_run(local_limit())
-            pa.default_memory_pool().release_unused()
-            if not _forget_users_modules(own_modules) or not pipe.poll(IDLE_S):
-                return
-            job = pipe.recv()(traces)
+        # A step is kept, since the next one goes on with its files and its plugins.
+        step = inherited if inherited and inherited.sequence else None
+        while (step or _tidy(traces, own_modules)) and pipe.poll(IDLE_S):
+            packed: PackedJob = pipe.recv()
+            if step and step.sequence != packed.sequence:
+                step = None
+                if not _tidy(traces, own_modules):
+                    return
+            job = packed.unpack(traces, step)
             pipe.send(True)
             _do(job, pipe)
-            del job
+            step = job if job.sequence else None
+            del job, packed
+
+
+def _tidy(traces: TraceCache, own_modules: set[str]) -> bool:
+    """Returns False if the process could not do another job as a new one would."""
+    traces.end_run(local_limit())
+    pa.default_memory_pool().release_unused()
+    return _forget_users_modules(own_modules)
 
 
 def _do(job: Job, pipe: Connection) -> None:

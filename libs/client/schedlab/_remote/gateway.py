@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from schedlab._remote.connection import PATIENCE_S, Connection, NotReady
 from schedlab._remote.run_status import Run, wire_state
@@ -50,11 +50,17 @@ class Gateway:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
-    def submit(self, text: str, files: Mapping[str, Path], request_id: str | None = None) -> Run:
-        """Uploads the files only if the gateway lacks one."""
+    def submit(
+        self,
+        text: str,
+        files: Mapping[str, Path],
+        request_id: str | None = None,
+        sha256s: Mapping[str, str] | None = None,
+    ) -> Run:
+        """Uploads the files only if the gateway lacks one. `sha256s` are theirs, if known."""
         request = wire.SubmitRunRequest(
             experiment_yaml=text,
-            inputs={name: sha256_of(path) for name, path in files.items()},
+            inputs=sha256s or {name: sha256_of(path) for name, path in files.items()},
             request_id=request_id or uuid.uuid4().hex,
             user=self._user,
         )
@@ -109,12 +115,19 @@ class Gateway:
         return Run._from_wire(self._call(self._stub.CancelRun, request).run)
 
     def cancel_in_haste(self, run_id: str) -> None:
+        self._in_haste(self._stub.CancelRun, wire.CancelRunRequest(run_id=run_id), "cancelled")
+
+    def delete_in_haste(self, run_id: str) -> None:
+        """It is cancelled first, if it has not ended."""
+        self._in_haste(self._stub.DeleteRun, wire.DeleteRunRequest(run_id=run_id), "deleted")
+
+    def _in_haste(self, method: Callable[..., object], request: Any, done: str) -> None:
         """One short try, for a user who is on the way out."""
         self.connection.patience_s = 0
         try:
-            self._call(self._stub.CancelRun, wire.CancelRunRequest(run_id=run_id), 3)
+            self._call(method, request, 3)
         except SchedlabError as error:
-            raise SchedlabError(f"run {run_id} could not be cancelled: {error}") from None
+            raise type(error)(f"run {request.run_id} could not be {done}: {error}") from None
         finally:
             self.connection.patience_s = PATIENCE_S
 

@@ -1,7 +1,7 @@
 """A run's results, from the gateway into the tables and the folder that a local run gives."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,16 @@ import pyarrow as pa
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run, has_ended, trial_state
 from schedlab._run.finish import finish
+from schedlab._run.step import Columns, Measured, failure_of
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
-from schedlab_core.errors import InputError, SchedlabError, suggest
+from schedlab_core.errors import InputError, SchedlabError, TrialError, suggest
 from schedlab_core.experiment.inputs import InputBuilder
-from schedlab_core.experiment.plan import Plan, read_plan
+from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.plurals import counted, ranges
 from schedlab_core.results import schema
 from schedlab_core.results.destination import Destination
-from schedlab_core.results.folder import ResultsFolder, read_trial_table
+from schedlab_core.results.folder import NotExported, ResultsFolder, read_trial_table
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
@@ -47,10 +48,14 @@ class Summaries(ResultsFolder):
     def __init__(self, described: wire.GetRunResponse, trials: Iterable[wire.Trial]) -> None:
         succeeded = list(filter(_succeeded, trials))
         self.plan = _plan_of(described)
+        self.manifest = {"inputs": {}}
         rows = [(trial.trial, _summary_of(trial)) for trial in succeeded]
         self.summary = with_leading_columns(self.plan, rows, SUMMARY)
         rows = [(trial.trial, queue) for trial in succeeded for queue in _queues_of(trial)]
         self.queues = with_leading_columns(self.plan, rows, QUEUES)
+
+    def table(self, name: str, trial: int, columns: Sequence[str] | None = None) -> pa.Table:
+        raise NotExported(f"the {name} table of trial {trial} is on the platform")
 
 
 def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:
@@ -62,26 +67,68 @@ def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> p
         else [each.trial for each in gateway.trials(run_id) if _succeeded(each)]
     )
     with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-
-        def path_of(table: str, number: int) -> Path:
-            return Path(scratch, f"{table}-{number}")
-
-        def download(table: str, numbers: list[int]) -> None:
-            if lost := gateway.download_table(run_id, table, numbers, partial(path_of, table)):
-                raise SchedlabError(
-                    f"the platform has lost the {table} table of {counted(len(lost), 'trial')} "
-                    f"({ranges(lost)}); retry run {run_id} to make lost tables again"
-                )
-
-        def fetched(number: int, table: str) -> Path:
-            """A column that an earlier release did not store may be made from other tables."""
-            if not path_of(table, number).exists():
-                download(table, [number])
-            return path_of(table, number)
-
-        download(name, trials)
-        tables = [read_trial_table(partial(fetched, number), name) for number in trials]
+        tables = _Downloads(gateway, run_id, scratch).read(name, trials)
     return pa.concat_tables(tables) if tables else schema.TABLES[name].empty_table()
+
+
+def read_step(
+    gateway: Gateway, run_id: str, specs: Sequence[TrialSpec], wanted: Columns
+) -> list[Measured]:
+    """`specs` are the run's trials, as the step numbers them. Raises TrialError if one failed."""
+    trials = list(gateway.trials(run_id))
+    if unfinished := [trial for trial in trials if not _succeeded(trial)]:
+        worst = next((each for each in unfinished if trial_state(each) == "failed"), unfinished[0])
+        raise TrialError(failure_of(specs[worst.trial], worst.error or trial_state(worst)))
+    measured = []
+    with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
+        downloads, numbers = _Downloads(gateway, run_id, scratch), range(len(trials))
+        read = {name: downloads.read(name, numbers, wanted[name] or None) for name in wanted}
+        for trial, spec in zip(trials, specs, strict=True):
+            summary, queues = _summary_of(trial), _queues_of(trial)
+            if lacks_measures(summary):
+                path_of = partial(downloads.fetched, trial.trial)
+                measure_again(summary, queues, partial(read_trial_table, path_of))
+            tables = {name: _numbered(read[name][trial.trial], spec.number) for name in wanted}
+            measured.append(Measured.of(spec, summary, queues, tables))
+    return measured
+
+
+def _numbered(table: pa.Table, trial: int) -> pa.Table:
+    if "trial" not in table.column_names:
+        return table
+    return table.set_column(
+        table.column_names.index("trial"), "trial", pa.repeat(trial, len(table))
+    )
+
+
+class _Downloads:
+    """A run's tables, fetched into a folder as they are needed."""
+
+    def __init__(self, gateway: Gateway, run_id: str, folder: str) -> None:
+        self._gateway, self._run_id, self._folder = gateway, run_id, folder
+
+    def read(
+        self, table: str, trials: Sequence[int], columns: Sequence[str] | None = None
+    ) -> list[pa.Table]:
+        self._download(table, trials)
+        return [read_trial_table(partial(self.fetched, each), table, columns) for each in trials]
+
+    def fetched(self, trial: int, table: str) -> Path:
+        """A column that an earlier release did not store may be made from other tables."""
+        if not self._path(table, trial).exists():
+            self._download(table, [trial])
+        return self._path(table, trial)
+
+    def _path(self, table: str, trial: int) -> Path:
+        return Path(self._folder, f"{table}-{trial}")
+
+    def _download(self, table: str, trials: Sequence[int]) -> None:
+        run_id = self._run_id
+        if lost := self._gateway.download_table(run_id, table, trials, partial(self._path, table)):
+            raise SchedlabError(
+                f"the platform has lost the {table} table of {counted(len(lost), 'trial')} "
+                f"({ranges(lost)}); retry run {run_id} to make lost tables again"
+            )
 
 
 def collect(

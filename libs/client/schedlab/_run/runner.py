@@ -1,15 +1,14 @@
 """What runs experiments one after another, on this machine or on a gateway."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self
+from weakref import WeakKeyDictionary
 
-from schedlab._run.source import Source
+from schedlab._run.source import Origin, Source
 from schedlab._run.step import Columns, Measured
-from schedlab_core.errors import TrialError
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.trace_cache import TraceCache
 from schedlab_core.memory import local_limit
 from schedlab_core.results.destination import Destination
@@ -24,6 +23,7 @@ class Runner(ABC):
     """
 
     traces: TraceCache = field(default_factory=TraceCache)
+    builders: WeakKeyDictionary[Origin, InputBuilder] = field(default_factory=WeakKeyDictionary)
 
     def run(self, source: Source, out: Destination, *, report: bool) -> ResultsFolder:
         """Run every trial, and write the results folder. An interrupt stops the trials."""
@@ -39,29 +39,42 @@ class Runner(ABC):
     def step(
         self, source: Source, tables: Columns, on_trial: Callable[[], None] = lambda: None
     ) -> list[Measured]:
-        """Run every trial, and keep nothing. Raises TrialError if one fails."""
-        with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-            folder = self.run(source, Destination(Path(scratch, "step")), report=False)
-            for failure in folder.manifest["failures"]:
-                raise TrialError(failure["error"])
-            queues, measured = folder.queues.to_pylist(), []
-            for row in folder.summary.to_pylist():
-                trial = row["trial"]
-                own = [each for each in queues if each["trial"] == trial]
-                read = {
-                    name: folder.table(name, trial, list(columns) if columns else None)
-                    for name, columns in tables.items()
-                }
-                measured.append(Measured(source.plan[trial], row, own, read))
-                on_trial()
-            return measured
+        """Run every trial, and keep no result. Raises TrialError as soon as one fails.
+
+        Steps whose sources are varied from one another read each file once, and so do not see
+        later changes to it. `on_trial` is called from any thread, but one call at a time.
+        """
+        try:
+            return self._step(source, tables, on_trial)
+        except KeyboardInterrupt:
+            self.close()
+            raise
+
+    def inputs(self, source: Source) -> InputBuilder:
+        """What reads the files of this source, and of all that share its origin."""
+        if (builder := self.builders.get(source.origin)) is None:
+            limit = local_limit()
+            self.traces.end_run(limit)  # to the cache, a sequence of steps is one run
+            builder = InputBuilder(source.origin.found, limit, self.traces)
+            self.builders[source.origin] = builder
+        return builder
 
     @abstractmethod
     def _run(self, source: Source, out: Destination, report: bool) -> ResultsFolder: ...
 
+    @abstractmethod
+    def _step(
+        self, source: Source, tables: Columns, on_trial: Callable[[], None]
+    ) -> list[Measured]: ...
+
+    def end_steps(self) -> None:
+        """Let go of what is kept from one step for the next."""
+        self.builders.clear()
+
     def close(self) -> None:
         """Let go of all that is kept. The runner can still be used."""
         self.traces.clear()
+        self.end_steps()
 
     def __enter__(self) -> Self:
         return self

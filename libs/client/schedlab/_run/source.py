@@ -24,9 +24,9 @@ _FILE_KEYS = (
 )
 
 
-@dataclass(frozen=True)
-class _Finder:
-    """Finds each file that a plan names, once."""
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What the sources that are varied from one another share. It finds each file once."""
 
     base: Path
     folder: ResultsFolder | None
@@ -53,10 +53,10 @@ class _Finder:
 class Source:
     """An experiment's plan, and where its files are."""
 
-    def __init__(self, draft: Draft, finder: _Finder) -> None:
-        self.draft, self._finder = draft, finder
+    def __init__(self, draft: Draft, origin: Origin) -> None:
+        self.draft, self.origin = draft, origin
         self.plan = Plan(draft, limit=local_limit())
-        self.files = finder.files_of(self.plan)
+        self.files = origin.files_of(self.plan)
 
     def varied(self, values: Mapping[str, Any], place: str = "overrides") -> "Source":
         """The same with these values by dotted key, as `--set` gives them. It opens no file.
@@ -66,11 +66,11 @@ class Source:
         draft = self.draft
         for key, value in values.items():
             draft = pin(draft, Override(key, plain_data(value, place), place))
-        return Source(draft, self._finder)
+        return Source(draft, self.origin)
 
     def settled(self) -> "Source":
         """The same, as if its file said what the overrides do, so that a scenario may undo one."""
-        return Source(Draft(self.draft.document, self.draft.data), self._finder)
+        return Source(Draft(self.draft.document, self.draft.data), self.origin)
 
 
 def open_experiment(
@@ -93,7 +93,7 @@ def open_experiment(
             name = f"{section}-{path.name}" if elsewhere else path.name
             known[name] = with_includes(path)
             draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
-    return Source(draft, _Finder(base, folder, known))
+    return Source(draft, Origin(base, folder, known))
 
 
 def _overrides(given: Sequence[str] | Mapping[str, Any]) -> list[Override]:

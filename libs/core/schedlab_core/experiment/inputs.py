@@ -1,12 +1,12 @@
 """From a trial's place in the plan to its nodes and tasks."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
@@ -200,6 +200,12 @@ class InputBuilder:
                     reports[trace.name].setdefault("rows_used", rows.num_rows)
         return reports
 
+    def checksum(self, name: str) -> Checksum | None:
+        """Of the file as it was when this was first asked."""
+        if name not in self.checksums:
+            self.checksums[name] = checksum_of(self.files[name])
+        return self.checksums[name]
+
     @contextmanager
     def _working_on(self, point: Point) -> Iterator[None]:
         with self._lock:
@@ -300,35 +306,34 @@ class InputBuilder:
             if window and (whole := self._read(name, kind, options, None, uses)):
                 parsed = self._cached(name, key, lambda: Parsed(cut(whole, window)))
             else:
-                parse = partial(self._parse, name, kind, options, uses)
+                parse = partial(
+                    self._parse, name, lambda path: read_trace(path, options, name, kind, *uses)
+                )
                 parsed = self._cached(name, key, parse)
-                size = parsed.reading, parsed.trace.table.get_total_buffer_size()
+                size = parsed.reading, parsed.size
                 self._sizes[name] = max(size, self._sizes.get(name, size))
-            self._traces[key] = parsed.trace
-            self._hold(name, parsed.trace.table)
+            self._traces[key] = cast(Trace, parsed.content)
+            self._hold(name, self._traces[key].table)
         return self._traces[key]
 
     def _check_given(self, name: str) -> None:
         if name not in self.files:
             raise InputError(f"{name}: the experiment names this file, but it was not given")
 
-    def _read_export(self, name: str, read: Callable[[Path], Exports]) -> Exports:
+    def _read_export(self, name: str, kind: str, read: Callable[[Path], Exports]) -> Exports:
         self._check_given(name)
-        with metered(self._limit, self.held) as meter:
-            exports = read(self.files[name])
-        self.held += meter.needed
-        return exports
+        parsed = self._cached(name, (name, kind), partial(self._parse, name, read))
+        self.held += parsed.size
+        return cast(Exports, parsed.content)
 
-    def _parse(self, name: str, kind: Kind, options: ReadOptions, uses: Uses) -> Parsed:
+    def _parse(self, name: str, read: Callable[[Path], Trace | Exports]) -> Parsed:
         self.has_parsed = True
         with metered(self._limit, self.held) as meter:
-            trace = read_trace(self.files[name], options, name, kind, *uses)
-        return Parsed(trace, meter.needed)
+            content = read(self.files[name])
+        return Parsed(content, meter.needed)
 
-    def _cached(self, name: str, key: object, make: Callable[[], Parsed]) -> Parsed:
-        if self.cache and name not in self.checksums:
-            self.checksums[name] = checksum_of(self.files[name])
-        if not self.cache or not (checksum := self.checksums[name]):
+    def _cached(self, name: str, key: Hashable, make: Callable[[], Parsed]) -> Parsed:
+        if not self.cache or not (checksum := self.checksum(name)):
             return make()
         parsed = self.cache.get((checksum.sha256, key))
         # Under a lower limit than before, the reader must refuse it as if it were new.

@@ -39,7 +39,7 @@ _MOST_DURATION_S = 366 * 86400
 class TwinBuilder:
     """Reads each export once. A sweep's points come one after another, so it keeps the last."""
 
-    def __init__(self, open_file: Callable[[str, Callable[[Path], Exports]], Exports]) -> None:
+    def __init__(self, open_file: Callable[[str, str, Callable[[Path], Exports]], Exports]) -> None:
         self._open = open_file
         self._exports: dict[tuple[str, str], Exports] = {}
         self._jobs: tuple[object, Jobs] | None = None
@@ -85,7 +85,7 @@ class TwinBuilder:
         for key, name in experiment.slurm.files.items():
             if (key, name) not in self._exports:
                 read = partial(read_export, name=name, kind=cast(Kind, key))
-                self._exports[key, name] = self._open(name, read)
+                self._exports[key, name] = self._open(name, key, read)
             parts = {
                 each.name: getattr(self._exports[key, name], each.name) for each in fields(joined)
             }

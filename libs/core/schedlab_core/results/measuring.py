@@ -1,6 +1,6 @@
 """From a finished trial to its result: every measure, and the tables."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,24 @@ from schedlab_core.results import tables
 from schedlab_core.results.ledger import Ledger
 from schedlab_core.results.measures.base import Tasks, Values
 from schedlab_core.results.measures.registry import ALL, QUEUES, SUMMARY
-from schedlab_core.results.schema import TrialResult
+from schedlab_core.results.schema import TABLES, TrialResult
 from schedlab_core.results.timeline import Timeline, make_timeline
+
+_MAKERS = {
+    "tasks": tables.task_table,
+    "placements": tables.placement_table,
+    "nodes": tables.node_table,
+    "faults": tables.fault_table,
+}
 
 
 def measure(
-    inputs: TrialInputs, setup: Setup, outcome: Outcome, trial: int, history: History
+    inputs: TrialInputs,
+    setup: Setup,
+    outcome: Outcome,
+    trial: int,
+    history: History,
+    wanted: Collection[str] = TABLES,
 ) -> TrialResult:
     ledger = Ledger(inputs, setup, outcome)
     timeline = make_timeline(ledger, trial, history)
@@ -27,11 +39,8 @@ def measure(
         summary=_summary_row(ledger, timeline, of_tasks),
         queues=_queue_rows(ledger, of_tasks),
         tables={
-            "tasks": tables.task_table(ledger, trial),
-            "placements": tables.placement_table(ledger, trial),
-            "timeline": timeline.table,
-            "nodes": tables.node_table(ledger, trial),
-            "faults": tables.fault_table(ledger, trial),
+            name: timeline.table if name == "timeline" else _MAKERS[name](ledger, trial)
+            for name in wanted
         },
     )
 

@@ -119,4 +119,4 @@ class TrialResult:
     queues: list[dict[str, Any]]
     """Rows of QUEUES."""
     tables: dict[str, pa.Table]
-    """One of each of TABLES."""
+    """One of each of TABLES, unless fewer were asked for."""

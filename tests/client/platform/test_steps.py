@@ -1,0 +1,57 @@
+"""Steps on a gateway: the values of a run in process, and nothing left behind."""
+
+import pytest
+
+from schedlab._remote.gateway import Gateway
+from schedlab._remote.runner import GatewayRunner
+from schedlab._run.source import open_experiment
+from schedlab_core.errors import TrialError
+from tests.support.platform import GATED_PLUGIN, Platform, gated, small_experiment
+from tests.support.steps import WANTED, assert_as_in_a_run
+
+
+@pytest.fixture(scope="module")
+def gateway():
+    scheduler = {"policy": ["lrp", "bra", "gated"], "plugin": GATED_PLUGIN}
+    with (
+        Platform(schedulers=[scheduler], gateway={"max_trials": 3}) as platform,
+        Gateway(platform.gateway.address, None, False, None) as gateway,
+    ):
+        yield gateway
+
+
+def run_ids(gateway):
+    return {run.id for run in gateway.runs(None, None, None)}
+
+
+def test_steps_upload_once_are_split_and_leave_no_run(gateway, project, tmp_path, monkeypatch):
+    anothers = gateway.submit(open_experiment(small_experiment()).plan.text, {}).id
+    uploads, upload, calls = [], gateway.upload, []
+    monkeypatch.setattr(gateway, "upload", lambda *file: (uploads.append(file), upload(*file)))
+    source = open_experiment("small.yaml", ["policies=lrp,bra", "cluster.hourly_cost=2"])
+    with GatewayRunner(gateway) as runner:
+        for number, loads in enumerate(([2], [1, 4])):
+            varied = source.varied({"sweep": {"workload.load": loads}})
+            measured = runner.step(varied, WANTED, lambda: calls.append(1))
+            assert_as_in_a_run(measured, varied, tmp_path / f"run{number}")
+    assert (len(uploads), len(calls)) == (2, 6)
+    assert run_ids(gateway) == {anothers}
+
+
+def test_a_failed_trial_ends_the_step(gateway):
+    before = run_ids(gateway)
+    experiment = small_experiment([{"name": "gated", "params": {"gate": None}}])
+    with pytest.raises(TrialError, match=r"a trial \(gated, seed 1\) failed: .*TypeError"):
+        GatewayRunner(gateway).step(open_experiment(experiment), {})
+    assert run_ids(gateway) == before
+
+
+def test_so_does_an_interrupt(gateway, tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    before = run_ids(gateway)
+    source = open_experiment(small_experiment(["lrp", gated(tmp_path / "gate")]))
+    with pytest.raises(KeyboardInterrupt):
+        GatewayRunner(gateway).step(source, {}, interrupt)
+    assert run_ids(gateway) == before
