@@ -229,7 +229,7 @@ def _subject(study: Cells, written: Sequence[Cell]) -> Cell | None:
 
 def _few_classes(sizes: Floats) -> Floats:
     classes = classes_of(sizes)
-    doublings = max(1, np.ceil(classes.max() / _MAX_DOUBLINGS))
+    doublings = max(1, np.ceil(np.ptp(classes.clip(0)) / _MAX_DOUBLINGS))
     return np.where(classes > 0, np.ceil(classes / doublings), classes)
 
 

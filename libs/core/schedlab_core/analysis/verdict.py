@@ -223,5 +223,6 @@ def _distance(pair: Beside) -> str:
 
 
 def _against(pair: Beside) -> str:
-    ours, theirs = map(MEAN_WAIT.text, (pair.simulated.mean, pair.recorded))
+    sides = pair.simulated.mean, pair.recorded
+    ours, theirs = map(MEAN_WAIT.in_one_unit(sides).text, sides)
     return f"{ours} against {theirs} recorded" + f" ({pair.error})" * bool(pair.error)
