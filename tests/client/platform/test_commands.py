@@ -16,7 +16,7 @@ from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.schema import TABLES
-from tests.support.command import call
+from tests.support.command import call, invoke
 from tests.support.platform import (
     GATED_PLUGIN,
     ServiceProcess,
@@ -105,6 +105,18 @@ def test_a_detached_run_is_watched_listed_shown_exported_and_deleted(up, local, 
 
     assert up.command("runs", "delete", run_id).out == f"Deleted run {run_id}\n"
     assert run_id in up.command("runs", "show", run_id, status=2).err
+
+
+def test_the_verdict_is_the_same_as_in_process_and_is_shown_without_a_folder(up, tmp_path):
+    rows = "".join(f"t{n},{n * 7000},600,{1 + n % 2},1,900\n" for n in range(6))
+    (tmp_path / "log.csv").write_text(
+        f"task,submit_s,duration_s,cpu,memory_mib,recorded_wait_s\n{rows}"
+    )
+    (tmp_path / "log.json").write_text(json.dumps(small_experiment(workload={"file": "log.csv"})))
+    printed = up.command("run", "log.json", "--no-report").out
+    assert "By hour, the mean is off in 6 of 6 hours" in printed
+    assert invoke("run", "log.json", "--no-report", "--jobs", 1).out == printed
+    assert "The model is off: its mean wait is 100% below" in up.command("runs", "show").out
 
 
 def test_a_run_is_cancelled_and_retried(up, client, tmp_path):

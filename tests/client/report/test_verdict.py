@@ -190,7 +190,7 @@ def test_weeks_have_dates_where_the_trace_has(study, tmp_path):
     rows = [f"{n} {n * 5 * DAY} {9000 * (n == 4)} 600 1 -1 -1 1{' -1' * 10}" for n in range(1, 9)]
     (tmp_path / "log.swf").write_text("\n".join(["; UnixStartTime: 1741000000", *rows, ""]))
     found = study(None, workload={"file": str(tmp_path / "log.swf")})
-    assert "in the week from 2025-03-17: 0 s against 1.25 h" in said(found)
+    assert "in the week from 2025-03-17: 0 h against 1.25 h" in said(found)
 
 
 @pytest.mark.parametrize(
