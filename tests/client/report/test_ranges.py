@@ -108,3 +108,14 @@ def test_the_terminal_and_the_page_give_ranges(run, read, capsys):
     assert "half cluster.usable: 0.5 5 h 3 h" in text
     assert page.inner_text("#ranking h3") == "The range over 2 models"
     assert not page.locator("#sweep-2").count()
+
+
+def test_no_single_models_interval_is_shown(run, capsys):
+    waits = [0] * 4 + [3200] * 4 + [6400] * 4  # as in the simulation, so that it is not off
+    tasks = TASKS | {"submit_s": list(range(0, 1200, 100)), "recorded_wait_s": waits}
+    more = {"scenarios": LARGER, "seeds": 3, "workload": {"jitter_s": 60}}
+    show_comparison(run(tasks, calibration=None, **more))
+    assert "±" in capsys.readouterr().out
+    show_comparison(folder := run(tasks, **more))
+    write_report(folder.path)
+    assert "±" not in capsys.readouterr().out + (folder.path / "report.html").read_text("utf-8")

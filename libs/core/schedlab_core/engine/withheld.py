@@ -56,6 +56,8 @@ def withhold(opening: Opening, kinds: Ints, share: float) -> Opening:
 
 def with_whole_nodes(usable: Opening, whole: Opening) -> Opening:
     """For the results, in which what was withheld is capacity that stood idle."""
+    if usable.nodes is whole.nodes:
+        return usable
     nodes = whole.nodes.copy()
     for name in _RESERVED:
         nodes[f"reserved_{name}"] = usable.nodes[f"reserved_{name}"]
