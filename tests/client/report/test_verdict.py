@@ -212,3 +212,9 @@ def test_explain_sets_the_recorded_wait_beside_the_simulated_one(study):
     told = invoke("explain", study(log(small=500)).folder.path, "--task", "2").out
     assert "recorded a wait of 500.0 s; in the simulation it waited 7,198.0 s" in told
     assert "Single waits cannot be predicted" in told
+
+
+def test_explain_says_which_task_is_cut_to_the_usable_capacity(study):
+    path = study(log(days=1), cluster=EXPERIMENT["cluster"] | {"usable": 0.75}).folder.path
+    told = [invoke("explain", path, "--task", task).out for task in "12"]
+    assert ["cut to what cluster.usable leaves" in each for each in told] == [True, False]

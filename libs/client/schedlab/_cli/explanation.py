@@ -91,7 +91,7 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     yield from waiting("What it waited for after it was stopped:", found.waited_later)
     if rows:
         yield _segments(rows, task, is_job)
-    yield "The replay agrees with the trial's results."
+    yield "The replay agrees with the record of this trial."
 
 
 def _are_the_same(inputs: TrialInputs, submitted: Floats, tasks: pa.Table) -> bool:
@@ -134,7 +134,15 @@ def _request(task: Row, found: Explanation) -> str:
     if gpus:
         models = f" ({task['gpu_models'].replace('|', ' or ')})" if task["gpu_models"] else ""
         parts.append(f"{gpus:g} GPU{'s' * int(gpus > 1)}{models}")
-    return f"asks for {', '.join(parts)}{each}"
+    cut = " (cut to what cluster.usable leaves)" * _is_cut(task, found)
+    return f"asks for {', '.join(parts)}{each}{cut}"
+
+
+def _is_cut(task: Row, found: Explanation) -> bool:
+    stated = {"cpu": round(task["cpu"] * MILLI), "memory": task["memory_mib"]}
+    stated |= {"gpus": task["gpus"], "workers": task["workers"]}
+    given = found.request
+    return given is not None and any(given[name] < amount for name, amount in stated.items())
 
 
 def _terms(task: Row, found: Explanation) -> str:
