@@ -41,6 +41,7 @@ BENCHMARKS = {
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "slurm-twin": ("slurm_twin:run", "the scheduler slurm beside recordings of a real Slurm"),
+    "calibration": ("calibration:run", "calibrate on four real logs, and on logs of a known share"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
     "fgd-variants": ("fgd:variants", "fgd without its rounding, and with random ties"),
     "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from schedlab._gym import registration as _registration
 
 if TYPE_CHECKING:
+    from schedlab._api.calibrate import Calibration, calibrate
     from schedlab._api.client import Client
     from schedlab._api.results import Results
     from schedlab._api.run import run
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from schedlab_core.scheduling.python.tasks import Tasks
 
 __all__ = [
+    "Calibration",
     "Client",
     "Cluster",
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
     "Task",
     "Tasks",
     "TrialError",
+    "calibrate",
     "policy",
     "queue_order",
     "run",
@@ -40,6 +43,8 @@ __all__ = [
 
 _EXPORTS = {
     "run": "schedlab._api.run",
+    "calibrate": "schedlab._api.calibrate",
+    "Calibration": "schedlab._api.calibrate",
     "search": "schedlab._api.search",
     "SearchResults": "schedlab._api.search",
     "Results": "schedlab._api.results",

@@ -2,11 +2,13 @@
 
 import pytest
 
+import schedlab
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
 from schedlab_core.errors import TrialError
 from tests.support.platform import GATED_PLUGIN, Platform, gated, small_experiment
+from tests.support.recorded import draw_tasks, machine, record, save
 from tests.support.steps import WANTED, assert_as_in_a_run
 
 
@@ -54,4 +56,13 @@ def test_so_does_an_interrupt(gateway, tmp_path):
     source = open_experiment(small_experiment(["lrp", gated(tmp_path / "gate")]))
     with pytest.raises(KeyboardInterrupt):
         GatewayRunner(gateway).step(source, {}, interrupt)
+    assert run_ids(gateway) == before
+
+
+def test_calibrate_gives_the_same_answer_as_in_process(gateway, tmp_path):
+    experiment = save(record(draw_tasks(200), machine(59)), tmp_path / "log.csv", jitter_s=30)
+    experiment |= {"policies": ["lrp"], "seeds": 2}
+    before = run_ids(gateway)
+    there = schedlab.calibrate(experiment, gateway=gateway.connection.address)
+    assert there.to_dict() == schedlab.calibrate(experiment, jobs=1).to_dict()
     assert run_ids(gateway) == before

@@ -18,6 +18,7 @@ from schedlab._remote.runner import GatewayRunner
 from schedlab_core.results.destination import Destination
 
 if TYPE_CHECKING:
+    from schedlab._api.calibrate import Calibration
     from schedlab._api.search import SearchResults
     from schedlab_core.search.keys import Vary
 
@@ -70,6 +71,18 @@ class Client:
             report=report,
             check=check,
         )
+
+    def calibrate(
+        self,
+        experiment: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        overrides: Mapping[str, Any] | None = None,
+        out: str | os.PathLike[str] | None = None,
+    ) -> "Calibration":
+        """As `schedlab.calibrate`, with its trials on the platform."""
+        from schedlab._api.calibrate import calibrate_with
+
+        return calibrate_with(self._runner, experiment, overrides, out)
 
     def search(
         self,

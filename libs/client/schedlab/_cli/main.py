@@ -12,6 +12,7 @@ from schedlab_core.errors import InputError, SchedlabError, suggest
 # Each names a module, which holds a function of that name or a Typer `app` of subcommands.
 COMMANDS = (
     "run",
+    "calibrate",
     "search",
     "collect",
     "init",

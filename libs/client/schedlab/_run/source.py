@@ -43,6 +43,11 @@ class Origin:
                     files[name] = self.found[name]
         return files
 
+    def path_of(self, name: str) -> Path:
+        """A file as the user has it, where `found` may be a copy that holds its includes."""
+        beside = self.base / os.path.expanduser(name)
+        return self.known.get(name) or (beside if beside.is_file() else self.found[name])
+
     def _find(self, name: str, point: Point, key: tuple[str, str]) -> Path:
         known = self.known.get(name)
         if self.folder and known and known == self.folder.files.get(name):

@@ -22,7 +22,7 @@ MORE = "more"
 _GUESSED_LOAD = 0.8
 _SHAPE = (
     *("cpu_milli", "memory_mib", "gpus", "gpu_model", "labels"),
-    *("weight", "features", "gres_shard", "gres_mps"),
+    *("weight", "features", "gres_shard", "gres_mps", "hourly_cost"),
 )
 
 
@@ -72,6 +72,7 @@ def pool_lines(name: str, count: int, node: summary.Figures) -> Iterator[str]:
         "labels": listed("labels"),
         "features": listed("features"),
         "weight": node.get("weight"),
+        "hourly_cost": node.get("hourly_cost") or None,
     }
     yield f"    - name: {scalar(name)}"
     yield from (f"      {key}: {value}" for key, value in values.items() if value is not None)

@@ -16,7 +16,7 @@ MAX_ERROR = 0.25
 """How far a simulated wait may be from the recorded one, as a share of the recorded one."""
 _FLOOR_S = 60
 _FLOOR_SHARE = 0.1
-_MAX_UNSTARTED = 0.05
+MAX_UNSTARTED = 0.05
 """Without more of the tasks than this, the 95th percentile could be anything."""
 _MAX_IN_GROUPS_OFF = 0.25
 """The share of tasks that may be in sizes, weeks or queues that are off, unremarked."""
@@ -98,7 +98,7 @@ class Verdict:
         for measure, pair in self._overall.items():
             if self._is_off(pair):
                 yield f"its {measure.name} is {_distance(pair)} the record"
-        if (match := self._match) and match.unstarted > _MAX_UNSTARTED * (
+        if (match := self._match) and match.unstarted > MAX_UNSTARTED * (
             tasks := match.unstarted + match.overall.tasks
         ):
             noun = self._study.task_noun

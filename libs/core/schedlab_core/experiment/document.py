@@ -100,10 +100,14 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def dump_document(data: Any) -> str:
-    """YAML that `parse_document` reads back as the same data."""
+def dump_document(data: Any, in_blocks: bool = False) -> str:
+    """YAML that `parse_document` reads back as the same data.
+
+    A list or a mapping of plain values goes on one line, unless `in_blocks`.
+    """
+    flow = False if in_blocks else None
     return yaml.dump(
-        data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+        data, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, allow_unicode=True
     )
 
 

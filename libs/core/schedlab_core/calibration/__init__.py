@@ -1,0 +1,1 @@
+"""Fitting an experiment to the waits that its trace recorded."""
