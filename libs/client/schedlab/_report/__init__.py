@@ -30,16 +30,21 @@ def write_report(
     from schedlab_core.results.folder import ResultsFolder
 
     results = ResultsFolder(folder)
-    contents: dict[str, bytes] = {}
-    if len(results.summary):
+    command = _command(baseline, measure, at)
+    if results.is_search and not command:
+        from schedlab._report.search_page import render_search
+
+        page, drawings = render_search(results)
+    elif len(results.summary):
         view = View(Study(results, baseline, measure, at))
         drawings = draw_figures(view)
-        page = render_page(view, drawings, _command(baseline, measure, at))
-        for name, drawing in drawings.items():
-            contents[f"{_FIGURES}{name}.svg"] = drawing.svg.encode()
-            contents[f"{_FIGURES}{name}.pdf"] = drawing.pdf
+        page = render_page(view, drawings, command)
     else:
-        page = render_failure(results)
+        page, drawings = render_failure(results), {}
+    contents: dict[str, bytes] = {}
+    for name, drawing in drawings.items():
+        contents[f"{_FIGURES}{name}.svg"] = drawing.svg.encode()
+        contents[f"{_FIGURES}{name}.pdf"] = drawing.pdf
     contents[PAGE] = page.encode(errors="backslashreplace")
     # All is drawn before anything is written, so an error leaves the last report as it was.
     _replace_report(results, contents)
@@ -82,6 +87,7 @@ def _replace_report(results: "ResultsFolder", contents: Mapping[str, bytes]) -> 
     for name, content in contents.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
-    figures = {f"{_FIGURES}{name}.{kind}" for name in FIGURES for kind in ("svg", "pdf")}
+    names = [*FIGURES, "search", "search-map"]
+    figures = {f"{_FIGURES}{name}.{kind}" for name in names for kind in ("svg", "pdf")}
     for stale in (figures & ours) - contents.keys():
         (folder / stale).unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
@@ -32,6 +32,10 @@ _MAX_LISTED = 20
 _MAX_EXPERIMENT_CHARACTERS = 50_000
 
 
+Outline: TypeAlias = dict[str, list[str | tables.Table | None]]
+"""By title, the parts that a section may have."""
+
+
 class Section(NamedTuple):
     title: str
     parts: list[str | tables.Table]
@@ -42,50 +46,57 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
     study = view.study
     compares = len(study.contenders) > 1
     ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
-    outline: dict[str, list[str | tables.Table | None]] = {
+    outline: Outline = {
         "Ranking" if compares else "Measures": [ranking, "ranking", tables.each_model(study)],
         "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
         "Allocation": ["allocation"],
         f"{study.queue_noun.capitalize()}s": ["queues", tables.queues(study)],
-        "Against the record": [
-            record_tables.overall(study),
-            "recorded-by-queue",
-            *record_tables.by_queue(study),
-            "recorded-by-size",
-            record_tables.by_size(study),
-            record_tables.by_period(study),
-            "recorded-waits",
-        ],
+        "Against the record": against_the_record(study),
         "Fair share": ["fair-share", share_table.shares(view)],
         _faults_title(study): ["faults", "interruptions", fatal_faults(view)],
         "Trade-offs": ["pareto", "decision-time"],
         "Tasks": ["cdf", "rejections"],
         "Cluster": ["timeline", "occupancy"],
     }
-    sections = [
-        Section(title, present)
-        for title, parts in outline.items()
-        if (present := [p for p in parts if isinstance(p, tables.Table) or p in drawings if p])
-    ]
-    return _render(
+    return render(
         study.folder,
         extent=_extent(study),
         verdict=study.verdict,
         findings=findings(study),
         scope=_scope(study),
         caveats=caveats(study),
-        sections=sections,
+        sections=sections_of(outline, drawings),
         other_rankings=tables.other_rankings(study),
         drawings=drawings,
-        marker=lambda cell: _marker(view.style(cell)),
+        marker=lambda cell: marker_of(view.style(cell)),
         legend=_legend(study),
         report_command=command,
     )
 
 
+def against_the_record(study: Study) -> list[str | tables.Table | None]:
+    return [
+        record_tables.overall(study),
+        "recorded-by-queue",
+        *record_tables.by_queue(study),
+        "recorded-by-size",
+        record_tables.by_size(study),
+        record_tables.by_period(study),
+        "recorded-waits",
+    ]
+
+
+def sections_of(outline: Outline, drawings: Mapping[str, Drawing]) -> list[Section]:
+    return [
+        Section(title, present)
+        for title, parts in outline.items()
+        if (present := [p for p in parts if isinstance(p, tables.Table) or p in drawings if p])
+    ]
+
+
 def render_failure(folder: ResultsFolder) -> str:
     """The page of a run that has no result."""
-    return _render(
+    return render(
         folder,
         extent=counted(len(folder.plan), "trial"),
         verdict=None,
@@ -98,7 +109,7 @@ def render_failure(folder: ResultsFolder) -> str:
     )
 
 
-def _render(folder: ResultsFolder, **content: Any) -> str:
+def render(folder: ResultsFolder, **content: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -208,7 +219,7 @@ def _code(text: str) -> Markup:
 
 
 @cache
-def _marker(style: Style) -> Markup:
+def marker_of(style: Style) -> Markup:
     shape = MarkerStyle(style.marker)
     size = 140 if style.marker == "*" else 100
     (outline,) = shape.get_path().to_polygons(shape.get_transform() + Affine2D().scale(size, -size))

@@ -20,15 +20,16 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.files.csv_text import write_csv
 from schedlab_core.memory import local_limit
 from schedlab_core.results.destination import Destination
-from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.results.folder import SEARCH, ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.publishing import Publisher
-from schedlab_core.search.answer import MANIFEST_KEY, Answer, table_of
+from schedlab_core.search.answer import Answer, table_of
 from schedlab_core.search.question import Question
 from schedlab_core.search.readings import Readings
 from schedlab_core.search.solve import solve
 
 AS_WRITTEN = "as written"
+"""The scenario that is set against the record. It comes first in the folder."""
 
 
 def run_search(
@@ -53,7 +54,7 @@ def run_search(
             f"{question.looks.least * len(question.models):,} trials; allow more"
         )
     as_written = {}
-    if has_record(subject, builder):
+    if has_record(subject, builder) and subject.runs_as_written:
         as_written = {AS_WRITTEN: {"seeds": subject.seeds(range(question.looks.least))}}
         today = trials.run(subject.source({}, as_written), AS_WRITTEN, with_tables=True)
         question = _forgiving(question, today)
@@ -109,5 +110,5 @@ def _write(
             values = {name: setting[each.key] for name, setting in settings.items()}
             writer.add_label(each.key, values)
         write_csv(table_of(answer), writer.staging / "search.csv")
-        more = {MANIFEST_KEY: answer.model_dump(mode="json"), "plugins": described(plugins)}
+        more = {SEARCH: answer.model_dump(mode="json"), "plugins": described(plugins)}
         return finish(writer, report, **more)

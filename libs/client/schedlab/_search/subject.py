@@ -39,6 +39,11 @@ class Subject:
         data = {k: v for k, v in draft.data.items() if k not in Variations.model_fields}
         return Draft(draft.document, data)
 
+    @property
+    def runs_as_written(self) -> bool:
+        """It does not if only its scenarios or its sweep give some key that it needs."""
+        return self._is_valid({}, self._common)
+
     def seeds(self, places: range) -> list[int]:
         """The experiment's own, and then the next numbers."""
         own = set(self._seeds)

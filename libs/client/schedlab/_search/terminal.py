@@ -7,18 +7,16 @@ from rich.text import Text
 from schedlab._run.columns import Column, fitting, table_of
 from schedlab._run.terminal import console, show_notes, show_paths
 from schedlab_core.analysis.cells import visible
-from schedlab_core.analysis.study import Study
 from schedlab_core.results.folder import ResultsFolder
-from schedlab_core.search.answer import answer_in
-from schedlab_core.search.words import Words
+from schedlab_core.search.words import words_on
 
 _MOST_ROWS = 20
 
 
 def summed_up(folder: ResultsFolder) -> dict[str, Any]:
     """The answer as JSON has it."""
-    answer, verdict = answer_in(folder), Study(folder).verdict
-    words = Words(answer, is_off=bool(verdict and verdict.is_off))
+    words, study = words_on(folder)
+    answer, verdict = words.answer, study.verdict
     found = [" ".join(finding).strip() for finding in words.findings()]
     return answer.model_dump(mode="json") | {
         "model_is_off": verdict and verdict.is_off,
@@ -29,8 +27,8 @@ def summed_up(folder: ResultsFolder) -> dict[str, Any]:
 
 
 def show_answer(folder: ResultsFolder) -> None:
-    screen, answer, verdict = console(), answer_in(folder), Study(folder).verdict
-    words = Words(answer, is_off=bool(verdict and verdict.is_off))
+    words, study = words_on(folder)
+    screen, answer, verdict = console(), words.answer, study.verdict
     if verdict:
         screen.print(Text("\n".join(verdict.sentences)), "", sep="\n", soft_wrap=True)
     for claim, support in words.findings():
@@ -40,9 +38,11 @@ def show_answer(folder: ResultsFolder) -> None:
         (heading, [Text(visible(text)) for text in texts])
         for heading, texts in words.columns(shown)
     ]
-    labels = [*columns[: len(answer.vary)], columns[-1]]
-    values = fitting(labels, columns[len(answer.vary) : -1], screen.width)
-    screen.print("", table_of(labels, values), "", sep="\n")
+    *leading, standing = columns
+    values = fitting([standing], leading, screen.width, at_least=len(answer.vary))
+    table = table_of([], [*values, standing])
+    table.columns[-1].justify = "left"
+    screen.print("", table, "", sep="\n")
     if len(shown) < len(answer.tried):
         print(f"{len(shown)} of {len(answer.tried):,} settings are shown; search.csv has them all.")
     for sentence in words.method():

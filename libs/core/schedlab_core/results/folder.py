@@ -1,6 +1,7 @@
 """Reading a results folder."""
 
 import contextlib
+import copy
 import json
 import os
 from collections import defaultdict
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from schedlab_core.errors import InputError
@@ -32,6 +34,8 @@ from schedlab_core.results.upgrade import (
 FORMAT = "schedlab-results"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+SEARCH = "search"
+"""The key of the manifest that holds a search's answer."""
 TRIAL_TABLES = (*TABLES, "fatal")
 """The folders that hold a Parquet file a trial."""
 _EARLIER_WAITS = (
@@ -134,6 +138,19 @@ class ResultsFolder:
     def tabled_trials(self) -> list[int]:
         """Those of them whose tables were kept: all, but in the folder of a search."""
         return [trial for trial in self.trials if self.has_tables(trial)]
+
+    @property
+    def is_search(self) -> bool:
+        return SEARCH in self.manifest
+
+    def of_scenario(self, name: str) -> "ResultsFolder":
+        """The same folder, as if no other scenario had a result."""
+        part = copy.copy(self)
+        summary, queues = (each.filter(pc.equal(each["scenario"], name)) for each in self._measures)
+        for cached in ("summary", "queues", "trials", "tabled_trials"):
+            vars(part).pop(cached, None)
+        part._measures = summary, queues
+        return part
 
     def has_tables(self, trial: int) -> bool:
         return "tables_of" not in self.manifest or trial in self.manifest["tables_of"]

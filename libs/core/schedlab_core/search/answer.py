@@ -7,13 +7,12 @@ from pydantic import BaseModel
 
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.errors import InputError
-from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.results.folder import SEARCH, ResultsFolder
 from schedlab_core.search.evidence import Standing
 from schedlab_core.search.targets import parse_target
 
 Values: TypeAlias = dict[str, int | float]
 """A setting: each varied key's value."""
-MANIFEST_KEY = "search"
 
 
 class Varied(BaseModel):
@@ -78,9 +77,9 @@ class Answer(BaseModel):
 
 
 def answer_in(folder: ResultsFolder) -> Answer:
-    if MANIFEST_KEY not in folder.manifest:
+    if not folder.is_search:
         raise InputError(f"{folder.path}: holds no search; name a folder that a search wrote")
-    return Answer.model_validate(folder.manifest[MANIFEST_KEY])
+    return Answer.model_validate(folder.manifest[SEARCH])
 
 
 def table_of(answer: Answer) -> pa.Table:

@@ -5,7 +5,7 @@ among those looks (Bonferroni), so stopping at the first clear one does not rais
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -20,6 +20,7 @@ from schedlab_core.search.readings import Readings, Setting
 RISK = 0.05
 """The chance of calling a setting wrongly, each way, when its mean lies just at the limit."""
 FEWEST_FOR_INTERVAL = 3
+_LARGEST_EXPONENT = 100
 _NEAR = 4
 """Settings within this factor of a limit show how much seeds vary at that limit."""
 
@@ -62,22 +63,23 @@ class Looks:
         return next(count for count in self.counts if count > seeds and count >= fewest)
 
     @cached_property
-    def risk_of_meeting(self) -> float:
-        return RISK / sum(count >= self.least for count in self.counts)
-
-    @cached_property
-    def risk_of_missing(self) -> float:
+    def risk(self) -> float:
+        """Of each look."""
         return RISK / len(self.counts)
 
-    def estimate(self, values: Floats, risk: float) -> Estimate | None:
+    def margin(self, freedom: int, variance: float) -> float:
+        """How far chance may carry an estimate with this variance, by Student's t."""
+        return float(stdtrit(freedom, 1 - self.risk)) * math.sqrt(variance)
+
+    def estimate(self, values: Floats) -> Estimate | None:
         """The mean of the seeds that have a value, with Student's bound on each side."""
         known = values[~np.isnan(values)]
         if not (count := len(known)):
             return None
         if same(known.min(), known.max()):
             return Estimate(float(known[0]), None, count)
-        half_width = stdtrit(count - 1, 1 - risk) * known.std(ddof=1) / math.sqrt(count)
-        return Estimate(float(known.mean()), float(half_width), count)
+        half_width = self.margin(count - 1, known.var(ddof=1) / count)
+        return Estimate(float(known.mean()), half_width, count)
 
 
 class Evidence:
@@ -86,7 +88,7 @@ class Evidence:
     def __init__(self, readings: Readings, bounds: Sequence[Bound], looks: Looks) -> None:
         self._readings, self._looks = readings, looks
         self._values = {bound: _values(readings, bound) for bound in bounds}
-        self._spreads = {bound: _spread(self._values[bound], bound) for bound in bounds}
+        self._near = {bound: _Near(self._values[bound].values(), bound) for bound in bounds}
         self.standings = {setting: self.standing(setting, bounds) for setting in readings}
 
     def standing(self, setting: Setting, bounds: Sequence[Bound]) -> Standing:
@@ -110,40 +112,69 @@ class Evidence:
 
     def _against(self, setting: Setting, bound: Bound) -> Standing:
         looks, values = self._looks, self._values[bound][setting]
-        if not (found := looks.estimate(values, looks.risk_of_meeting)):
+        if not (found := looks.estimate(values)):
             # A small queue may have no task in the first seeds.
             return Standing.MISSES if len(values) >= looks.least else Standing.LIKELY_MISSES
         excess = _excess(found.mean, bound)
         if excess > 0:
-            is_sure = looks.most == 1 or self._surely_misses(values[~np.isnan(values)], bound)
+            is_sure = looks.most == 1 or self._surely_misses(values, found, bound)
             return Standing.MISSES if is_sure else Standing.LIKELY_MISSES
-        is_sure = len(values) >= looks.least and excess + (found.half_width or 0) <= 0
+        is_sure = len(values) >= looks.least and _excess(_worst_end(found, bound), bound) <= 0
         return Standing.MEETS if is_sure else Standing.LIKELY_MEETS
 
-    def _surely_misses(self, values: Floats, bound: Bound) -> bool:
-        count, risk = len(values), self._looks.risk_of_missing
+    def _surely_misses(self, values: Floats, found: Estimate, bound: Bound) -> bool:
         if bound.is_upper and not bound.limit:
             return True
-        own = self._looks.estimate(values, risk)
-        if (
-            own
-            and count >= FEWEST_FOR_INTERVAL
-            and _excess(own.mean, bound) > (own.half_width or 0)
+        if found.seeds >= FEWEST_FOR_INTERVAL and _excess(found.mean, bound) > (
+            found.half_width or 0
         ):
             return True
-        if values.min() <= 0 or bound.limit <= 0:
+        if not (values > 0).all():
             return False
         logs = np.log(values / bound.limit)
-        # Ville's inequality, which needs no spread: were the mean within the limit, the product
-        # of these ratios would seldom grow large.
-        if bound.is_upper and logs.sum() > -math.log(risk):
+        # Ville's inequality needs no spread: were the mean within the limit, the product of these
+        # ratios would seldom grow large.
+        if bound.is_upper and logs.sum() > -math.log(self._looks.risk):
             return True
-        # A few seeds say little of their own spread, so take that of the settings near the limit.
-        spread, freedom = self._spreads[bound]
-        if freedom < FEWEST_FOR_INTERVAL - 1 or count > 2 * FEWEST_FOR_INTERVAL:
+        return self._near[bound].shows_a_miss(logs, self._looks)
+
+
+class _Near:
+    """The settings near a limit, from which one with few seeds borrows what it lacks.
+
+    They show how much seeds vary there, and the one with most seeds shows which seeds are lucky.
+    All is in logarithms over the limit, whose mean is below the logarithm of the mean (Jensen).
+    """
+
+    def __init__(self, values: Iterable[Floats], bound: Bound) -> None:
+        limit, self._is_upper = bound.limit, bound.is_upper
+        near = (
+            own for own in values if len(own) > 1 and limit / _NEAR < own.mean() < limit * _NEAR
+        )
+        logs = sorted((np.log(own / limit) for own in near if own.min() > 0), key=len)
+        self._longest = logs[-1] if logs else np.zeros(0)
+        self._variance, _ = _pooled(logs)
+        self._of_gaps = _pooled([own - self._longest[: len(own)] for own in logs[:-1]])
+
+    def shows_a_miss(self, logs: Floats, looks: Looks) -> bool:
+        seeds, most = len(logs), len(self._longest)
+        if most < FEWEST_FOR_INTERVAL or seeds >= most:
             return False
-        excess = logs.mean() if bound.is_upper else -logs.mean() - spread**2 / 2
-        return bool(excess > stdtrit(freedom, 1 - risk) * spread / math.sqrt(count))
+        # All share their seeds, so further settings are no further samples of the variance.
+        mean, variance, freedom = logs.mean(), self._variance / seeds, most - 1
+        of_gaps, gap_freedom = self._of_gaps
+        if gap_freedom >= FEWEST_FOR_INTERVAL and of_gaps < self._variance:
+            mean += self._longest.mean() - self._longest[:seeds].mean()
+            variance = of_gaps * (1 / seeds - 1 / most) + self._variance / most
+            freedom = min(freedom, gap_freedom)
+        excess = mean if self._is_upper else -mean - self._variance / 2
+        return bool(excess > looks.margin(freedom, variance))
+
+
+def _pooled(samples: Sequence[Floats]) -> tuple[float, int]:
+    """Their common variance, and its degrees of freedom."""
+    freedom = sum(len(each) - 1 for each in samples)
+    return sum(float(each.var()) * len(each) for each in samples) / (freedom or 1), freedom
 
 
 def _values(readings: Readings, bound: Bound) -> dict[Setting, Floats]:
@@ -156,17 +187,12 @@ def _values(readings: Readings, bound: Bound) -> dict[Setting, Floats]:
     return {setting: own - shared[: len(own)] for setting, own in values.items()}
 
 
-def _spread(values: dict[Setting, Floats], bound: Bound) -> tuple[float, int]:
-    """The pooled standard deviation of logarithms near the limit, and its degrees of freedom."""
-    logs = [
-        np.log(own)
-        for own in values.values()
-        if len(own) > 1 and own.min() > 0 and bound.limit / _NEAR < own.mean() < bound.limit * _NEAR
-    ]
-    # All share their seeds, so further settings are no further samples.
-    freedom = max(map(len, logs), default=1) - 1
-    squares = sum(float(each.var()) * len(each) for each in logs)
-    return math.sqrt(squares / (sum(len(each) - 1 for each in logs) or 1)), freedom
+def _worst_end(found: Estimate, bound: Bound) -> float:
+    """Waits are skewed: seeds that miss the long tail are both low and alike. So the upper end is
+    that of the interval for the mean's logarithm, which lies further out."""
+    if not bound.is_upper or not found.half_width or found.mean <= 0:
+        return found.high if bound.is_upper else found.low
+    return found.mean * math.exp(min(found.half_width / found.mean, _LARGEST_EXPONENT))
 
 
 def _excess(mean: float, bound: Bound) -> float:

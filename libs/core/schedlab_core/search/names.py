@@ -9,7 +9,8 @@ from schedlab_core.analysis.swept import spell_values
 def short_keys(keys: Iterable[str]) -> list[str]:
     """Such as `a100.count` and `workload.load`, unless that leaves two alike."""
     whole = list(keys)
-    short = [".".join(key.split(".")[-2:]) for key in whole]
+    ends = [key.split(".")[-3:] for key in whole]
+    short = [".".join(end if end[1:2] and end[1].isdecimal() else end[-2:]) for end in ends]
     return list(map(visible, short if len(set(short)) == len(short) else whole))
 
 

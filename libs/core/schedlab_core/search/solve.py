@@ -42,7 +42,7 @@ def solve(question: Question, readings: Readings) -> Answer:
     rivals = [each for each in order if tried[each].could_be_best and each != survey.best]
     misses = [each for each in rivals if tried[each].standing != Standing.UNDECIDED]
     nearest = min(misses, key=lambda each: _distance(survey, tried[each], each), default=None)
-    pair = survey.reversal or next(iter(survey.contradictions), None)
+    pair = next(iter([*survey.reversals, *survey.contradictions]), None)
     return Answer(
         best=best_of(whole),
         undecided=[tried[each].setting for each in rivals if each not in misses],
@@ -85,7 +85,7 @@ def _tried(question: Question, readings: Readings, survey: Survey, setting: Sett
     rows, looks, models = readings[setting], question.looks, range(len(question.models))
 
     def estimate(gauge: int, model: int) -> Estimate | None:
-        found = looks.estimate(rows[:, question.column(gauge, model)], looks.risk_of_meeting)
+        found = looks.estimate(rows[:, question.column(gauge, model)])
         is_rough = found and found.seeds < FEWEST_FOR_INTERVAL
         return replace(found, half_width=None) if found and is_rough else found
 

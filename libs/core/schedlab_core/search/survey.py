@@ -20,6 +20,7 @@ from schedlab_core.search.readings import Readings, Setting
 
 _CLEARLY = 1.25
 """A smaller factor between two settings, in one seed, is the luck of their packing."""
+_RIPPLES = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Survey:
     def hopefuls(self) -> list[Setting]:
         """Those that meet or are likely to, the best first."""
         likely = self.having(Standing.LIKELY_MEETS)
-        if not self.scans:
+        if not (self.scans or self.reversals):
             # A lucky first seed is no reason for hope if one above did as well in it, and failed.
             failed = self.having(Standing.MISSES, Standing.UNDECIDED)
             ratios = self.first_ratios
@@ -76,16 +77,17 @@ class Survey:
         return sorted([*self.having(Standing.MEETS), *likely], key=self.rank)
 
     @cached_property
-    def reversal(self) -> tuple[Setting, Setting] | None:
-        """A setting that surely meets, and one above it that surely misses."""
-        misses = self.having(Standing.MISSES)
+    def reversals(self) -> dict[tuple[Setting, Setting], float]:
+        """A setting that surely meets, one above it that surely misses, and the gap between."""
+        misses, ratio = self.having(Standing.MISSES), self.evidence.ratio
         meets = sorted(self.having(Standing.MEETS), key=self.rank)
-        return next(((low, up) for low in meets for up in misses if _is_below(low, up)), None)
+        pairs = ((low, up) for low in meets for up in misses if _is_below(low, up))
+        return {(low, up): ratio(up) - ratio(low) for low, up in pairs}
 
     @cached_property
     def scans(self) -> bool:
         """Whether nothing is presumed any more."""
-        return self._problem.exhaustive or self.reversal is not None
+        return self._problem.exhaustive or max(self.reversals.values(), default=0) > _CLEARLY - 1
 
     @cached_property
     def contradictions(self) -> list[tuple[Setting, Setting]]:
@@ -105,6 +107,9 @@ class Survey:
         if self.scans:
             return []
         doubted = {each for pair in self.contradictions for each in pair}
+        if self.reversals:  # another ripple of that size could carry a near miss over the limit
+            near = 1 + _RIPPLES * max(self.reversals.values())
+            doubted |= {each for each in self._not_meeting if self.evidence.ratio(each) < near}
         return [each for each in self._not_meeting if each not in doubted]
 
     @cached_property

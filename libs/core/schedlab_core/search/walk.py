@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from schedlab_core.search import grid
-from schedlab_core.search.evidence import Standing
+from schedlab_core.search.evidence import FEWEST_FOR_INTERVAL, Standing
 from schedlab_core.search.readings import OutOfTrials, Readings, Setting
 from schedlab_core.search.survey import Problem, Survey
 
@@ -84,14 +84,13 @@ class _Walk:
         return {largest: seeds} if is_unmatched else {}
 
     def _settle(self, survey: Survey) -> Step:
-        """Those with the fewest seeds go first, since one that meets spares all the dearer."""
+        """A few seeds for all. Then the nearest goes on alone, and the rest learn from it."""
         seeds = {each: self._readings.seeds(each) for each in survey.doubtful}
         fewest = min(seeds.values(), default=0)
-        return {
-            each: self._looks.after(count, is_promising=False)
-            for each, count in seeds.items()
-            if count == fewest
-        }
+        chosen = [each for each, count in seeds.items() if count == fewest]
+        if fewest >= FEWEST_FOR_INTERVAL:
+            chosen = [min(seeds, key=lambda each: (-seeds[each], survey.evidence.ratio(each)))]
+        return {each: self._looks.after(seeds[each], is_promising=False) for each in chosen}
 
     def _compare(self, survey: Survey) -> Step:
         """A measured objective varies with the seed too."""

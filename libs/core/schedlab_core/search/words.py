@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import WORK, Measure
 from schedlab_core.analysis.statistics import Estimate
+from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
 from schedlab_core.analysis.wording import Finding, listing
 from schedlab_core.plurals import counted
-from schedlab_core.search.answer import Answer, Tried, Values
+from schedlab_core.results.folder import ResultsFolder
+from schedlab_core.search.answer import Answer, Tried, Values, answer_in
 from schedlab_core.search.evidence import RISK, Standing
 from schedlab_core.search.names import label_of, short_keys, spelt
 from schedlab_core.search.targets import parse_gauge, parse_target
@@ -29,19 +31,26 @@ class Words:
     def goal(self) -> Measure:
         name = self.answer.goal
         if name in self.keys:
-            short = short_keys(self.keys)[self.keys.index(name)]
-            return Measure(name, short, "time" if is_time(name) else "number", "lower")
+            return self.measure_of_key(name)
         if name in _COUNTED:
             return Measure(name, f"{_COUNTED[name]}s", "number", "lower")
         gauge = parse_gauge(name, "")
         return Measure(name, gauge.words, gauge.measure.kind, "lower", gauge.measure.symbol)
 
-    def value(self, tried: Tried, target: int) -> str:
+    @property
+    def shows_intervals(self) -> bool:
         """An interval covers chance alone, so it is left out where the model's error is larger."""
+        return self.answer.seeds_matter and not self._is_off
+
+    def measure_of_key(self, key: str) -> Measure:
+        short = short_keys(self.keys)[self.keys.index(key)]
+        return Measure(key, short, "time" if is_time(key) else "number", "lower")
+
+    def value(self, tried: Tried, target: int) -> str:
         found, measure = tried.measures[target], self.targets[target].gauge.measure
         if not found:
             return "none"
-        return measure.text(found.mean) if self._is_off else measure.with_interval(found)
+        return measure.with_interval(found) if self.shows_intervals else measure.text(found.mean)
 
     def goal_at(self, tried: Tried) -> str:
         if tried.goal is None:
@@ -72,8 +81,9 @@ class Words:
         if self.answer.goal not in self.keys:
             columns.append((self.goal.name, list(map(self.goal_at, rows))))
         for number, target in enumerate(self.targets):
-            if target.gauge.words not in dict(columns):
-                columns.append((target.gauge.words, [self.value(row, number) for row in rows]))
+            heading = visible(target.gauge.name)
+            if heading not in (self.answer.goal, *dict(columns)):
+                columns.append((heading, [self.value(row, number) for row in rows]))
         if self.answer.seeds_matter:
             columns.append(("seeds", [str(row.seeds) for row in rows]))
         return [*columns, ("", list(map(self.standing, rows)))]
@@ -241,6 +251,13 @@ class Words:
             )
         elif answer.is_finished:
             yield "No setting that could have been the answer was left out."
+
+
+def words_on(folder: ResultsFolder) -> tuple[Words, Study]:
+    """With the study whose verdict says how far they hold: of the experiment as it is written."""
+    answer, first = answer_in(folder), folder.spec(folder.tabled_trials[0])
+    study = Study(folder.of_scenario(first.point.scenario))
+    return Words(answer, study.is_off), study
 
 
 def _or_none(setting: Values | None) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import matplotlib
 
@@ -17,7 +17,8 @@ from schedlab._report.figures.pdf_font import small_font, use_font
 from schedlab._report.figures.view import View
 from schedlab_core.results.folder import NotExported
 
-FIGURES: dict[str, Callable[[View], Chart | None]] = {
+Figures: TypeAlias = dict[str, Callable[[View], Chart | None]]
+FIGURES: Figures = {
     "verdict": record.verdict,
     "ranking": comparisons.ranking,
     "sweep": partial(sweeps.sweep, number=0),
@@ -49,14 +50,14 @@ class Drawing(NamedTuple):
     pdf: bytes
 
 
-def draw_figures(view: View) -> dict[str, Drawing]:
+def draw_figures(view: View, figures: Figures = FIGURES) -> dict[str, Drawing]:
     drawings = {}
     with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings(), small_font() as font:
         # The same results give the same files, whatever the user's own Matplotlib settings.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        for name, draw in FIGURES.items():
+        for name, draw in figures.items():
             with suppress(NotExported):  # the folder's first note says that it is left out
                 if chart := draw(view):
                     matplotlib.rcParams["svg.hashsalt"] = name
