@@ -61,8 +61,8 @@ def search(
         int | None,
         typer.Option(
             metavar="N",
-            help="The most seeds for a setting near the boundary. By default 40, or 20 with "
-            "several keys, and at least twice the experiment's own.",
+            help="The most seeds for a setting near the boundary. By default 40, or 20 for "
+            "several keys with under 200 settings, and at least twice the experiment's own.",
         ),
     ] = None,
     max_trials: Annotated[

@@ -1,18 +1,20 @@
 """From a request and its experiment to a question, with every mistake found before any trial."""
 
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from schedlab._search.request import Request
 from schedlab._search.subject import Subject
+from schedlab_core.analysis.cells import visible
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.overrides import Override
-from schedlab_core.experiment.plan import Plan
+from schedlab_core.experiment.plan import Plan, TrialSpec
+from schedlab_core.records import Floats
 from schedlab_core.search.chance import loses_tasks_by_chance, seeds_change_nothing
 from schedlab_core.search.evidence import FEWEST_FOR_INTERVAL, Looks
 from schedlab_core.search.goal import Goal, choose_goal
@@ -20,8 +22,8 @@ from schedlab_core.search.keys import Key, resolve_keys
 from schedlab_core.search.question import SLIGHT, Question, guards_for
 from schedlab_core.search.sizes import sizes_of
 
-_SEEDS_ALONE, _SEEDS_AMONG_OTHERS = 40, 20
-"""With one key, few settings lie near the boundary, so each may take more."""
+_MOST_SEEDS, _SMALL_GRID = 40, 200
+"""A small grid of several keys gets half as many, or a sweep would cost little more."""
 
 
 def ask(request: Request, subject: Subject, builder: InputBuilder) -> Question:
@@ -36,9 +38,15 @@ def ask(request: Request, subject: Subject, builder: InputBuilder) -> Question:
     largest = subject.source({"largest": {key.name: key.values[-1] for key in keys}}).plan
     goal = choose_goal(request.minimize, request.maximize, keys, sizes)
     if goal.is_most:  # so that a setting further along a range is always further from the goal
-        keys = [k._replace(values=k.values[::-1]) if _counts(k, goal) else k for k in keys]
+        keys = [k._replace(values=k.values[::-1]) if k.name == goal.name else k for k in keys]
         sizes = sizes_of(spec.experiment.cluster, listed, keys)
-    _check_queues(request, goal, subject, builder)
+    if goal.name == "hourly_cost":
+        subject.notes += [
+            f"{visible(key.name)} adds nodes that cost nothing; give them an hourly_cost."
+            for axis, key in enumerate(keys)
+            if np.ptp(sizes["nodes"], axis).any() and not np.ptp(sizes[goal.name], axis).any()
+        ]
+    _check_queues(request, goal, largest[0], builder)
     models = [point.experiment for point in largest.points]
     cluster = models[0].cluster
     guards = guards_for(request.targets) if models[0].workload.arrivals != "fill" else []
@@ -47,7 +55,7 @@ def ask(request: Request, subject: Subject, builder: InputBuilder) -> Question:
         request.targets,
         goal,
         sizes,
-        _looks(models, len(keys), request.max_seeds),
+        _looks(models, sizes["nodes"], request.max_seeds),
         models=[point.model for point in largest.points],
         guards=dict.fromkeys(guards, SLIGHT),
         tolerance=SLIGHT * any(map(loses_tasks_by_chance, models)),
@@ -58,19 +66,17 @@ def ask(request: Request, subject: Subject, builder: InputBuilder) -> Question:
 
 def has_record(subject: Subject, builder: InputBuilder) -> bool:
     spec = subject.base.plan[0]
-    waits = builder.build(spec).tasks["recorded_wait_us"]
-    return spec.experiment.workload.arrivals == "replay" and bool(pc.count(waits).as_py())
-
-
-def _counts(key: Key, goal: Goal) -> bool:
-    return key.name == goal.name
+    rows, is_replay = builder.tables(spec).tasks, spec.experiment.workload.arrivals == "replay"
+    return is_replay and rows is not None and bool(pc.count(rows["recorded_wait_us"]).as_py())
 
 
 def _varies_default_cost(keys: Sequence[Key]) -> bool:
     return any(key.path[:2] == ("cluster", "hourly_cost") for key in keys)
 
 
-def _check_ends(subject: Subject, keys: Sequence[Key], nodes: Any, builder: InputBuilder) -> None:
+def _check_ends(
+    subject: Subject, keys: Sequence[Key], nodes: Floats, builder: InputBuilder
+) -> None:
     """Each key at each end of its range, with the others at their most."""
     largest = subject.draft
     for key in keys:
@@ -82,13 +88,12 @@ def _check_ends(subject: Subject, keys: Sequence[Key], nodes: Any, builder: Inpu
         builder.size(Plan(largest.with_override(Override(key.name, least, key.place)))[0])
 
 
-def _check_queues(request: Request, goal: Goal, subject: Subject, builder: InputBuilder) -> None:
+def _check_queues(request: Request, goal: Goal, spec: TrialSpec, builder: InputBuilder) -> None:
     places = {each.gauge.queue: f"--target {each.text}" for each in request.targets}
     if goal.gauge:
         places[goal.gauge.queue] = f"--{'maximize' if goal.is_most else 'minimize'} {goal.name}"
     if not places.keys() - {None}:
         return
-    spec = subject.base.plan[0]
     inputs = builder.build(spec)
     drawn = describe_trial(inputs, inputs.tasks)[0].queue_names
     known = dict.fromkeys([*drawn, *(each.queue for each in spec.experiment.workload.mix or ())])
@@ -98,9 +103,10 @@ def _check_queues(request: Request, goal: Goal, subject: Subject, builder: Input
             raise InputError(f"{place}: no task is in the queue {queue!r}; {mend}")
 
 
-def _looks(models: Sequence[Experiment], keys: int, most: int | None) -> Looks:
+def _looks(models: Sequence[Experiment], grid: Floats, most: int | None) -> Looks:
     if all(map(seeds_change_nothing, models)):
         return Looks(1, 1)
     least = max(len(models[0].seeds), FEWEST_FOR_INTERVAL)
-    most = most or max(_SEEDS_ALONE if keys == 1 else _SEEDS_AMONG_OTHERS, 2 * least)
+    is_small = grid.ndim > 1 and grid.size < _SMALL_GRID
+    most = most or max(_MOST_SEEDS // 2 if is_small else _MOST_SEEDS, 2 * least)
     return Looks(min(least, most), most)

@@ -18,7 +18,6 @@ from schedlab._search.trials import Trials, label
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.files.csv_text import write_csv
-from schedlab_core.memory import local_limit
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import SEARCH, ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
@@ -45,8 +44,20 @@ def run_search(
     """The answer is in the folder's manifest."""
     Publisher(out)  # refuses now a folder that it could not replace
     subject = Subject(source, [each.key for each in request.ranges], request.scenario)
-    builder = InputBuilder(source.files, local_limit(), runner.traces)
-    question, trials = ask(request, subject, builder), Trials(subject, runner, steps)
+    builder, trials = runner.inputs(source), Trials(subject, runner, steps)
+    try:
+        answer, whole = _search(request, subject, builder, trials)
+    finally:
+        runner.end_steps()
+    steps.start("writing results", 0)
+    return _write(whole, answer, trials, FolderWriter(out, whole.plan, builder), report, plugins)
+
+
+def _search(
+    request: Request, subject: Subject, builder: InputBuilder, trials: Trials
+) -> tuple[Answer, Source]:
+    """With the experiment whose trials are those that it ran."""
+    question = ask(request, subject, builder)
     most_rows = (request.max_trials or MAX_TRIALS) // len(question.models)
     if most_rows < question.looks.least:
         raise InputError(
@@ -61,18 +72,16 @@ def run_search(
     answer = solve(question, Readings(partial(trials.simulate, question), most_rows))
     searched = trials.count
 
-    if shown := answer.best or answer.nearest_miss or answer.tried[0].setting:
-        first = {answer.at(shown).scenario: {**shown, "seeds": subject.seeds(range(1))}}
-        trials.run(subject.source(first), "tables for the results", with_tables=True)
+    shown = answer.at(answer.best or answer.nearest_miss or answer.undecided[-1])
+    first = {shown.scenario: {**shown.setting, "seeds": subject.seeds(range(1))}}
+    trials.run(subject.source(first), "tables for the results", with_tables=True)
     answer.trials, answer.reruns = trials.count, trials.count - searched
     answer.notes = subject.notes
     scenarios = {
         each.scenario: {**each.setting, "seeds": subject.seeds(range(each.seeds))}
         for each in answer.tried
     }
-    steps.start("writing results", 0)
-    whole = subject.source(scenarios, as_written)
-    return _write(whole, answer, trials, FolderWriter(out, whole.plan, builder), report, plugins)
+    return answer, subject.source(scenarios, as_written)
 
 
 def _forgiving(question: Question, today: Sequence[Measured]) -> Question:

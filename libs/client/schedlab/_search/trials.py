@@ -10,7 +10,6 @@ from schedlab._run.source import Source
 from schedlab._run.step import Measured
 from schedlab._run.terminal import Steps
 from schedlab._search.subject import Subject
-from schedlab_core.errors import TrialError
 from schedlab_core.experiment.plan import TrialSpec
 from schedlab_core.plurals import counted
 from schedlab_core.records import Floats
@@ -33,10 +32,7 @@ class Trials:
     def run(self, source: Source, doing: str, *, with_tables: bool = False) -> list[Measured]:
         self._steps.start(doing, len(source.plan))
         tables = dict.fromkeys(TABLES if with_tables else ())
-        try:
-            results = self._runner.step(source, tables, self._steps.advance)
-        except TrialError as error:
-            raise TrialError(f"a trial failed ({doing}): {error}") from None
+        results = self._runner.step(source, tables, self._steps.advance)
         self.count += len(results)
         self.measured |= {label(each.spec): each for each in results}
         return results

@@ -36,8 +36,6 @@ class Tried(BaseModel):
     sizes: dict[str, float]
     measures: list[Estimate | None]
     """For each target, under the model that is worst for it, with the bounds that decide."""
-    could_be_best: bool
-    """Whether it would be the answer, or as good, if it met the targets."""
 
 
 class Answer(BaseModel):

@@ -20,7 +20,7 @@ from schedlab_core.search.readings import Readings, Setting
 RISK = 0.05
 """The chance of calling a setting wrongly, each way, when its mean lies just at the limit."""
 FEWEST_FOR_INTERVAL = 3
-_LARGEST_EXPONENT = 100
+_MOST_STRETCH = 1.6
 _NEAR = 4
 """Settings within this factor of a limit show how much seeds vary at that limit."""
 
@@ -42,7 +42,7 @@ class Bound:
     limit: float
     is_upper: bool = True
     forgiven: float | None = None
-    """For a share of the work left undone: how much does not count, if every setting leaves it."""
+    """For a share of the work left undone: how much does not count, if no setting leaves less."""
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,19 @@ class Looks:
         return float(stdtrit(freedom, 1 - self.risk)) * math.sqrt(variance)
 
     def estimate(self, values: Floats) -> Estimate | None:
-        """The mean of the seeds that have a value, with Student's bound on each side."""
+        """The mean of the seeds that have a value, with Student's interval, widened for skew.
+
+        Seeds that miss a long tail are both low and alike. So the margin is that of an interval for
+        the mean's logarithm, on its upper side.
+        """
         known = values[~np.isnan(values)]
         if not (count := len(known)):
             return None
         if same(known.min(), known.max()):
             return Estimate(float(known[0]), None, count)
-        half_width = self.margin(count - 1, known.var(ddof=1) / count)
-        return Estimate(float(known.mean()), half_width, count)
+        mean, margin = float(known.mean()), self.margin(count - 1, known.var(ddof=1) / count)
+        relative = min(margin / mean, 1) if mean > 0 else 1
+        return Estimate(mean, margin * min(math.expm1(relative) / relative, _MOST_STRETCH), count)
 
 
 class Evidence:
@@ -117,17 +122,18 @@ class Evidence:
             return Standing.MISSES if len(values) >= looks.least else Standing.LIKELY_MISSES
         excess = _excess(found.mean, bound)
         if excess > 0:
-            is_sure = looks.most == 1 or self._surely_misses(values, found, bound)
+            is_sure = looks.most == 1 or self._surely_misses(values, excess, bound)
             return Standing.MISSES if is_sure else Standing.LIKELY_MISSES
-        is_sure = len(values) >= looks.least and _excess(_worst_end(found, bound), bound) <= 0
+        is_sure = len(values) >= looks.least and excess + (found.half_width or 0) <= 0
         return Standing.MEETS if is_sure else Standing.LIKELY_MEETS
 
-    def _surely_misses(self, values: Floats, found: Estimate, bound: Bound) -> bool:
+    def _surely_misses(self, values: Floats, excess: float, bound: Bound) -> bool:
         if bound.is_upper and not bound.limit:
             return True
-        if found.seeds >= FEWEST_FOR_INTERVAL and _excess(found.mean, bound) > (
-            found.half_width or 0
-        ):
+        known = values[~np.isnan(values)]
+        count = len(known)
+        has_interval = count >= FEWEST_FOR_INTERVAL
+        if has_interval and excess > self._looks.margin(count - 1, known.var(ddof=1) / count):
             return True
         if not (values > 0).all():
             return False
@@ -181,18 +187,13 @@ def _values(readings: Readings, bound: Bound) -> dict[Setting, Floats]:
     values = {setting: rows[:, bound.column] for setting, rows in readings.items()}
     if not bound.forgiven:
         return values
-    shared = np.full(max(map(len, values.values())), bound.forgiven)
+    # The first setting is the largest. Without it, a setting could excuse itself.
+    least = np.full(len(next(iter(values.values()))), bound.forgiven)
     for own in values.values():
-        shared[: len(own)] = np.fmin(shared[: len(own)], own)
-    return {setting: own - shared[: len(own)] for setting, own in values.items()}
-
-
-def _worst_end(found: Estimate, bound: Bound) -> float:
-    """Waits are skewed: seeds that miss the long tail are both low and alike. So the upper end is
-    that of the interval for the mean's logarithm, which lies further out."""
-    if not bound.is_upper or not found.half_width or found.mean <= 0:
-        return found.high if bound.is_upper else found.low
-    return found.mean * math.exp(min(found.half_width / found.mean, _LARGEST_EXPONENT))
+        least[: len(own)] = np.minimum(least[: len(own)], own[: len(least)])
+    shared = np.full(max(map(len, values.values())), least.mean())
+    shared[: len(least)] = least
+    return {each: np.maximum(own - shared[: len(own)], 0) for each, own in values.items()}
 
 
 def _excess(mean: float, bound: Bound) -> float:

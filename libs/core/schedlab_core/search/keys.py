@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
+
+from pydantic import BaseModel
 
 from schedlab_core.analysis.swept import as_number, is_time
 from schedlab_core.errors import InputError
@@ -19,13 +22,6 @@ _MAX_KEYS = 8
 _STEPS_ALONE, _STEPS_AMONG_OTHERS = 100, 20
 _ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200)
 _EXAMPLE = "cluster.pools.a100.count=8..32"
-_NOT_NUMBERS = (
-    "expected text",
-    "unknown value",
-    "expected a list",
-    "expected keys",
-    "true or false",
-)
 
 Vary = Mapping[str, Sequence[float | str] | range | str] | Sequence[str] | str
 
@@ -118,42 +114,42 @@ def _resolve(given: Range, draft: Draft, steps: int) -> Key:
 def _look_up(given: Range, draft: Draft) -> tuple[KeyPath, bool]:
     """Its path, and whether it is a whole number. Raises InputError if it is no number at all."""
     key, parts, place = given
-    refusal = InputError(
-        f"{place}: {key} is not a number, so it has no range; compare its values with a sweep"
-    )
-    if key.partition(".")[0] in (*Variations.model_fields, "seeds", "name", "description"):
+    if key.partition(".")[0] in (*Variations.model_fields, "seeds"):
         raise InputError(f"{place}: {key} is not a number that one trial has; vary another key")
     _, path = apply_override(draft.data, Override(key, 1, place))
     experiment = Plan(draft).experiment
-    now = _at(experiment, path)
-    if as_number(now) is None and as_number(_at(draft.data, path)) is None and now is not None:
-        is_free_form = isinstance(now, str) and {"params", "set"} & {*path}
-        if not (is_free_form and now[:1].isdigit()):
-            raise refusal
-    if now is None:  # it may be unknown, or one that the file leaves out
-        if path[:2] == ("cluster", "pools") and not experiment.cluster.pools:
-            raise InputError(f"{place}: the cluster has no pools; add one under cluster.pools")
-        try:
-            sample = _plain(_number(key, parts[1], place))
-        except (InputError, IndexError):
-            sample = 1
-        try:
-            now = _at(Plan(draft.with_override(Override(key, sample, place))).experiment, path)
-        except InputError as error:
-            if any(words in str(error) for words in _NOT_NUMBERS):
-                raise refusal from None
-            raise
-    if {"params", "set"} & {*path}:  # no field says what these are
-        return path, not is_time(key) and all(str(part).strip().isdecimal() for part in parts)
-    return path, type(now) is int and type(_at(_with_float(draft, given, now), path)) is int
+    if path[:2] == ("cluster", "pools") and not experiment.cluster.pools:
+        raise InputError(f"{place}: the cluster has no pools; add one under cluster.pools")
+    if _at(experiment, path) is None and not _declared(experiment, path):
+        # It is unknown, or in a section that the file leaves out.
+        most = _plain(_number(key, parts[1], place)) if len(parts) > 1 else 1
+        experiment = Plan(draft.with_override(Override(key, most, place))).experiment
+    kinds, now = _declared(experiment, path), _at(experiment, path)
+    if kinds & {int, float}:
+        return path, float not in kinds
+    # No field says what a parameter or a what-if is, and a distribution may be one number.
+    is_quantity = isinstance(now, str) and not kinds and now[:1].isdigit()
+    if is_quantity or any(as_number(each) is not None for each in (now, _at(draft.data, path))):
+        is_count = not is_time(key) and not isinstance(now, float)
+        return path, is_count and all(str(part).strip().isdecimal() for part in parts)
+    raise InputError(
+        f"{place}: {key} is not a number, so it has no range; compare its values with a sweep"
+    )
 
 
-def _with_float(draft: Draft, given: Range, value: int) -> Experiment:
-    """A default is not validated, so that of a real key may be an int."""
-    try:
-        return Plan(draft.with_override(Override(given.key, float(value), given.place))).experiment
-    except InputError:
-        return Plan(draft).experiment
+def _declared(experiment: Experiment, path: KeyPath) -> set[object]:
+    """The types that its field allows, if it is one."""
+    holder = _at(experiment, path[:-1])
+    field = type(holder).model_fields.get(str(path[-1])) if isinstance(holder, BaseModel) else None
+    return _alternatives(field.annotation) if field else set()
+
+
+def _alternatives(annotation: Any) -> set[object]:
+    if get_origin(annotation) is Annotated:
+        return _alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return set().union(*map(_alternatives, get_args(annotation)))
+    return {get_origin(annotation) or annotation}
 
 
 def _at(holder: Any, path: KeyPath) -> Any:

@@ -1,5 +1,6 @@
 """Short names for keys and settings."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from schedlab_core.analysis.cells import visible
@@ -7,11 +8,8 @@ from schedlab_core.analysis.swept import spell_values
 
 
 def short_keys(keys: Iterable[str]) -> list[str]:
-    """Such as `a100.count` and `workload.load`, unless that leaves two alike."""
-    whole = list(keys)
-    ends = [key.split(".")[-3:] for key in whole]
-    short = [".".join(end if end[1:2] and end[1].isdecimal() else end[-2:]) for end in ends]
-    return list(map(visible, short if len(set(short)) == len(short) else whole))
+    """Such as `a100.count` and `pools.0.count`. Other keys stay whole."""
+    return [visible(re.sub(r"^cluster\.(pools\.(?!\d+\.)|(?=pools))", "", key)) for key in keys]
 
 
 def spelt(key: str, value: float) -> str:

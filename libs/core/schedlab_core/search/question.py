@@ -19,7 +19,8 @@ from schedlab_core.search.targets import Gauge, Row, Target, share_of_work
 
 SLIGHT = 0.01
 """The share of tasks or work that may go undone: at every setting, and again by chance."""
-_OF_FATES = ("completed_share", "work_share", "completed", "rejected", "failed", "pending")
+_DONE = ("completed_share", "work_share", "completed")
+_UNDONE = ("rejected", "failed", "pending")
 
 
 class Undone(NamedTuple):
@@ -34,12 +35,16 @@ class Undone(NamedTuple):
             return 0
         if self.of_work:
             return round(1 - share_of_work(row), 9)
-        return float((row["rejected"] + row["failed"] + row["pending"]) / row["tasks"])
+        return float(sum(row[fate] for fate in _UNDONE) / row["tasks"])
 
 
 def guards_for(targets: Sequence[Target]) -> list[Undone]:
-    """Waits cover completed tasks alone. A target on what completes takes the place of these."""
-    stated = {target.gauge.queue for target in targets if target.gauge.key in _OF_FATES}
+    """Waits cover completed tasks alone. A target that allows a loss takes the place of these."""
+    stated = {
+        queue
+        for (key, queue), is_upper, limit, _ in targets
+        if (key in _UNDONE and limit if is_upper else key in _DONE)
+    }
     queues = dict.fromkeys([None, *(target.gauge.queue for target in targets)])
     guarded = [] if None in stated else [queue for queue in queues if queue not in stated]
     return [Undone(of_work, queue) for queue in guarded for of_work in (False, True)]
@@ -54,7 +59,7 @@ class Question:
     looks: Looks
     models: Sequence[str] = ("",)
     guards: Mapping[Undone, float] = field(default_factory=dict)
-    """With the share that is forgiven, if every setting leaves it undone."""
+    """With the share that is forgiven, if no setting leaves less undone."""
     tolerance: float = 0
     """The further share that a setting may leave undone."""
     has_exact_sizes: bool = True

@@ -14,6 +14,8 @@ from schedlab_core.search.readings import Readings, Setting
 from schedlab_core.search.survey import Problem, Survey
 from schedlab_core.search.walk import find
 
+_MISSING = (Standing.MISSES, Standing.LIKELY_MISSES)
+
 
 def solve(question: Question, readings: Readings) -> Answer:
     """Its trials and notes are the caller's to fill in."""
@@ -39,13 +41,20 @@ def solve(question: Question, readings: Readings) -> Answer:
     survey = Survey(whole, readings)
     order = sorted(readings, key=survey.rank)
     tried = {each: _tried(question, readings, survey, each) for each in order}
-    rivals = [each for each in order if tried[each].could_be_best and each != survey.best]
-    misses = [each for each in rivals if tried[each].standing != Standing.UNDECIDED]
+    best = survey.best
+    better = [each for each in order if not best or survey.rank(each)[:2] <= survey.rank(best)[:2]]
+    misses = [each for each in better if tried[each].standing in _MISSING]
+    undecided = [
+        each
+        for each in better
+        if tried[each].standing in (Standing.UNDECIDED, Standing.LIKELY_MEETS)
+        and not (best and survey.rank(each)[:2] == survey.rank(best)[:2])
+    ]
     nearest = min(misses, key=lambda each: _distance(survey, tried[each], each), default=None)
     pair = next(iter([*survey.reversals, *survey.contradictions]), None)
     return Answer(
         best=best_of(whole),
-        undecided=[tried[each].setting for each in rivals if each not in misses],
+        undecided=[tried[each].setting for each in undecided],
         nearest_miss=None if nearest is None else tried[nearest].setting,
         by_model=dict(zip(question.models, map(best_of, each_model), strict=False)),
         most=most,
@@ -106,12 +115,9 @@ def _tried(question: Question, readings: Readings, survey: Survey, setting: Sett
         scenario=label_of(values),
         seeds=len(rows),
         standing=survey.evidence.standings[setting],
-        sheds_work=survey.evidence.standing(setting, guards)
-        not in (Standing.MEETS, Standing.LIKELY_MEETS),
+        sheds_work=survey.evidence.standing(setting, guards) in _MISSING,
         undone=float(np.max([rows[:, bound.column].mean() for bound in guards], initial=0)),
         goal=goal,
         sizes={name: float(sizes[setting]) for name, sizes in question.sizes.items()},
         measures=[worst(n, target.is_upper) for n, target in enumerate(question.targets)],
-        could_be_best=survey.best is None
-        or survey.rank(setting)[:2] <= survey.rank(survey.best)[:2],
     )

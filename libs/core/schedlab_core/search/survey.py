@@ -135,12 +135,18 @@ class Survey:
     @cached_property
     def doubtful(self) -> list[Setting]:
         """The likely misses that could be the answer, and for which no other speaks."""
-        above = grid.count_above(grid.mask_of(self.witnesses, self._shape))
-        witnesses = set(self.witnesses)
+        witnesses, undecided = set(self.witnesses), set(self.having(Standing.UNDECIDED))
+        above = grid.count_above(grid.mask_of(witnesses, self._shape))
+        decided_above = grid.count_above(grid.mask_of(witnesses - undecided, self._shape))
+
+        def is_spoken_for(each: Setting) -> bool:
+            """Below an undecided one it is hardly the answer, yet is worth the usual seeds."""
+            is_due = self._readings.seeds(each) < self._problem.looks.least
+            return bool((decided_above if is_due else above)[each] > (each in witnesses))
+
+        likely = self.having(Standing.LIKELY_MISSES)
         return [
-            each
-            for each in self.having(Standing.LIKELY_MISSES)
-            if above[each] == (each in witnesses) and self.would_beat_the_best(each)
+            each for each in likely if self.would_beat_the_best(each) and not is_spoken_for(each)
         ]
 
     def would_beat_the_best(self, setting: Setting) -> bool:

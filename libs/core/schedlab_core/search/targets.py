@@ -42,7 +42,9 @@ class Gauge(NamedTuple):
 
     @property
     def words(self) -> str:
-        return self.measure.name + ("" if self.queue is None else f" of {visible(self.queue)}")
+        return self.measure.name + (
+            "" if self.queue is None else f" in queue {visible(self.queue)}"
+        )
 
     def row_in(self, summary: Row, queues: Sequence[Row]) -> Row:
         """Empty if the trial has no such queue."""

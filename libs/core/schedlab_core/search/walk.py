@@ -52,7 +52,7 @@ class _Walk:
         stages = [self._explore, self._confirm, self._settle, self._compare, self._check]
         if self._upsets(survey) > _MOST_UPSETS:
             stages[:3] = self._confirm, self._settle, self._explore
-        return next((step for stage in stages if (step := stage(survey))), {})
+        return next((step for stage in (self._forgive, *stages) if (step := stage(survey))), {})
 
     def _explore(self, survey: Survey) -> Step:
         unknown, objective = survey.open, self._problem.objective
@@ -72,16 +72,25 @@ class _Walk:
         return dict.fromkeys(grid.spread_out(grid.uppermost(unknown), self._readings, 1), 1)
 
     def _confirm(self, survey: Survey) -> Step:
-        if not survey.hopefuls:
-            return {}
-        leader, readings = survey.hopefuls[0], self._readings
-        if survey.evidence.standings[leader] != Standing.MEETS:
-            return {leader: self._looks.after(readings.seeds(leader), is_promising=True)}
-        # Work left undone is forgiven only if the largest setting leaves it too, in those seeds.
-        largest, seeds = next(iter(readings)), readings.seeds(leader)
-        columns = [bound.column for bound in self._problem.bounds if bound.forgiven]
-        is_unmatched = (readings[leader][readings.seeds(largest) :, columns] > 0).any()
-        return {largest: seeds} if is_unmatched else {}
+        return {
+            leader: self._looks.after(self._readings.seeds(leader), is_promising=True)
+            for leader in survey.hopefuls[:1]
+            if survey.evidence.standings[leader] != Standing.MEETS
+        }
+
+    def _forgive(self, survey: Survey) -> Step:
+        """A later seed may have a task that no setting can serve, as the largest would show."""
+        readings, largest = self._readings, next(iter(self._readings))
+        guards = [bound for bound in self._problem.bounds if bound.forgiven]
+        seeds = [
+            len(rows)
+            for each, rows in readings.items()
+            if len(rows) > readings.seeds(largest)
+            and survey.first_ratios[each] <= 1
+            and survey.evidence.standing(each, guards) == Standing.MISSES
+            and all(rows[:, g.column].mean() <= g.limit + (g.forgiven or 0) for g in guards)
+        ]
+        return {largest: max(seeds)} if seeds else {}
 
     def _settle(self, survey: Survey) -> Step:
         """A few seeds for all. Then the nearest goes on alone, and the rest learn from it."""
@@ -109,6 +118,8 @@ class _Walk:
             wanted = min(max(costs.size // _SETTINGS_A_CHECK, _FEWEST_CHECKS), _MOST_CHECKS)
         if (count := wanted - self._readings.checks) <= 0:
             return {}
+        if not survey.hopefuls:  # few at first, since one that meets ends the need
+            count = min(count, max(self._readings.checks, 1))
         chosen = grid.lowest(presumed, -costs, count // 3)
         chosen += grid.spread_out(presumed, [*self._readings, *chosen], count - len(chosen))
         self._readings.checks += len(chosen)

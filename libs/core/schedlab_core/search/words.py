@@ -62,7 +62,7 @@ class Words:
     def standing(self, tried: Tried) -> str:
         if tried.setting == self.answer.best:
             return "the answer"
-        return f"leaves {WORK.text(tried.undone)} undone" if tried.sheds_work else tried.standing
+        return f"{WORK.text(tried.undone)} undone" if tried.sheds_work else tried.standing
 
     def around_the_answer(self, most: int) -> list[Tried]:
         """The settings tried that are nearest it in the order of the goal."""
@@ -120,7 +120,7 @@ class Words:
     def _hedged(self, claim: str, support: str) -> Finding:
         if not self._is_off:
             return Finding(claim[0].upper() + claim[1:], support)
-        doubt = "The simulation is off the record, so this is no statement about the real cluster."
+        doubt = "The record does not bear the model out, so the real cluster may differ widely."
         return Finding(f"In the simulation, {claim}", f"{support} {doubt}".strip())
 
     def _size(self, tried: Tried) -> str:
@@ -150,7 +150,7 @@ class Words:
                 f"completed tasks alone. {text}"
             )
         if tried.undone:
-            text += f" It leaves {WORK.text(tried.undone)} of the work undone, as all settings do."
+            text += f" It leaves {WORK.text(tried.undone)} of the tasks or work undone."
         return text
 
     def _edges(self, best: Tried) -> str:
@@ -177,13 +177,14 @@ class Words:
         answer = self.answer
         if not answer.undecided:
             return None
-        first = answer.at(answer.undecided[-1])
+        first = max(map(answer.at, answer.undecided[::-1]), key=lambda each: each.seeds)
         named = "; ".join(map(label_of, answer.undecided[:-5:-1]))
         more = f"; and {len(answer.undecided) - 4} more" * (len(answer.undecided) > 4)
+        which = f"Take {first.scenario}. " * (len(answer.undecided) > 1)
         does = "this meets" if len(answer.undecided) == 1 else "these meet"
         return Finding(
-            f"{answer.most_seeds} seeds cannot tell whether {does}: {named}{more}.",
-            f"{self._measured(first)} A higher --max-seeds, or longer trials, may tell.",
+            f"{counted(first.seeds, 'seed')} cannot tell whether {does}: {named}{more}.",
+            f"{which}{self._measured(first)} A higher --max-seeds, or longer trials, may tell.",
         )
 
     def _nearest_miss(self) -> Finding | None:
@@ -193,7 +194,7 @@ class Words:
         miss = answer.at(answer.nearest_miss)
         support = self._size(miss) + self._measured(miss)
         if miss.standing != Standing.MISSES:
-            support += " Those are too few to be sure."
+            support += " More seeds could still clear it."
         if miss.sheds_work and answer.best is None:
             support += " To accept such a loss, add a target such as 'completed_share>=90%'."
         return Finding(f"The nearest miss is {miss.scenario}.", support)
@@ -234,8 +235,8 @@ class Words:
             )
         elif not self._is_off:
             yield (
-                f"Settings share their seeds. Each ± is wide enough that repeated looks call a "
-                f"setting wrongly at most {RISK:.0%} of the time. It covers chance alone."
+                "Settings share their seeds. Each ± covers chance alone, and is widened for "
+                f"repeated looks, to a {RISK:.0%} risk of a wrong call."
             )
 
     def _presumptions(self) -> Iterator[str]:
