@@ -4,48 +4,72 @@ The bare trials start from inputs that are already drawn. They take turns with t
 both meet the same load on the machine. The first step reads the files, and is shown apart.
 """
 
+import gzip
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import psutil
 
-from benchmarks.commands import call
+from benchmarks.commands import SCHEDLAB, call
 from benchmarks.harness import Options, require_same
+from schedlab._calibrate.calibrate import run_calibration
 from schedlab._local.runner import LocalRunner
 from schedlab._run.source import Source, open_experiment
 from schedlab._run.step import Columns, Measured
+from schedlab._run.terminal import Steps
+from schedlab._search.request import read_request
+from schedlab._search.search import run_search
 from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.results.destination import Destination
 from schedlab_core.trial import run_trial
-
-STEPS = 10
-OUTAGES = 300
-DAY_S = 86_400
 
 
 def run(options: Options) -> None:
-    for case, what in CASES.items():
-        log = options.data_with("swf") / "swf/KTH-SP2.swf.gz" if "KTH" in what else ""
+    kth = _as_init_writes_it(options)
+    for case in CASES:
         for jobs in (1, 2):
             # Each in an interpreter of its own: one that has started gRPC would not fork.
-            command = (sys.executable, "-m", "benchmarks.steps", case, jobs, options.scale, log)
+            command = (sys.executable, "-m", "benchmarks.steps", case, jobs, options.scale, kth)
             first, *steps = json.loads(call(*command))
             cost, bare, trials = map(sum, zip(*steps, strict=True))
             if jobs == 1:
-                options.show(f"{what}: a bare trial", bare / trials * 1000, "CPU ms")
+                options.show(f"{case}: a bare trial", bare / trials * 1000, "CPU ms")
                 options.show("  what the first step adds, once", first[0] - first[1], "CPU s")
             label = f"  {len(steps)} more steps ÷ their {trials} bare trials, --jobs {jobs}"
             options.show(label, cost / bare, "×", at_most=1.3)
 
 
-def _cpu_s() -> float:
-    """Of this process, and of its children, whether they have ended or not."""
-    own = psutil.Process()
-    living = sum(sum(each.cpu_times()[:2]) for each in own.children(recursive=True))
-    return time.process_time() + float(sum(own.cpu_times()[2:4]) + living)
+def _as_init_writes_it(options: Options) -> Path:
+    text = gzip.decompress((options.data_with("swf") / "swf/KTH-SP2.swf.gz").read_bytes()).decode()
+    lines = text.splitlines(keepends=True)
+    log, experiment = options.scratch / "kth.swf", options.scratch / "kth.yaml"
+    log.write_text("".join(lines[: options.scaled(len(lines), least=3000)]))
+    call(*SCHEDLAB, "init", "--tasks", log, "--out", experiment)
+    return experiment
+
+
+class _Clock:
+    """CPU time of this process and its children, less what it takes to look those up."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._began = self._of_children() + time.process_time()
+
+    def read(self) -> float:
+        return time.process_time() + self._of_children() - self._began
+
+    def _of_children(self) -> float:
+        own = psutil.Process()
+        living = sum(sum(each.cpu_times()[:2]) for each in own.children(recursive=True))
+        return float(sum(own.cpu_times()[2:4]) + living)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,14 +78,14 @@ class _TimedRunner(LocalRunner):
 
     steps: list[tuple[float, float, int]] = field(default_factory=list)
     """The cost of each, that of its bare trials, and their number."""
-    clock: list[float] = field(default_factory=lambda: [_cpu_s()])
+    clock: _Clock = field(default_factory=_Clock)
     bare_inputs: InputBuilder = field(default_factory=lambda: InputBuilder({}))
 
     def _step(
         self, source: Source, tables: Columns, on_trial: Callable[[], None]
     ) -> list[Measured]:
         measured = super()._step(source, tables, on_trial)
-        cost, bare = _cpu_s() - self.clock[0], 0.0
+        cost, bare = self.clock.read(), 0.0
         self.bare_inputs.files = source.files
         for each in measured:
             inputs = self.bare_inputs.build(each.spec)
@@ -70,16 +94,8 @@ class _TimedRunner(LocalRunner):
             bare += time.process_time() - began
             require_same("digests", each.summary["digest"], result.summary["digest"])
         self.steps.append((cost, bare, len(measured)))
-        self.clock[0] = _cpu_s()
+        self.clock.restart()
         return measured
-
-
-def _kth(scale: float, log: str) -> dict[str, Any]:
-    return {
-        "cluster": {"pools": [{"count": 1, "cpu": 100}]},
-        "workload": {"file": log, "tasks": max(round(28_500 * scale), 500)},
-        "scheduling": {"backfill": "easy"},
-    }
 
 
 def _queue(scale: float) -> dict[str, Any]:
@@ -95,33 +111,34 @@ def _queue(scale: float) -> dict[str, Any]:
     }
 
 
-def _fitting_steps(runner: LocalRunner, scale: float, log: str) -> None:
-    experiment = _kth(scale, log)
-    experiment["cluster"]["downtime"] = [
-        {"from_s": day * DAY_S, "to_s": day * DAY_S + 3600} for day in range(1, OUTAGES + 1)
-    ]
-    source = open_experiment(experiment)
-    for step in range(STEPS + 1):
-        shares = [round(1 - 0.02 * each - 0.001 * step, 3) for each in range(4)]
-        varied = source.varied({"sweep": {"cluster.usable": shares}})
-        runner.step(varied, {"tasks": ["submit_s", "start_s", "recorded_wait_s"]})
+def _calibration(runner: LocalRunner, _: float, experiment: str) -> None:
+    run_calibration(open_experiment(experiment), runner, Steps(has_lines=False))
 
 
-def _sizing_steps(runner: LocalRunner, scale: float, _: str) -> None:
+def _search(runner: LocalRunner, source: Source, vary: str, target: str) -> None:
+    request, steps = read_request([vary], [target]), Steps(has_lines=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        run_search(request, source, runner, Destination(Path(scratch, "out")), steps, report=False)
+
+
+def _log_search(runner: LocalRunner, _: float, experiment: str) -> None:
+    vary = "cluster.pools.0.cpu=100..200"
+    _search(runner, open_experiment(experiment), vary, "p95_wait_s<=1h")
+
+
+def _queue_search(runner: LocalRunner, scale: float, _: str) -> None:
     source = open_experiment(_queue(scale))
-    for step in range(STEPS + 1):
-        counts = {"cluster.pools.0.count": [17 + step, 18 + step]}
-        runner.step(source.varied({"sweep": counts, "seeds": [1, 2, 3 + step]}), {})
+    _search(runner, source, "cluster.pools.0.count=10..60", "mean_wait_s<=5s")
 
 
 CASES = {
-    "fitting": f"KTH with {OUTAGES} outages",
-    "sizing": "M/M/c, 20,000 tasks",
+    "calibrate on KTH": _calibration,
+    "search on KTH": _log_search,
+    "search on M/M/c": _queue_search,
 }
-_WORK = {"fitting": _fitting_steps, "sizing": _sizing_steps}
 
 if __name__ == "__main__":
-    case, jobs, scale, log = sys.argv[1:]
+    case, jobs, scale, written = sys.argv[1:]
     with _TimedRunner(jobs=int(jobs)) as timed:
-        _WORK[case](timed, float(scale), log)
+        CASES[case](timed, float(scale), written)
         print(json.dumps(timed.steps))

@@ -1,5 +1,6 @@
 """Steps in process: the values of a run, from inputs that are read once."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -11,9 +12,11 @@ from schedlab._remote.halves import halves
 from schedlab._run.source import open_experiment
 from schedlab_core.errors import InputError, TooLarge, TrialError
 from schedlab_core.experiment import slurm_site
+from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.memory import VARIABLE
 from tests.support.command import call
 from tests.support.programs import ROOT
+from tests.support.slurm_exports import Exported, dump, job
 from tests.support.steps import WANTED, assert_as_in_a_run
 
 
@@ -63,6 +66,19 @@ def test_a_slurm_export_is_read_once_too(tmp_path, runner, monkeypatch):
     shutil.rmtree(site)
     (later,) = runner.step(source.varied({"workload.tasks": 10}), {})
     assert [each.summary["tasks"] for each in (first, again, later)] == [20, 20, 10]
+
+
+@pytest.mark.parametrize("what_ifs", ["", "  set: {partition: {debug: {Nodes: more-0}}}\n"])
+def test_a_twin_that_is_used_again_gives_the_site_of_a_new_one(tmp_path, what_ifs):
+    pools = [{"count": 1}, {"count": 3}, {"count": 3, "labels": "big"}, {"gpu_model": "H100:2"}]
+    swept = [[{"name": "more", "count": 1, "cpu": 8, "labels": "batch"} | each] for each in pools]
+    more = f"{what_ifs}sweep: {json.dumps({'cluster.pools': swept})}\n"
+    jobs = dump([job(), job(partition="big", gpu=1)])
+    exported = Exported(tmp_path, more=more, jobs=jobs)
+    sites = [exported.builder.build(spec).site for spec in exported.plan]
+    files = exported.builder.files
+    assert sites == [InputBuilder(files).build(spec).site for spec in exported.plan]
+    assert sites[0] != sites[1] != sites[2]
 
 
 def test_a_mistake_is_refused_with_its_place(project, runner, monkeypatch):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from schedlab_core import unit_costs
-from schedlab_core.admission.check import Footprint, Limits, admit
+from schedlab_core.admission.check import Footprint, Known, Limits, admit
 from schedlab_core.engine.fault_stream import fault_stream
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
-from schedlab_core.memory import local_limit
+from schedlab_core.memory import MemoryLimit, local_limit
 from schedlab_core.plugins.loading import load_plugins
 
 _MUST_AGREE = {
@@ -26,7 +26,7 @@ _MUST_AGREE = {
 def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Footprint:
     """Returns the most that any trial has of each thing."""
     load_plugins(plugins)
-    largest = check_size(plan, builder)
+    largest = check_size(plan, builder, local_limit())
     distinct: dict[tuple[str, str], TrialSpec] = {}
     for spec in plan.first_trials:
         keys = spec.experiment.model_dump_json(include=_MUST_AGREE)  # type: ignore[arg-type]
@@ -37,11 +37,12 @@ def check_run(plan: Plan, builder: InputBuilder, plugins: Sequence[Path]) -> Foo
     return largest
 
 
-def check_size(plan: Plan, builder: InputBuilder) -> Footprint:
+def check_size(
+    plan: Plan, builder: InputBuilder, limit: MemoryLimit, known: Known | None = None
+) -> Footprint:
     """The part of that which draws no trial. The plugins must be loaded."""
     plan.check_policies()
-    limit = local_limit()
-    footprints = admit(plan, builder, Limits(limit))
+    footprints = admit(plan, builder, Limits(limit), known)
     rows = sum(
         point.experiment.trial_count * (1 + footprint.queues)
         for point, footprint in zip(plan.points, footprints, strict=True)

@@ -2,6 +2,7 @@
 
 import linecache
 import pickle
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,7 @@ class Outcome:
     error: str | None = None
     is_bad_input: bool = False
     tables: dict[str, pa.Table] = field(default_factory=dict)
+    cpu_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Job:
 
     def run(self, trial: int) -> Outcome:
         spec, profile, output = self.plan[trial], None, self.output
+        began = time.thread_time()
         try:
             inputs = self.builder.build(spec)
             if self.profile and isinstance(output, Path):
@@ -72,7 +75,8 @@ class Job:
             name: table.select(output[name] or table.column_names)
             for name, table in result.tables.items()
         }
-        return Outcome(trial, result.summary, result.queues, tables=tables)
+        cpu_s = time.thread_time() - began
+        return Outcome(trial, result.summary, result.queues, tables=tables, cpu_s=cpu_s)
 
     @property
     def has_plugins(self) -> bool:

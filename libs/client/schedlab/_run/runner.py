@@ -53,9 +53,8 @@ class Runner(ABC):
     def inputs(self, source: Source) -> InputBuilder:
         """What reads the files of this source, and of all that share its origin."""
         if (builder := self.builders.get(source.origin)) is None:
-            limit = local_limit()
-            self.traces.end_run(limit)  # to the cache, a sequence of steps is one run
-            builder = InputBuilder(source.origin.found, limit, self.traces)
+            self.traces.end_run(source.limit)  # to the cache, a sequence of steps is one run
+            builder = InputBuilder(source.origin.found, source.limit, self.traces)
             self.builders[source.origin] = builder
         return builder
 

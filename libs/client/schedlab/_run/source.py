@@ -60,7 +60,8 @@ class Source:
 
     def __init__(self, draft: Draft, origin: Origin) -> None:
         self.draft, self.origin = draft, origin
-        self.plan = Plan(draft, limit=local_limit())
+        self.limit = local_limit()
+        self.plan = Plan(draft, limit=self.limit)
         self.files = origin.files_of(self.plan)
 
     def varied(self, values: Mapping[str, Any], place: str = "overrides") -> "Source":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,8 @@ from schedlab_core.settings.slurm import SLURM
 from schedlab_core.table_memo import once_per_table
 
 T = TypeVar("T")
+Known: TypeAlias = dict[Hashable, Any]
+"""What has been found out about the tables of one builder. Its next plan can use that."""
 
 SMALL_TRIAL = 150 * MIB
 """A trial that needs more is large: a simulator holds one such at a time."""
@@ -55,12 +57,14 @@ class Footprint(NamedTuple):
         return self.memory > SMALL_TRIAL
 
 
-def admit(plan: Plan, builder: InputBuilder, limits: Limits) -> list[Footprint]:
+def admit(
+    plan: Plan, builder: InputBuilder, limits: Limits, known: Known | None = None
+) -> list[Footprint]:
     """Read every file, and count each point of the plan without drawing its tasks.
 
     Raises TooLarge past a limit, and InputError for a file that does not suit its use.
     """
-    counter = _Counter(builder, limits)
+    counter = _Counter(builder, limits, known)
     return [counter.count(spec) for spec in plan.first_trials]
 
 
@@ -72,9 +76,9 @@ def admit_trial(spec: TrialSpec, builder: InputBuilder, limits: Limits) -> Footp
 class _Counter:
     """A sweep's points mostly share their nodes or their tasks, so each fact is found once."""
 
-    def __init__(self, builder: InputBuilder, limits: Limits) -> None:
+    def __init__(self, builder: InputBuilder, limits: Limits, known: Known | None = None) -> None:
         self._builder, self._limits = builder, limits
-        self._known: dict[Hashable, Any] = {}
+        self._known = {} if known is None else known
         self._closer_looks = 0
 
     def count(self, spec: TrialSpec) -> Footprint:

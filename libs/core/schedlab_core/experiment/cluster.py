@@ -1,8 +1,17 @@
 """The `cluster` section."""
 
-from typing import Annotated, Self
+import json
+from contextlib import suppress
+from functools import lru_cache
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from schedlab_core.experiment.fields import MAX_NODES, Name, Names, NodeCount, not_bool
 from schedlab_core.experiment.problems import KeyProblem
@@ -84,6 +93,19 @@ class Downtime(Section):
         return self
 
 
+@lru_cache(maxsize=4)
+def _read_downtime(text: str) -> list[Downtime]:
+    return list(map(Downtime.model_validate, json.loads(text)))
+
+
+def _checked_once(periods: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """The points of a plan, and the plans of a search, mostly have the same long list."""
+    if isinstance(periods, list) and len(periods) <= MAX_DOWNTIMES:
+        with suppress(TypeError, ValueError):  # `check` says what is wrong, and where
+            return list(_read_downtime(json.dumps(periods)))
+    return check(periods)
+
+
 class Cluster(ReadOptions):
     """The nodes: those of `file`, then `edge`, then `pools`."""
 
@@ -104,7 +126,7 @@ class Cluster(ReadOptions):
     usable: Annotated[float, Field(gt=0, le=1), not_bool] = 1
     """The share of capacity that tasks can get. The rest is idle, but still counts as capacity."""
     links: list[Link] = Field(default_factory=list)
-    downtime: list[Downtime] = Field(default_factory=list)
+    downtime: Annotated[list[Downtime], WrapValidator(_checked_once)] = Field(default_factory=list)
     """Planned maintenance. It drains nodes, and stops no task."""
 
     @property

@@ -6,6 +6,7 @@ pools differ in size among the trials, one past the end of its pool.
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -35,15 +36,19 @@ def check_downtime(point: Point, listed: pa.Table | None) -> None:
 def downtime_of(point: Point, listed: pa.Table | None, nodes: pa.Table) -> Records:
     if not (periods := point.experiment.cluster.downtime):
         return np.zeros(0, DOWNTIME)
-    names, parts = _Names(point, listed), []
+    names = _Names(point, listed)
     rows = {name: row for row, name in enumerate(nodes["node"].to_pylist())}
-    for period, hosts in zip(periods, names.read(), strict=True):
-        found = {rows[name] for name in names.nodes_in(hosts, rows) if name in rows}
-        part = np.zeros(len(found), DOWNTIME)
-        part["node"] = sorted(found)
-        part["start"], part["end"] = to_micros(period.from_s), to_micros(period.to_s)
-        parts.append(part)
-    return np.concatenate(parts)
+    named = {
+        texts: sorted({rows[name] for name in names.nodes_in(hosts, rows) if name in rows})
+        for texts, hosts in names.read().items()
+    }
+    found = [named[tuple(period.nodes)] for period in periods]
+    counts = list(map(len, found))
+    records = np.zeros(sum(counts), DOWNTIME)
+    records["node"] = list(chain.from_iterable(found))
+    records["start"] = np.repeat([to_micros(period.from_s) for period in periods], counts)
+    records["end"] = np.repeat([to_micros(period.to_s) for period in periods], counts)
+    return records
 
 
 class _Names:
@@ -60,21 +65,25 @@ class _Names:
             for key in point.values
         )
 
-    def read(self) -> list[list[str]]:
-        """The names in each period, with no ranges."""
-        periods: list[list[str]] = []
-        records = 0
+    def read(self) -> dict[tuple[str, ...], list[str]]:
+        """The names, with no ranges, by the `nodes` of a period. Most periods repeat those."""
+        names: dict[tuple[str, ...], list[str]] = {}
+        sizes: dict[tuple[str, ...], int] = {}
+        room = MAX_RECORDS
         for number, period in enumerate(self._cluster.downtime):
-            periods.append([])
             try:
-                for host in self._hosts(period):
-                    records += self._size(host)
-                    if records > MAX_RECORDS:
-                        raise ValueError(f"takes the list past its limit of {MAX_RECORDS:,} nodes")
-                    periods[-1].append(host)
+                if (texts := tuple(period.nodes)) not in names:
+                    names[texts], sizes[texts] = [], 0
+                    for host in self._hosts(period):
+                        names[texts].append(host)
+                        sizes[texts] += self._size(host)
+                        if sizes[texts] > room:
+                            break
+                if (room := room - sizes[texts]) < 0:
+                    raise ValueError(f"takes the list past its limit of {MAX_RECORDS:,} nodes")
             except ValueError as error:
                 raise KeyProblem(f"cluster.downtime.{number}.nodes", str(error)) from None
-        return periods
+        return names
 
     def nodes_in(self, hosts: list[str], every: dict[str, int]) -> Iterator[str]:
         for host in hosts:

@@ -58,7 +58,21 @@ def integers(table: pa.Table, column: str) -> Ints:
     return np.asarray(table[column].fill_null(UNSET).to_numpy())
 
 
+_last_mix: list[tuple[object, Shapes]] = []
+
+
 def mix_shapes(mix: list[Shape]) -> Shapes:
+    """The last is remembered, since the trials of a run and of a search mostly have one mix."""
+    key = [(shape, shape.model_fields_set) for shape in mix]
+    for known, shapes in _last_mix:
+        if known == key:
+            return shapes
+    shapes = _shapes_in(mix)
+    _last_mix[:] = [(key, shapes)]
+    return shapes
+
+
+def _shapes_in(mix: list[Shape]) -> Shapes:
     mix = [shape for shape in mix if shape.weight]
     weights = np.array([shape.weight for shape in mix])
     rows = [_row(shape) for shape in mix]

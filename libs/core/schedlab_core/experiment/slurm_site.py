@@ -43,7 +43,7 @@ class TwinBuilder:
         self._open = open_file
         self._exports: dict[tuple[str, str], Exports] = {}
         self._jobs: tuple[object, Jobs] | None = None
-        self._twin: tuple[object, Twin] | None = None
+        self._twin: tuple[object, str, Twin] | None = None
 
     def twin(
         self,
@@ -56,17 +56,16 @@ class TwinBuilder:
         """`whole` is the workload's file, and `used` what its window leaves of that."""
         experiment, section = point.experiment, point.experiment.slurm
         of_jobs = id(used), experiment.workload.model_dump_json(include={"mix", "arrivals", "load"})
-        key = (
-            of_jobs,
-            experiment.model_dump_json(include={"slurm", "cluster"}, exclude=NOT_OF_NODES),
-        )
-        if not self._twin or self._twin[0] != key:
+        of_site = of_jobs, section.model_dump_json()
+        of_nodes = experiment.model_dump_json(include={"cluster"}, exclude=NOT_OF_NODES)
+        last = self._twin if self._twin and self._twin[0] == of_site else None
+        if last and last[1] == of_nodes:
+            return last[2]
+        nodes, renames = all_nodes(), experiment.cluster.gpu_model_names
+        hardware = Hardware(nodes, listed and listed.table, models_in(nodes["gpu_model"]), renames)
+        if not (twin := last[2].on(hardware) if last else None):
             if not self._jobs or self._jobs[0] != of_jobs:
                 self._jobs = of_jobs, _jobs_of(experiment, whole, used)
-            nodes, renames = all_nodes(), experiment.cluster.gpu_model_names
-            hardware = Hardware(
-                nodes, listed and listed.table, models_in(nodes["gpu_model"]), renames
-            )
             with placing_what_ifs(point.draft):
                 twin = Twin(
                     self.exports(experiment),
@@ -76,8 +75,8 @@ class TwinBuilder:
                     section.cluster,
                     section.over_time_limit,
                 )
-            self._twin = key, twin
-        return self._twin[1]
+        self._twin = of_site, of_nodes, twin
+        return twin
 
     def exports(self, experiment: Experiment) -> Exports:
         """Those of `partitions` replace a slurm.conf's."""

@@ -1,5 +1,6 @@
 """A site's settings, resolved as far as they are the same for every seed."""
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -76,6 +77,20 @@ class Twin:
             over_time_limit=over_time_limit,
         )
 
+    def on(self, hardware: Hardware) -> "Twin | None":
+        """The same site with more or fewer nodes. None if these would resolve it differently."""
+        own = self._hardware
+        if (
+            hardware.listed is not own.listed
+            or (hardware.models, hardware.renames) != (own.models, own.renames)
+            or distinct_items(hardware.nodes["labels"]) != distinct_items(own.nodes["labels"])
+            or _names_nodes(self._changes)
+        ):
+            return None
+        other = copy.copy(self)
+        other._hardware = hardware
+        return other
+
     def site(self, nodes: pa.Table, until_s: float) -> Site:
         """On a trial's nodes. Reservations repeat up to `until_s`."""
         sets = NodeSets(nodes, self._known)
@@ -125,8 +140,7 @@ class Twin:
                     if name.lower() == change.name.lower():
                         entry.put(admitted, None)
         names = self._hardware.nodes["node"]
-        needs_names = any(change.key.name == "Nodes" for change in changes)
-        setup.change_things(changes, names.to_pylist() if needs_names else [])
+        setup.change_things(changes, names.to_pylist() if _names_nodes(changes) else [])
 
     def _calendar_of_exports(self) -> Calendar | None:
         export, clock = self._exports.reservations, self._jobs.clock
@@ -209,6 +223,10 @@ class Twin:
                 f"Jobs that name the reservation {some(namesakes)} run like any other: the "
                 "exported one of that name begins after the last job ended."
             )
+
+
+def _names_nodes(changes: list[Change]) -> bool:
+    return any(change.key.name == "Nodes" for change in changes)
 
 
 def _known_nodes(setup: Setup, hardware: Hardware) -> Known:
