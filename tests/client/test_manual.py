@@ -24,6 +24,12 @@ def test_the_readme_does_too(tmp_path, test_data):
     follow(ROOT / "README.md", tmp_path, SCHEDLAB_CACHE_DIR=cache)
 
 
+@pytest.mark.long
+def test_so_does_the_tutorial_on_a_real_log(tmp_path, test_data):
+    (tmp_path / "KTH-SP2.swf.gz").symlink_to(test_data / "swf/KTH-SP2.swf.gz")
+    follow(ROOT / "docs/purchase-tutorial.md", tmp_path)
+
+
 BROKEN = {
     "command": ("```sh\nfalse\ntrue\n```", "line 1: status 1"),
     "code": ("```python\nx = 0\n```\n```python\n1 / x\n```", "(?s)line 5.*ZeroDivisionError"),
