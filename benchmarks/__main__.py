@@ -35,6 +35,7 @@ BENCHMARKS = {
     "parallel": ("parallel:run", "2 processes, and 2 replicas of a slow plugin"),
     "sequence": ("sequence:run", "20 small runs over a large file, with and without what is kept"),
     "steps": ("steps:run", "steps of a search and of a calibration, beside their bare trials"),
+    "search": ("search:run", "search beside Erlang C, and beside full sweeps of two pools"),
     "gym": ("gym:run", "a step beside CartPole's, and what 10,000 resets leave behind"),
     "memory": ("memory:run", "what admission counts, beside what trials take"),
     "neighbours": ("neighbours:run", "a tiny run beside heavy ones, and how soon those stop"),

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from benchmarks import erlang
 from benchmarks.trials import results
 
 pytestmark = pytest.mark.long
@@ -18,13 +19,6 @@ def assert_agrees(values, expected, precision):
     print(f"{statistics.fmean(values):.6g} ± {error:.2g}, expected {expected:.6g}")
     assert error < precision * expected
     assert statistics.fmean(values) == pytest.approx(expected, abs=4 * error)
-
-
-def erlang_c_wait(servers, arrival_rate, service_s):
-    offered = arrival_rate * service_s
-    waiting = offered**servers / math.factorial(servers) * servers / (servers - offered)
-    served = sum(offered**k / math.factorial(k) for k in range(servers))
-    return waiting / (served + waiting) * service_s / (servers - offered)
 
 
 @pytest.mark.parametrize(("nodes", "cores"), [(1, 8), (8, 1)])
@@ -42,7 +36,7 @@ def test_an_m_m_8_queue_waits_as_erlang_c_says(nodes, cores):
         "seeds": SEEDS,
     }
     summaries = [result.summary for result in results(experiment)]
-    assert_agrees([s["mean_wait_s"] for s in summaries], erlang_c_wait(8, rate, 60), 0.025)
+    assert_agrees([s["mean_wait_s"] for s in summaries], erlang.mean_wait(8, rate, 60), 0.025)
     assert_agrees([s["cpu_util"] for s in summaries], 0.8, 0.005)
 
 

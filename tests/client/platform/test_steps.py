@@ -3,6 +3,7 @@
 import pytest
 
 import schedlab
+from benchmarks.search import POOLS, two_pools
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
@@ -66,3 +67,15 @@ def test_calibrate_gives_the_same_answer_as_in_process(gateway, tmp_path):
     there = schedlab.calibrate(experiment, gateway=gateway.connection.address)
     assert there.to_dict() == schedlab.calibrate(experiment, jobs=1).to_dict()
     assert run_ids(gateway) == before
+
+
+def test_search_gives_the_same_answer_as_in_process(gateway):
+    experiment = two_pools(0.2, 200, seeds=3) | {"policies": ["lrp"]}
+    arguments = experiment, {POOLS[0]: (1, 6)}, "p95_wait_s@wide<=2m"
+    before, here = run_ids(gateway), schedlab.search(*arguments, max_seeds=5, jobs=1)
+    with schedlab.Client(gateway.connection.address) as client:
+        there = client.search(*arguments, max_seeds=5)
+        assert run_ids(gateway) == before
+    assert here.best and (there.best, there.trials) == (here.best, here.trials)
+    assert there.tried == here.tried and there.summary["digest"] == here.summary["digest"]
+    assert there.table("tasks") == here.table("tasks")

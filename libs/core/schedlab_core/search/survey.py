@@ -18,8 +18,8 @@ from schedlab_core.search.evidence import Bound, Evidence, Looks, Standing
 from schedlab_core.search.grid import Mask
 from schedlab_core.search.readings import Readings, Setting
 
-_CLEARLY = 1.25
-"""A smaller factor between two settings, in one seed, is the luck of their packing."""
+_CLEARLY, _BEYOND_CHANCE = 1.25, 2
+"""A smaller factor between two settings is the luck of their packing, or of one seed."""
 _RIPPLES = 3
 
 
@@ -94,9 +94,10 @@ class Survey:
         """Pairs in which the lower is at least twice as near its targets as the upper, a miss."""
         tried, ratios = list(self.first_ratios), np.array(list(self.first_ratios.values()))
         places, pairs = np.array(tried), []
+        factor = _CLEARLY if self._problem.looks.most == 1 else _BEYOND_CHANCE
         for upper in self._not_meeting:
             ratio = self.first_ratios[upper]
-            is_better = (ratios < ratio / _CLEARLY) & (ratios < (ratio + 1) / 2) & (ratio > 1)
+            is_better = (ratios < ratio / factor) & (ratios < (ratio + 1) / 2) & (ratio > 1)
             found = np.flatnonzero(is_better & (places <= upper).all(axis=1))
             pairs += [(tried[each], upper) for each in found[np.argsort(ratios[found])[:1]]]
         return pairs
@@ -106,7 +107,13 @@ class Survey:
         """The settings that do not meet, and may speak for those below them."""
         if self.scans:
             return []
-        doubted = {each for pair in self.contradictions for each in pair}
+        # Each lower one lies in a valley, whose floor may be on either side of it.
+        lower, ratios = {low for low, _ in self.contradictions}, self.first_ratios
+        above, rim = (
+            grid.at_or_above(lower, self._shape),
+            max(map(ratios.__getitem__, lower), default=0),
+        )
+        doubted = {each for each in self._not_meeting if above[each] or ratios[each] < rim}
         if self.reversals:  # another ripple of that size could carry a near miss over the limit
             near = 1 + _RIPPLES * max(self.reversals.values())
             doubted |= {each for each in self._not_meeting if self.evidence.ratio(each) < near}
@@ -186,9 +193,8 @@ class Survey:
             is_level = bool(above) and same(min(above), scores[each])
             if is_level or (objective.rises and min(above, default=math.inf) > scores[each]):
                 upwards.append(each)
-            if not objective.rises and scores[leader] < scores[each] <= min(
-                below, default=math.inf
-            ):
+            falls = max(above, default=-math.inf) <= scores[each] <= min(below, default=math.inf)
+            if not objective.rises and falls and scores[leader] < scores[each]:
                 downwards.append(each)
         outdone = grid.at_or_above(upwards, self._shape) | grid.at_or_below(downwards, self._shape)
         return outdone & ~grid.neighbours(leader, self._shape)

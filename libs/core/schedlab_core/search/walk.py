@@ -60,6 +60,8 @@ class _Walk:
             return {}
         if survey.scans:
             return dict.fromkeys(grid.lowest(unknown, self._problem.costs, _SCAN_STEP), 1)
+        if survey.contradictions:
+            return dict.fromkeys(grid.spread_out(unknown, self._readings, _SCAN_STEP // 2), 1)
         if objective and objective.rises and survey.hopefuls:
             # Whichever way it turns out, it rules out those on one side of it.
             sure_gain = np.minimum(grid.count_below(unknown), grid.count_above(unknown))
