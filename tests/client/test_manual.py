@@ -12,6 +12,7 @@ from tests.support.programs import ROOT
         "docs/writing-a-policy.md",
         "docs/writing-a-scheduler.md",
         "docs/python.md",
+        "docs/search.md",
         "docs/slurm-jobs.md",
     ],
 )
