@@ -30,11 +30,10 @@ def _causes(
             "simulation, so its cluster or its limits are not the real ones. `schedlab run` says "
             "why they do not."
         )
-    if share == 1 and fitted.is_off and fitted.mean.simulated > fitted.mean.recorded:
+    if share == 1 and fitted.mean.is_off and fitted.mean.simulated > fitted.mean.recorded:
         yield (
             "With all of the cluster usable, the simulated waits are still the longer, even in the "
-            f"fitted half. The trace asks for {percent(earlier.load)} of this cluster; the real "
-            "one was larger, or its scheduler packed it better."
+            "fitted half. So the real one was larger, or its scheduler packed tasks better."
         )
     idle = idle_share(later.submit, later.start, later.end, later.size, 1) or 0
     if idle >= _MOSTLY_IDLE:
