@@ -8,7 +8,8 @@ DEVELOPMENT := .venv/development.installed
 # One more than the cores, since tests of the platform spend much of their time waiting.
 WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 PYTEST = $(BIN)/pytest -ra --durations 10
-IN_PARALLEL = --numprocesses $(WORKERS) --maxprocesses 4 --dist loadscope
+# tests/conftest.py puts the files in order.
+IN_PARALLEL = --numprocesses $(WORKERS) --maxprocesses 4 --dist loadscope --no-loadscope-reorder
 
 # uv writes no bytecode, so Python must, or every process would compile NumPy and Numba anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 install = $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable $(1) \
 	|| $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable $(1)
 
-.PHONY: help setup run test test-long test-compose lint bench generate lock ready-to-test
+.PHONY: help setup run test test-long test-compose images lint bench generate lock ready-to-test
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-13s %s\n", $$1, $$2 }'
@@ -37,6 +38,9 @@ test-long: ready-to-test ## run the tests that are too slow for that
 test-compose: $(DEVELOPMENT) ## build the image and test the stack; STAND_INS=1 pulls no image
 	scripts/get-servers
 	STAND_INS=$(STAND_INS) $(PYTEST) -m compose tests/compose $(ARGS)
+
+images: $(DEVELOPMENT) ## only build the images of test-compose, which then starts sooner
+	STAND_INS=$(STAND_INS) $(BIN)/python -m tests.compose.images
 
 lint: $(DEVELOPMENT) ## check style, types, imports, protos and generated code
 	$(BIN)/ruff check

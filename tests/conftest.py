@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,20 @@ from tests.support.servers import NatsServer, PostgresServer
 
 # So that `schedlab up`, started by a test, finds the nats-server that `make test` unpacked.
 os.environ["PATH"] = search_path()
+
+FEW_BUT_SLOW = {
+    ROOT / "tests/core/traces/test_properties.py",
+    ROOT / "tests/packaging/test_installs.py",
+    ROOT / "tests/platform/test_scale.py",
+}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Workers take whole files. The slowest go first, so that none is left to work alone."""
+    if hasattr(config, "workerinput"):
+        tests_in = Counter(item.path for item in items)
+        items.sort(key=lambda item: (item.path not in FEW_BUT_SLOW, -tests_in[item.path]))
 
 
 @pytest.fixture(scope="session")

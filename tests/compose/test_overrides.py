@@ -80,6 +80,7 @@ def first_run(stack, tmp_path_factory):
     stack.files += ["docker-compose.replicated.yml", "docker-compose.tokens.yml"]
     form_cluster(stack)
     stack.compose("up", "--detach", *SERVICES)
+    stack.run(run_id)  # waits for the gateway
     return run_id, stored
 
 
