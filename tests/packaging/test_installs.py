@@ -43,11 +43,11 @@ def digests(tmp_path_factory):
     return results.summary["digest"].to_pylist()
 
 
-def check_installation(folder, digests):
+def check_installation(folder, digests, compiles=True):
     programs = folder / "env/bin"
-    cache = str(folder / "cache")
+    cache = {"SCHEDLAB_CACHE_DIR": str(folder / "cache")} if compiles else {}
     example = ["run", "quickstart", "--out", "out"]
-    printed = run(programs / "schedlab", *example, cwd=folder, SCHEDLAB_CACHE_DIR=cache)
+    printed = run(programs / "schedlab", *example, cwd=folder, **cache)
     with (folder / "out/summary.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["digest"] for row in rows] == digests
@@ -73,7 +73,8 @@ def test_wheel_holds_every_file_of_the_packages(wheel):
 def test_pip_install_from_a_git_url_runs_the_default_example(tmp_path, digests):
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     run("env/bin/pip", "install", "--no-compile", *PINS, f"git+{ROOT.as_uri()}", cwd=tmp_path)
-    check_installation(tmp_path, digests)
+    # The same sources, Python and libraries have compiled the kernels that the other tests use.
+    check_installation(tmp_path, digests, compiles=False)
 
 
 def test_wheel_runs_the_default_example_on_the_oldest_libraries_that_it_allows(
