@@ -23,6 +23,7 @@ BENCHMARKS = {
     "fgd-trial": ("fgd_speed:one_trial", "one fgd trial, beside best-fit and the Go simulator"),
     "fgd-matrix": ("fgd_speed:matrix", "the FGD paper's 1,020 trials, as one command"),
     "kth": ("kth:run", "the KTH log under EASY, beside AccaSim"),
+    "large-machine": ("large_machine:run", "a trial of Curie's 93,312 cores, beside one of KTH"),
     "hpcsim": ("gpu_peer:run", "a GPU workload, beside hpcsim"),
     "scaling": ("scaling:tasks_and_nodes", "10× the tasks, and 10× the nodes"),
     "backlog": ("backlog:run", "10× the tasks, all different, on an overloaded cluster"),

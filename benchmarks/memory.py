@@ -62,6 +62,7 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
     waiting = file(f"{_TASKS},disk_mib,priority", rows) | ranked
     yield "a waiting task unlike any other", 2 * some, waiting
     yield "a worker", 2 * many, _mix(many // 50, workers=100)
+    yield "a gang on one node", some, _pool(1) | _mix(some, workers=64)
     yield "a worker, all at once", 10 * some, _mix(10, 1e9, cpu=0, workers=some) | busy
     yield "a worker of 32 GPUs", many, _pool(100, gpus=32) | _mix(many // 100, workers=100, gpus=32)
     yield "a node", 2 * some, _pool(2 * some) | busy
@@ -86,7 +87,7 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
 
     slurm = {"schedulers": ["slurm"], "policies": ["slurm"]}
     yield "a job under slurm", 2 * some, _mix(2 * some) | slurm
-    yield "  a worker", many, _mix(many // 50, workers=50) | slurm
+    yield "  a worker", many, _mix(many // 50, workers=50, spread=True) | slurm
     yield "  a node", some, _pool(some) | slurm
     free = {"slurm_total_cpu": 2, "slurm_min_nodes": 1, "slurm_max_nodes": 100}
     yield "  a job that may take 100 nodes", some, _mix(some, cpu=2, **free) | slurm

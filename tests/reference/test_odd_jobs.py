@@ -16,6 +16,7 @@ from tests.reference import restless
 from tests.reference.engine import trial_inputs
 from tests.reference.generate import for_generated_cases
 from tests.reference.tables import micros
+from tests.support.scenario import by_worker
 
 
 def with_columns(inputs, **columns):
@@ -26,7 +27,7 @@ def with_columns(inputs, **columns):
 
 
 def placements(result):
-    return result.tables["placements"].to_pylist()
+    return by_worker(result.tables["placements"])
 
 
 def like_gangs(case):

@@ -21,6 +21,7 @@ from tests.reference.tables import micros
 from tests.reference.test_measures import assert_measures
 from tests.reference.test_same_as_model import assert_same, rules_in_play
 from tests.support.programs import ROOT
+from tests.support.scenario import by_worker
 
 PRICES = {"resume": [0, SECOND, SECOND // 4], "preemption": ["none"]}
 ELASTIC = {"hypothesis": 0, "always": ["elastic", "gangs", "gpus"], **PRICES}
@@ -148,7 +149,7 @@ def test_the_work_done_is_the_work_asked():
 
     def check(case):
         result = run_restless(case, next(draws))
-        placements = result.tables["placements"].to_pylist()
+        placements = by_worker(result.tables["placements"])
         for task in case.tasks:
             rows = [row for row in placements if row["task"] == task.name]
             if rows and rows[-1]["outcome"] == "completed":

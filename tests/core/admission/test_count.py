@@ -59,6 +59,15 @@ def test_a_gang_that_fits_the_nodes_of_only_one_seed_is_counted(prepare):
         count(plan, builder)
 
 
+@pytest.mark.parametrize(
+    ("nodes", "policy", "is_small"), [(1, "lrp", True), (4, "best-fit", True), (4, "lrp", False)]
+)
+def test_workers_that_will_share_rows_are_counted_by_the_node(prepare, nodes, policy, is_small):
+    content = experiment(shape={"workers": 1000}, policies=[policy])
+    content["cluster"] = {"pools": [{"count": nodes, "cpu": 1000}]}
+    assert count(*prepare(content)).is_large != is_small
+
+
 def test_the_count_covers_the_workers_of_every_seed(prepare):
     content = experiment(tasks=200, seeds=40)
     content["workload"]["mix"] = [{"weight": 99, "cpu": 1}, {"cpu": 1, "workers": 400_000}]

@@ -175,6 +175,19 @@ async def test_openings_windows_and_replies_over_a_message_go_in_parts(nc):
     await assert_as_in_process(nc, inputs)
 
 
+@pytest.mark.parametrize(("offered", "counts"), [(["counts"], [3]), ([], [0, 0, 0])])
+async def test_it_sends_a_count_only_to_a_simulator_that_offers_that(nc, offered, counts):
+    trial = Trial(scenario.inputs([scenario.node("n")], [scenario.task("a", workers=3)]))
+    opening, caller = convert.opening_request(trial.opening), Caller(nc)
+    assert opening.opening.offered_features == ["counts"]
+    opening.opening.offered_features[:] = offered
+    await caller.open()
+    await caller.ask(1, opening)
+    answer = await caller.ask(2, convert.window_request(next(trial.windows())))
+    await caller.close()
+    assert convert.read_reply(answer.reply).decisions["count"].tolist() == counts
+
+
 async def test_a_request_that_comes_twice_is_applied_once(nc):
     trial, caller = Trial(busy_cluster()), Caller(nc)
     await caller.open()
