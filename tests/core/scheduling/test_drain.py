@@ -158,3 +158,16 @@ def test_a_pass_still_skips_most_of_a_backlog(backfill, preemption):
         return run(replace(given, downtime=np.array(downtime, DOWNTIME)))[1]
 
     assert visits(4000) < 4 * visits(400)
+
+
+def test_a_reservation_behind_many_downtimes_holds_from_pass_to_pass():
+    downtime = [(0, start, start + 1) for start in range(10, 100, 10)]
+    tasks = [
+        task("long", at=1, runs=20, cpu=8),
+        *(task(f"short{at}", at=at, runs=2) for at in range(2, 88, 5)),
+        task("late", at=3, runs=20),  # from 91 s it could run too, but would be in the way
+    ]
+    trial = Scenario([node("n")], tasks, downtime=downtime, scheduling={"backfill": "easy"})
+    starts = trial.by_task("start_s")
+    assert (starts.pop("long"), starts.pop("late")) == (91, 111)
+    assert list(starts.values()) == list(range(2, 88, 5))

@@ -9,11 +9,21 @@ Invariants:
 - Nodes that are closed to that task at `asked_for`, for their downtime, count as down in `cluster`.
 """
 
-from schedlab_core.compiled import Struct, inline_kernel, integer, kernel, nested, small_kernel
+import numpy as np
+
+from schedlab_core.compiled import (
+    Struct,
+    array,
+    inline_kernel,
+    integer,
+    kernel,
+    nested,
+    small_kernel,
+)
 from schedlab_core.compiled.forest import Forest, first, insert, last, remove
 from schedlab_core.model.cluster import Cluster, change_node, hold_amounts
 from schedlab_core.model.fit import room, total_room
-from schedlab_core.records import NONE, UNLIMITED, Record
+from schedlab_core.records import NONE, UNLIMITED, Record, Records, record
 from schedlab_core.scheduling.parts.downtime import still_to_end
 from schedlab_core.scheduling.parts.planner import (
     CLOSE,
@@ -29,6 +39,8 @@ from schedlab_core.scheduling.parts.tasks import Tasks
 from schedlab_core.units import NEVER
 
 ENDED, STILL_THERE = range(2)
+SHUT_OUT = record("request setup estimate since until")
+"""Downtime keeps such a task from starting in this time, even on the idle cluster."""
 
 
 class Reservation(Struct):
@@ -41,6 +53,7 @@ class Reservation(Struct):
     planner: Planner = nested(Planner)  # whose other place is `cluster`
     job: int = integer()  # NONE if that task is plain. Or else the planner judges its room
     asked_for: int = integer()
+    shut_out: Records = array(SHUT_OUT)  # one row: the last such time that was found
 
     def __init__(self, planner: Planner, empty: Cluster, most: int) -> None:
         super().__init__(
@@ -50,6 +63,7 @@ class Reservation(Struct):
             request=NONE,
             planner=planner,
             job=NONE,
+            shut_out=np.zeros(1, SHUT_OUT),
         )
 
 
@@ -134,6 +148,9 @@ def reserve_job(reservation: Reservation, number: int, now: int) -> bool:
     reservation.job = NONE if is_plain(planner, number) else number
     time = now
     while True:
+        known = reservation.shut_out[0]
+        if _is_shut_out_alike(reservation, number) and known["since"] <= time < known["until"]:
+            time = known["until"]
         reservation.asked_for = time
         next_try = downtime.all_ends[still_to_end(downtime, time)]
         kind = CLOSE if reservation.job == NONE else REOPEN
@@ -147,7 +164,30 @@ def reserve_job(reservation: Reservation, number: int, now: int) -> bool:
             if next_try == NEVER or (found and reservation.time == time):
                 return found
             next_try = min(next_try, reservation.time) if found else next_try
+        else:
+            _note_shut_out(reservation, number, time, next_try)
         time = next_try
+
+
+@inline_kernel
+def _is_shut_out_alike(reservation: Reservation, number: int) -> bool:
+    task, known = reservation.tasks.rows[number], reservation.shut_out[0]
+    same: bool = (known["request"] == task["request"]) & (known["setup"] == task["setup"])
+    return same and known["estimate"] == task["estimate"] and reservation.job == NONE
+
+
+@small_kernel
+def _note_shut_out(reservation: Reservation, number: int, since: int, until: int) -> None:
+    """A long task may wait behind hundreds of downtimes, and each pass would try them all."""
+    task, known = reservation.tasks.rows[number], reservation.shut_out[0]
+    # A pulled image shortens a task, and at time 0 a carried one may start anywhere.
+    has_image = reservation.cluster.requests[task["request"]]["image"] != NONE
+    if reservation.job != NONE or has_image or since == 0:
+        return
+    if not (_is_shut_out_alike(reservation, number) and known["until"] == since):
+        known["request"], known["setup"] = task["request"], task["setup"]
+        known["estimate"], known["since"] = task["estimate"], since
+    known["until"] = until
 
 
 @kernel
