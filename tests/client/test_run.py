@@ -10,6 +10,9 @@ import psutil
 import pytest
 
 import schedlab
+from schedlab._report.tables import ranking
+from schedlab_core.analysis.study import Study
+from schedlab_core.results.folder import ResultsFolder
 from tests.support.command import SCHEDLAB, call, invoke, read_rows
 
 SWEEP = ["shared-cluster", "--set", "workload.tasks=300", "--set", "measure=null"]
@@ -199,3 +202,14 @@ def test_kernels_compile_once_with_a_line_that_says_so(project):
     compiled = kernels()
     assert lines_of_a_run() == []
     assert kernels() == compiled != {}
+
+
+def test_a_sweep_of_priced_nodes_is_weighed_by_its_total_cost(project):
+    changes = ["cluster.hourly_cost=36", "policies=lrp", "sweep={cluster.first: [1, 2]}"]
+    ended = invoke("run", "small.yaml", "--no-report", *(f"--set={each}" for each in changes))
+    assert "total cost" in ended.out
+    study = Study(ResultsFolder("results/small"))
+    assert [row["total_cost"] for row in study.rows] == [
+        pytest.approx(row["nodes"] * row["makespan_s"] / 100) for row in study.rows
+    ]
+    assert "Total cost" in [entry.text for entry in ranking(study, study.measure, 2).head]

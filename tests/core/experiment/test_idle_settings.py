@@ -99,3 +99,11 @@ def test_a_note_names_the_points_that_it_is_true_of(notes):
 
 def test_rows_that_one_seed_does_not_draw_still_count(notes):
     assert notes(RICH, "workload.arrivals=burst", "workload.tasks=1", "scheduling.order=fair") == []
+
+
+def test_nodes_without_a_cost_beside_others_with_one(notes):
+    pools = "cluster.pools=[{name: old, count: 1, cpu: 8}, {count: 1, cpu: 8, hourly_cost: 2}]"
+    (note,) = notes(pools)
+    assert note.startswith("The costs leave out the pool old, for want of an hourly_cost.")
+    assert notes(pools, "cluster.pools.old.hourly_cost=0") == []
+    assert notes(pools, "cluster.hourly_cost=1") == []

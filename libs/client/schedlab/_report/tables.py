@@ -7,7 +7,14 @@ from textwrap import shorten
 from typing import NamedTuple, TypeAlias
 
 from schedlab_core.analysis.cells import Cell, visible
-from schedlab_core.analysis.measures import COMPLETED, GPUS, MEAN_WAIT, P95_WAIT, Measure
+from schedlab_core.analysis.measures import (
+    COMPLETED,
+    GPUS,
+    MEAN_WAIT,
+    P95_WAIT,
+    TOTAL_COST,
+    Measure,
+)
 from schedlab_core.analysis.range_words import models_named
 from schedlab_core.analysis.ranges import Change, range_of
 from schedlab_core.analysis.statistics import Estimate
@@ -53,6 +60,8 @@ def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
     if not study.algorithms:
         cells = [cell for cell in study.contenders if cell in cells]
     beside = [m for m in study.key_measures if m not in (measure, COMPLETED)]
+    if TOTAL_COST in beside and study.differs(TOTAL_COST, cells):
+        beside.sort(key=lambda each: each != TOTAL_COST)
     if study.differs(GPUS, cells):
         beside.insert(0, GPUS)
     beside = _share_if_needed(study, [measure, *beside[:extra]]) + beside[:extra]

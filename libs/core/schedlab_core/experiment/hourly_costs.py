@@ -8,6 +8,7 @@ from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.gpu_layouts import model_counts
+from schedlab_core.plurals import counted
 from schedlab_core.tables import canonical_gpu_model
 from schedlab_core.traces.gpu_names import alike
 
@@ -48,6 +49,21 @@ def costs_by_model(cluster: Cluster, listed: pa.Table | None) -> dict[str, float
         raise KeyProblem(_KEY, f"no node without a cost has the GPU model {name}; {mend}")
     # A node with several models goes by the dearest.
     return {kind: max(map(stated.__getitem__, names[kind]), default=others or 0) for kind in kinds}
+
+
+def left_without_cost(cluster: Cluster, listed: pa.Table | None) -> list[str]:
+    """The parts of a cluster that count as free, if others have a cost."""
+    unpriced = 0 if listed is None else listed["hourly_cost"].null_count
+    lists_a_cost = listed is not None and unpriced < listed.num_rows
+    has_a_cost = lists_a_cost or any(pool.hourly_cost for pool in cluster.pools)
+    if cluster.hourly_cost is not None or not has_a_cost:
+        return []
+    pools = zip(cluster.pool_names, cluster.pools, strict=True)
+    return [
+        *[f"{counted(unpriced, 'node')} of {cluster.file}"] * bool(unpriced),
+        *["the edge nodes"] * bool(cluster.edge),
+        *(f"the pool {name}" for name, pool in pools if pool.count and pool.hourly_cost is None),
+    ]
 
 
 def _kinds_without_cost(cluster: Cluster, listed: pa.Table | None) -> list[str]:

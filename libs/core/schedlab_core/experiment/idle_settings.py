@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.experiment.experiment import Experiment
+from schedlab_core.experiment.hourly_costs import left_without_cost
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.experiment.shapes import mix_shapes
@@ -69,6 +70,7 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
     yield from (f"{name} {each[0]}." for name, each in remarks.items() if all(each))
     yield from _unread_scheduling(plan)
     yield from _undone_models(plan)
+    yield from _free_nodes(plan, builder)
     yield from slurm_notes(plan, builder)
 
     places: dict[tuple[str, str], list[TrialSpec]] = {}
@@ -116,6 +118,15 @@ def _undone_models(plan: Plan) -> Iterator[str]:
                 f"{who} replaces a whole section, and with it the models' {_some(lost)}; "
                 "set single keys to keep the calibration."
             )
+
+
+def _free_nodes(plan: Plan, builder: InputBuilder) -> Iterator[str]:
+    clusters = ((spec.experiment.cluster, builder.listed(spec.point)) for spec in plan.first_trials)
+    if free := [part for each in clusters for part in left_without_cost(*each)]:
+        yield (
+            f"The costs leave out {_some(free)}, for want of an hourly_cost. Give one, if only 0, "
+            "or set cluster.hourly_cost."
+        )
 
 
 def _some(labels: list[str]) -> str:

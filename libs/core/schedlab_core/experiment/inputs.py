@@ -124,6 +124,12 @@ class InputBuilder:
             used, listed = self._trace(experiment, slurm=True), self._listed(experiment)
             return self._twins.twin(point, whole, used, listed, lambda: self._all_nodes(experiment))
 
+    def listed(self, point: Point) -> pa.Table | None:
+        """The nodes of `cluster.file`."""
+        with self._working_on(point):
+            trace = self._listed(point.experiment)
+        return trace and trace.table
+
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
         """These tasks, on nodes that have room for whatever the nodes of any seed have."""
         experiment, cluster = spec.experiment, spec.experiment.cluster
