@@ -29,6 +29,8 @@ from schedlab_core.search.solve import solve
 
 AS_WRITTEN = "as written"
 """The scenario that is set against the record. It comes first in the folder."""
+_FIRST = slice(1)
+"""Of a calibration's models, the one whose tables are kept."""
 
 
 def run_search(
@@ -67,14 +69,16 @@ def _search(
     as_written = {}
     if has_record(subject, builder) and subject.runs_as_written:
         as_written = {AS_WRITTEN: {"seeds": subject.seeds(range(question.looks.least))}}
-        today = trials.run(subject.source({}, as_written), AS_WRITTEN, with_tables=True)
+        today = trials.run(subject.source({}, as_written, _FIRST), AS_WRITTEN, with_tables=True)
+        if len(question.models) > 1:
+            trials.run(subject.source({}, as_written, slice(1, None)), AS_WRITTEN)
         question = _forgiving(question, today)
     answer = solve(question, Readings(partial(trials.simulate, question), most_rows))
     searched = trials.count
 
     shown = answer.at(answer.best or answer.nearest_miss or answer.undecided[-1])
     first = {shown.scenario: {**shown.setting, "seeds": subject.seeds(range(1))}}
-    trials.run(subject.source(first), "tables for the results", with_tables=True)
+    trials.run(subject.source(first, models=_FIRST), "tables for the results", with_tables=True)
     answer.trials, answer.reruns = trials.count, trials.count - searched
     answer.notes = subject.notes
     scenarios = {

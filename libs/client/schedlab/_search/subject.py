@@ -54,12 +54,15 @@ class Subject:
         self,
         scenarios: Mapping[str, Mapping[str, Any]],
         as_written: Mapping[str, Mapping[str, Any]] | None = None,
+        models: slice | None = None,
     ) -> Source:
         """Each of `scenarios` has its values over the subject's, and `as_written` the file's."""
         changed = {name: {**self._changes, **values} for name, values in scenarios.items()}
-        return self._source.varied(
-            self._common | {"scenarios": {**(as_written or {}), **changed}}, _PLACE
-        )
+        values = self._common | {"scenarios": {**(as_written or {}), **changed}}
+        if models and self._source.plan.models:
+            every = self._source.plan.experiment.calibration.models
+            values["calibration.models"] = dict(list(every.items())[models])
+        return self._source.varied(values, _PLACE)
 
     def hold_workload(self, keys: Sequence[Key], builder: InputBuilder) -> None:
         """A smaller cluster must not look good for having been given less work."""
