@@ -1,11 +1,13 @@
 """`search` beside Erlang's formula, and beside full sweeps of two pools."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import schedlab
 from benchmarks import erlang
@@ -15,11 +17,15 @@ from schedlab._local.runner import LocalRunner
 from schedlab._run.source import open_experiment
 from schedlab._run.step import Measured
 from schedlab_core.search.targets import parse_target
+from tests.support.landscapes import Landscape
 
 SERVERS = "cluster.pools.0.count"
 POOLS = ("cluster.pools.large.count", "cluster.pools.small.count")
 SERVICE_S = 60
 PRICES = (7, 3)
+_FRESH_SEEDS = list(range(101, 161))
+_SAME, _UNDECIDED = "the sweep's optimum", "else one as cheap is named as undecided"
+_CORRECTED, _WRONG = "else 60 fresh seeds side with the search", "else with the sweep"
 
 Experiment = dict[str, Any]
 Sweep = Mapping[tuple[int, ...], Sequence[Measured]]
@@ -70,9 +76,11 @@ def _replay(trace: Path) -> Experiment:
 
 def sweep(experiment: Experiment, most: int) -> Sweep:
     """Every setting that has a node, with the experiment's own seeds."""
-    settings = {
-        str(each): each for each in itertools.product(range(most + 1), repeat=2) if any(each)
-    }
+    return _trials(experiment, filter(any, itertools.product(range(most + 1), repeat=2)))
+
+
+def _trials(experiment: Experiment, counts: Iterable[tuple[int, ...]]) -> Sweep:
+    settings = {str(each): each for each in counts}
     scenarios = {name: dict(zip(POOLS, each, strict=True)) for name, each in settings.items()}
     trials = defaultdict(list)
     with LocalRunner() as runner:
@@ -100,8 +108,9 @@ def cheapest_in(trials: Sweep, targets: Sequence[str]) -> list[tuple[int, ...]]:
 
 
 def run(options: Options) -> None:
+    _wrong_calls(options)
     _erlang(options)
-    tasks = options.scaled(10_000, least=500)
+    tasks = options.scaled(5000, least=500)
     overall = [[f"p95_wait_s<={each}"] for each in ("10s", "30s", "2m", "5m")]
     overall += [[f"mean_wait_s<={each}"] for each in ("2s", "10s", "1m")]
     by_queue = [
@@ -119,8 +128,17 @@ def run(options: Options) -> None:
         _beside_a_sweep(options, case)
 
 
+def _wrong_calls(options: Options) -> None:
+    count, means = options.scaled(600), np.array([2, 1.4, 1, 0.7, 0.4])
+    for spread in (0.3, 0.6, 1):
+        lands = (Landscape(means, np.arange(5.0), spread, seed) for seed in range(count))
+        passed = sum(land.search(least=5, most=40).best == (2,) for land in lands)
+        what = f"a setting just at the limit passes, of lognormal seeds with σ {spread}"
+        options.show(what, 100 * passed / count, "%")
+
+
 def _erlang(options: Options) -> None:
-    tasks, right, named, count = options.scaled(50_000, least=500), 0, 0, 0
+    tasks, right, named, count = options.scaled(30_000, least=500), 0, 0, 0
     questions = [("mean_wait_s", 5), ("mean_wait_s", 30), ("p95_wait_s", 20), ("p95_wait_s", 120)]
     for offered, (measure, limit) in itertools.product((4, 10, 25, 60), questions):
         servers = {SERVERS: erlang.servers_for(measure, limit, offered / SERVICE_S, SERVICE_S)}
@@ -135,18 +153,26 @@ def _erlang(options: Options) -> None:
 
 
 def _beside_a_sweep(options: Options, case: Case) -> None:
-    trials, right, named, shares = sweep(case.experiment, case.most), 0, 0, []
+    """Near the limit a sweep of a few seeds is itself unsure, so fresh seeds judge a dispute."""
+    trials, shares = sweep(case.experiment, case.most), []
+    outcomes: Counter[str] = Counter()
     for targets in case.questions:
-        optima = [dict(zip(POOLS, each, strict=True)) for each in cheapest_in(trials, targets)]
         found = schedlab.search(case.experiment, dict.fromkeys(POOLS, (0, case.most)), targets)
         shares.append(found.trials / sum(map(len, trials.values())))
-        if found.best in optima:
-            right += 1
+        best, *undecided = (
+            tuple(map(int, s.values())) for s in (found.best or {}, *found.undecided)
+        )
+        optima = cheapest_in(trials, targets)
+        if best in optima:
+            outcomes[_SAME] += 1
+        elif any(cost_of(each) <= cost_of(optima[0]) for each in undecided):
+            outcomes[_UNDECIDED] += 1
         else:
-            named += any(each in optima for each in found.undecided)
-            answers = [list(each.values()) for each in (found.best or {}, *optima)]
-            note(f"{' '.join(targets)}: {answers[0]}; the sweep has {answers[1:]}")
-    options.show(f"{case.name}: of {len(shares)} questions, the sweep's optimum", right, "")
-    options.show("  else named as undecided", named, "")
+            again = _trials(case.experiment | {"seeds": _FRESH_SEEDS}, [best, *optima])
+            outcomes[_CORRECTED if best in cheapest_in(again, targets) else _WRONG] += 1
+    note(f"{case.name}, {len(shares)} questions")
+    for outcome in (_SAME, _UNDECIDED, _CORRECTED):
+        options.show(f"  {outcome}", outcomes[outcome], "")
+    options.show(f"  {_WRONG}", outcomes[_WRONG], "", at_most=0)
     options.show("  trials ÷ the sweep's, the median", median(shares), "×", at_most=0.2)
     options.show("  and the most", max(shares), "×", at_most=0.2)

@@ -1,7 +1,8 @@
 """Whether a setting's mean over seeds lies within its limits: a group-sequential test.
 
-A setting is looked at after 1, 2, 3, 5, 10, 20… seeds. The risk of a wrong call is shared equally
-among those looks (Bonferroni), so stopping at the first clear one does not raise it.
+A setting is looked at after 1, 2, 3, 5, 10, 20… seeds. The risk of a wrong call is shared among
+those looks (Bonferroni), so stopping at the first clear one does not raise it. The last look has
+half, since it is the one that can tell the close cases.
 """
 
 import math
@@ -62,14 +63,13 @@ class Looks:
         fewest = min(FEWEST_FOR_INTERVAL, self.most) if is_promising else 0
         return next(count for count in self.counts if count > seeds and count >= fewest)
 
-    @cached_property
-    def risk(self) -> float:
-        """Of each look."""
-        return RISK / len(self.counts)
+    def risk(self, seeds: int) -> float:
+        """Of the look after so many."""
+        return RISK / 2 if seeds >= self.most else RISK / 2 / (len(self.counts) - 1)
 
-    def margin(self, freedom: int, variance: float) -> float:
+    def margin(self, seeds: int, freedom: int, variance: float) -> float:
         """How far chance may carry an estimate with this variance, by Student's t."""
-        return float(stdtrit(freedom, 1 - self.risk)) * math.sqrt(variance)
+        return float(stdtrit(freedom, 1 - self.risk(seeds))) * math.sqrt(variance)
 
     def estimate(self, values: Floats) -> Estimate | None:
         """The mean of the seeds that have a value, with Student's interval, widened for skew.
@@ -82,7 +82,10 @@ class Looks:
             return None
         if same(known.min(), known.max()):
             return Estimate(float(known[0]), None, count)
-        mean, margin = float(known.mean()), self.margin(count - 1, known.var(ddof=1) / count)
+        mean, margin = (
+            float(known.mean()),
+            self.margin(len(values), count - 1, known.var(ddof=1) / count),
+        )
         relative = min(margin / mean, 1) if mean > 0 else 1
         return Estimate(mean, margin * min(math.expm1(relative) / relative, _MOST_STRETCH), count)
 
@@ -133,14 +136,16 @@ class Evidence:
         known = values[~np.isnan(values)]
         count = len(known)
         has_interval = count >= FEWEST_FOR_INTERVAL
-        if has_interval and excess > self._looks.margin(count - 1, known.var(ddof=1) / count):
+        if has_interval and excess > self._looks.margin(
+            len(values), count - 1, known.var(ddof=1) / count
+        ):
             return True
         if not (values > 0).all():
             return False
         logs = np.log(values / bound.limit)
         # Ville's inequality needs no spread: were the mean within the limit, the product of these
         # ratios would seldom grow large.
-        if bound.is_upper and logs.sum() > -math.log(self._looks.risk):
+        if bound.is_upper and logs.sum() > -math.log(self._looks.risk(len(values))):
             return True
         return self._near[bound].shows_a_miss(logs, self._looks)
 
@@ -174,7 +179,7 @@ class _Near:
             variance = of_gaps * (1 / seeds - 1 / most) + self._variance / most
             freedom = min(freedom, gap_freedom)
         excess = mean if self._is_upper else -mean - self._variance / 2
-        return bool(excess > looks.margin(freedom, variance))
+        return bool(excess > looks.margin(seeds, freedom, variance))
 
 
 def _pooled(samples: Sequence[Floats]) -> tuple[float, int]:
