@@ -10,6 +10,7 @@ from benchmarks import erlang
 from benchmarks.search import POOLS, SERVERS, SERVICE_S, cheapest_in, m_m_c, sweep, two_pools
 from schedlab._local.runner import LocalRunner
 from tests.support.command import invoke, read_rows
+from tests.support.loaded_plugins import loaded_plugins
 from tests.support.recorded import draw_tasks, machine, record, save
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -78,6 +79,7 @@ def test_the_command_leaves_an_ordinary_folder_whose_report_opens_with_the_answe
     with pytest.raises(schedlab.InputError, match=r"`schedlab run .* makes those of trial"):
         results.table("tasks", rows[4]["trial"])
     again = schedlab.run(folder, jobs=1)
+    assert results.table("faults").schema == again.table("faults").schema
     assert again.summary["digest"] == results.summary["digest"]
 
     page = (folder / "report.html").read_text()
@@ -178,6 +180,20 @@ def test_a_model_that_is_off_heads_the_output_and_hedges_the_answer(project):
     assert any(each.startswith("In the simulation, the least") for each in rest)
     page = Path("out/report.html").read_text()
     assert page.index("The model is off") < page.index("In the simulation, the least")
+
+
+@pytest.mark.parametrize(
+    ("score", "matter"), [("nodes.index", False), ("rng.random(len(nodes))", True)]
+)
+def test_a_second_seed_shows_whether_a_plugin_draws(score, matter):
+    Path("mine.py").write_text(
+        f"import schedlab\n@schedlab.policy\ndef mine{matter}(nodes, task, rng): return {score}\n"
+    )
+    experiment = STEADY | {"policies": [f"mine{matter}"]}
+    with loaded_plugins():
+        found = search(experiment, {COUNT: (1, 6)}, "max_wait_s<=0", plugins=["mine.py"])
+    assert (found.best, found.to_dict()["seeds_matter"]) == ({COUNT: 5}, matter)
+    assert max(found.tried["seeds"].to_pylist()) == (5 if matter else 2)
 
 
 def test_an_interrupt_leaves_nothing(monkeypatch):

@@ -15,8 +15,8 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.overrides import Override
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.records import Floats
-from schedlab_core.search.chance import loses_tasks_by_chance, seeds_change_nothing
-from schedlab_core.search.evidence import FEWEST_FOR_INTERVAL, Looks
+from schedlab_core.search.chance import draws_by_itself, loses_tasks_by_chance, may_draw_in_a_plugin
+from schedlab_core.search.evidence import FEWEST_FOR_INTERVAL, STEADY, Looks
 from schedlab_core.search.goal import Goal, choose_goal
 from schedlab_core.search.keys import Key, resolve_keys
 from schedlab_core.search.question import SLIGHT, Question, guards_for
@@ -50,16 +50,18 @@ def ask(request: Request, subject: Subject, builder: InputBuilder) -> Question:
     models = [point.experiment for point in largest.points]
     cluster = models[0].cluster
     guards = guards_for(request.targets) if models[0].workload.arrivals != "fill" else []
+    draws, may_draw = any(map(draws_by_itself, models)), any(map(may_draw_in_a_plugin, models))
     return Question(
         keys,
         request.targets,
         goal,
         sizes,
-        _looks(models, sizes["nodes"], request.max_seeds),
+        _looks(models, sizes["nodes"], request.max_seeds) if draws or may_draw else STEADY,
         models=[point.model for point in largest.points],
         guards=dict.fromkeys(guards, SLIGHT),
         tolerance=SLIGHT * any(map(loses_tasks_by_chance, models)),
-        has_exact_sizes=not (cluster.sample or cluster.edge or _varies_default_cost(keys)),
+        may_be_steady=may_draw and not draws,
+        has_exact_sizes=not (cluster.sample or cluster.edge),
         exhaustive=request.exhaustive,
     )
 
@@ -68,10 +70,6 @@ def has_record(subject: Subject, builder: InputBuilder) -> bool:
     spec = subject.base.plan[0]
     rows, is_replay = builder.tables(spec).tasks, spec.experiment.workload.arrivals == "replay"
     return is_replay and rows is not None and bool(pc.count(rows["recorded_wait_us"]).as_py())
-
-
-def _varies_default_cost(keys: Sequence[Key]) -> bool:
-    return any(key.path[:2] == ("cluster", "hourly_cost") for key in keys)
 
 
 def _check_ends(
@@ -104,8 +102,6 @@ def _check_queues(request: Request, goal: Goal, spec: TrialSpec, builder: InputB
 
 
 def _looks(models: Sequence[Experiment], grid: Floats, most: int | None) -> Looks:
-    if all(map(seeds_change_nothing, models)):
-        return Looks(1, 1)
     least = max(len(models[0].seeds), FEWEST_FOR_INTERVAL)
     is_small = grid.ndim > 1 and grid.size < _SMALL_GRID
     most = most or max(_MOST_SEEDS // 2 if is_small else _MOST_SEEDS, 2 * least)

@@ -1,10 +1,13 @@
 """A whole search: its question, its trials and its results folder."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+
+import pyarrow as pa
 
 from schedlab._run.finish import described, fatal_of, finish
 from schedlab._run.runner import Runner
@@ -23,8 +26,9 @@ from schedlab_core.results.folder import SEARCH, ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.publishing import Publisher
 from schedlab_core.search.answer import Answer, table_of
+from schedlab_core.search.evidence import STEADY
 from schedlab_core.search.question import Question
-from schedlab_core.search.readings import Readings
+from schedlab_core.search.readings import OutOfTrials, Readings
 from schedlab_core.search.solve import solve
 
 AS_WRITTEN = "as written"
@@ -73,10 +77,12 @@ def _search(
         if len(question.models) > 1:
             trials.run(subject.source({}, as_written, slice(1, None)), AS_WRITTEN)
         question = _forgiving(question, today)
-    answer = solve(question, Readings(partial(trials.simulate, question), most_rows))
-    searched = trials.count
+    readings = Readings(partial(trials.simulate, question), most_rows)
+    if question.may_be_steady:
+        question = _steady_if_it_seems(question, readings, trials)
+    answer = solve(question, readings)
 
-    shown = answer.at(answer.best or answer.nearest_miss or answer.undecided[-1])
+    searched, shown = trials.count, answer.nearest
     first = {shown.scenario: {**shown.setting, "seeds": subject.seeds(range(1))}}
     trials.run(subject.source(first, models=_FIRST), "tables for the results", with_tables=True)
     answer.trials, answer.reruns = trials.count, trials.count - searched
@@ -86,6 +92,17 @@ def _search(
         for each in answer.tried
     }
     return answer, subject.source(scenarios, as_written)
+
+
+def _steady_if_it_seems(question: Question, readings: Readings, trials: Trials) -> Question:
+    """Search as if seeds changed nothing, and test that with a second seed at the answer."""
+    steady = replace(question, looks=STEADY)
+    nearest = solve(steady, readings).nearest
+    with suppress(OutOfTrials):
+        readings.extend({question.setting(nearest.setting): 2})
+        if trials.are_alike(nearest.scenario):
+            return steady
+    return question
 
 
 def _forgiving(question: Question, today: Sequence[Measured]) -> Question:
@@ -112,8 +129,9 @@ def _write(
             _, summary, queues, tables = trials.measured[label(spec)]
             writer.add(spec.number, summary, queues)
             if tables:
+                number = pa.scalar(spec.number, pa.int64())
                 renumbered = {
-                    name: table.set_column(0, "trial", [[spec.number] * table.num_rows])
+                    name: table.set_column(0, "trial", pa.repeat(number, table.num_rows))
                     for name, table in tables.items()
                 }
                 writer.write_tables(spec.number, renumbered | fatal_of(renumbered, spec))

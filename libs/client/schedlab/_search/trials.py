@@ -37,6 +37,11 @@ class Trials:
         self.measured |= {label(each.spec): each for each in results}
         return results
 
+    def are_alike(self, scenario: str) -> bool:
+        """Whether all of its seeds had the same outcome."""
+        own = {(k[1], v.summary["digest"]) for k, v in self.measured.items() if k[0] == scenario}
+        return len(own) == len({model for model, _ in own})
+
     def simulate(
         self, question: Question, wanted: Mapping[Setting, range]
     ) -> dict[Setting, Floats]:

@@ -70,6 +70,11 @@ class Answer(BaseModel):
     notes: list[str]
     """What was made of the experiment."""
 
+    @property
+    def nearest(self) -> Tried:
+        """The answer, or failing that what came nearest."""
+        return self.at(self.best or next(iter(self.undecided), None) or self.nearest_miss or {})
+
     def at(self, setting: Values) -> Tried:
         return next(each for each in self.tried if each.setting == setting)
 

@@ -6,21 +6,24 @@ from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 
 
-def seeds_change_nothing(experiment: Experiment) -> bool:
-    """A plugin may draw random numbers, and `slurm` shifts its timers."""
+def draws_by_itself(experiment: Experiment) -> bool:
+    """Whether seeds matter, its plugins aside. `slurm` shifts its timers by the seed."""
     cluster, workload = experiment.cluster, experiment.workload
     draws = (
         cluster.sample or cluster.edge or cluster.shuffle,
         workload.arrivals != "replay" or workload.jitter_s,
         experiment.faults or experiment.has_slurm or experiment.model.decision_time_scale,
-        any(each.name not in BUILT_IN or each.name == "random" for each in experiment.policies),
-        any(
-            each.name not in BUILT_IN_SCHEDULERS
-            or experiment.scheduling_under(each).order_name not in BUILT_IN_ORDERS
-            for each in experiment.schedulers
-        ),
+        any(each.name == "random" for each in experiment.policies),
     )
-    return not any(draws)
+    return any(draws)
+
+
+def may_draw_in_a_plugin(experiment: Experiment) -> bool:
+    return any(each.name not in BUILT_IN for each in experiment.policies) or any(
+        each.name not in BUILT_IN_SCHEDULERS
+        or experiment.scheduling_under(each).order_name not in BUILT_IN_ORDERS
+        for each in experiment.schedulers
+    )
 
 
 def loses_tasks_by_chance(experiment: Experiment) -> bool:

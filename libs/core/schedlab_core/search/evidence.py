@@ -90,6 +90,10 @@ class Looks:
         return Estimate(mean, margin * min(math.expm1(relative) / relative, _MOST_STRETCH), count)
 
 
+STEADY = Looks(1, 1)
+"""Where seeds change nothing."""
+
+
 class Evidence:
     """What the readings show, as they are now."""
 

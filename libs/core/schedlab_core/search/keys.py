@@ -118,6 +118,8 @@ def _look_up(given: Range, draft: Draft) -> tuple[KeyPath, bool]:
         raise InputError(f"{place}: {key} is not a number that one trial has; vary another key")
     _, path = apply_override(draft.data, Override(key, 1, place))
     experiment = Plan(draft).experiment
+    if path[:2] == ("cluster", "hourly_cost"):
+        raise InputError(f"{place}: settings are ordered by these costs; vary a pool's instead")
     if path[:2] == ("cluster", "pools") and not experiment.cluster.pools:
         raise InputError(f"{place}: the cluster has no pools; add one under cluster.pools")
     if _at(experiment, path) is None and not _declared(experiment, path):

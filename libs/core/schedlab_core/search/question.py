@@ -62,6 +62,8 @@ class Question:
     """With the share that is forgiven, if no setting leaves less undone."""
     tolerance: float = 0
     """The further share that a setting may leave undone."""
+    may_be_steady: bool = False
+    """Whether seeds can matter only through a plugin."""
     has_exact_sizes: bool = True
     exhaustive: bool = False
 
@@ -77,6 +79,9 @@ class Question:
 
     def values(self, setting: Setting) -> dict[str, float]:
         return {key.name: key.values[at] for key, at in zip(self.keys, setting, strict=True)}
+
+    def setting(self, values: Mapping[str, float]) -> Setting:
+        return tuple(key.values.index(values[key.name]) for key in self.keys)
 
     def column(self, gauge: int, model: int) -> int:
         return model * len(self.gauges) + gauge

@@ -67,8 +67,7 @@ class Words:
     def around_the_answer(self, most: int) -> list[Tried]:
         """The settings tried that are nearest it in the order of the goal."""
         answer = self.answer
-        centre = answer.best or answer.nearest_miss
-        place = answer.tried.index(answer.at(centre)) if centre else len(answer.tried)
+        place = answer.tried.index(answer.nearest)
         start = max(0, min(place - most * 2 // 3, len(answer.tried) - most))
         return answer.tried[start : start + most]
 
