@@ -196,6 +196,15 @@ def test_a_second_seed_shows_whether_a_plugin_draws(score, matter):
     assert max(found.tried["seeds"].to_pylist()) == (5 if matter else 2)
 
 
+def test_it_says_when_the_goal_is_level_or_an_input_changed(monkeypatch):
+    monkeypatch.setattr(
+        "schedlab._run.terminal.Steps.advance", lambda _: Path("steady.csv").touch()
+    )
+    found = search(STEADY, {COUNT: (4, 6)}, "max_wait_s<=0", minimize="cost")
+    assert found.best == {COUNT: 5}
+    assert "is the same at every setting" in str(found) and "steady.csv changed" in str(found)
+
+
 def test_an_interrupt_leaves_nothing(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

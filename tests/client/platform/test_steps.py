@@ -1,5 +1,7 @@
 """Steps on a gateway: the values of a run in process, and nothing left behind."""
 
+import json
+
 import pytest
 
 import schedlab
@@ -8,6 +10,7 @@ from schedlab._remote.gateway import Gateway
 from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
 from schedlab_core.errors import TrialError
+from tests.support.command import invoke
 from tests.support.platform import GATED_PLUGIN, Platform, gated, small_experiment
 from tests.support.recorded import draw_tasks, machine, record, save
 from tests.support.steps import WANTED, assert_as_in_a_run
@@ -79,3 +82,12 @@ def test_search_gives_the_same_answer_as_in_process(gateway):
     assert here.best and (there.best, there.trials) == (here.best, here.trials)
     assert there.tried == here.tried and there.summary["digest"] == here.summary["digest"]
     assert there.table("tasks") == here.table("tasks")
+
+
+def test_so_does_the_command(gateway, project):
+    asked = "--vary", "cluster.first=1..2", "--target", "max_wait_s<=2m", "--json", "--no-report"
+    here, there = (
+        json.loads(invoke("search", "small.yaml", *asked, *where).out)
+        for where in (["--jobs", 1], ["--gateway", gateway.connection.address])
+    )
+    assert here["best"] == {"cluster.first": 2} and there == here

@@ -18,6 +18,7 @@ from schedlab._search.asking import ask, has_record
 from schedlab._search.request import MAX_TRIALS, Request
 from schedlab._search.subject import Subject
 from schedlab._search.trials import Trials, label
+from schedlab_core.analysis.cells import visible
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.files.csv_text import write_csv
@@ -55,6 +56,11 @@ def run_search(
         answer, whole = _search(request, subject, builder, trials)
     finally:
         runner.end_steps()
+    answer.notes += [
+        f"{visible(name)} changed during the search, so its copy here is not the one that was run."
+        for name, path in whole.files.items()
+        if (checksum := builder.checksum(name)) and not checksum.holds_for(path)
+    ]
     steps.start("writing results", 0)
     return _write(whole, answer, trials, FolderWriter(out, whole.plan, builder), report, plugins)
 

@@ -93,7 +93,7 @@ class Words:
 
     def method(self) -> list[str]:
         """What was tried, and what was not."""
-        return [*self._effort(), *self._presumptions(), *self.answer.notes]
+        return [*self._effort(), *self._presumptions(), *self._level_goal(), *self.answer.notes]
 
     def _headline(self) -> Finding:
         answer = self.answer
@@ -179,7 +179,7 @@ class Words:
         first = max(map(answer.at, answer.undecided[::-1]), key=lambda each: each.seeds)
         named = "; ".join(map(label_of, answer.undecided[:-5:-1]))
         more = f"; and {len(answer.undecided) - 4} more" * (len(answer.undecided) > 4)
-        which = f"Take {first.scenario}. " * (len(answer.undecided) > 1)
+        which = f"The closest call is {first.scenario}. " * (len(answer.undecided) > 1)
         does = "this meets" if len(answer.undecided) == 1 else "these meet"
         return Finding(
             f"{counted(first.seeds, 'seed')} cannot tell whether {does}: {named}{more}.",
@@ -208,9 +208,9 @@ class Words:
         claim = f"Model by model, the answer runs from {low.scenario} to {high.scenario}"
         if low is high:
             claim = f"Model by model, the answer is {low.scenario}"
-        claim += f", and under {unmet} of them nothing in range meets." if unmet else "."
+        claim += f", and under {unmet} of them nothing in range surely meets." if unmet else "."
         each = (f"{visible(name)}: {_or_none(best)}" for name, best in answer.by_model.items())
-        return Finding(claim, f"{'; '.join(each)}.")
+        return Finding(claim, f"{'; '.join(each)}." * bool(unmet or low is not high))
 
     def _effort(self) -> Iterator[str]:
         answer = self.answer
@@ -236,6 +236,15 @@ class Words:
             yield (
                 "Settings share their seeds. Each ± covers chance alone, and is widened for "
                 f"repeated looks, to a {RISK:.0%} risk of a wrong call."
+            )
+
+    def _level_goal(self) -> Iterator[str]:
+        answer = self.answer
+        if len(answer.tried) > 1 and len({each.goal for each in answer.tried}) == 1:
+            mend = " Nodes' hourly_cost counts in total_cost alone." * (answer.goal == "cost")
+            yield (
+                f"The {self.goal.name} is the same at every setting tried, so the cheaper or "
+                f"smaller one wins.{mend}"
             )
 
     def _presumptions(self) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The settings that a search tried: cost against each target, and a map of two keys."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,6 +62,11 @@ def map_of_keys(words: Words) -> Chart | None:
         measure = words.measure_of_key(varied.key)
         ends = [varied.least, varied.most]
         scale(axes, "x" if side == "x" else "y", measure, ends, name=measure.name, margin=0.05)
+        axis = axes.xaxis if side == "x" else axes.yaxis
+        if isinstance(varied.step, int) and measure.kind == "number":  # no half nodes
+            marks = zip(axis.get_ticklocs(), axis.get_ticklabels(), strict=True)
+            whole = {at: re.sub(r"\.0+$", "", text.get_text()) for at, text in marks if at % 1 == 0}
+            axis.set_ticks(list(whole), list(whole.values()))
     return Chart("The settings tried", "Those without a mark were not simulated.", figure)
 
 
