@@ -210,7 +210,8 @@ class _Replay:
         workers = rest[0]["workers"] or self._request["workers"]
         counts = np.maximum(rest["count"], 1)
         rows = np.searchsorted(counts.cumsum(), workers) + 1
-        found.workers = rest[:rows][["node", "devices"]].repeat(counts[:rows]).tolist()
+        each = rest[:rows].repeat(counts[:rows])
+        found.workers = list(zip(each["node"].tolist(), each["devices"].tolist(), strict=True))
         found.start_standing = self._scheduler.standing(self._task)
         # The policy may have been asked about placements that were then dropped.
         taken = [each for each in self._answers if each.best(1)[0][0] == rest[0]["node"]]

@@ -123,7 +123,7 @@ class _DecisionKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision
     DECISION_KIND_UNSPECIFIED: _DecisionKind.ValueType  # 0
     """Never valid."""
     DECISION_KIND_START: _DecisionKind.ValueType  # 1
-    """Start a waiting task, or resume a suspended one: a row a worker, one after another."""
+    """Start a waiting task, or resume a suspended one: rows for all its workers, one after another."""
     DECISION_KIND_REJECT: _DecisionKind.ValueType  # 2
     """Reject a waiting task for good."""
     DECISION_KIND_PREEMPT: _DecisionKind.ValueType  # 3
@@ -141,7 +141,7 @@ class DecisionKind(_DecisionKind, metaclass=_DecisionKindEnumTypeWrapper):
 DECISION_KIND_UNSPECIFIED: DecisionKind.ValueType  # 0
 """Never valid."""
 DECISION_KIND_START: DecisionKind.ValueType  # 1
-"""Start a waiting task, or resume a suspended one: a row a worker, one after another."""
+"""Start a waiting task, or resume a suspended one: rows for all its workers, one after another."""
 DECISION_KIND_REJECT: DecisionKind.ValueType  # 2
 """Reject a waiting task for good."""
 DECISION_KIND_PREEMPT: DecisionKind.ValueType  # 3

@@ -108,7 +108,8 @@ def share_a_row(request: Record) -> bool:
 def are_the_same(worker: Record, other: Record) -> bool:
     same: bool = (worker["node"] == other["node"]) & (worker["devices"] == other["devices"])
     same &= (worker["cpu"] == other["cpu"]) & (worker["memory"] == other["memory"])
-    return same and worker["count"] == other["count"]
+    same &= worker["count"] == other["count"]
+    return same
 
 
 @inline_kernel

@@ -3,9 +3,10 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, small_kernel
+from schedlab_core.protocol.node_rows import members_of
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Ints, Records, record
-from schedlab_core.scheduling.slurm.node_sets import members_of, node_sets
+from schedlab_core.scheduling.slurm.node_sets import node_sets
 from schedlab_core.settings.slurm import Site
 from schedlab_core.units import NEVER, to_micros
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, kernel, nested
+from schedlab_core.protocol.node_rows import members_of
 from schedlab_core.protocol.opening import REQUEST, Opening
 from schedlab_core.records import Floats, Ints, Records, record
 from schedlab_core.scheduling.slurm.fair_share import Shares, rank_shares
 from schedlab_core.scheduling.slurm.jobs import Jobs
-from schedlab_core.scheduling.slurm.node_sets import members_of
 from schedlab_core.scheduling.slurm.tres import Tally, begin_tally, bill, tally_workers
 from schedlab_core.settings.slurm import Site
 from schedlab_core.units import MICROS

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from schedlab_core.compiled import Struct, array
 from schedlab_core.errors import TrialError
+from schedlab_core.protocol.node_rows import members_of
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.slurm_jobs import JOB_COLUMNS
 from schedlab_core.records import NONE, Ints, Records, record
-from schedlab_core.scheduling.slurm.node_sets import members_of, node_sets
+from schedlab_core.scheduling.slurm.node_sets import node_sets
 from schedlab_core.scheduling.slurm.terms import Directory, Terms
 from schedlab_core.settings.slurm import Site
 from schedlab_core.units import MICROS, NEVER

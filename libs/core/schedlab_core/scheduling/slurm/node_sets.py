@@ -23,13 +23,6 @@ def node_set(members: NDArray[np.bool_]) -> Ints:
     return words
 
 
-def members_of(runs: Iterable[tuple[int, int]], nodes: int) -> NDArray[np.bool_]:
-    members = np.zeros(nodes, bool)
-    for first, stop in runs:
-        members[first:stop] = True
-    return members
-
-
 def node_sets(each: Iterable[NDArray[np.bool_]], nodes: int) -> Ints:
     """A row for each."""
     rows = [node_set(members) for members in each]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, real
+from schedlab_core.protocol.node_rows import members_of
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import UNLIMITED, Floats, Ints
-from schedlab_core.scheduling.slurm.node_sets import members_of
 from schedlab_core.scheduling.slurm.tres import (
     CPU,
     FIRST_MODEL,

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, nested, real, small_kernel
 from schedlab_core.inputs import random_stream
+from schedlab_core.protocol.node_rows import members_of
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints, Record, Records, record
 from schedlab_core.scheduling.parts.tasks import WORKER
@@ -14,7 +15,7 @@ from schedlab_core.scheduling.slurm.fair_share import Shares
 from schedlab_core.scheduling.slurm.jobs import Jobs
 from schedlab_core.scheduling.slurm.limits import Limits
 from schedlab_core.scheduling.slurm.line import Line
-from schedlab_core.scheduling.slurm.node_sets import members_of, node_sets, word_count
+from schedlab_core.scheduling.slurm.node_sets import node_sets, word_count
 from schedlab_core.scheduling.slurm.offers import Offers
 from schedlab_core.scheduling.slurm.plans import Plans
 from schedlab_core.scheduling.slurm.rooms import Rooms, Supposed
