@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -145,6 +146,35 @@ CAUSES = {
     "never start": lambda tasks: tasks | {"workers": np.r_[tasks["workers"][:570], [65] * 30]},
     "short for its waits": lambda tasks: later_waits(tasks, lambda waits, _: waits / 4),
 }
+
+
+def test_capacity_that_was_lost_is_not_taken_for_limits_on_users():
+    # With 24 of 64 cores gone, every task waits beside enough idle ones.
+    tasks = draw_tasks()
+    tasks = record(tasks | {"submit_s": tasks["submit_s"] * 1.5}, machine(40))
+    found = calibrate(save(later_waits(tasks, lambda waits, _: waits * 0.6), "log.csv"))
+    assert "short for its waits" in found.cause
+
+
+def test_tasks_that_never_start_are_the_headline_and_not_the_error_of_the_rest(smaller):
+    workers = np.r_[smaller["workers"][:300], [65] * 300]
+    found = calibrate(save(smaller | {"workers": workers}, "log.csv"))
+    assert "never starts 300 of the 300 tasks" in str(found) and "1%" not in str(found)
+    with pytest.raises(schedlab.InputError, match="none of its earlier tasks starts"):
+        calibrate(save(smaller | {"gpus": [1] * 600}, "log.csv"))
+
+
+def test_fewer_outages_are_not_tried_where_there_are_none(smaller):
+    tried = calibrate(save(smaller, "log.csv")).to_dict()["tried"]
+    assert {each["parameters"]["outages"] for each in tried} == {"all"}
+
+
+def test_a_mistake_is_blamed_on_what_was_typed(smaller):
+    name = write(save(smaller, "log.csv"))
+    for wrong in ("workload.load=2", "schedulers=nope"):
+        assert f"error: --set {wrong}: " in invoke("calibrate", name, "--set", wrong, "-j1").err
+    Path("log.swf.gz").write_bytes(gzip.compress(b"; a log"))
+    assert "schedlab init --tasks log.swf.gz" in invoke("calibrate", "log.swf.gz").err
 
 
 @pytest.mark.parametrize("cause", CAUSES)

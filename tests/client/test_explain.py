@@ -77,7 +77,7 @@ def test_it_needs_the_plugin_that_ran_and_notices_another(tmp_path):
     def explain(*options):
         return call(*SCHEDLAB, "explain", "out", "--task", "free", *options, cwd=tmp_path)
 
-    assert "agrees with the record" in explain("--plugin", "mine.py").out
+    assert "agrees with this trial's results" in explain("--plugin", "mine.py").out
     assert "--plugin" in explain().err
     changed = explain("--plugin", "changed.py")
     assert changed.status == 1

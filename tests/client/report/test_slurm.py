@@ -118,7 +118,7 @@ def test_the_record_is_of_the_scenario_that_changes_nothing(results, capsys):
     assert printed.startswith("account jobs recorded today off by ─")
     assert "(all) 4 6.75 min" in printed
     assert "<b> 2 13.5 min" in printed
-    assert "Under today, the mean wait is" in printed
+    assert "In the scenario today, the mean wait is" in printed
 
 
 def test_a_requeued_job_s_waits_are_added_on_both_sides(preempted):

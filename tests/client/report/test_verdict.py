@@ -152,6 +152,14 @@ def test_a_calibrated_model_is_judged_on_held_out_time_too(study, error, expecte
     assert found.verdict.is_off == expected
     assert f"+10% in the mean wait and −{-error:.0%} in the 95th" in said(found)
     assert "schedlab calibrate" not in said(found)
+    assert "In the simulation, the best model's mean wait is" in said(found)
+    assert "changed since" not in said(found)
+
+
+def test_a_calibrated_experiment_that_was_changed_is_told_to_use_a_scenario(study):
+    held_out = {"from_s": 14 * DAY, "mean_wait_error": 0.1}
+    found = study(log(small=8 * HOUR), calibration={"held_out": held_out})
+    assert found.verdict.is_off and "make it a scenario" in found.verdict.advice
 
 
 def test_idle_capacity_is_cores_or_gpus_on_both_sides(study):
@@ -190,7 +198,7 @@ def test_weeks_have_dates_where_the_trace_has(study, tmp_path):
     rows = [f"{n} {n * 5 * DAY} {9000 * (n == 4)} 600 1 -1 -1 1{' -1' * 10}" for n in range(1, 9)]
     (tmp_path / "log.swf").write_text("\n".join(["; UnixStartTime: 1741000000", *rows, ""]))
     found = study(None, workload={"file": str(tmp_path / "log.swf")})
-    assert "in the week from 2025-03-17: 0 h against 1.25 h" in said(found)
+    assert "in the week from 2025-03-17: 0 s against 1.25 h" in said(found)
 
 
 @pytest.mark.parametrize(
@@ -218,3 +226,4 @@ def test_explain_says_which_task_is_cut_to_the_usable_capacity(study):
     path = study(log(days=1), cluster=EXPERIMENT["cluster"] | {"usable": 0.75}).folder.path
     told = [invoke("explain", path, "--task", task).out for task in "12"]
     assert ["cut to what cluster.usable leaves" in each for each in told] == [True, False]
+    assert "cluster.usable is 0.75: the rest is withheld" in told[1]

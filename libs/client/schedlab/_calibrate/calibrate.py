@@ -15,7 +15,7 @@ from schedlab_core.calibration.causes import likely_cause
 from schedlab_core.calibration.fit import Fit, Fitter, Probe
 from schedlab_core.calibration.score import Score, score
 from schedlab_core.calibration.waits import COLUMNS, Waits, log_ratios
-from schedlab_core.errors import TrialError
+from schedlab_core.errors import InputError
 from schedlab_core.records import Floats
 
 _MOST_SEEDS = 5
@@ -88,10 +88,16 @@ class _Trials:
         least, most = (f"{pick(probe.model.share for probe in probes):.1%}" for pick in (min, max))
         doing = f"fitting, with {least}{f' to {most}' * (most != least)} usable"
         before_s = subject.split_s - subject.experiment.workload.jitter_s
-        return [
-            log_ratios(waits.where(waits.submit < before_s).started(), self._quarters)
+        started = [
+            waits.where(waits.submit < before_s).started()
             for waits in self.run(scenarios, doing, subject.split_s)
         ]
+        if not any(len(waits.submit) for waits in started):
+            raise InputError(
+                f"{subject.experiment.workload.file}: none of its earlier tasks starts on this "
+                "cluster, so there is nothing to fit; `schedlab run` says why they do not"
+            )
+        return [log_ratios(waits, self._quarters) for waits in started]
 
     def run(
         self, scenarios: Sequence[dict[str, Any]], doing: str, end_s: float = np.inf
@@ -103,10 +109,7 @@ class _Trials:
             named = {f"trial-{n}": each for n, each in enumerate(scenarios[first : first + most])}
             source = subject.source.varied({"scenarios": named}, "calibrate")
             self._steps.start(doing, len(named))
-            try:
-                results = self._runner.step(source, {"tasks": COLUMNS}, self._steps.advance)
-            except TrialError as error:
-                raise TrialError(f"a trial failed ({doing}): {error}") from None
+            results = self._runner.step(source, {"tasks": COLUMNS}, self._steps.advance)
             waits += (Waits.of(each.tables["tasks"], subject.is_whole, end_s) for each in results)
         self.count += len(waits)
         return waits

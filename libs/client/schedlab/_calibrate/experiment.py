@@ -17,6 +17,10 @@ from schedlab_core.traces import datasets
 
 _FILE_KEYS = {"file", "profile", *FILE_KEYS}
 _SUFFIX = "-calibrated"
+_ON_EDITING = (
+    "The fit is for this cluster and this trace. Write a what-if as a scenario, beside one that "
+    "changes nothing, such as `today: {}`."
+)
 
 
 def calibrated_text(source: Source, outcome: Outcome, folder: Path) -> str:
@@ -38,10 +42,10 @@ def calibrated_text(source: Source, outcome: Outcome, folder: Path) -> str:
         DOWNTIME: f"With {words.outages(outcome)}.",
         "calibration.held_out": "Simulated over recorded, less 1, for the tasks from from_s on.",
         "calibration.models": "These fit about as well. Every run has them all, and gives its "
-        "what-ifs as a range over them.",
+        "what-ifs as a range over them." * (len(document["calibration"]["models"]) > 1),
     }
     head = [words.headline(outcome), outcome.cause and f"Likely cause: {outcome.cause}"]
-    head += [f"{words.halves(outcome)} {words.not_taken(outcome)}"]
+    head += [f"{words.halves(outcome)} {words.not_taken(outcome)}", _ON_EDITING]
     lines = [line for text in filter(None, head) for line in comment(text.replace("\xa0", " "))]
     for key, value in document.items():
         if isinstance(value, dict) and value:

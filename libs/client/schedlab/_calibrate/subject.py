@@ -14,6 +14,7 @@ from schedlab_core.calibration.history import History
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.cluster import MAX_DOWNTIMES
 from schedlab_core.experiment.downtime import MAX_RECORDS
+from schedlab_core.experiment.draft import Draft
 from schedlab_core.plurals import counted
 from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, SchedulerChoice
@@ -36,30 +37,31 @@ class Subject:
         ).settled()
         first = plain.plan[0]
         self.experiment, self.scheduler = first.experiment, first.scheduler
-        self.source = plain.varied(
-            {
-                "schedulers": [first.scheduler.model_dump()],
-                "policies": [first.policy.model_dump()],
-            },
-            _PLACE,
-        )
+        self.source = plain
+        for key, choice in (("schedulers", first.scheduler), ("policies", first.policy)):
+            self.source = self.source.varied(
+                {key: [choice.model_dump()]}, source.draft.place((key, 0))
+            )
         self.contender = first.contender if self.experiment.trial_count > len(self.seeds) else ""
         """Its name, if the experiment has others."""
-        tasks, nodes = self._read(runner)
+        tasks, nodes = self._read(source.draft, runner)
         self.history = History.of(tasks, nodes)
+        self.lacks_waits = len(self.history) < tasks.num_rows
         self.split_s = self._split()
         """When the held-out half starts."""
         self.earlier = self.history.between(0, self.split_s)
         self.later = self.history.between(self.split_s, np.inf)
-        self.choices: dict[str, list[Value]] = {OUTAGES: list(BUSY_UNDER)[1:]}
-        self._own: dict[str, Any] = {}
-        if self.scheduler.name == BASIC:
-            self._add_rules_of_basic(tasks)
         self._own_downtime = plain.plan.document["cluster"].get("downtime") or []
         self._most_outages = min(MAX_DOWNTIMES, MAX_RECORDS // nodes.num_rows) - len(
             self._own_downtime
         )
         self._outages: dict[tuple[Value, bool], list[dict[str, int]]] = {}
+        self.choices: dict[str, list[Value]] = {}
+        if self.outages(Model((), 1), whole=False):
+            self.choices[OUTAGES] = list(BUSY_UNDER)[1:]
+        self._own: dict[str, Any] = {}
+        if self.scheduler.name == BASIC:
+            self._add_rules_of_basic(tasks)
 
     @property
     def seeds(self) -> list[int]:
@@ -97,9 +99,9 @@ class Subject:
         """The share of the cluster that is busy, at the most, in one of this model's outages."""
         return BUSY_UNDER[str(dict(model.rules).get(OUTAGES, "all"))] * min(self.earlier.load, 1)
 
-    def _read(self, runner: Runner) -> tuple[pa.Table, pa.Table]:
+    def _read(self, draft: Draft, runner: Runner) -> tuple[pa.Table, pa.Table]:
         """The tasks as they were recorded, and the nodes."""
-        draft, workload = self.source.draft, self.experiment.workload
+        workload = self.experiment.workload
         if workload.arrivals != "replay":
             raise draft.error(
                 ("workload", "arrivals"),

@@ -15,22 +15,29 @@ from schedlab_core.plurals import counted
 
 def headline(outcome: Outcome) -> str:
     held = outcome.held_out
-    errors = (
-        "the later half of the trace, which it was not fitted to, the model's mean wait is "
-        f"{_against(held.mean)} and its 95th percentile {_against(held.p95)}"
+    if held.lacks_tasks:
+        return (
+            f"schedlab cannot calibrate this. The model never starts {held.unstarted:,} of the "
+            f"{counted(held.tasks, 'task')} that ran in the later half of the trace."
+        )
+    mean, p95 = _against(held.mean), _against(held.p95)
+    errors = "the later half of the trace, which it was not fitted to, the model's mean wait " + (
+        f"and its 95th percentile are both {mean}"
+        if mean == p95
+        else f"is {mean} and its 95th percentile {p95}"
     )
     if outcome.cause is None:
         return f"Calibrated. On {errors}."
-    limit = f"; the limit is {percent(MAX_ERROR)}" * (held.mean.is_off or held.p95.is_off)
-    return f"schedlab cannot calibrate this. On {errors}{limit}."
+    return f"schedlab cannot calibrate this. On {errors}; the limit is {percent(MAX_ERROR)}."
 
 
 def halves(outcome: Outcome) -> str:
     subject = outcome.subject
     earlier = subject.measured.between(0, subject.split_s)
     span = MEAN_WAIT.text(subject.split_s - float(earlier.submit[0]))
+    which = " with a recorded wait" * subject.lacks_waits
     text = (
-        f"Fitted to the first {counted(len(earlier), 'task')} ({span}), and scored on the "
+        f"Fitted to the first {counted(len(earlier), 'task')}{which} ({span}), and scored on the "
         f"{len(subject.measured) - len(earlier):,} after them"
     )
     text += f", under {subject.contender}." if subject.contender else "."
@@ -43,10 +50,12 @@ def outages(outcome: Outcome) -> str:
     subject, best = outcome.subject, outcome.fit.models[0]
     if not subject.busy_under(best):
         return "no outages: the waits fit better without those that the record seems to show"
-    spans = subject.outages(best, whole=True)
+    if not (spans := subject.outages(best, whole=True)):
+        beyond = ", beyond the experiment's own downtime"
+        return "no outages in the record" + beyond * bool(subject.experiment.cluster.downtime)
     time = MEAN_WAIT.text(sum(each["to_s"] - each["from_s"] for each in spans))
     return (
-        f"{counted(len(spans), 'outage')} in the record{f', {time} in all' * bool(spans)}: "
+        f"{counted(len(spans), 'outage')} in the record, {time} in all: "
         f"{LEAST_OUTAGE_S // 60} min or more with under {percent(subject.busy_under(best))} "
         "busy while tasks waited"
     )
@@ -112,7 +121,9 @@ def _against(pair: Pair) -> str:
         return f"{MEAN_WAIT.text(pair.simulated)} against {MEAN_WAIT.text(pair.recorded)} recorded"
     if abs(error) < 0.01:
         return "within 1% of the record"
-    return f"{abs(error):,.0%} too {'high' if error > 0 else 'low'}"
+    if error >= 9:
+        return f"{error + 1:,.0f} times the record"
+    return f"{abs(error):.0%} too {'high' if error > 0 else 'low'}"
 
 
 def _figures(score: Score) -> dict[str, Any]:

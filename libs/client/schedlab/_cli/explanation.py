@@ -76,6 +76,8 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     moments = {first: found.first_standing, "at its start": found.start_standing}
     if standings := {when: standing for when, standing in moments.items() if standing}:
         yield priorities(standings)
+    if (usable := folder.spec(trial).experiment.cluster.usable) < 1:
+        yield f"cluster.usable is {usable:g}: the rest is withheld, and its nodes count as full."
     if found.on_arrival:
         yield _nodes("On arrival", found.on_arrival)
     if found.evicted:
@@ -91,7 +93,7 @@ def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Itera
     yield from waiting("What it waited for after it was stopped:", found.waited_later)
     if rows:
         yield _segments(rows, task, is_job)
-    yield "The replay agrees with the record of this trial."
+    yield "The replay agrees with this trial's results."
 
 
 def _are_the_same(inputs: TrialInputs, submitted: Floats, tasks: pa.Table) -> bool:
@@ -116,8 +118,8 @@ def _check(found: Explanation, task: Row, rows: list[Row], trial: int) -> None:
         same = found.rejection == (task["reason_code"] if task["state"] == "rejected" else None)
     if not same:
         raise SchedlabError(
-            f"the replay of trial {trial} decides otherwise on {task['task']!r} than the record "
-            "shows; has a plugin changed since the run, or schedlab itself?"
+            f"the replay of trial {trial} decides otherwise on {task['task']!r} than its results "
+            "show; has a plugin changed since the run, or schedlab itself?"
         )
 
 

@@ -1,6 +1,7 @@
 """Finding an experiment, and the input files that it names, on this machine."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ _FILE_KEYS = (
     *(("cluster", "file"), ("workload", "file"), ("workload", "profile")),
     *(("slurm", key) for key in FILE_KEYS),
 )
+_TRACE_SUFFIXES = {".swf", ".csv", ".tsv", ".parquet", ".xlsx"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,15 @@ def _read(
         raise InputError(f"{name}: no such file or built-in example; {mend}") from None
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
-    draft = read_draft(content, name)
+    try:
+        draft = read_draft(content, name)
+    except InputError:
+        if _TRACE_SUFFIXES.isdisjoint(map(str.lower, path.suffixes)):
+            raise
+        raise InputError(
+            f"{name}: not an experiment; if it is a trace, `schedlab init --tasks "
+            f"{shlex.quote(name)}` writes one for it"
+        ) from None
     if draft.data.get("name") is None and path.stem.strip():
         draft = Draft(draft.document, draft.data | {"name": path.stem})
     return draft, path.parent, None

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from schedlab_core.analysis.as_written import what_ifs
-from schedlab_core.analysis.cells import Cells, visible
+from schedlab_core.analysis.cells import SCENARIO, Cells, visible
 from schedlab_core.analysis.measures import MEAN_WAIT, MEASURES, P95_WAIT, Measure
 from schedlab_core.analysis.record import Beside, Record, Waits, signed_percent
 from schedlab_core.analysis.record_idle import idle_shares
@@ -85,6 +85,11 @@ class Verdict:
         text = "Waits and comparisons here hold in the simulation, and may not on the cluster."
         if not self._held_out:
             text += " `schedlab calibrate` fits the model to the record."
+        elif self._fault and all(abs(e) <= MAX_ERROR for e in self._held_out_errors().values()):
+            text += (
+                " It passed its calibration, so it may have been changed since. If that change is "
+                "a what-if, make it a scenario beside `today: {}`."
+            )
         return text
 
     @property
@@ -123,11 +128,13 @@ class Verdict:
         assert cell
         under = "In the simulation"
         if len(study.contenders) > 1:
-            under = f"{'At' if study.compares_sweep else 'Under'} {study.label(cell)}"
-        if study.held:
-            under += f", at {study.describe(study.point_of(cell))}"
-        values = (f"the {m.name} is {_against(pair)}" for m, pair in self._overall.items())
-        text = f"{under}, {', and '.join(values)}."
+            how = "In the scenario" if study.named == [SCENARIO] else "Under"
+            under = f"{'At' if study.compares_sweep else how} {study.label(cell)}"
+        if study.held_keys:
+            under += f", at {study.describe_keys(study.point_of(cell))}"
+        whose, also = ("the best model's", "its") if study.model else ("the", "the")
+        values = (f"{m.name} is {_against(pair)}" for m, pair in self._overall.items())
+        text = f"{under}, {whose} {f', and {also} '.join(values)}."
         if study.stopped_tasks and not self._record.is_whole(cell):
             text += " These end at a task's first start, as the record does."
         return text + " The rest needs the tables of tasks." * (not self._match)
@@ -152,8 +159,8 @@ class Verdict:
             return ""
         said = (f"{signed_percent(error)} in the {m.name}" for m, error in errors.items())
         return (
-            "Agreement on time that the model was fitted to proves little. On the time held out, "
-            f"calibration found an error of {' and '.join(said)}."
+            "On time that the model was not fitted to, which is the test of it, calibration found "
+            f"an error of {' and '.join(said)}."
         )
 
     @cached_property
@@ -181,7 +188,11 @@ class Verdict:
     def _by_group(self, split: _Split) -> str:
         every = counted(len(split.groups), split.counted_as)
         if not (off := self._off_in(split)):
-            return f"By {split.noun}, the mean agrees in each of {every}."
+            # A table beside it may show a large percentage.
+            means = (waits.mean for waits in split.groups.values())
+            is_slight = any(is_off(mean.simulated.mean, mean.recorded, 0) for mean in means)
+            within = f", or is within {MEAN_WAIT.text(self._floor_s)}," * is_slight
+            return f"By {split.noun}, the mean agrees{within} in each of {every}."
         name, waits = max(
             off.items(),
             key=lambda each: (
@@ -224,5 +235,7 @@ def _distance(pair: Beside) -> str:
 
 def _against(pair: Beside) -> str:
     sides = pair.simulated.mean, pair.recorded
-    ours, theirs = map(MEAN_WAIT.in_one_unit(sides).text, sides)
+    # Far apart, one unit would turn 4.8 h into 288 min.
+    wait = MEAN_WAIT.in_one_unit(sides) if max(sides) < 2 * min(sides) else MEAN_WAIT
+    ours, theirs = map(wait.text, sides)
     return f"{ours} against {theirs} recorded" + f" ({pair.error})" * bool(pair.error)
