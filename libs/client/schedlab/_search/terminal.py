@@ -30,7 +30,7 @@ def show_answer(folder: ResultsFolder) -> None:
     words, study = words_on(folder)
     screen, answer, verdict = console(), words.answer, study.verdict
     if verdict:
-        head = [verdict.headline, *verdict.evidence[:1], verdict.advice]
+        head = [verdict.headline, *verdict.gist, verdict.advice]
         screen.print(Text("\n".join(filter(None, head))), "", sep="\n", soft_wrap=True)
     for claim, support in words.findings():
         screen.print(Text.assemble((claim, "bold"), f"\n{support}".rstrip()), soft_wrap=True)
@@ -48,8 +48,8 @@ def show_answer(folder: ResultsFolder) -> None:
         print(f"{len(shown)} of {len(answer.tried):,} settings are shown; search.csv has them all.")
     for sentence in words.method():
         screen.print(Text(sentence), soft_wrap=True)
-    if verdict and verdict.evidence[1:]:
-        rest = ["", "Against the record:", *verdict.evidence[1:], ""]
+    if verdict and verdict.details:
+        rest = ["", "Against the record:", *verdict.details, ""]
         screen.print(Text("\n".join(rest)), soft_wrap=True)
     show_notes(folder)
     show_paths(folder)

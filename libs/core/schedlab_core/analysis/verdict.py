@@ -70,12 +70,22 @@ class Verdict:
         return f"{what} agrees with the record."
 
     @cached_property
-    def evidence(self) -> list[str]:
+    def gist(self) -> list[str]:
+        """The evidence on all the tasks together."""
         if not self.is_checked:
             return [self._why_unchecked()]
+        return list(filter(None, [self._in_all(), self._on_held_out()]))
+
+    @cached_property
+    def details(self) -> list[str]:
+        if not self.is_checked:
+            return []
         splits = map(self._by_group, self._splits)
-        said = [self._in_all(), self._on_held_out(), *splits, self._idle(), self._what_ifs()]
-        return list(filter(None, said))
+        return list(filter(None, [*splits, self._idle(), self._what_ifs()]))
+
+    @property
+    def evidence(self) -> list[str]:
+        return [*self.gist, *self.details]
 
     @property
     def advice(self) -> str:
