@@ -10,6 +10,7 @@ from schedlab._remote.gateway import Gateway
 from schedlab._remote.runner import GatewayRunner
 from schedlab._run.source import open_experiment
 from schedlab_core.errors import TrialError
+from schedlab_core.results.destination import Destination
 from tests.support.command import invoke
 from tests.support.platform import GATED_PLUGIN, Platform, gated, small_experiment
 from tests.support.recorded import draw_tasks, machine, record, save
@@ -61,6 +62,39 @@ def test_so_does_an_interrupt(gateway, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         GatewayRunner(gateway).step(source, {}, interrupt)
     assert run_ids(gateway) == before
+
+
+class AcceptedThenInterrupted:
+    """SubmitRun, with Ctrl-C just before the client would have had the answer."""
+
+    def __init__(self, submit):
+        self._submit = submit
+
+    def __call__(self, request, **options):
+        return self.future(request, **options).result()
+
+    def future(self, request, **options):
+        call = self._submit.future(request, **options)
+
+        def interrupt():
+            del call.result
+            call.result()
+            raise KeyboardInterrupt
+
+        call.result = interrupt
+        return call
+
+
+def test_an_interrupted_submission_leaves_nothing_running(gateway, tmp_path, monkeypatch):
+    stub, before = gateway.connection.stub, run_ids(gateway)
+    monkeypatch.setattr(stub, "SubmitRun", AcceptedThenInterrupted(stub.SubmitRun))
+    source = open_experiment(small_experiment([gated(tmp_path / "gate")]))
+    with pytest.raises(KeyboardInterrupt):
+        GatewayRunner(gateway).step(source, {})
+    assert run_ids(gateway) == before
+    with pytest.raises(KeyboardInterrupt):
+        GatewayRunner(gateway).run(source, Destination(tmp_path / "out"), report=False)
+    assert [gateway.get(each).state for each in run_ids(gateway) - before] == ["cancelled"]
 
 
 def test_calibrate_gives_the_same_answer_as_in_process(gateway, tmp_path):

@@ -5,6 +5,7 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +27,8 @@ _CALL_TIMEOUT_S = 60
 _FIRST_CONTACT_S = 5
 PATIENCE_S = 120
 """How long a gateway that has once answered may be away, as it is while it restarts."""
+HASTE_S = 3
+"""How long a user who is on the way out waits for a call."""
 _CHANNEL_OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.min_reconnect_backoff_ms", _FIRST_CONTACT_S * 1000),  # in truth the time to connect
@@ -69,6 +72,24 @@ class Connection:
 
     def call(self, method: Callable[..., T], request: Any, timeout_s: float = _CALL_TIMEOUT_S) -> T:
         return self.attempt(lambda: method(request, timeout=timeout_s, metadata=self._metadata))
+
+    def call_or_undo(
+        self, method: Any, request: Any, timeout_s: float, undo: Callable[[Any], None]
+    ) -> Any:
+        """The gateway may act on a call that is interrupted, so `undo` is then given the answer."""
+
+        def action() -> Any:
+            call = method.future(request, timeout=timeout_s, metadata=self._metadata)
+            try:
+                return call.result()
+            except KeyboardInterrupt:
+                with suppress(grpc.RpcError, grpc.FutureTimeoutError):
+                    undo(call.result(HASTE_S))
+                raise
+            finally:
+                call.cancel()
+
+        return self.attempt(action)
 
     def upload(self, method: Callable[..., T], parts: Callable[[], Iterable[Any]]) -> T:
         return self.attempt(lambda: method(iter(parts()), metadata=self._metadata))

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from schedlab._remote.connection import PATIENCE_S, Connection, NotReady
+from schedlab._remote.connection import HASTE_S, PATIENCE_S, Connection, NotReady
 from schedlab._remote.run_status import Run, wire_state
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.errors import InputError, SchedlabError
@@ -56,8 +56,12 @@ class Gateway:
         files: Mapping[str, Path],
         request_id: str | None = None,
         sha256s: Mapping[str, str] | None = None,
+        undo: Callable[[str], None] | None = None,
     ) -> Run:
-        """Uploads the files only if the gateway lacks one. `sha256s` are theirs, if known."""
+        """Uploads the files only if the gateway lacks one. `sha256s` are theirs, if known.
+
+        `undo` is given the id of a run that was accepted although this was interrupted.
+        """
         request = wire.SubmitRunRequest(
             experiment_yaml=text,
             inputs=sha256s or {name: sha256_of(path) for name, path in files.items()},
@@ -65,15 +69,26 @@ class Gateway:
             user=self._user,
         )
         try:
-            response = self._call(self._stub.SubmitRun, request, _SUBMIT_TIMEOUT_S)
+            response = self._submit(request, undo)
         except NotReady:
             for name, path in files.items():
                 self.upload(path, request.inputs[name])
-            response = self._call(self._stub.SubmitRun, request, _SUBMIT_TIMEOUT_S)
+            response = self._submit(request, undo)
         # A request that is repeated gets its earlier run, whose files may have been lost since.
         for name in response.run.lost_inputs:
             self.upload(files[name], request.inputs[name])
         return Run._from_wire(response.run)
+
+    def _submit(
+        self, request: wire.SubmitRunRequest, undo: Callable[[str], None] | None
+    ) -> wire.SubmitRunResponse:
+        call = self._stub.SubmitRun, request, _SUBMIT_TIMEOUT_S
+        response: wire.SubmitRunResponse = (
+            self.connection.call_or_undo(*call, lambda accepted: undo(accepted.run.run_id))
+            if undo
+            else self._call(*call)
+        )
+        return response
 
     def upload(self, path: Path, sha256: str) -> None:
         if self.connection.upload(self._stub.UploadInput, partial(_parts, path)).sha256 != sha256:
@@ -125,7 +140,7 @@ class Gateway:
         """One short try, for a user who is on the way out."""
         self.connection.patience_s = 0
         try:
-            self._call(method, request, 3)
+            self._call(method, request, HASTE_S)
         except SchedlabError as error:
             raise type(error)(f"run {request.run_id} could not be {done}: {error}") from None
         finally:

@@ -46,7 +46,7 @@ class GatewayRunner(Runner):
             self.progress(len(source.plan)) as show_done,
             FolderWriter(out, source.plan, builder) as writer,
         ):
-            run = gateway.submit(source.plan.text, source.files)
+            run = gateway.submit(source.plan.text, source.files, undo=gateway.cancel_in_haste)
             try:
                 self._delete_spent(gateway.delete)
                 writer.keep_inputs()
@@ -67,8 +67,8 @@ class GatewayRunner(Runner):
             if len(part) >= too_many or not (run := self._submit(part, source)):
                 parts[:0], too_many = halves(part), min(too_many, len(part))
                 continue
-            specs = [source.plan[len(measured) + number] for number in range(len(part))]
             try:
+                specs = [source.plan[len(measured) + number] for number in range(len(part))]
                 self._delete_spent(self.gateway.delete)
                 self._wait(run, on_trial)
                 measured += read_step(self.gateway, run.id, specs, tables)
@@ -89,7 +89,7 @@ class GatewayRunner(Runner):
             for name, path in files.items()
         }
         try:
-            return self.gateway.submit(plan.text, files, sha256s=sha256s)
+            return self.gateway.submit(plan.text, files, sha256s=sha256s, undo=self.spent.append)
         except InputError as error:
             if len(plan) > 1 and str(error).endswith("(--max-trials)"):
                 return None
