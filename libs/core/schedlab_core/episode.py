@@ -72,5 +72,5 @@ class Episode:
         end = min(first_submit + to_micros(self.summary["makespan_s"]), limit)
         self._scheduler.end_at(end)
         is_unfinished = state.slots.waiting_count or state.running_count
-        is_more_to_come = tasks.unseen_workers > 0
+        is_more_to_come = tasks.unseen_rows > 0
         self.is_truncated = end == limit and bool(is_unfinished or is_more_to_come)

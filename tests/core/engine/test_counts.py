@@ -137,6 +137,21 @@ def test_billions_of_workers_on_one_node_take_a_row_a_task():
     assert result.summary["digest"] != run(3, 2).summary["digest"]
 
 
+def test_a_scheduler_sets_aside_no_more_rows_than_admission_counts():
+    nodes = [node(f"n{number}", cpu=100) for number in range(3)]
+    tasks = [task("wide", workers=300), *(task(f"t{number}") for number in range(50))]
+    opening = Trial(inputs(nodes, tasks, "best-fit")).opening
+    assert len(make_scheduler(opening).view.tasks.workers) == 2 * 3 + 50
+    # An earlier simulator states no such count, and admits a row a worker.
+    assert len(make_scheduler(replace(opening, row_count=0)).view.tasks.workers) == 300 + 50
+
+
+def test_a_scheduler_refuses_a_task_that_the_opening_left_no_rows_for():
+    trial = Trial(inputs(NODES, [task("a", workers=3), task("b", at=50, workers=3)], "best-fit"))
+    with pytest.raises(TrialError, match="event"):
+        simulate(trial, make_scheduler(replace(trial.opening, row_count=5)))
+
+
 def test_the_manual_s_recipe_gives_a_row_a_worker():
     manual = (Path(__file__).parents[3] / "docs/results.md").read_text()
     (line,) = re.findall(r"^p\.loc\[[^`]*", manual, re.M)

@@ -53,7 +53,7 @@ _NAMES = ("node_names", "queue_names", "gpu_models", "zones", "images")
 _NAME_SETS = ("model_sets", "node_label_sets", "task_label_sets", "gpu_layouts")
 _SCALARS = (
     *("policy", "scheduler", "seed", "slowdown", "decision_delay", "resume_cost"),
-    *("task_count", "worker_count"),
+    *("task_count", "worker_count", "row_count"),
 )
 _PARAMS = ("params", "scheduler_params", "order_params")
 _SCHEDULING = ("when_full", "order", "backfill", "preemption")

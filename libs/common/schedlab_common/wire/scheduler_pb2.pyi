@@ -595,6 +595,7 @@ class Opening(_message.Message):
     LEADERS_FIELD_NUMBER: _builtins.int
     SITE_JSON_FIELD_NUMBER: _builtins.int
     OFFERED_FEATURES_FIELD_NUMBER: _builtins.int
+    ROW_COUNT_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     params_json: _builtins.str
@@ -629,6 +630,10 @@ class Opening(_message.Message):
     """Microseconds that a task pays at each start after a suspension. `Window.setup` includes it."""
     site_json: _builtins.str
     """For the scheduler `slurm`: the site's settings, as a JSON object."""
+    row_count: _builtins.int
+    """As `worker_count`, but a task without GPUs counts at most two for each node: enough rows for a
+    replica that keeps counts, and fills a node before the next. 0 if it is not known.
+    """
     @_builtins.property
     def nodes(self) -> Global___NodeColumns:
         """The cluster, in the order that settles ties. A node's number is its row."""
@@ -748,10 +753,11 @@ class Opening(_message.Message):
         leaders: _abc.Iterable[_builtins.int] | None = ...,
         site_json: _builtins.str = ...,
         offered_features: _abc.Iterable[_builtins.str] | None = ...,
+        row_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["downtime", b"downtime", "nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "offered_features", b"offered_features", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "offered_features", b"offered_features", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "row_count", b"row_count", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

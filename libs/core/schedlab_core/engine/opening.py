@@ -27,7 +27,7 @@ def numbers(column: pa.ChunkedArray, missing: int = 0) -> Any:
 
 
 def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]:
-    """The opening, less its `worker_count`, and the index of each task's request."""
+    """The opening, less its counts of workers and rows, and the index of each task's request."""
     settings, nodes = inputs.settings, inputs.nodes
     if not len(nodes):
         raise InputError("the cluster has no nodes; give it a file, or a pool with a count above 0")

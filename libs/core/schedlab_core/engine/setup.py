@@ -13,7 +13,7 @@ from schedlab_core.engine.state import REJECTED, TASK
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
-from schedlab_core.model.rows import most_workers
+from schedlab_core.model.rows import most_rows, most_workers, rows_limit
 from schedlab_core.model.uneven import TOTALS, are_uneven
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.features import AMOUNTS, DOWNTIME, GPU_LAYOUTS, TIMERS, TOGETHER
@@ -56,9 +56,12 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["reason"] = reasons = _reasons(opening, requests)
     tasks["state"][reasons != FITS] = REJECTED
     shown = reasons == FITS
+    workers = most_workers(opening.requests)
+    rows = most_rows(workers, opening.requests["gpus"], rows_limit(len(opening.nodes), fills=True))
     opening = replace(
         opening,
-        worker_count=int(most_workers(opening.requests)[requests[shown]].sum()),
+        worker_count=int(workers[requests[shown]].sum()),
+        row_count=int(rows[requests[shown]].sum()),
         features=features | _features_of_inputs(opening, requests, shown),
     )
     return Setup(opening, table, tasks, whole, asked)

@@ -71,6 +71,7 @@ class Opening:
     task_label_sets: list[tuple[str, ...]]
     task_count: int  # every task's number is below this
     worker_count: int  # the workers of all tasks that will be submitted, at most
+    row_count: int = 0  # their rows, if they fill a node before the next (model/rows.py); or 0
     scheduler: str = "basic"
     scheduler_params: dict[str, Any] = field(default_factory=dict)
     order_params: dict[str, Any] = field(default_factory=dict)

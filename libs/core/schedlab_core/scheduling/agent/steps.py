@@ -90,7 +90,7 @@ def _ask(agent: AgentState) -> bool:
     if not choices or view.bad_event or view.placer.failed:
         return False
     # Waiting for nothing would end the trial, and with it the cost of every waiting task.
-    is_more_to_come = agent.ending_count > 0 or view.tasks.unseen_workers > 0
+    is_more_to_come = agent.ending_count > 0 or view.tasks.unseen_rows > 0
     agent.mask[len(slots.tasks)] = is_more_to_come or agent.rejects != 0 or agent.mask[0] == 0
     agent.is_asking = 1
     observe(agent)

@@ -65,7 +65,8 @@ def check_opening(opening: Opening) -> None:
         raise TrialError("the trial's opening asks for neither whole GPUs nor a share of one")
     if not 0 < len(opening.nodes) == len(opening.node_names):
         raise TrialError("the trial's opening has no nodes, or not a name for each")
-    if not (0 <= opening.task_count < _MOST_TASKS and 0 <= opening.worker_count < UNLIMITED):
+    are_counted = 0 <= opening.row_count <= opening.worker_count < UNLIMITED
+    if not (0 <= opening.task_count < _MOST_TASKS and are_counted):
         raise TrialError("the trial's opening has a count of tasks or workers out of range")
     if (opening.requests["total_gpus"][shares < MILLI] != 0).any():
         raise TrialError("the trial's opening has a total of GPUs that are not whole")

@@ -38,12 +38,12 @@ class Tasks(Struct):
     used: int = integer()  # rows from this one on have never been set aside
     most_rows: Ints = array()  # by request
     last_finished: Ints = array()  # by request: a task whose rows are free again, or NONE
-    unseen_workers: int = integer()  # of the tasks that are still to come
+    unseen_rows: int = integer()  # the most that the tasks which are still to come will take
 
     def __init__(self, opening: Opening, *, fills: bool) -> None:
         requests, limit = opening.requests, rows_limit(len(opening.nodes), fills=fills)
         most = most_rows(most_workers(requests), requests["gpus"], limit)
-        rows = min(opening.worker_count, opening.task_count * int(most.max(initial=0)))
+        rows = opening.row_count if limit and opening.row_count else opening.worker_count
         if rows >= _MOST_ROWS:
             raise TrialError("the trial's opening has a count of workers out of range")
         super().__init__(
@@ -51,12 +51,13 @@ class Tasks(Struct):
             workers=np.zeros(rows, WORKER),
             most_rows=most,
             last_finished=np.full(len(requests), NONE),
-            unseen_workers=opening.worker_count,
+            unseen_rows=rows,
         )
 
 
 @inline_kernel
 def take_rows(tasks: Tasks, task: Record) -> None:
+    tasks.unseen_rows -= tasks.most_rows[task["request"]]
     finished = tasks.last_finished[task["request"]]
     if finished == NONE:
         task["first_row"] = tasks.used

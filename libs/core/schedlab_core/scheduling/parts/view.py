@@ -172,11 +172,9 @@ def _submit(view: View, event: Record) -> bool:
     if least < 0 or most > NEVER or event["request"] >= len(view.refused):
         return False
     request = view.cluster.requests[event["request"]]
-    most_workers = max(request["workers"], request["max_workers"])
-    if task["state"] == UNSEEN and most_workers <= tasks.unseen_workers:
+    if task["state"] == UNSEEN and tasks.most_rows[event["request"]] <= tasks.unseen_rows:
         task["request"], task["submit"] = event["request"], view.now
         take_rows(tasks, task)
-        tasks.unseen_workers -= most_workers
     elif task["state"] != AWAY or task["request"] != event["request"]:
         return False
     elif task["window"] >= view.window:
