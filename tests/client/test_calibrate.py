@@ -77,6 +77,21 @@ def test_it_reads_the_outages_of_both_halves_and_keeps_the_files_own():
     assert (again["name"], again["cluster"]["downtime"]) == ("experiment-calibrated", outages)
 
 
+def test_outages_are_the_traces_whatever_the_window_that_was_fitted_or_is_run():
+    experiment = save(record(draw_tasks(), machine(56, downtime=OUTAGES)), "log.csv")
+    found = calibrate(experiment, overrides={"workload.window": {"from_s": 40_000}})
+    outages = found.experiment["cluster"]["downtime"]
+    assert [each["to_s"] for each in outages] == [each["to_s"] for each in OUTAGES]
+    for window in (None, {"from_s": 200_000}):
+        values = {"workload.window": window, "calibration": None}
+        (row,) = schedlab.run(found.experiment, overrides=values, jobs=1).queues.to_pylist()
+        assert row["mean_wait_s"] == pytest.approx(row["recorded_mean_wait_s"], rel=0.25)
+
+
+def test_tasks_past_the_time_limit_are_not_scored(smaller):
+    assert calibrate(save(smaller, "log.csv"), overrides={"model.max_time_s": 280_000}).calibrated
+
+
 @pytest.mark.parametrize("jitter_s", [0, 900])
 def test_the_later_halfs_waits_play_no_part_in_the_fit(jitter_s):
     random = np.random.default_rng(3)

@@ -34,3 +34,8 @@ def test_outages(tasks, outages):
 def test_the_ceiling_leaves_out_a_task_that_ran_alone_and_later_time():
     tasks = [(0, 0, 1, 1, 0), (1, 0, 2, 0.5, 0), (2, 0, 9, 0.25, 0), (5, 0, 1, 0.7, 0)]
     assert history(*tasks).ceiling(4 * HOUR) == 0.75
+
+
+def test_a_task_that_never_ends_counts_for_the_span_of_the_trace():
+    found = history((0, 0, 1e9, 0.1, 0), (0, 0, 10, 0, 1), (20, 0, 2, 0, 1))
+    assert (found.units, found.load) == (8, pytest.approx(0.6))

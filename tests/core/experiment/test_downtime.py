@@ -107,3 +107,23 @@ def test_a_task_that_a_window_carries_in_runs_on(tmp_path, name, schedulers):
     for spec in plan:
         carried, new = run_trial(builder.build(spec)).tables["tasks"]["start_s"].to_pylist()
         assert (carried, new >= 3600) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("workload", "moved"),
+    [
+        ({}, [(300, 500)]),
+        ({"load": 2}, [(200, 300)]),
+        ({"window": {"from_s": 400}}, [(0, 100)]),
+        ({"window": {"from_s": 100}, "load": 2}, [(100, 200)]),
+        ({"window": {"from_s": 500}}, []),
+    ],
+)
+def test_recorded_downtime_moves_with_the_tasks_and_no_other_does(tmp_path, workload, moved):
+    path = tmp_path / "tasks.csv"
+    path.write_text("task,submit_s,duration_s,cpu,memory_mib\na,100,1,1,1\nb,900,1,1,1\n")
+    periods = [{"from_s": 300, "to_s": 500, "recorded": True}, {"from_s": 700, "to_s": 800}]
+    cluster = {"pools": [{"count": 1, "cpu": 1}], "downtime": periods}
+    plan = read_plan({"cluster": cluster, "workload": {"file": "tasks.csv"} | workload})
+    spans = InputBuilder({"tasks.csv": path}).build(plan[0]).downtime[["start", "end"]].tolist()
+    assert [(start / MICROS, end / MICROS) for start, end in spans] == [*moved, (700, 800)]

@@ -61,7 +61,8 @@ def _calibrate(subject: Subject, runner: Runner, steps: Steps) -> Outcome:
         )
     )
     fitted = score(ours, 0, split_s, floor_s)
-    held_out, as_written = (score(each, split_s, np.inf, floor_s) for each in (ours, theirs))
+    end_s = subject.experiment.model.max_time_s or np.inf
+    held_out, as_written = (score(each, split_s, end_s, floor_s) for each in (ours, theirs))
     cause = None
     if held_out.is_off:
         cause = likely_cause(earlier, subject.later, best.share, fitted, held_out)

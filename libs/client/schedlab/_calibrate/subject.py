@@ -18,6 +18,7 @@ from schedlab_core.experiment.draft import Draft
 from schedlab_core.plurals import counted
 from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, SchedulerChoice
+from schedlab_core.units import MICROS
 
 USABLE, DOWNTIME = "cluster.usable", "cluster.downtime"
 OUTAGES = "outages"
@@ -86,13 +87,17 @@ class Subject:
         if key not in self._outages:
             history = self.history if whole else self.earlier
             until_s = history.submit[-1] if whole else self.split_s
-            spans = history.outages(self.busy_under(model), until_s).round().astype(int)
+            spans = history.outages(self.busy_under(model), until_s) + self._opened_s
+            spans = spans.round().astype(int)
             for known in self.experiment.cluster.downtime:
                 if known.nodes == ["all"]:
-                    spans = spans[(spans[:, 0] < known.from_s) | (known.to_s < spans[:, 1])]
+                    start, end = (spans - (0 if known.recorded else round(self._opened_s))).T
+                    spans = spans[(start < known.from_s) | (known.to_s < end)]
             longest = np.argsort(spans[:, 0] - spans[:, 1], kind="stable")
             kept = spans[np.sort(longest[: max(self._most_outages, 0)])].tolist()
-            self._outages[key] = [{"from_s": start, "to_s": end} for start, end in kept]
+            self._outages[key] = [
+                {"from_s": start, "to_s": end, "recorded": True} for start, end in kept
+            ]
         return self._outages[key]
 
     def busy_under(self, model: Model) -> float:
@@ -116,7 +121,9 @@ class Subject:
         exact = self.source.varied(dict.fromkeys(unset), _PLACE)
         builder = runner.inputs(exact)
         # As `basic` reads it, a job of Slurm's has its recorded times.
-        inputs = builder.build(replace(exact.plan[0], scheduler=SchedulerChoice()))
+        spec = replace(exact.plan[0], scheduler=SchedulerChoice())
+        inputs = builder.build(spec)
+        self._opened_s = builder.opened_us(spec) / MICROS
         if not pc.max(inputs.tasks["recorded_wait_us"]).as_py():
             has = "no" if inputs.tasks["recorded_wait_us"].null_count else "only zeros for"
             raise draft.error(

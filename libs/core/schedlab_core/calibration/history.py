@@ -79,12 +79,21 @@ class History:
 
     @property
     def _busier(self) -> int:
-        return int(np.argmax((self.held * self.run).sum(axis=1)))
+        return int(np.argmax((self.held * self._run_within).sum(axis=1)))
 
     @property
     def load(self) -> float:
         """The share of the busier resource that was asked for, over the span of submissions."""
-        return float((self.size * self.run).sum() / max(np.ptp(self.submit), 1 / MICROS))
+        return float((self.size * self._run_within).sum() / self._span)
+
+    @property
+    def _span(self) -> float:
+        return max(float(np.ptp(self.submit)), 1 / MICROS)
+
+    @property
+    def _run_within(self) -> Floats:
+        """So that a task which never ends does not outweigh all the others."""
+        return np.minimum(self.run, self._span)
 
     def ceiling(self, until_s: float) -> float:
         """The most that was in use at once. A task that ran alone says nothing of a limit."""

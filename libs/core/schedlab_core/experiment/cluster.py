@@ -85,6 +85,8 @@ class Downtime(Section):
     """Nodes, host ranges such as `a100-[0-3]`, pools, or `all`."""
     from_s: Seconds
     to_s: Seconds
+    recorded: bool = False
+    """Its times are the trace's, so it moves with the tasks under `workload.window` and `load`."""
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:

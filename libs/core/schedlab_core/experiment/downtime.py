@@ -10,6 +10,7 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.errors import suggest
 from schedlab_core.experiment.cluster import Cluster, Downtime
@@ -19,7 +20,7 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.records import Records
 from schedlab_core.traces.formats.slurm_values import expand_hosts
-from schedlab_core.units import to_micros
+from schedlab_core.units import MAX_SECONDS, to_micros
 
 MAX_RECORDS = 2_000_000
 _NUMBERED = re.compile(r"(.+)-(0|[1-9][0-9]{0,17})")
@@ -33,7 +34,10 @@ def check_downtime(point: Point, listed: pa.Table | None) -> None:
         _Names(point, listed).read()
 
 
-def downtime_of(point: Point, listed: pa.Table | None, nodes: pa.Table) -> Records:
+def downtime_of(
+    point: Point, listed: pa.Table | None, nodes: pa.Table, tasks: pa.Table, opened_us: int
+) -> Records:
+    """`opened_us` is the time in the trace at which the trial's clock starts."""
     if not (periods := point.experiment.cluster.downtime):
         return np.zeros(0, DOWNTIME)
     names = _Names(point, listed)
@@ -46,9 +50,16 @@ def downtime_of(point: Point, listed: pa.Table | None, nodes: pa.Table) -> Recor
     counts = list(map(len, found))
     records = np.zeros(sum(counts), DOWNTIME)
     records["node"] = list(chain.from_iterable(found))
-    records["start"] = np.repeat([to_micros(period.from_s) for period in periods], counts)
-    records["end"] = np.repeat([to_micros(period.to_s) for period in periods], counts)
-    return records
+    spans = np.array([(to_micros(period.from_s), to_micros(period.to_s)) for period in periods])
+    recorded = np.array([period.recorded for period in periods])
+    spans[recorded] -= opened_us
+    if (load := point.experiment.workload.load) != 1:
+        first = pc.min(tasks["submit_us"]).as_py()  # which a load leaves where it is
+        spans[recorded] = np.minimum(
+            first + (spans[recorded] - first) / load, to_micros(MAX_SECONDS)
+        )
+    records["start"], records["end"] = np.repeat(spans.clip(0), counts, axis=0).T
+    return records[records["start"] < records["end"]]
 
 
 class _Names:

@@ -112,9 +112,17 @@ class InputBuilder:
                     del self._draws[next(iter(self._draws))]
                 self._draws[key] = self._draw(experiment, spec.seed, key[1:], slurm)
             drawn, listed = self._draws[key], self._listed(experiment)
-            downtime = downtime_of(spec.point, listed and listed.table, drawn.nodes)
+            downtime = downtime_of(
+                spec.point, listed and listed.table, drawn.nodes, drawn.tasks, self.opened_us(spec)
+            )
             inputs = replace(_inputs(spec, drawn), downtime=downtime)
             return on_site(inputs, self.twin(spec.point)) if slurm else inputs
+
+    def opened_us(self, spec: TrialSpec) -> int:
+        """The time in its trace at which a trial's clock starts."""
+        with self._working_on(spec.point):
+            trace = self._trace(spec.experiment, _is_slurm(spec))
+        return trace.opened_us if trace else 0
 
     def twin(self, point: Point) -> Twin:
         """The Slurm of its trials under the scheduler `slurm`."""

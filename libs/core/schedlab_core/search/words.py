@@ -119,7 +119,7 @@ class Words:
     def _hedged(self, claim: str, support: str) -> Finding:
         if not self._is_off:
             return Finding(claim[0].upper() + claim[1:], support)
-        doubt = "The record does not bear the model out, so the real cluster may differ widely."
+        doubt = "The record does not confirm the model, so the real cluster may differ widely."
         return Finding(f"In the simulation, {claim}", f"{support} {doubt}".strip())
 
     def _size(self, tried: Tried) -> str:
