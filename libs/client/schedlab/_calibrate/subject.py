@@ -59,7 +59,7 @@ class Subject:
         self._outages: dict[tuple[Value, bool], list[dict[str, int]]] = {}
         self.choices: dict[str, list[Value]] = {}
         if self.outages(Model((), 1), whole=False):
-            self.choices[OUTAGES] = list(BUSY_UNDER)[1:]
+            self.choices[OUTAGES] = [*list(BUSY_UNDER)[1:]]
         self._own: dict[str, Any] = {}
         if self.scheduler.name == BASIC:
             self._add_rules_of_basic(tasks)

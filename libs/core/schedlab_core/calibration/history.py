@@ -54,9 +54,9 @@ class History:
     def between(self, from_s: float, to_s: float) -> "History":
         """The tasks submitted from the one time until just before the other."""
         rows = slice(*np.searchsorted(self.submit, [from_s, to_s]))
-        columns = self.submit, self.wait, self.run, self.held, self.user
-        submit, wait, run, held, user = (column[..., rows] for column in columns)
-        return History(submit, wait, run, held, user, self.capacity)
+        columns = self.submit, self.wait, self.run, self.held
+        submit, wait, run, held = (column[..., rows] for column in columns)
+        return History(submit, wait, run, held, self.user[rows], self.capacity)
 
     @property
     def start(self) -> Floats:
@@ -120,7 +120,8 @@ class History:
         # What ends as soon as a task does is a drain for a large task, which a trial makes itself.
         ends = np.append(-np.inf, np.sort(self.end))
         last_end = ends[np.searchsorted(ends, spans[:, 1] + _ROUNDING_S, side="right") - 1]
-        return spans[spans[:, 1] - last_end > _DRAIN_S]
+        outages: Floats = spans[spans[:, 1] - last_end > _DRAIN_S]
+        return outages
 
 
 def _level(up: Ints, down: Ints, count: int, weights: Floats | None = None) -> Floats:
