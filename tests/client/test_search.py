@@ -157,6 +157,8 @@ def test_of_an_experiment_that_compares_things_it_takes_the_first_and_says_so():
     assert search(experiment, f"{COUNT}=1..19", "max_wait_s<=0", scenario="today").best == {
         COUNT: 5
     }
+    lone = STEADY | {"scenarios": {"double": {"workload.load": 2}}}
+    assert "under the scenario 'double'" in str(search(lone, f"{COUNT}=9..10", "max_wait_s<=0"))
 
 
 def test_the_file_may_have_no_nodes_until_the_search_gives_it_some():

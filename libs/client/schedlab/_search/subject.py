@@ -99,6 +99,8 @@ class Subject:
             self.notes.append(
                 f"Of the scenarios, it takes the first, {chosen!r}; --scenario names another."
             )
+        elif rest.get(chosen):
+            self.notes.append(f"Every setting is under the scenario {chosen!r}.")
         # A varied key keeps the file's own value until a setting gives it one, if there is such.
         own = rest.get(chosen, {})
         return own if self._is_valid(own, {}) else dict(scenarios.get(chosen, {}))

@@ -169,8 +169,8 @@ class Verdict:
             return ""
         said = (f"{signed_percent(error)} in the {m.name}" for m, error in errors.items())
         return (
-            "On time that the model was not fitted to, which is the test of it, calibration found "
-            f"an error of {' and '.join(said)}."
+            "The real test is time that the model was not fitted to. There, calibration found an "
+            f"error of {' and '.join(said)}."
         )
 
     @cached_property

@@ -98,7 +98,9 @@ class Words:
     def _headline(self) -> Finding:
         answer = self.answer
         if answer.best is None:
-            how = "was found to meet" if answer.untried or not answer.is_finished else "meets"
+            all_miss = all(each.standing == Standing.MISSES for each in answer.tried)
+            is_sure = all_miss and answer.is_finished and not answer.untried
+            how = "meets" if is_sure else "was found to meet"
             how = "surely meets" if answer.undecided else how
             return self._hedged(f"no setting in range {how} {self._wanted}.", "")
         best = answer.at(answer.best)
@@ -193,7 +195,7 @@ class Words:
         miss = answer.at(answer.nearest_miss)
         support = self._size(miss) + self._measured(miss)
         if miss.standing != Standing.MISSES:
-            support += " More seeds could still clear it."
+            support += " That is too few to be sure."
         if miss.sheds_work and answer.best is None:
             support += " To accept such a loss, add a target such as 'completed_share>=90%'."
         return Finding(f"The nearest miss is {miss.scenario}.", support)
