@@ -110,7 +110,7 @@ def are_the_same(worker: Record, other: Record) -> bool:
     same: bool = (worker["node"] == other["node"]) & (worker["devices"] == other["devices"])
     same &= (worker["cpu"] == other["cpu"]) & (worker["memory"] == other["memory"])
     same &= worker["count"] == other["count"]
-    return same
+    return bool(same)
 
 
 @inline_kernel
