@@ -71,9 +71,9 @@ def test_temporary_results_last_as_long_as_their_object(project):
 def test_the_folder_keeps_an_input_as_it_was_when_the_run_began(project, monkeypatch):
     original, run_trial = (project / "tasks.csv").read_text(), job.run_trial
 
-    def meddle(*arguments):
+    def meddle(*arguments, **options):
         (project / "tasks.csv").unlink(missing_ok=True)
-        return run_trial(*arguments)
+        return run_trial(*arguments, **options)
 
     monkeypatch.setattr(job, "run_trial", meddle)
     results = schedlab.run("small.yaml", jobs=1)

@@ -319,10 +319,12 @@ def test_the_schema_accepts_each_example_but_no_unknown_key(name):
 
 
 def test_the_manuals_example_has_the_trials_that_it_says():
-    (text,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "experiment.md").read_text(), re.DOTALL)
+    page = (DOCS / "experiment.md").read_text()
+    text, calibration = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     plan = read_plan(text)
     plan.check_policies()
     assert len(plan) == 2 * 2 * 3 * 2 * 3
+    assert len(read_plan(text + calibration)) == 2 * len(plan)
 
 
 def test_the_published_schema_is_current():
