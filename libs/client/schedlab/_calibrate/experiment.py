@@ -10,7 +10,7 @@ from schedlab._calibrate import words
 from schedlab._calibrate.calibrate import Outcome
 from schedlab._calibrate.subject import DOWNTIME, OUTAGES, USABLE
 from schedlab._run.source import Source
-from schedlab._starter.lines import comment
+from schedlab._starter.lines import comment, relative_to
 from schedlab_core.experiment.document import dump_document
 from schedlab_core.experiment.slurm import FILE_KEYS
 from schedlab_core.traces import datasets
@@ -87,4 +87,4 @@ def _relocated(value: Any, key: str, source: Source, folder: Path) -> Any:
     path, there = source.origin.path_of(value), folder / os.path.expanduser(value)
     if there.samefile(path) if there.exists() else datasets.locate(value) == path:
         return value
-    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    return relative_to(folder, path).as_posix()

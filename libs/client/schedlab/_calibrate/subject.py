@@ -12,6 +12,7 @@ from schedlab._run.source import Source
 from schedlab_core.calibration.fit import Model, Value
 from schedlab_core.calibration.history import History
 from schedlab_core.errors import InputError
+from schedlab_core.experiment.chance import draws_by_itself, may_draw_in_a_plugin
 from schedlab_core.experiment.cluster import MAX_DOWNTIMES
 from schedlab_core.experiment.downtime import MAX_RECORDS
 from schedlab_core.experiment.draft import Draft
@@ -70,9 +71,9 @@ class Subject:
 
     @property
     def has_chance(self) -> bool:
-        """Whether its seeds differ."""
-        experiment = self.experiment
-        return bool(experiment.workload.jitter_s or experiment.faults or experiment.has_slurm)
+        """Whether its seeds may differ."""
+        experiment = self.source.plan.experiment
+        return draws_by_itself(experiment) or may_draw_in_a_plugin(experiment)
 
     def values(self, model: Model, *, whole: bool) -> dict[str, Any]:
         """The model by dotted key: for the whole trace, or for fitting to its earlier half."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run, has_ended, trial_state
 from schedlab._run.finish import finish
-from schedlab._run.step import Columns, Measured, failure_of
+from schedlab._run.step import Columns, Measured, failure_of, renumbered
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.errors import InputError, SchedlabError, TrialError, suggest
@@ -88,17 +88,9 @@ def read_step(
             if lacks_measures(summary):
                 path_of = partial(downloads.fetched, trial.trial)
                 measure_again(summary, queues, partial(read_trial_table, path_of))
-            tables = {name: _numbered(read[name][trial.trial], spec.number) for name in wanted}
+            tables = {name: renumbered(read[name][trial.trial], spec.number) for name in wanted}
             measured.append(Measured.of(spec, summary, queues, tables))
     return measured
-
-
-def _numbered(table: pa.Table, trial: int) -> pa.Table:
-    if "trial" not in table.column_names:
-        return table
-    return table.set_column(
-        table.column_names.index("trial"), "trial", pa.repeat(trial, len(table))
-    )
 
 
 class _Downloads:

@@ -32,3 +32,11 @@ def failure_of(spec: TrialSpec, error: str) -> str:
     values = (f"{key} = {str(value)[:60]}" for key, value in spec.point.values.items())
     which = filter(None, [spec.point.scenario, *values, spec.contender, f"seed {spec.seed}"])
     return f"a trial ({', '.join(which)}) failed: {error}"
+
+
+def renumbered(table: pa.Table, trial: int) -> pa.Table:
+    if "trial" not in table.column_names:
+        return table
+    return table.set_column(
+        table.column_names.index("trial"), "trial", pa.repeat(trial, len(table))
+    )

@@ -10,12 +10,16 @@ from schedlab._search.subject import Subject
 from schedlab_core.analysis.cells import visible
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.experiment.chance import (
+    draws_by_itself,
+    loses_tasks_by_chance,
+    may_draw_in_a_plugin,
+)
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.overrides import Override
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.records import Floats
-from schedlab_core.search.chance import draws_by_itself, loses_tasks_by_chance, may_draw_in_a_plugin
 from schedlab_core.search.evidence import FEWEST_FOR_INTERVAL, STEADY, Looks
 from schedlab_core.search.goal import Goal, choose_goal
 from schedlab_core.search.keys import Key, resolve_keys

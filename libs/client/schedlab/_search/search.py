@@ -7,12 +7,10 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-import pyarrow as pa
-
 from schedlab._run.finish import described, fatal_of, finish
 from schedlab._run.runner import Runner
 from schedlab._run.source import Source
-from schedlab._run.step import Measured
+from schedlab._run.step import Measured, renumbered
 from schedlab._run.terminal import Steps
 from schedlab._search.asking import ask, has_record
 from schedlab._search.request import MAX_TRIALS, Request
@@ -135,12 +133,8 @@ def _write(
             _, summary, queues, tables = trials.measured[label(spec)]
             writer.add(spec.number, summary, queues)
             if tables:
-                number = pa.scalar(spec.number, pa.int64())
-                renumbered = {
-                    name: table.set_column(0, "trial", pa.repeat(number, table.num_rows))
-                    for name, table in tables.items()
-                }
-                writer.write_tables(spec.number, renumbered | fatal_of(renumbered, spec))
+                own = {name: renumbered(table, spec.number) for name, table in tables.items()}
+                writer.write_tables(spec.number, own | fatal_of(own, spec))
             else:
                 writer.leave_out_tables(spec.number)
         for each in answer.vary:

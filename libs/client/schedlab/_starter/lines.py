@@ -27,8 +27,13 @@ def path_from(folder: Path, name: str) -> str:
     """A file's name, for an experiment that is saved in `folder`."""
     path = Path(name)
     if path.exists() and not path.is_absolute():  # else it is a fetched file's name, or stays put
-        path = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
+        path = relative_to(folder, path)
     return scalar(path.as_posix())
+
+
+def relative_to(folder: Path, path: Path) -> Path:
+    """A link keeps its own name."""
+    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
 
 
 def comment(text: str, indent: str = "") -> list[str]:

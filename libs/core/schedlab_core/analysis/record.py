@@ -50,6 +50,14 @@ def signed_percent(share: float) -> str:
     return f"{points:+,}%".replace("-", "−") if points else "0%"
 
 
+def simulated_waits(tasks: pa.Table, start: Floats, is_whole: bool) -> Floats:
+    """As the record counts them: whole, or up to the first start. NaN for one with no start."""
+    if is_whole:
+        return np.where(np.isnan(start), np.nan, tasks["wait_s"].to_numpy())
+    first: Floats = start - tasks["submit_s"].to_numpy()
+    return first
+
+
 class Waits(NamedTuple):
     tasks: int
     mean: Beside
@@ -118,9 +126,7 @@ class Record:
         never started; and their recorded ones."""
         tasks = self._study.folder.table("tasks", trial, _COLUMNS)
         tasks = tasks.filter(pc.and_(tasks["measured"], tasks["recorded_wait_s"].is_valid()))
-        ours = tasks["start_s"].to_numpy() - tasks["submit_s"].to_numpy()
-        if self.is_whole(cell):
-            ours = np.where(np.isnan(ours), np.nan, tasks["wait_s"].to_numpy())
+        ours = simulated_waits(tasks, tasks["start_s"].to_numpy(), self.is_whole(cell))
         return tasks, ours, tasks["recorded_wait_s"].to_numpy()
 
     def _trace(self, cell: Cell) -> dict[str, Any]:

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.analysis.record import simulated_waits
 from schedlab_core.records import Floats
 
-COLUMNS = ("measured", "state", "submit_s", "start_s", "wait_s", "recorded_wait_s")
+_TIMES = ("submit_s", "start_s", "recorded_wait_s")
+COLUMNS = ("measured", "state", "wait_s", *_TIMES)
 """Those of the table `tasks` that are read."""
 
 _TESTED = np.array([[1, 1, 0, 0], [0, 0, 1, 1], *np.eye(4)], bool)
@@ -34,11 +36,11 @@ class Waits(NamedTuple):
 
         If the trial was cut short at `end_s`, both sides count their waiting up to then.
         """
-        submit, start, whole, recorded = (tasks[name].to_numpy() for name in COLUMNS[2:])
+        submit, start, recorded = (tasks[name].to_numpy() for name in _TIMES)
         if end_s < np.inf:
             is_pending = pc.equal(tasks["state"], "pending").to_numpy()
             start = np.where(is_pending, np.fmin(start, end_s), start)
-        simulated = np.where(np.isnan(start), np.nan, whole) if is_whole else start - submit
+        simulated = simulated_waits(tasks, start, is_whole)
         waits = cls(submit, simulated, np.minimum(recorded, end_s - submit))
         return waits.where(tasks["measured"].to_numpy() & ~np.isnan(recorded))
 
