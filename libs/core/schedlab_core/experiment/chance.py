@@ -8,10 +8,8 @@ from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 
 def draws_by_itself(experiment: Experiment) -> bool:
     """Whether seeds matter, its plugins aside. `slurm` shifts its timers by the seed."""
-    cluster, workload = experiment.cluster, experiment.workload
     draws = (
-        cluster.sample or cluster.edge or cluster.shuffle,
-        workload.arrivals != "replay" or workload.jitter_s,
+        experiment.has_random_inputs,
         experiment.faults or experiment.has_slurm or experiment.model.decision_time_scale,
         any(each.name == "random" for each in experiment.policies),
     )

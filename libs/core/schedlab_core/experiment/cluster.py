@@ -136,6 +136,11 @@ class Cluster(ReadOptions):
         return [pool.name or f"pool{index}" for index, pool in enumerate(self.pools)]
 
     @property
+    def is_random(self) -> bool:
+        """Whether the seed bears on its nodes, or on their order."""
+        return bool(self.sample or self.edge or self.shuffle)
+
+    @property
     def generated(self) -> int:
         return (self.edge or 0) + sum(pool.count for pool in self.pools)
 

@@ -102,6 +102,12 @@ class Experiment(Variations, Settings):
         return any(scheduler.name == SLURM for scheduler in self.schedulers)
 
     @property
+    def has_random_inputs(self) -> bool:
+        """Whether the seed bears on the nodes or the tasks."""
+        workload = self.workload
+        return self.cluster.is_random or workload.arrivals != "replay" or bool(workload.jitter_s)
+
+    @property
     def trial_count(self) -> int:
         """Without the sweep, the scenarios and the models."""
         return len(self.seeds) * len(self.schedulers) * len(self.policies)

@@ -105,7 +105,8 @@ class InputBuilder:
         experiment = spec.experiment
         sections = experiment.model_dump_json(include=_DRAWN_FROM, exclude=NOT_OF_NODES)
         slurm = _is_slurm(spec)
-        key = (spec.seed if _is_random(experiment) else None, sections, _uses(experiment), slurm)
+        seed = spec.seed if experiment.has_random_inputs else None
+        key = (seed, sections, _uses(experiment), slurm)
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
@@ -230,7 +231,7 @@ class InputBuilder:
 
     def _draw(self, experiment: Experiment, seed: int, sections: object, slurm: bool) -> _Draw:
         listed = self._listed(experiment)
-        key = (sections, seed if _has_random_nodes(experiment) else None)
+        key = (sections, seed if experiment.cluster.is_random else None)
         if not self._last_sources or self._last_sources[0] != key:
             self._last_sources = key, self._sources(experiment, seed, slurm)
         nodes, rows, profile = self._last_sources[1]
@@ -366,17 +367,6 @@ class InputBuilder:
 
 def _uses(experiment: Experiment) -> Uses:
     return Uses(experiment.has_plugin, experiment.has_slurm)
-
-
-def _has_random_nodes(experiment: Experiment) -> bool:
-    cluster = experiment.cluster
-    return bool(cluster.sample or cluster.edge or cluster.shuffle)
-
-
-def _is_random(experiment: Experiment) -> bool:
-    """Whether the seed bears on the nodes or the tasks."""
-    workload = experiment.workload
-    return _has_random_nodes(experiment) or workload.arrivals != "replay" or bool(workload.jitter_s)
 
 
 def _is_slurm(spec: TrialSpec) -> bool:
