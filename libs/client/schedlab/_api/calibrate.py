@@ -8,7 +8,7 @@ from typing import Any
 from schedlab._api.runners import open_runner
 from schedlab._calibrate.calibrate import run_calibration
 from schedlab._calibrate.experiment import calibrated_text
-from schedlab._calibrate.saving import check_place, save
+from schedlab._calibrate.saving import check_out, save
 from schedlab._calibrate.words import as_data
 from schedlab._run.runner import Runner
 from schedlab._run.source import open_experiment
@@ -79,7 +79,7 @@ def calibrate_with(
     """What `calibrate` and `Client.calibrate` share."""
     source, path = open_experiment(experiment, overrides or {}), None if out is None else Path(out)
     if path:
-        check_place(path, experiment, source)
+        check_out(path, experiment, source)
     with progress_of_steps(quietly=True) as steps:
         outcome = run_calibration(source, runner, steps)
     if path:

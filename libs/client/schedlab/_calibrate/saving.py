@@ -9,7 +9,7 @@ from schedlab._run.terminal import say
 from schedlab_core.errors import InputError
 
 
-def check_place(out: Path, experiment: object, source: Source) -> None:
+def check_out(out: Path, experiment: object, source: Source) -> None:
     """Before the trials, which take a while."""
     if out.is_dir():
         raise InputError(f"{out}: is a folder; name the file to write")

@@ -35,14 +35,14 @@ def calibrate(
     import_lightly()
     from schedlab._calibrate.calibrate import run_calibration
     from schedlab._calibrate.experiment import calibrated_text
-    from schedlab._calibrate.saving import check_place, save
+    from schedlab._calibrate.saving import check_out, save
     from schedlab._calibrate.terminal import show_outcome
     from schedlab._calibrate.words import as_data
     from schedlab._run.source import open_experiment
     from schedlab._run.terminal import printable, progress_of_steps
 
     source = open_experiment(experiment, overrides or ())
-    check_place(out, experiment, source)
+    check_out(out, experiment, source)
     with (
         open_runner(jobs, plugins, gateway, token_file, tls, ca_file) as runner,
         progress_of_steps() as steps,

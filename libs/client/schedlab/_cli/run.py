@@ -1,22 +1,18 @@
 """`schedlab run`."""
 
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from schedlab._cli.gateway_options import CaFile, Tls, TokenFile, connect
 from schedlab._cli.main import PARTIAL
 from schedlab._cli.options import ExperimentArgument, NoReport, Overrides, Plugins, default_folder
-from schedlab._cli.runner_options import Jobs, OnPlatform, check_place
+from schedlab._cli.runner_options import Jobs, OnPlatform, check_place, open_runner
 from schedlab._cli.signals import terminated_as_interrupted
 from schedlab._cli.start_up import import_lightly
 from schedlab_core.errors import InputError
 from schedlab_core.results.destination import Destination
-
-if TYPE_CHECKING:
-    from schedlab._run.runner import Runner
 
 
 def run(
@@ -57,25 +53,16 @@ def run(
     named = Destination(out) if out else None  # before the imports, in which a run may end
     import_lightly()
     from schedlab._run.source import open_experiment
-    from schedlab._run.terminal import progress_bar, show_results
+    from schedlab._run.terminal import show_results
 
     source = open_experiment(experiment, overrides or ())
     destination = named or Destination(default_folder(source.plan.name), is_default=True)
-    with terminated_as_interrupted(), ExitStack() as stack:
-        runner: Runner
-        if gateway:
-            from schedlab._remote.runner import GatewayRunner
-
-            remote = stack.enter_context(connect(gateway, token_file, tls, ca_file))
-            if detach:
-                typer.echo(remote.submit(source.plan.text, source.files).id)
-                return
-            runner = GatewayRunner(remote, progress_bar)
-        else:
-            from schedlab._local.runner import LocalRunner
-
-            runner = LocalRunner(jobs=jobs, plugins=plugins or (), profile=profile)
-        folder = stack.enter_context(runner).run(source, destination, report=not no_report)
+    if gateway and detach:
+        with terminated_as_interrupted(), connect(gateway, token_file, tls, ca_file) as remote:
+            typer.echo(remote.submit(source.plan.text, source.files).id)
+        return
+    with open_runner(jobs, plugins, gateway, token_file, tls, ca_file, profile=profile) as runner:
+        folder = runner.run(source, destination, report=not no_report)
     show_results(folder)
     if profile:
         typer.echo(f"Profile: {folder.path / 'profile.csv'}")

@@ -48,6 +48,8 @@ def open_runner(
     token_file: Path | None,
     tls: bool,
     ca_file: Path | None,
+    *,
+    profile: bool = False,
 ) -> Iterator["Runner"]:
     """While it is open, SIGTERM and SIGHUP stop the work as Ctrl-C does."""
     check_place(gateway, jobs, plugins)
@@ -55,10 +57,12 @@ def open_runner(
         runner: Runner
         if gateway:
             from schedlab._remote.runner import GatewayRunner
+            from schedlab._run.terminal import progress_bar
 
-            runner = GatewayRunner(stack.enter_context(connect(gateway, token_file, tls, ca_file)))
+            remote = stack.enter_context(connect(gateway, token_file, tls, ca_file))
+            runner = GatewayRunner(remote, progress_bar)
         else:
             from schedlab._local.runner import LocalRunner
 
-            runner = LocalRunner(jobs=jobs, plugins=plugins or ())
+            runner = LocalRunner(jobs=jobs, plugins=plugins or (), profile=profile)
         yield stack.enter_context(runner)
