@@ -10,6 +10,7 @@ from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.records import Records
 from schedlab_core.settings.slurm import Site
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
+from schedlab_core.speed_table import SpeedTable
 
 Stream = Literal["cluster", "workload", "faults", "policy", "telemetry", "scheduler"]
 _STREAMS: tuple[Stream, ...] = ("cluster", "workload", "faults", "policy", "telemetry", "scheduler")
@@ -39,3 +40,4 @@ class TrialInputs:
     """The Slurm that the scheduler `slurm` is to be."""
     usable: float = 1
     """The share of the nodes' capacity that tasks can get."""
+    speeds: SpeedTable | None = None

@@ -76,6 +76,13 @@ TASK_COLUMNS = (
     TaskColumn("task", Unit.TEXT, required=True, in_mix=False),
     _TIME._replace(name="submit_s", required=True, in_mix=False),  # unknown: the file has no times
     _TIME._replace(name="duration_s", required=True, endless=True),  # unknown: it never ran
+    TaskColumn(
+        "work",
+        Unit.NUMBER,
+        "In place of `duration_s`: what it has to do, in the unit of the rates of its `kind`.",
+        default=None,
+        most=1e30,
+    ),
     TaskColumn("cpu", Unit.CORES, most=MAX_CORES, required=True, per_worker=True),
     TaskColumn("memory_mib", Unit.MIB, required=True, per_worker=True),
     TaskColumn(

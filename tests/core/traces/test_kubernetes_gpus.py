@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from schedlab_core.traces.gpu_names import alike
+from schedlab_core.gpu_names import alike
 from tests.support.traces import column, counts, noted, rows
 
 GPU, SHARED, VOLCANO = "nvidia.com/gpu", "nvidia.com/gpu.shared", "volcano.sh/vgpu-number"

@@ -3,8 +3,8 @@
 import pytest
 
 from schedlab_core.errors import InputError
+from schedlab_core.gpu_names import alike
 from schedlab_core.tables import node_table, task_table
-from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import Window
 from schedlab_core.traces.window import cut

@@ -8,9 +8,9 @@ from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.edge import ACCELERATORS
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.gpu_layouts import model_counts
+from schedlab_core.gpu_names import alike
 from schedlab_core.plurals import counted
 from schedlab_core.tables import canonical_gpu_model
-from schedlab_core.traces.gpu_names import alike
 
 _KEY = "cluster.hourly_cost"
 _OTHERS = "DEFAULT"

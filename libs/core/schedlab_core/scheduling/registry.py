@@ -17,30 +17,25 @@ if TYPE_CHECKING:
     from schedlab_core.compiled import Entry
     from schedlab_core.scheduling.scheduler import Scheduler
 
-# Name: its file, and there a subclass of Scheduler, or what `@schedlab.scheduler` would take.
+# Name: its file, and there a subclass of Scheduler.
 _BUILT_IN = {
     BASIC: "basic.scheduler:Basic",
     SLURM: "slurm.scheduler:Slurm",
 }
 BUILT_IN_SCHEDULERS = tuple(_BUILT_IN)
-_PYTHON_FEATURES = frozenset({features.TIMERS, features.SUSPENSION, features.RESIZING})
 
 
 def make_scheduler(opening: Opening) -> "Scheduler":
     check_scheduler(SchedulerChoice(name=opening.scheduler, params=opening.scheduler_params))
-    if kind := _compiled(opening.scheduler):
-        return kind(opening)
-    from schedlab_core.scheduling.python.scheduler import PythonScheduler
+    if opening.scheduler in _BUILT_IN:
+        return _kind(opening.scheduler)(opening)
+    from schedlab_core.scheduling.python.plugin import PluginScheduler
 
-    return PythonScheduler(opening, _in_python(opening.scheduler))
+    return PluginScheduler(opening, _plugin(opening.scheduler))
 
 
 def scheduler_entries(name: str) -> "tuple[Entry[Any], ...]":
-    if kind := _compiled(name):
-        return kind.entries
-    from schedlab_core.scheduling.python.scheduler import PythonScheduler
-
-    return PythonScheduler.entries
+    return _kind(name).entries
 
 
 def scheduler_names() -> list[str]:
@@ -48,24 +43,21 @@ def scheduler_names() -> list[str]:
 
 
 def describe_scheduler(name: str) -> PolicyInfo:
-    if kind := _compiled(name):
-        summary = (kind.__doc__ or "").partition("\n")[0]
-        return PolicyInfo(name, summary, kind.params().model_dump())
-    plugin = _in_python(name)
+    if name in _BUILT_IN:
+        summary = (_kind(name).__doc__ or "").partition("\n")[0]
+        return PolicyInfo(name, summary, _kind(name).params().model_dump())
+    plugin = _plugin(name)
     return PolicyInfo(name, plugin.summary, plugin.params)
 
 
 def check_scheduler(choice: SchedulerChoice) -> None:
-    kind = _compiled(choice.name)
-    check_params(describe_scheduler(choice.name), choice.params, kind.params if kind else None)
+    model = _kind(choice.name).params if choice.name in _BUILT_IN else None
+    check_params(describe_scheduler(choice.name), choice.params, model)
 
 
 def features_of(name: str) -> frozenset[str]:
-    """What a trial of that scheduler needs. One that is not compiled may use every feature."""
-    if name == BASIC:
-        return frozenset()
-    kind = _compiled(name)
-    return (kind.features if kind else _PYTHON_FEATURES) | {features.SCHEDULERS}
+    """What a trial of that scheduler needs."""
+    return frozenset() if name == BASIC else _kind(name).features | {features.SCHEDULERS}
 
 
 def trial_features(scheduler: str, scheduling: Scheduling) -> frozenset[str]:
@@ -81,23 +73,16 @@ def reads_task_columns(scheduler: str, scheduling: Scheduling, policy: str) -> b
 
 def fills_nodes(scheduler: str, policy: str) -> bool:
     """Whether the workers of a task without GPUs always fill a node before they take another."""
-    is_placed_by_policy = (kind := _compiled(scheduler)) is not None and not kind.chooses_nodes
-    return is_placed_by_policy and policy in BUILT_IN and built_in(policy).fills
+    return not _kind(scheduler).chooses_nodes and policy in BUILT_IN and built_in(policy).fills
 
 
-def _compiled(name: str) -> "type[Scheduler] | None":
-    """The scheduler's class, if it is a built-in one that reads the view itself."""
-    if name not in _BUILT_IN:
-        return None
-    from schedlab_core.scheduling.scheduler import Scheduler
-
-    target = pkgutil.resolve_name(f"{__package__}.{_BUILT_IN[name]}")
-    return target if isinstance(target, type) and issubclass(target, Scheduler) else None
+def _kind(name: str) -> "type[Scheduler]":
+    place = _BUILT_IN.get(name, "python.plugin:PluginScheduler")
+    kind: type[Scheduler] = pkgutil.resolve_name(f"{__package__}.{place}")
+    return kind
 
 
-def _in_python(name: str) -> Plugin:
-    if name in _BUILT_IN:
-        return Plugin(name, pkgutil.resolve_name(f"{__package__}.{_BUILT_IN[name]}"), leading=1)
+def _plugin(name: str) -> Plugin:
     if name not in SCHEDULERS:
         raise InputError(
             f"there is no scheduler {name!r}; {suggest(name, scheduler_names())} "

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from schedlab_core.gpu_names import alike
 from schedlab_core.settings.slurm import DEFAULT_QOS, ROOT, Tres
 from schedlab_core.slurm import config, keys
 from schedlab_core.slurm.entries import Entry, Exports, copies
@@ -10,7 +11,6 @@ from schedlab_core.slurm.jobs import Names
 from schedlab_core.slurm.tree import Tree, Who, of_cluster
 from schedlab_core.slurm.what_ifs import CLUSTER, PARAMETER, Change, WhatIfProblem, spelt
 from schedlab_core.tables import DEFAULT_QUEUE, canonical_gpu_model
-from schedlab_core.traces.gpu_names import alike
 
 EVERY_NODE = "ALL"
 OWN_NODES = "OwnNodes"

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.gpu_layouts import models_in
+from schedlab_core.gpu_names import alike
 from schedlab_core.plurals import counted
 from schedlab_core.tables import split_list
-from schedlab_core.traces.gpu_names import alike
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.shared_gpus import shared_gres_in, slurm_name

@@ -1,19 +1,19 @@
-"""Calling a user's scheduler at each instant."""
+"""A scheduler in Python, which reads columns and is called at each instant."""
 
-from collections import deque
-from collections.abc import Iterator
+from abc import abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 
+from schedlab_core.compiled import Entry
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster as ClusterState
-from schedlab_core.plugins.errors import quote_line, where_it_returns
-from schedlab_core.plugins.plugin import Plugin
+from schedlab_core.plugins.errors import quote_line
 from schedlab_core.plugins.views import Nodes
-from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES, Reply
+from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES
+from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
-from schedlab_core.records import Records
 from schedlab_core.scheduling.parts.answers import make_planner, obstacle_words
 from schedlab_core.scheduling.parts.view import open_window
 from schedlab_core.scheduling.python.cluster import Cluster
@@ -23,12 +23,13 @@ from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
 
 
 class PythonScheduler(Scheduler):
-    """Runs a function or a class of the form that `@schedlab.scheduler` takes."""
+    """The base of users' schedulers, and of the built-in ones that are written as those are."""
 
-    entries = (obey,)
+    features = frozenset({TIMERS, SUSPENSION, RESIZING})
+    entries: ClassVar[tuple[Entry[Any], ...]] = (obey,)
     chooses_nodes = True
 
-    def __init__(self, opening: Opening, plugin: Plugin) -> None:
+    def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
         may_decline = self._scorer.may_decline
@@ -38,33 +39,24 @@ class PythonScheduler(Scheduler):
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
         # The most that one command decides, and the two timers after it.
         self._most_rows = len(self.view.tasks.workers) + opening.task_count + 2
-        self._own = plugin
-        # `prepare` copies what it is given, so state that is kept in a default stays in its trial.
-        mutable = {
-            name: default
-            for name, default in plugin.params.items()
-            if isinstance(default, list | dict | set | deque)
-        }
-        prepared = self.calls.prepare(plugin, mutable | opening.scheduler_params, "scheduler")
-        self._call = getattr(prepared, "decide", prepared)
-        self._explain = getattr(prepared, "why_waiting", None)
 
-    def decide(self, window: Records) -> Reply:
-        reply = super().decide(window)
-        filename, line = self._cluster._timer_line
-        return reply._replace(timer_source=quote_line(filename, line)) if line else reply
+    @abstractmethod
+    def schedule(self, cluster: Cluster) -> None:
+        """Called once an instant."""
+
+    def explain(self, cluster: Cluster, task: int) -> str:
+        """Why the task in this row waits, if the scheduler has words of its own for it."""
+        return ""
 
     def why_waiting(self, task: int) -> Obstacle:
-        obstacle, words = super().why_waiting(task), None
-        if self._explain:
-            row = int(np.searchsorted(self._cluster.tasks.number, task))
-            words = self.calls.call(self._own, self._explain, self._cluster, row)
+        obstacle = super().why_waiting(task)
+        words = self.explain(self._cluster, int(np.searchsorted(self._cluster.tasks.number, task)))
         if not words and obstacle.reason == BLOCKED:
             words = (
                 obstacle_words(self._planner, task)
                 or "it fits, but the scheduler did not start it, or the policy refused"
             )
-        return obstacle._replace(words=str(words or ""))
+        return obstacle._replace(words=words)
 
     def _consume_window(self) -> None:
         cluster, rejects = self._cluster, self.opening.scheduling.when_full == "reject"
@@ -72,13 +64,11 @@ class PythonScheduler(Scheduler):
         while self._obey(NEXT_INSTANT):
             cluster._begin_call()
             try:
-                answer = self.calls.call(self._own, self._call, cluster)
+                self.schedule(cluster)
             except Exception:
                 if not self.view.placer.failed:  # or else the policy is to blame
                     raise
                 return
-            if answer is not None:
-                self._check_answer(answer)
             if rejects:
                 self._obey(REJECT_WAITING)
             if len(self.opening.downtime):
@@ -86,19 +76,10 @@ class PythonScheduler(Scheduler):
             cluster._timers.decide()
             if cluster._timers.spins >= MAX_IDLE_WAKES:
                 raise TrialError(
-                    f"the scheduler {self._own.name!r} woke every microsecond, {MAX_IDLE_WAKES:,} "
-                    f"times in a row up to {cluster.now_s:.12g} s; it must set a later timer "
-                    f"({quote_line(*cluster._timer_line)})"
+                    f"the scheduler {self.opening.scheduler!r} woke every microsecond, "
+                    f"{MAX_IDLE_WAKES:,} times in a row up to {cluster.now_s:.12g} s; it must set "
+                    f"a later timer ({quote_line(*cluster._timer_line)})"
                 )
-
-    def _check_answer(self, answer: object) -> None:
-        """A policy returns its scores, so a scheduler's author may well return an order."""
-        if isinstance(answer, np.ndarray | list | range | Iterator):
-            raise TrialError(
-                f"the scheduler {self._own.name!r} returned {type(answer).__name__!r}, which "
-                "decides nothing; pass it to cluster.run_in_order, or call cluster.start "
-                f"({where_it_returns(self._own.target)})"
-            )
 
     def _obey(self, command: int) -> bool:
         view = self.view

@@ -20,6 +20,10 @@ class Timers:
         """Calls in a row that asked for the very next microsecond."""
         self._timer = self._period = self._first_tick = NEVER  # as the engine has them
 
+    @property
+    def ticks(self) -> bool:
+        return self.period < NEVER
+
     def add(self, time: int) -> None:
         if time not in self._known:
             self._known.add(time)
