@@ -137,7 +137,8 @@ def _grid(listed: _Rates, room: int) -> Grid:
         if count not in curves:
             return np.full(len(gpu_milli), np.nan)
         sizes, rates = np.array(curves[count]).T
-        return np.interp(gpu_milli, sizes, rates, left=np.nan, right=np.nan)
+        curve: Floats = np.interp(gpu_milli, sizes, rates, left=np.nan, right=np.nan)
+        return curve
 
     rates = np.column_stack([along(count) for count in nodes.tolist()])
     for row, gpus, for_any in zip(rates, gpu_milli.tolist(), along(ANY_NODES), strict=True):
