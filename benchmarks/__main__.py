@@ -50,6 +50,8 @@ BENCHMARKS = {
     "least-waste-tuned": ("least_waste:tuned", "the same on the 5 traces that it was tuned on"),
     "least-waste-waits": ("least_waste:waits", "what least-waste does to waiting time"),
 }
+# A search for weights measures nothing and takes long, so it runs only when it is named.
+BY_DEFAULT = [name for name in BENCHMARKS if not name.startswith("tune-")]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -59,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="\n".join(f"  {name:18} {about}" for name, (_, about) in BENCHMARKS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all but tune-*")
     parser.add_argument(
         "--scale", type=float, default=1, help="the share of the work to do; targets need 1"
     )
@@ -96,7 +98,7 @@ def run(target: str, options: Options) -> None:
 
 def main() -> int:
     arguments = vars(parse_arguments())
-    names = arguments.pop("names") or BENCHMARKS
+    names = arguments.pop("names") or BY_DEFAULT
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     status = 0
     for name in names:
