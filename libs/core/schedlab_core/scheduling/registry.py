@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     BASIC: "basic.scheduler:Basic",
     SLURM: "slurm.scheduler:Slurm",
+    "srtf": "training.srtf:Srtf",
+    "tiresias": "training.tiresias:Tiresias",
 }
 BUILT_IN_SCHEDULERS = tuple(_BUILT_IN)
 
