@@ -11,6 +11,8 @@ from schedlab_core.engine.withheld import with_whole_nodes
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import device_models, layout_models
 from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Records
+from schedlab_core.results.equal_share import speed_on_share
+from schedlab_core.results.fairness import fairness, mean_present
 from schedlab_core.settings.activity import mean_activity
 from schedlab_core.settings.hardware import gpu_spec
 from schedlab_core.units import MICROS, MILLI, NEVER, to_micros
@@ -37,6 +39,7 @@ class Ledger:
     def __init__(self, inputs: TrialInputs, setup: Setup, outcome: Outcome) -> None:
         self.inputs, self.outcome = inputs, outcome
         self.opening, self.table = with_whole_nodes(setup.opening, setup.whole), setup.table
+        self._usable = setup.opening
         self.tasks = Columns(outcome.tasks)
         self.placements = Columns(outcome.placements)
         self.asked = Columns(setup.whole.requests, setup.asked)
@@ -85,6 +88,9 @@ class Ledger:
         """Count the segments of the chosen tasks that ended in this way, short of a finish."""
         return int(self._stops[outcome][chosen].sum()) if outcome in self._stops else 0
 
+    def stops_by_task(self, outcome: int) -> Ints:
+        return self._stops.get(outcome, np.zeros(len(self.table), np.int64))
+
     @cached_property
     def _stops(self) -> dict[int, Ints]:
         if not len(self.stopped):
@@ -129,6 +135,41 @@ class Ledger:
         if len(stopped):
             np.subtract.at(waits, rows["task"], rows["ineligible"] * (rows["worker"] == 0))
         return waits
+
+    @cached_property
+    def suspended(self) -> Ints:
+        """The part of each task's wait that followed a suspension."""
+        rows, times = self.placements, np.zeros(len(self.table), np.int64)
+        if state.SUSPENDED not in self._stops:
+            return times
+        leads = np.flatnonzero(rows["worker"] == 0)
+        leads = leads[np.argsort(rows["task"][leads], kind="stable")]
+        task = rows["task"][leads]
+        resumed = np.append((rows["start"] - rows["ineligible"])[leads[1:]], 0)
+        until = np.where(leads == self.tasks["placement"][task], self.last_wait_end[task], resumed)
+        gaps = (until - rows["end"][leads]).clip(0)
+        np.add.at(times, task, gaps * (rows["outcome"][leads] == state.SUSPENDED))
+        return times
+
+    @cached_property
+    def fairness(self) -> Floats:
+        """Each completed task's finish-time fairness; NaN for the others."""
+        tasks, opening = self.tasks, self._usable
+        submit, states = tasks["submit"], tasks["state"]
+        is_done = states == state.COMPLETED
+        leave = np.where(is_done | (states == state.REJECTED), tasks["finish"], self.end)
+        failed = np.flatnonzero(states == state.FAILED)
+        if len(failed):
+            leave[failed] = self.placements["end"][tasks["placement"][failed]]
+        present = mean_present(submit, np.maximum(leave, submit))
+        done = slice(None) if is_done.all() else np.flatnonzero(is_done)
+        start_up = self.outcome.tasks["transmit"] + (opening.decision_delay + opening.resume_cost)
+        speed = speed_on_share(opening, tasks["request"][done], present[done])
+        ratios = np.full(len(submit), np.nan)
+        ratios[done] = fairness(
+            (leave - submit)[done], tasks["duration"][done], start_up[done], speed
+        )
+        return ratios
 
     @cached_property
     def run_times(self) -> Ints:

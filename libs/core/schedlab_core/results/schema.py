@@ -33,6 +33,11 @@ TASKS = pa.schema(
         ("measured", pa.bool_()),  # submitted within the span of `measure`
         ("recorded_wait_s", _REAL),
         ("wait_s", _REAL),  # all its time in the queue; null if it never started and does not wait
+        ("kind", _TEXT),
+        ("work", _REAL),  # null without a speed table
+        ("suspended_s", _REAL),  # a part of wait_s
+        *_columns(_INT, "suspensions moves resizes"),
+        ("finish_time_fairness", _REAL),  # null unless it completed
     ]
 )
 """A row a task, in order of submission. `submit_s` is later for one that was not eligible then."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schedlab_core.engine import state
 from schedlab_core.protocol.reasons import REASONS
@@ -65,7 +66,24 @@ def task_table(ledger: Ledger, trial: int) -> pa.Table:
         measured=ledger.measured,
         recorded_wait_s=pa.array(source["recorded_wait_us"].to_numpy() / MICROS, from_pandas=True),
         wait_s=pa.array(ledger.waits / MICROS, mask=ledger.waits == NONE),
+        kind=source["kind"],
+        work=_work(ledger),
+        suspended_s=ledger.suspended / MICROS,
+        suspensions=ledger.stops_by_task(state.SUSPENDED),
+        moves=ledger.stops_by_task(state.MOVED),
+        resizes=ledger.stops_by_task(state.RESIZED),
+        finish_time_fairness=pa.array(ledger.fairness, from_pandas=True),
     )
+
+
+def _work(ledger: Ledger) -> pa.ChunkedArray:
+    """As stated, or else what a task with a kind does in its duration."""
+    stated, speeds = ledger.table["work"], ledger.inputs.speeds
+    if speeds is None or not stated.null_count:
+        return stated
+    rates = speeds.reference_rates(ledger.table)
+    derived = np.where(rates > 0, rates, np.nan) * ledger.duration_s
+    return pc.coalesce(stated, pa.array(derived, from_pandas=True))
 
 
 def placement_table(ledger: Ledger, trial: int) -> pa.Table:

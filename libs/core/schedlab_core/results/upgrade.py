@@ -1,25 +1,22 @@
 """Results that an earlier release stored, with the columns and meanings of this one.
 
 Whatever reads stored results reads them through this module. A column that was added since is
-null, unless a measure's declaration or a rule here works it out from what was stored.
+null, unless a measure's declaration or a rule in `added_columns.py` works it out.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from schedlab_core.results.added_columns import RULES, Read
 from schedlab_core.results.measures.base import Measures
 from schedlab_core.results.measures.registry import ALL, COLUMNS
 from schedlab_core.results.schema import TABLES
 from schedlab_core.settings.trial import BASIC
-from schedlab_core.units import MICROS
 
 Row = dict[str, Any]
-Read = Callable[[str, Sequence[str]], pa.Table]
-"""Some columns of one of a trial's tables, by their names."""
 
 _FIRST_WAITS = {f"{name}_wait_s": f"{name}_first_wait_s" for name in ("mean", "p95", "max")}
 _EARLIER = {key: column.earlier for key, column in COLUMNS.items() if column.earlier is not None}
@@ -76,7 +73,7 @@ def added_columns(name: str, stored: Collection[str], rows: int, read: Read) -> 
     """The columns that a stored table lacks. `read` gives the trial's tables as they are stored."""
     return {
         field.name: rule(read)
-        if (rule := _RULES.get((name, field.name)))
+        if (rule := RULES.get((name, field.name)))
         else pa.nulls(rows, field.type)
         for field in TABLES.get(name, ())
         if field.name not in stored
@@ -100,52 +97,3 @@ def _lacking(summary: Mapping[str, Any]) -> list[Measures]:
             for column in each.columns
         )
     ]
-
-
-def _waits(read: Read) -> pa.Array:
-    """A task's time in the trial, less its time on nodes."""
-    tasks = read("tasks", ["state", "submit_s"])
-    attempts = read("placements", ["task_row", "worker", "start_s", "end_s"])
-    attempts = attempts.filter(pc.equal(attempts["worker"], 0))
-    task, ends = attempts["task_row"].to_numpy(), _micros(attempts["end_s"])
-    left = np.full(len(tasks), np.nan)
-    np.fmax.at(left, task, ends)
-    pending = pc.equal(tasks["state"], "pending").to_numpy()
-    left[pending] = _micros(read("timeline", ["time_s"])["time_s"])[-1]
-    held = np.bincount(task, ends - _micros(attempts["start_s"]), len(tasks))
-    waits = (left - _micros(tasks["submit_s"]) - held) / MICROS
-    return pa.array(waits, mask=~(waits >= 0))
-
-
-def _micros(seconds: pa.ChunkedArray) -> Any:
-    """Whole numbers, so that sums and differences are exact. Null is NaN."""
-    return np.rint(seconds.to_numpy() * MICROS)
-
-
-def _segments(read: Read) -> pa.Array:
-    """An attempt had one segment."""
-    return pa.array(np.zeros(len(read("placements", ["attempt"])), np.int64))
-
-
-def _ineligible(read: Read) -> pa.Array:
-    """A task in the queue was always eligible."""
-    return pa.array(np.zeros(len(read("placements", ["attempt"]))))
-
-
-def _hourly_costs(read: Read) -> pa.Array:
-    """An idle node cost nothing."""
-    return pa.array(np.zeros(len(read("nodes", ["cpu"]))))
-
-
-def _worker_counts(read: Read) -> pa.Array:
-    """Each worker had a row."""
-    return pa.array(np.ones(len(read("placements", ["attempt"])), np.int64))
-
-
-_RULES: dict[tuple[str, str], Callable[[Read], pa.Array]] = {
-    ("tasks", "wait_s"): _waits,
-    ("placements", "segment"): _segments,
-    ("placements", "ineligible_s"): _ineligible,
-    ("placements", "worker_count"): _worker_counts,
-    ("nodes", "hourly_cost"): _hourly_costs,
-}

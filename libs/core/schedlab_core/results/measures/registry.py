@@ -19,6 +19,8 @@ _FILES = (
     "work",
     "segments",
     "costs",
+    "suspended",
+    "fairness",
 )
 ALL: list[Measures] = [importlib.import_module(f"{__package__}.{name}").MEASURES for name in _FILES]
 
