@@ -13,6 +13,7 @@ from schedlab_core.traces.formats import (
     kubernetes,
     openb,
     own,
+    philly,
     sacct,
     scontrol,
     sinfo,
@@ -45,10 +46,13 @@ TABLE_FORMATS = (
     spot.NODES,
     acme.HELIOS,
     acme.ACME,
+    philly.NODES,
     sacct.TASKS,
 )
 TEXT_FORMATS = (
     TextFormat("swf", "tasks", swf.looks_like, swf.read),
+    TextFormat("philly", "tasks", philly.looks_like_jobs, philly.read_jobs),
+    TextFormat("philly", "nodes", philly.looks_like_machines, philly.read_machines),
     TextFormat("kubernetes", "nodes", kubernetes.looks_like, kubernetes.read),
     TextFormat("scontrol", "nodes", scontrol.looks_like, scontrol.read),
     TextFormat("slurm.conf", "nodes", slurm_conf.looks_like, slurm_conf.read),
@@ -78,9 +82,9 @@ _HEAD_BYTES = 1 << 20
 
 
 def text_format(text: bytes, name: str, options: ReadOptions) -> TextFormat | None:
-    if named := next((found for found in TEXT_FORMATS if found.name == options.format), None):
-        return named
     head = text[:_HEAD_BYTES].decode(errors="ignore")
+    if named := [found for found in TEXT_FORMATS if found.name == options.format]:
+        return next((found for found in named[1:] if found.looks_like(head)), named[0])
     for pattern, advice in _NEAR_MISSES.items():
         if re.search(pattern, head[:4096], re.M) and not kubernetes.looks_like(head):
             raise InputError(f"{name}: {advice}")

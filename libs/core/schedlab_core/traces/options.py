@@ -15,6 +15,7 @@ FormatName = Literal[
     "spot",
     "acme",
     "helios",
+    "philly",
     "swf",
     "sacct",
     "scontrol",

@@ -135,7 +135,7 @@ def _read_text(
 ) -> Trace:
     if not text or text.isspace():
         raise InputError(f"{name}: is empty; check the command that wrote it")
-    if not text[:100].lstrip().startswith(b"{"):  # JSON may be one long line
+    if not text[:100].lstrip(b"[ \t\n").startswith(b"{"):  # JSON may be one long line
         limits.check_lines(name, text)
     formats = detect.table_formats(kind, options, name)
     given = options.field_names
