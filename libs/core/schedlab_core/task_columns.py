@@ -11,6 +11,9 @@ from schedlab_core.units import MAX_SECONDS, MICROS, MILLI
 
 MAX_CORES = 1e9
 MAX_WORKERS = 10_000_000
+MAX_WORK = 1e30
+MIN_RATE, MAX_RATE = 1e-30, 1e30
+"""Of a speed table, but for 0."""
 
 
 class Unit(Enum):
@@ -81,7 +84,7 @@ TASK_COLUMNS = (
         Unit.NUMBER,
         "In place of `duration_s`: what it has to do, in the unit of the rates of its `kind`.",
         default=None,
-        most=1e30,
+        most=MAX_WORK,
     ),
     TaskColumn("cpu", Unit.CORES, most=MAX_CORES, required=True, per_worker=True),
     TaskColumn("memory_mib", Unit.MIB, required=True, per_worker=True),

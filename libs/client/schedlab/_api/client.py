@@ -56,6 +56,7 @@ class Client:
         overrides: Mapping[str, Any] | None = None,
         nodes: object = None,
         tasks: object = None,
+        speeds: object = None,
         out: str | os.PathLike[str] | None = None,
         report: bool | None = None,
         check: bool = True,
@@ -67,6 +68,7 @@ class Client:
             overrides=overrides,
             nodes=nodes,
             tasks=tasks,
+            speeds=speeds,
             out=out,
             report=report,
             check=check,
@@ -99,6 +101,7 @@ class Client:
         overrides: Mapping[str, Any] | None = None,
         nodes: object = None,
         tasks: object = None,
+        speeds: object = None,
         out: str | os.PathLike[str] | None = None,
         report: bool | None = None,
     ) -> "SearchResults":
@@ -119,6 +122,7 @@ class Client:
             overrides=overrides,
             nodes=nodes,
             tasks=tasks,
+            speeds=speeds,
             out=out,
             report=report,
         )
@@ -130,11 +134,12 @@ class Client:
         overrides: Mapping[str, Any] | None = None,
         nodes: object = None,
         tasks: object = None,
+        speeds: object = None,
         request_id: str | None = None,
     ) -> str:
         """Start a run and return its id. Calls with the same `request_id` make one run."""
         with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-            source = open_with_tables(experiment, overrides, nodes, tasks, Path(scratch))
+            source = open_with_tables(experiment, overrides, nodes, tasks, speeds, Path(scratch))
             return self._gateway.submit(source.plan.text, source.files, request_id).id
 
     def get(self, run_id: str) -> Run:
@@ -167,6 +172,7 @@ class Client:
         inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
         nodes: object = None,
         tasks: object = None,
+        speeds: object = None,
     ) -> Run:
         """Run its failed and cancelled trials again, and those whose tables are lost.
 
@@ -176,12 +182,14 @@ class Client:
                 them, results folders or experiment files. They are matched by content.
             nodes: The table that the run was given as `nodes`, in case that is lost.
             tasks: The same, for `tasks`.
+            speeds: The same, for `speeds`.
         """
         places = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
             tables = (
                 as_file(nodes, Path(scratch, "nodes.parquet")),
                 as_file(tasks, Path(scratch, "tasks.parquet")),
+                as_file(speeds, Path(scratch, "speeds.parquet")),
             )
             paths = [*map(Path, places), *filter(None, tables)]
             return lost_inputs.retry(self._gateway, run_id, paths).run

@@ -29,6 +29,7 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     nodes: object = None,
     tasks: object = None,
+    speeds: object = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     plugins: Sequence[str | os.PathLike[str]] = (),
@@ -43,6 +44,7 @@ def run(
         overrides: Values by dotted key, as `--set` gives them.
         nodes: An Arrow, pandas or Polars table, or a file, in place of `cluster.file`.
         tasks: The same, in place of `workload.file`.
+        speeds: The same, in place of `workload.speeds`.
         out: The results folder. By default a temporary one, which lasts as long as the result.
         jobs: Trials at a time; by default one a core, as far as memory allows.
         plugins: Python files of plugins. Those decorated in this process need none.
@@ -61,6 +63,7 @@ def run(
         overrides=overrides,
         nodes=nodes,
         tasks=tasks,
+        speeds=speeds,
         out=out,
         report=report,
         check=check,
@@ -93,6 +96,7 @@ def run_with(
     overrides: Mapping[str, Any] | None,
     nodes: object,
     tasks: object,
+    speeds: object,
     out: str | os.PathLike[str] | None,
     report: bool | None,
     check: bool,
@@ -100,7 +104,7 @@ def run_with(
     """What `run` and `Client.run` share."""
 
     def work(destination: Destination, scratch: Path) -> Results:
-        source = open_with_tables(experiment, overrides, nodes, tasks, scratch)
+        source = open_with_tables(experiment, overrides, nodes, tasks, speeds, scratch)
         folder = runner.run(
             source, destination, report=out is not None if report is None else report
         )

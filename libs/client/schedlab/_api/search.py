@@ -84,6 +84,7 @@ def search(
     overrides: Mapping[str, Any] | None = None,
     nodes: object = None,
     tasks: object = None,
+    speeds: object = None,
     out: str | os.PathLike[str] | None = None,
     report: bool | None = None,
     jobs: int | None = None,
@@ -93,8 +94,8 @@ def search(
     """Find the least or cheapest setting that meets the targets.
 
     Args:
-        experiment: As for `run`, and so are `overrides`, `nodes`, `tasks`, `out`, `report`, `jobs`
-            and `plugins`.
+        experiment: As for `run`, and so are `overrides`, `nodes`, `tasks`, `speeds`, `out`,
+            `report`, `jobs` and `plugins`.
         vary: By dotted key, `(least, most)` or `(least, most, step)`; or texts as for `--vary`.
         targets: Such as `"p95_wait_s<=1h"`, or `"mean_wait_s@speech<=10m"` for one queue.
         minimize: A measure or a varied key. By default the hourly cost, or else the one key, or
@@ -125,6 +126,7 @@ def search(
             overrides=overrides,
             nodes=nodes,
             tasks=tasks,
+            speeds=speeds,
             out=out,
             report=report,
             plugins=plugin_paths(plugins),
@@ -140,6 +142,7 @@ def search_with(
     overrides: Mapping[str, Any] | None = None,
     nodes: object = None,
     tasks: object = None,
+    speeds: object = None,
     out: str | os.PathLike[str] | None = None,
     report: bool | None = None,
     plugins: Sequence[Path] = (),
@@ -152,7 +155,7 @@ def search_with(
     def work(destination: Destination, scratch: Path) -> SearchResults:
         def opener(more: Mapping[str, Any]) -> Source:
             given = {**(overrides or {}), **more}
-            return open_with_tables(experiment, given, nodes, tasks, scratch)
+            return open_with_tables(experiment, given, nodes, tasks, speeds, scratch)
 
         source = request.open(opener)
         with progress_of_steps(quietly=True) as steps:

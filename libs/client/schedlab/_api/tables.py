@@ -17,6 +17,7 @@ def open_with_tables(
     overrides: Mapping[str, Any] | None,
     nodes: object,
     tasks: object,
+    speeds: object,
     scratch: Path,
 ) -> Source:
     """Open an experiment as the Python API takes it. Its tables are written into `scratch`."""
@@ -25,6 +26,7 @@ def open_with_tables(
         overrides or {},
         as_file(nodes, scratch / "nodes.parquet"),
         as_file(tasks, scratch / "tasks.parquet"),
+        as_file(speeds, scratch / "speeds.parquet"),
     )
 
 

@@ -15,7 +15,7 @@ from schedlab_core.experiment.document import dump_document
 from schedlab_core.experiment.slurm import FILE_KEYS
 from schedlab_core.traces import datasets
 
-_FILE_KEYS = {"file", "profile", *FILE_KEYS}
+_FILE_KEYS = {"file", "profile", "speeds", *FILE_KEYS}
 _SUFFIX = "-calibrated"
 _ON_EDITING = (
     "The fit is for this cluster and this trace. Write a what-if as a scenario, beside one that "

@@ -59,6 +59,7 @@ class SchedulingEnv(gymnasium.Env[Observation, Any], EzPickle):
         overrides: Mapping[str, Any] | None = None,
         nodes: object = None,
         tasks: object = None,
+        speeds: object = None,
         plugins: Sequence[str | os.PathLike[str]] = (),
         scenario: str | None = None,
         policy: str | None = None,
@@ -72,6 +73,7 @@ class SchedulingEnv(gymnasium.Env[Observation, Any], EzPickle):
             overrides=overrides,
             nodes=nodes,
             tasks=tasks,
+            speeds=speeds,
             plugins=plugins,
             scenario=scenario,
             policy=policy,
@@ -82,7 +84,7 @@ class SchedulingEnv(gymnasium.Env[Observation, Any], EzPickle):
             raise InputError(f"slots is {slots!r}; give a whole number from 1 to {_MOST_SLOTS:,}")
         load_plugins(plugin_paths(plugins))
         with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-            source = open_with_tables(experiment, overrides, nodes, tasks, Path(scratch))
+            source = open_with_tables(experiment, overrides, nodes, tasks, speeds, Path(scratch))
             self._trial = choose_trial(source.plan, scenario, policy)
             self._builder = InputBuilder(source.files, local_limit())
             admit_trial(self._trial, self._builder, Limits(local_limit()))  # reads every file

@@ -21,6 +21,7 @@ from schedlab_core.traces import datasets
 
 _FILE_KEYS = (
     *(("cluster", "file"), ("workload", "file"), ("workload", "profile")),
+    ("workload", "speeds"),
     *(("slurm", key) for key in FILE_KEYS),
 )
 _TRACE_SUFFIXES = {".swf", ".csv", ".tsv", ".parquet", ".xlsx"}
@@ -39,7 +40,7 @@ class Origin:
         files: dict[str, Path] = {}
         for point in plan.points:
             for section, key in _FILE_KEYS:
-                if name := getattr(getattr(point.experiment, section), key):
+                if isinstance(name := getattr(getattr(point.experiment, section), key), str):
                     if name not in self.found:
                         self.found[name] = self._find(name, point, (section, key))
                     files[name] = self.found[name]
@@ -86,21 +87,23 @@ def open_experiment(
     overrides: Sequence[str] | Mapping[str, Any] = (),
     nodes: Path | None = None,
     tasks: Path | None = None,
+    speeds: Path | None = None,
 ) -> Source:
-    """`nodes` and `tasks` are files to use in place of the experiment's own."""
+    """`nodes`, `tasks` and `speeds` are files to use in place of the experiment's own."""
     draft, base, folder = _read(experiment)
     known = folder.files if folder else {}
     for override in _overrides(overrides):
         draft = pin(draft, override)
-    for section, path in (("cluster", nodes), ("workload", tasks)):
+    given = {"cluster.file": nodes, "workload.file": tasks, "workload.speeds": speeds}
+    for key, path in given.items():
         if path:
             if not path.is_file():
                 raise InputError(f"{path}: no such file; give a table, or the path of one")
             taken = path.name in known or (base / path.name).exists()
             elsewhere = taken and known.get(path.name, base / path.name).resolve() != path.resolve()
-            name = f"{section}-{path.name}" if elsewhere else path.name
+            name = f"{key.removesuffix('.file')}-{path.name}" if elsewhere else path.name
             known[name] = with_includes(path)
-            draft = pin(draft, Override(f"{section}.file", name, draft.document.origin))
+            draft = pin(draft, Override(key, name, draft.document.origin))
     return Source(draft, Origin(base, folder, known))
 
 

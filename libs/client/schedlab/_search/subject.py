@@ -76,7 +76,7 @@ class Subject:
                 "vary workload.rate_per_s in its place"
             )
         if workload.offered_load:
-            shapes = shapes_of(workload, builder.tables(spec).tasks)
+            shapes = shapes_of(workload, builder.tables(spec).tasks, builder.speeds(spec.point))
             rate = rate_for_load(spec.experiment, shapes, builder.build(spec).nodes)
             self._changes |= {"workload.offered_load": None, "workload.rate_per_s": rate}
             self.notes.append(

@@ -26,9 +26,11 @@ from schedlab_core.experiment.slurm_jobs import (
 )
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.records import Floats, Ints
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import TASK_SCHEMA
 from schedlab_core.traces.slurm_columns import without
+from schedlab_core.traces.work import shortened
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
 
 
@@ -69,6 +71,7 @@ def draw_tasks(
     nodes: pa.Table,
     random: np.random.Generator,
     slurm: bool = False,
+    speeds: SpeedTable | None = None,
 ) -> pa.Table:
     """`rows` are the `usable_rows` of `workload.file`. `slurm` is whether they are for that."""
     workload, count = experiment.workload, experiment.workload.tasks or 0
@@ -79,7 +82,7 @@ def draw_tasks(
         tasks = _fill(experiment, shapes_of(workload, rows), nodes, random)
     else:
         if workload.file or workload.mix:
-            shapes = shapes_of(workload, rows)
+            shapes = shapes_of(workload, rows, speeds)
             picks = shapes.pick(count, random)
         else:
             shapes, picks = Shapes(edge_tasks(count, random)), np.arange(count)
@@ -92,14 +95,18 @@ def draw_tasks(
         tasks = _replaced(tasks, estimate_us=pa.nulls(tasks.num_rows, pa.int64()))
     if workload.max_duration_s:
         cap = to_micros(workload.max_duration_s)
-        for column in ("duration_us", "estimate_us"):
-            capped = pc.min_element_wise(tasks[column], cap, skip_nulls=False)
-            tasks = _replaced(tasks, **{column: capped})
+        durations, estimates = (
+            pc.min_element_wise(tasks[column], cap, skip_nulls=False)
+            for column in ("duration_us", "estimate_us")
+        )
+        tasks = _replaced(shortened(tasks, durations), estimate_us=estimates)
     return tasks
 
 
-def shapes_of(workload: Workload, rows: pa.Table | None) -> Shapes:
-    return mix_shapes(workload.mix) if workload.mix else Shapes(rows)
+def shapes_of(
+    workload: Workload, rows: pa.Table | None, speeds: SpeedTable | None = None
+) -> Shapes:
+    return mix_shapes(workload.mix, speeds) if workload.mix else Shapes(rows)
 
 
 def first_tasks(tasks: pa.Table, count: int | None) -> pa.Table:
@@ -146,9 +153,9 @@ def _burst(
     count = len(picks)
     submit = micros(np.sort(random.uniform(1, workload.time_range_s, count)))
     duration, transmit = inference_durations(count, random), transmit_times(count, random)
-    estimate = pa.nulls(count, pa.int64())
+    estimate, work = pa.nulls(count, pa.int64()), pa.nulls(count, pa.float64())
     if workload.mix:  # what a kind of task states outranks the burst's own times
-        stated = shapes.durations(picks, random)
+        stated, work = shapes.lengths(picks, random)
         duration = np.where(stated == UNSET, duration, stated)
         stated = integers(shapes.table, "transmit_us")[picks]
         transmit = np.where(stated == UNSET, transmit, stated)
@@ -158,6 +165,7 @@ def _burst(
         picks,
         submit_us=submit,
         duration_us=duration,
+        work=work,
         transmit_us=transmit,
         estimate_us=estimate,
     )
@@ -174,7 +182,8 @@ def _poisson(
     rate = given or rate_for_load(experiment, shapes, nodes)
     seconds = np.cumsum(random.exponential(1 / rate, len(picks)))
     submit = _submit_times(seconds, "workload.rate_per_s" if given else "workload.offered_load")
-    return _drawn(shapes, picks, submit_us=submit, duration_us=shapes.durations(picks, random))
+    durations, work = shapes.lengths(picks, random)
+    return _drawn(shapes, picks, submit_us=submit, duration_us=durations, work=work)
 
 
 def rate_for_load(experiment: Experiment, shapes: Shapes, nodes: pa.Table) -> float:
@@ -242,6 +251,7 @@ def _fill(
         picks,
         submit_us=np.arange(len(picks)) * MICROS,
         duration_us=np.full(len(picks), NEVER),
+        work=pa.nulls(len(picks), pa.float64()),
         estimate_us=pa.nulls(len(picks), pa.int64()),
     )
 

@@ -1,4 +1,4 @@
-"""Times that are drawn at random: `{exponential: 60}`, `{uniform: [1, 9]}`, `{lognormal: …}`."""
+"""Amounts that are drawn at random: `{exponential: 60}`, `{uniform: [1, 9]}`, `{lognormal: …}`."""
 
 import math
 from statistics import NormalDist
@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
+from schedlab_core.experiment.fields import not_bool
 from schedlab_core.settings.section import Section
+from schedlab_core.task_columns import MAX_WORK
 from schedlab_core.units import PositiveSeconds, Seconds
 
 if TYPE_CHECKING:
@@ -61,3 +63,23 @@ class Distribution(Section):
             return mean * below(score - sigma) + cap * below(-score)
         assert self.exponential
         return -self.exponential * math.expm1(-cap / self.exponential)
+
+
+Work = Annotated[float, Field(ge=0, le=MAX_WORK), not_bool]
+_PositiveWork = Annotated[float, Field(gt=0, le=MAX_WORK), not_bool]
+
+
+class LognormalWork(Lognormal):
+    """A long-tailed amount of work."""
+
+    median: _PositiveWork
+
+
+class WorkDistribution(Distribution):
+    """A random amount of work. Give one key."""
+
+    exponential: _PositiveWork | None = None
+    """The mean."""
+    uniform: tuple[Work, Work] | None = None
+    """The least and the most."""
+    lognormal: LognormalWork | None = None

@@ -94,7 +94,8 @@ class Experiment(Variations, Settings):
 
     @property
     def files(self) -> list[str]:
-        names = (self.cluster.file, self.workload.file, self.workload.profile)
+        workload = self.workload
+        names = (self.cluster.file, workload.file, workload.profile, workload.speeds_file)
         return [name for name in (*names, *self.slurm.files.values()) if name]
 
     @property
@@ -159,4 +160,20 @@ class Experiment(Variations, Settings):
         takes_edge_tasks = self.cluster.edge and workload.arrivals != "fill"
         if not (workload.file or workload.mix or takes_edge_tasks):
             raise KeyProblem("workload", "has no tasks; give it a file or a mix")
+        return self
+
+    @model_validator(mode="after")
+    def _can_use_speeds(self) -> Self:
+        if self.workload.speeds and self.has_slurm:
+            raise KeyProblem(
+                "workload.speeds",
+                "the scheduler slurm may give a job GPUs of several models, and uneven shares of "
+                "its nodes, which have no rate; choose other schedulers, or remove this",
+            )
+        if self.workload.speeds and self.model.gpu_shortfall != "forbid":
+            raise KeyProblem(
+                "workload.speeds",
+                f"under model.gpu_shortfall: {self.model.gpu_shortfall}, a task may run without "
+                "its GPUs, and has no rate then; set that to forbid, or remove this",
+            )
         return self

@@ -17,7 +17,17 @@ from schedlab_core.experiment.experiment import NOT_OF_NODES, Experiment
 from schedlab_core.experiment.nodes import count_gpus, count_nodes, draw_nodes
 from schedlab_core.experiment.plan import Plan, Point, TrialSpec
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.shapes import mix_shapes
 from schedlab_core.experiment.slurm_site import TwinBuilder, on_site
+from schedlab_core.experiment.speeds import (
+    check_mix,
+    digest_of,
+    gpu_models_of,
+    kinds_in,
+    listed_rows,
+    models_without_rates,
+    table_of,
+)
 from schedlab_core.experiment.trace_cache import Parsed, TraceCache
 from schedlab_core.files.checksums import Checksum, checksum_of
 from schedlab_core.files.limits import metered
@@ -27,6 +37,7 @@ from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC, Settings
 from schedlab_core.slurm.entries import Exports
 from schedlab_core.slurm.twin import Twin
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.traces.read import Uses, read_trace
@@ -97,6 +108,8 @@ class InputBuilder:
         self._lock = threading.RLock()
         self._traces: dict[tuple[object, ...], Trace] = {}
         self._rows: dict[tuple[int, str], pa.Table] = {}
+        self._speed_tables: dict[str, SpeedTable] = {}
+        self._models_checked: set[tuple[object, ...]] = set()
         self._draws: dict[tuple[object, ...], _Draw] = {}
         self._twins = TwinBuilder(self._read_export)
         self._last_sources: tuple[object, _Sources] | None = None
@@ -106,7 +119,7 @@ class InputBuilder:
         sections = experiment.model_dump_json(include=_DRAWN_FROM, exclude=NOT_OF_NODES)
         slurm = _is_slurm(spec)
         seed = spec.seed if experiment.has_random_inputs else None
-        key = (seed, sections, _uses(experiment), slurm)
+        key = (seed, sections, experiment.has_plugin, experiment.has_slurm, slurm)
         with self._working_on(spec.point):
             if key not in self._draws:
                 if len(self._draws) == _DRAWS_KEPT:
@@ -116,7 +129,8 @@ class InputBuilder:
             downtime = downtime_of(
                 spec.point, listed and listed.table, drawn.nodes, drawn.tasks, self.opened_us(spec)
             )
-            inputs = replace(_inputs(spec, drawn), downtime=downtime)
+            speeds = self._speeds(experiment)
+            inputs = replace(_inputs(spec, drawn), downtime=downtime, speeds=speeds)
             return on_site(inputs, self.twin(spec.point)) if slurm else inputs
 
     def opened_us(self, spec: TrialSpec) -> int:
@@ -129,7 +143,7 @@ class InputBuilder:
         """The Slurm of its trials under the scheduler `slurm`."""
         experiment, workload = point.experiment, point.experiment.workload
         with self._working_on(point):
-            whole = self._read(workload.file, "tasks", workload, uses=_uses(experiment))
+            whole = self._read(workload.file, "tasks", workload, uses=self._uses(experiment))
             used, listed = self._trace(experiment, slurm=True), self._listed(experiment)
             return self._twins.twin(point, whole, used, listed, lambda: self._all_nodes(experiment))
 
@@ -138,6 +152,18 @@ class InputBuilder:
         with self._working_on(point):
             trace = self._listed(point.experiment)
         return trace and trace.table
+
+    def speeds(self, point: Point) -> SpeedTable | None:
+        with self._working_on(point):
+            return self._speeds(point.experiment)
+
+    def shapes(self, spec: TrialSpec) -> pa.Table | None:
+        """The rows of the file or of the mix that the trial's tasks are drawn from."""
+        experiment = spec.experiment
+        with self._working_on(spec.point):
+            if mix := experiment.workload.mix:
+                return mix_shapes(mix, self._speeds(experiment)).table
+            return self._rows_of(experiment, _is_slurm(spec))
 
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
         """These tasks, on nodes that have room for whatever the nodes of any seed have."""
@@ -151,7 +177,8 @@ class InputBuilder:
                 nodes = pa.concat_tables([nodes, *others])
             tasks = self._with_shares(experiment, tasks)
             matched = match(nodes, tasks, listed and listed.table, _is_slurm(spec))
-        return _inputs(spec, _Draw(matched.nodes, matched.tasks, None))
+            speeds = self._speeds(experiment)
+        return replace(_inputs(spec, _Draw(matched.nodes, matched.tasks, None)), speeds=speeds)
 
     def size(self, spec: TrialSpec) -> Size:
         """Reads the trial's files, and checks that they suit their use."""
@@ -166,6 +193,7 @@ class InputBuilder:
             else:
                 self._twins.exports(experiment)
             rows, gpus = self._rows_of(experiment, _is_slurm(spec)), 0
+            self._check_models(spec)
             if experiment.workload.arrivals == "fill":
                 random = random_stream(experiment.seeds[0], "cluster")
                 gpus = count_gpus(experiment.cluster, listed and listed.table, random)
@@ -181,6 +209,7 @@ class InputBuilder:
         keys = {
             workload.profile: "workload.profile",
             workload.file: "workload.file",
+            workload.speeds_file: "workload.speeds",
             experiment.cluster.file: "cluster.file",
         }
         sizes = {key: self._sizes[name] for name, key in keys.items() if name}
@@ -201,7 +230,8 @@ class InputBuilder:
             readings = {each.name == SLURM for each in experiment.schedulers}
             with self._working_on(point):
                 listed, trace = self._listed(experiment), self._trace(experiment, all(readings))
-                for each in filter(None, (listed, trace, self._profile(experiment))):
+                others = self._profile(experiment), self._speeds_file(experiment)
+                for each in filter(None, (listed, trace, *others)):
                     report = reports.setdefault(each.name, each.as_record())
                     report["notes"] += [note for note in each.notes if note not in report["notes"]]
                 nodes = experiment.model_dump_json(include={"cluster"}, exclude=NOT_OF_NODES)
@@ -227,7 +257,7 @@ class InputBuilder:
             try:
                 yield
             except KeyProblem as problem:
-                raise point.draft.error(tuple(problem.key.split(".")), str(problem)) from None
+                raise point.draft.error(problem.path, str(problem)) from None
 
     def _draw(self, experiment: Experiment, seed: int, sections: object, slurm: bool) -> _Draw:
         listed = self._listed(experiment)
@@ -235,7 +265,8 @@ class InputBuilder:
         if not self._last_sources or self._last_sources[0] != key:
             self._last_sources = key, self._sources(experiment, seed, slurm)
         nodes, rows, profile = self._last_sources[1]
-        tasks = draw_tasks(experiment, rows, nodes, random_stream(seed, "workload"), slurm)
+        random = random_stream(seed, "workload")
+        tasks = draw_tasks(experiment, rows, nodes, random, slurm, self._speeds(experiment))
         if profile is None and not experiment.workload.mix:
             # Edge tasks name their accelerators exactly.
             return _Draw(nodes, tasks, None)
@@ -287,7 +318,9 @@ class InputBuilder:
 
     def _trace(self, experiment: Experiment, slurm: bool = False) -> Trace | None:
         workload = experiment.workload
-        trace = self._read(workload.file, "tasks", workload, workload.window, _uses(experiment))
+        trace = self._read(
+            workload.file, "tasks", workload, workload.window, self._uses(experiment)
+        )
         if trace is None or workload.arrivals != "replay":
             return trace
         if (key := ("replayed", id(trace), slurm and is_whole(trace))) not in self._traces:
@@ -302,8 +335,42 @@ class InputBuilder:
             skip_bad_rows=workload.skip_bad_rows, gpu_model_names=workload.gpu_model_names
         )
         if workload.profile and workload.profile == workload.file:
-            return self._read(workload.file, "tasks", workload, uses=_uses(experiment))
+            return self._read(workload.file, "tasks", workload, uses=self._uses(experiment))
         return self._read(workload.profile, "tasks", options)
+
+    def _uses(self, experiment: Experiment) -> Uses:
+        return Uses(experiment.has_plugin, experiment.has_slurm, self._speeds(experiment), True)
+
+    def _speeds(self, experiment: Experiment) -> SpeedTable | None:
+        workload = experiment.workload
+        if not workload.speeds:
+            return None
+        key = workload.model_dump_json(include={"speeds", "skip_bad_rows", "decimal"})
+        if key not in self._speed_tables:
+            file = self._speeds_file(experiment)
+            listed = [] if isinstance(workload.speeds, str) else workload.speeds
+            rows = file.table if file else listed_rows(listed)
+            self._speed_tables[key] = table_of(rows, workload.speeds_file)
+        check_mix(workload.mix or [], self._speed_tables[key])
+        return self._speed_tables[key]
+
+    def _speeds_file(self, experiment: Experiment) -> Trace | None:
+        workload = experiment.workload
+        read = partial(self._read, workload.speeds_file, "speeds")
+        try:
+            return read(ReadOptions(skip_bad_rows=workload.skip_bad_rows))
+        except InputError:
+            # `decimal` describes workload.file, so here it only settles a doubt.
+            if not workload.decimal:
+                raise
+        return read(ReadOptions(skip_bad_rows=workload.skip_bad_rows, decimal=workload.decimal))
+
+    def _check_models(self, spec: TrialSpec) -> None:
+        if (speeds := self._speeds(spec.experiment)) and (shapes := self.shapes(spec)):
+            models = gpu_models_of(spec.experiment.cluster, self.listed(spec.point))
+            if (key := (speeds, kinds_in(shapes), models)) not in self._models_checked:
+                models_without_rates(*key)
+                self._models_checked.add(key)
 
     def _read(
         self,
@@ -315,7 +382,8 @@ class InputBuilder:
     ) -> Trace | None:
         if name is None:
             return None
-        key = (name, kind, options.cache_key(), window, uses)
+        speeds = uses.speeds and digest_of(uses.speeds.rows)
+        key = (name, kind, options.cache_key(), window, uses._replace(speeds=None), speeds)
         if key not in self._traces:
             self._check_given(name)
             if window and (whole := self._read(name, kind, options, None, uses)):
@@ -363,10 +431,6 @@ class InputBuilder:
             self.held += table.get_total_buffer_size()
             subject = f"{name}: with it, the files and windows that the run reads"
             self._limit.check(self.held, subject, "split the run")
-
-
-def _uses(experiment: Experiment) -> Uses:
-    return Uses(experiment.has_plugin, experiment.has_slurm)
 
 
 def _is_slurm(spec: TrialSpec) -> bool:

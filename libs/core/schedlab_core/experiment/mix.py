@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
-from schedlab_core.experiment.distribution import Distribution
+from schedlab_core.experiment.distribution import Distribution, Work, WorkDistribution
 from schedlab_core.experiment.fields import Name, Names, not_bool
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.settings.section import Section
@@ -49,9 +49,24 @@ class Shape(_Columns):
     """How often it is drawn, relative to the others."""
     # These two differ from a file's columns: `burst` draws them where they are left out.
     duration_s: Seconds | Literal["inf"] | Distribution | None = None
-    """Needed under `poisson`. `inf` never ends."""
+    """`poisson` needs this or `work`. `inf` never ends."""
     transmit_s: Seconds | None = None
     """Time between its start and its work."""
+    work: Work | WorkDistribution | None = None
+    """In place of `duration_s`: what it has to do, in the unit of the rates of its `kind`."""
+
+    @model_validator(mode="after")
+    def _can_do_its_work(self) -> Self:
+        if self.work is None:
+            return self
+        instead = "or give a duration_s instead"
+        if self.duration_s is not None:
+            raise KeyProblem("work", "is given together with duration_s; keep one of them")
+        if not self.kind:
+            raise KeyProblem("work", f"has no `kind` to find its rates by; add one, {instead}")
+        if not self.gpus:
+            raise KeyProblem("work", f"has no GPUs to do it; add `gpus`, {instead}")
+        return self
 
     @model_validator(mode="after")
     def _whole_or_share(self) -> Self:
@@ -80,6 +95,12 @@ class Shape(_Columns):
     def _workers_within_bounds(self) -> Self:
         mend = f"than workers ({self.workers:,}); remove it, or change one of them"
         for least, most in (("min_workers", "max_workers"), ("slurm_min_nodes", "slurm_max_nodes")):
+            if 0 < getattr(self, most) < getattr(self, least):
+                raise KeyProblem(
+                    least,
+                    f"{getattr(self, least):,} is more than {most} ({getattr(self, most):,}); "
+                    "lower the one, or raise the other",
+                )
             if getattr(self, least) > self.workers:
                 raise KeyProblem(least, f"{getattr(self, least):,} is more {mend}")
             if 0 < getattr(self, most) < self.workers:

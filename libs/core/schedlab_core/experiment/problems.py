@@ -42,6 +42,10 @@ class KeyProblem(ValueError):
         super().__init__(message)
         self.key = key
 
+    @property
+    def path(self) -> KeyPath:
+        return tuple(int(part) if part.isdecimal() else part for part in self.key.split("."))
+
 
 def first_problem(error: ValidationError, model: type[BaseModel], data: Any) -> Problem:
     found = [(_path_in(data, details), details) for details in error.errors()]
@@ -53,7 +57,7 @@ def first_problem(error: ValidationError, model: type[BaseModel], data: Any) -> 
     path, details = max(rivals, key=lambda pair: (len(pair[0]), pair[1]["type"] not in _EXPECTED))
     cause = details.get("ctx", {}).get("error")
     if isinstance(cause, KeyProblem):
-        path = (*path, cause.key)
+        path = (*path, *cause.path)
     return Problem(path, _describe(details, path, model))
 
 

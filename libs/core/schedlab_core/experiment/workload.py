@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from schedlab_core.experiment.fields import MAX_TASKS, Name, not_bool
 from schedlab_core.experiment.mix import Shape
 from schedlab_core.experiment.problems import KeyProblem
+from schedlab_core.experiment.speed_rows import SpeedRow
 from schedlab_core.traces.options import ReadOptions, Window
 from schedlab_core.units import MAX_SECONDS, PositiveSeconds, Seconds, read_seconds
 
@@ -31,6 +32,8 @@ class Workload(ReadOptions):
     """A trace, relative to the experiment file."""
     mix: Annotated[list[Shape], Field(min_length=1)] | None = None
     """Weighted kinds of task. With neither file nor mix, an edge cluster gets edge tasks."""
+    speeds: Name | Annotated[list[SpeedRow], Field(min_length=1)] | None = None
+    """How fast each kind of task works, by GPU model, GPUs and nodes: a file, or its rows."""
     arrivals: Literal["replay", "burst", "poisson", "fill"] = "replay"
     tasks: Annotated[int, Field(ge=1, le=MAX_TASKS), not_bool] | None = None
     """How many tasks `burst` and `poisson` draw. `replay` takes the first N."""
@@ -54,6 +57,10 @@ class Workload(ReadOptions):
     profile: Name | None = None
     """A trace to count the workload profile from, in place of the workload's own."""
 
+    @property
+    def speeds_file(self) -> str | None:
+        return self.speeds if isinstance(self.speeds, str) else None
+
     @model_validator(mode="after")
     def _has_shapes(self) -> Self:
         if self.file and self.mix:
@@ -62,6 +69,12 @@ class Workload(ReadOptions):
             raise KeyProblem("mix", "every weight is 0; raise one")
         if self.window and not self.file:
             raise KeyProblem("window", "cuts workload.file; add that, or remove this")
+        for index, shape in enumerate(self.mix or []):
+            if shape.work is not None and not self.speeds:
+                raise KeyProblem(
+                    f"mix.{index}.work",
+                    "needs a speed table; add workload.speeds, or give a duration_s instead",
+                )
         return self
 
     @model_validator(mode="after")
@@ -85,8 +98,8 @@ class Workload(ReadOptions):
         if self.arrivals == "poisson":
             if (self.rate_per_s is None) == (self.offered_load is None):
                 raise ValueError("poisson needs exactly one of rate_per_s and offered_load")
-            if any(shape.duration_s is None for shape in self.mix or []):
-                raise KeyProblem("mix", "poisson needs a duration_s for every kind of task")
+            if any(shape.duration_s is None and shape.work is None for shape in self.mix or []):
+                raise KeyProblem("mix", "poisson needs a duration_s or work for every kind of task")
         return self
 
 

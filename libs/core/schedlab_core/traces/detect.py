@@ -18,6 +18,7 @@ from schedlab_core.traces.formats import (
     scontrol,
     sinfo,
     slurm_conf,
+    speeds,
     spot,
     swf,
 )
@@ -48,6 +49,7 @@ TABLE_FORMATS = (
     acme.ACME,
     philly.NODES,
     sacct.TASKS,
+    speeds.SPEEDS,
 )
 TEXT_FORMATS = (
     TextFormat("swf", "tasks", swf.looks_like, swf.read),
@@ -121,6 +123,8 @@ def no_format(
     options: ReadOptions,
 ) -> InputError:
     """Names the columns that the nearest format misses."""
+    if kind == "speeds":
+        return _no_speeds(headers, name)
     pairs = [(found, keys) for keys in headers for found in formats]
     if pairs:
         nearest, keys = max(
@@ -145,6 +149,17 @@ def no_format(
     return InputError(
         f"{name}: is in no format that schedlab knows ({', '.join(names)}).{first} A table needs "
         "a header row, or `fields:` (--fields); map its columns to ours with `columns:` (--column)"
+    )
+
+
+def _no_speeds(headers: Iterable[Collection[str]], name: str) -> InputError:
+    form = speeds.SPEEDS
+    keys = max(headers, key=lambda each: len(form.known.intersection(each)), default=())
+    others = [key for key in keys if key not in form.known]
+    missing = ", ".join(_with_hint(need, others) for need in form.missing(keys))
+    return InputError(
+        f"{name}: lacks {missing}. A speed table has a header row, with kind, gpus and rate, and "
+        "perhaps gpu_model and nodes" + f". It has: {_listed(keys)}" * bool(keys)
     )
 
 

@@ -122,7 +122,8 @@ def checked(
         if blank is None:
             raw.refuse(blanks, key, "where a number is needed")
         raw.refuse(low, key, f"is under {least:g}" if least else "is negative")
-        raw.refuse(high, key, f"is over the limit of {most:,.0f}")
+        limit = f"{most:,.0f}" if most < 1e15 else f"{most:g}"
+        raw.refuse(high, key, f"is over the limit of {limit}")
         values = np.where(blanks, least if blank is None else blank, values)
         values[low | high] = least
     if whole:

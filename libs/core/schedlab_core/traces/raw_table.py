@@ -57,6 +57,8 @@ class RawTable:
         self.utc_offsets: tuple[tuple[float, int], ...] = ()
         self.for_slurm = False
         """Whether to read what only the scheduler `slurm` needs."""
+        self.has_speeds = False
+        """Whether it is read with a speed table."""
         self.processors: int | None = None
         self.complete_from_us = 0
         self.usual_decimal: str | None = "."
@@ -97,6 +99,11 @@ class RawTable:
     def set_aside(self, keys: Iterable[str]) -> None:
         """Makes these the further columns."""
         self.further = {key: self.columns.pop(key) for key in keys}
+
+    def disown(self, key: str) -> None:
+        """Makes one of the columns a further one after all."""
+        rows = np.searchsorted(self._source_rows, np.arange(self._source_rows.max(initial=-1) + 1))
+        self.further[key] = self.columns.pop(key).take(rows)
 
     def kept_cells(self, further_key: str) -> pa.ChunkedArray:
         """A further column, for the rows that are kept."""

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files import limits, source, workbook
 from schedlab_core.gpu_layouts import layout_text, mixed_counts
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.tables import canonical_gpu_model, column_key, split_list
 from schedlab_core.task_columns import TASK_COLUMNS, Unit
 from schedlab_core.traces import detect
@@ -28,6 +29,7 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable, as_mask
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.traces.trace import Count, Kind, Trace
+from schedlab_core.traces.work import checked_durations, has_work
 
 Source: TypeAlias = Path | str | pa.Table
 _PARQUET_MARK = b"PAR1"
@@ -38,6 +40,9 @@ class Uses(NamedTuple):
 
     plugins: bool
     slurm: bool
+    speeds: SpeedTable | None = None
+    runs: bool = False
+    """Whether its tasks are to be run, so that `work` with no speed table is an error."""
 
 
 def read_nodes(file: Source, options: ReadOptions | None = None, name: str | None = None) -> Trace:
@@ -55,13 +60,15 @@ def read_trace(
     kind: Kind | None = None,
     for_plugins: bool = True,
     for_slurm: bool = True,
+    speeds: SpeedTable | None = None,
+    runs: bool = False,
 ) -> Trace:
-    """Nodes or tasks, whichever the file holds. `name` is what messages call it.
+    """Nodes, tasks or speeds, whichever the file holds. `name` is what messages call it.
 
     A task file's further columns are read only `for_plugins`, and what only the scheduler `slurm`
-    needs only `for_slurm`.
+    needs only `for_slurm`. Tasks that state `work` get their durations from `speeds`.
     """
-    uses = Uses(for_plugins, for_slurm)
+    uses = Uses(for_plugins, for_slurm, speeds, runs)
     options = options or ReadOptions()
     if not isinstance(file, Path | str):
         return _read_table(file, name or f"the table of {kind or 'rows'}", options, kind, uses)
@@ -158,15 +165,15 @@ def _read_text(
         _check_kind(other.kind, kind, other.name, name)
         raw, table = other.read(text, name, options)
         raw.for_slurm = uses.slurm
-        return _finish(raw, table, other.kind, other.name)
+        return _finish(raw, table, other.kind, other.name, uses)
     raise detect.no_format(formats, [header.keys for header in headers], kind, name, options)
 
 
 def _decode(raw: RawTable, found: TableFormat, uses: Uses) -> Trace:
-    raw.for_slurm = uses.slurm
+    raw.for_slurm, raw.has_speeds = uses.slurm, uses.speeds is not None
     skip_totals(raw, raw.first_of(*(found.name_key or found.required[0]).split("/")))
     raw.compact()
-    return _finish(raw, found.decode(raw), found.kind, found.name)
+    return _finish(raw, found.decode(raw), found.kind, found.name, uses)
 
 
 def _wanted(found: TableFormat, options: ReadOptions, uses: Uses) -> set[str]:
@@ -208,16 +215,20 @@ def _no_queue_column(name: str, key: str, keys: list[str]) -> InputError:
     return InputError(f"{name}: has no column {key!r} for queue_column; {suggest(key, keys)}")
 
 
-def _finish(raw: RawTable, table: pa.Table, kind: Kind, format_name: str) -> Trace:
+def _finish(raw: RawTable, table: pa.Table, kind: Kind, format_name: str, uses: Uses) -> Trace:
     """The steps that are the same for every format."""
+    if kind != "tasks" and raw.options.queue_column:
+        raise InputError(f"{raw.name}: lists {kind}, which have no queue; remove queue_column")
     if kind == "nodes":
-        if raw.options.queue_column:
-            raise InputError(f"{raw.name}: lists nodes, which have no queue; remove queue_column")
         _refuse_repeated_nodes(raw, table)
     elif key := column_key(raw.options.queue_column or ""):
         if key not in raw:
             raise _no_queue_column(raw.name, key, list(raw.columns))
         table = with_column(table, "queue", raw.text(key))
+    if kind == "tasks" and (uses.speeds or has_work(table)):
+        spelt = _with_lists_in_order(table, raw)
+        durations = checked_durations(raw, spelt, uses.speeds, uses.runs)
+        table = with_column(table, "duration_us", durations)
     never_ran = _never_ran(raw, table) if kind == "tasks" else {}
     if not raw.keep.all():
         table = table.filter(raw.keep)

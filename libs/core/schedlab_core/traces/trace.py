@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-Kind = Literal["nodes", "tasks"]
+Kind = Literal["nodes", "tasks", "speeds"]
 
 
 class Count(NamedTuple):
@@ -19,7 +19,7 @@ class Count(NamedTuple):
 @dataclass(frozen=True)
 class Trace:
     table: pa.Table
-    """NODE_SCHEMA or TASK_SCHEMA and any further columns, in the file's order."""
+    """NODE_SCHEMA, SPEED_SCHEMA, or TASK_SCHEMA and any further columns, in the file's order."""
     kind: Kind
     format: str
     name: str

@@ -18,6 +18,7 @@ from schedlab_core.traces.read import with_column
 from schedlab_core.traces.slurm_columns import values, with_slurm
 from schedlab_core.traces.summary import gpu_hours
 from schedlab_core.traces.trace import Count, Trace
+from schedlab_core.traces.work import shortened
 from schedlab_core.units import MICROS, NEVER, to_micros
 
 _NEARLY_ALL = 0.9
@@ -96,7 +97,8 @@ def _cut(trace: Trace, opens: int, closes: int | None, outside_is: str, subject:
     done = np.where(running, opens - start, 0)[rows]
     kept = tasks.take(rows)
     kept = with_column(kept, "submit_us", pa.array(np.maximum(submit[rows] - opens, 0)))
-    kept = _reduced(_reduced(kept, "duration_us", done), "estimate_us", done)
+    kept = shortened(kept, _reduced(kept, "duration_us", done)["duration_us"])
+    kept = _reduced(kept, "estimate_us", done)
     kept = _reduced(kept, "recorded_wait_us", np.maximum(opens - submit[rows], 0))
     if "slurm_last_run_us" in kept.column_names:
         kept = _reduced(kept, "slurm_last_run_us", done)

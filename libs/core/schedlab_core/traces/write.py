@@ -1,4 +1,4 @@
-"""Nodes and tasks in schedlab's own format."""
+"""Nodes, tasks and speeds in schedlab's own format."""
 
 import os
 from collections.abc import Sequence
@@ -12,26 +12,36 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.files.csv_text import write_csv
+from schedlab_core.speed_table import ANY_NODES, SPEED_SCHEMA
 from schedlab_core.tables import further_columns, node_table, task_table
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.raw_table import as_floats
 from schedlab_core.traces.trace import Trace
-from schedlab_core.units import MICROS, NEVER
+from schedlab_core.traces.work import has_work
+from schedlab_core.units import MICROS, MILLI, NEVER
 
 _DECLARED = {column.stored: column for column in TASK_COLUMNS + SLURM_COLUMNS}
 
 
 def own_table(table: pa.Table, complete_from_us: int = 0, dated: Trace | None = None) -> pa.Table:
-    """Nodes or tasks under our public columns, less optional ones that say nothing.
+    """A table under our public columns, less optional ones that say nothing.
 
     A Slurm dump takes its date from `dated`, since its site's reservations go by that.
     """
+    if table.schema == SPEED_SCHEMA:
+        gpus, nodes = as_floats(table["gpu_milli"]) / MILLI, as_floats(table["nodes"])
+        counts = {"gpus": _tidy(gpus), "nodes": _tidy(np.where(nodes == ANY_NODES, np.nan, nodes))}
+        kind, model, rate = table.select(["kind", "gpu_model", "rate"]).columns
+        return pa.table({"kind": kind, "gpu_model": model, **counts, "rate": rate})
     if "node" in table.column_names:
         form, defaults = own.NODES, node_table(node=table["node"])
     else:
         form, defaults = own.TASKS, task_table(task=table["task"])
+    if form is own.TASKS and has_work(table):  # its duration is only derived
+        stated = pc.if_else(table["work"].is_valid(), None, table["duration_us"])
+        table = table.set_column(table.column_names.index("duration_us"), "duration_us", stated)
     stored = {
         _DECLARED[name].name if name in _DECLARED else name: name for name in defaults.column_names
     }
@@ -41,6 +51,8 @@ def own_table(table: pa.Table, complete_from_us: int = 0, dated: Trace | None = 
         for ours, name in stored.items()
         if ours in form.required or not table[name].equals(defaults[name])
     }
+    if "work" in kept and table["duration_us"].null_count == len(table):
+        kept.remove("duration_s")
     # Beside no `gpus`, a further column `gpu_type` would be refused as its misspelling.
     while meant := {ours for _, ours in own.misspelt(form, [*kept, *further])}:
         kept |= meant

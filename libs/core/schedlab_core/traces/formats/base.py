@@ -38,12 +38,16 @@ class TableFormat:
     """For a format that quotes nothing: makes each row one line of the right width, with notes."""
     for_slurm: tuple[str, ...] = ()
     """Further optional columns, which only the scheduler `slurm` has a use for."""
+    stand_in: tuple[str, str] | None = None
+    """A required column, and an optional one that may be there in its place."""
 
     @property
     def known(self) -> set[str]:
         return {key for keys in self.required + self.optional for key in keys.split("/")}
 
     def missing(self, keys: Collection[str]) -> list[str]:
+        if self.stand_in and self.stand_in[1] in keys:
+            keys = [*keys, self.stand_in[0]]
         return [need for need in self.required if not any(k in keys for k in need.split("/"))]
 
 

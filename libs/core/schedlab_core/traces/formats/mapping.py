@@ -50,14 +50,19 @@ def key_of(options: ReadOptions, ours: str) -> str:
     return column_key(source_of(options, ours).column or ours)
 
 
+def cell_key(options: ReadOptions, ours: str) -> str:
+    """Its key in the raw table, where a mapping's one value is a column too."""
+    return key_of(options, ours) if source_of(options, ours).value is None else f"columns.{ours}"
+
+
 class Columns:
     def __init__(self, raw: RawTable) -> None:
         self.raw = raw
         self.calendar = Calendar(raw)
-        self.keys = {ours: key_of(raw.options, ours) for ours in raw.options.columns}
+        self.keys = {ours: cell_key(raw.options, ours) for ours in raw.options.columns}
         for ours in self.keys:
             if (value := self.source(ours).value) is not None:
-                self.keys[ours] = key = f"columns.{ours}"
+                key = self.keys[ours]
                 raw.columns[key] = pa.chunked_array([pa.repeat(value.strip(), len(raw))])
                 raw.headers[key] = key
             if ours in MOMENTS:

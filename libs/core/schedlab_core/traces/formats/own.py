@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plurals import counted
-from schedlab_core.tables import MAX_WEIGHT, SHARED_GRES, node_table, task_table
+from schedlab_core.tables import MAX_WEIGHT, SHARED_GRES, column_key, node_table, task_table
 from schedlab_core.task_columns import MAX_CORES, SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
@@ -26,9 +26,9 @@ from schedlab_core.traces.formats.further import choose_further
 from schedlab_core.traces.formats.mapping import MOMENTS, Columns, key_of, source_of
 from schedlab_core.traces.formats.own_gpus import read_gpus
 from schedlab_core.traces.formats.own_slurm import check_slurm_columns
-from schedlab_core.traces.numbers import checked, flag, integers
+from schedlab_core.traces.numbers import checked, flag, integers, matches
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import Floats, RawTable, as_floats
+from schedlab_core.traces.raw_table import Floats, RawTable, as_floats, as_mask
 from schedlab_core.traces.slurm_columns import with_slurm
 from schedlab_core.traces.times import Calendar, utc_offsets
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros
@@ -46,8 +46,9 @@ _FIRST_RELEASE = {
 }
 """The optional columns whose misspelling is an error. For a later one it is a note, so that no
 new column makes a file unreadable."""
+_WORK = next(column for column in TASK_COLUMNS if column.name == "work")
 _REQUESTS = tuple(column.name for column in TASK_COLUMNS if column.per_worker)
-_READ_TOGETHER = ("task", "submit_s", "duration_s", "still_running")
+_READ_TOGETHER = ("task", "submit_s", "duration_s", "work", "still_running")
 
 
 def as_mapped(own: TableFormat, options: ReadOptions, name: str) -> TableFormat:
@@ -59,7 +60,8 @@ def as_mapped(own: TableFormat, options: ReadOptions, name: str) -> TableFormat:
                 f"{name}: columns.{ours} is no column of our {own.kind}; {suggest(ours, known)}"
             )
         _check_source(own, ours, options, name)
-    optional = {own.required[0]} | ({"duration_s"} if "end_s" in options.columns else set())
+    is_timed = {"end_s", "work"} & options.columns.keys()
+    optional = {own.required[0]} | ({"duration_s"} if is_timed else set())
     needed = [ours for ours in own.required if ours not in optional] + list(options.columns)
     from_file = [ours for ours in dict.fromkeys(needed) if source_of(options, ours).value is None]
     return replace(
@@ -68,6 +70,7 @@ def as_mapped(own: TableFormat, options: ReadOptions, name: str) -> TableFormat:
         optional=tuple(key_of(options, ours) for ours in own.required + own.optional),
         numeric=(),
         name_key=key_of(options, own.required[0]),
+        stand_in=None if "duration_s" in options.columns else own.stand_in,
     )
 
 
@@ -104,7 +107,7 @@ def other_columns(
             f"with `columns: {{{ours}: {key}}}` (--column {ours}={key})"
         )
     others = _others(own, keys)
-    if own.kind == "nodes":
+    if own.kind != "tasks":
         return [], [f"Columns not read: {', '.join(others)}."] if others else []
     further, notes = choose_further(others, TASKS.known)
     later = sorted((own.known & TASKS.known).difference(keys, _FIRST_RELEASE, _FROM_SLURM))
@@ -142,11 +145,17 @@ def _nodes(raw: RawTable) -> pa.Table:
 def _tasks(raw: RawTable) -> pa.Table:
     columns = Columns(raw)
     found = {"task": columns.names("task"), **_task_times(columns)}
+    if _states_work(columns, found["duration_us"]):
+        found["work"] = _read(columns, _WORK, 1)
     # Requests come last, since a total is divided by the workers.
     for column in sorted(TASK_COLUMNS, key=lambda column: column.per_worker):
         if column.name in columns and column.name not in _READ_TOGETHER:
             found[column.stored] = _read(columns, column, found.get("workers", 1))
     workers = np.asarray(found.get("workers", 1))
+    if "min_workers" in found and "max_workers" in found:
+        least, most = np.asarray(found["min_workers"]), np.asarray(found["max_workers"])
+        why = "is more than the task's max_workers; lower the one, or raise the other"
+        raw.refuse((most > 0) & (least > most), columns.key("min_workers"), why)
     for ours, is_beyond, side in (
         ("min_workers", np.greater, "more"),
         ("max_workers", np.less, "less"),
@@ -165,6 +174,22 @@ def _tasks(raw: RawTable) -> pa.Table:
     tasks = with_slurm(task_table(**found), **stated)
     check_slurm_columns(raw, tasks, columns.key)
     return tasks
+
+
+def _states_work(columns: Columns, durations: pa.Array) -> bool:
+    """With no kinds and no speed table, a column `work` beside durations is a further one."""
+    raw = columns.raw
+    if "work" in raw.options.columns or "work" not in raw:
+        return "work" in columns
+    if "work" in (*columns.keys.values(), column_key(raw.options.queue_column or "")):
+        return False
+    if raw.has_speeds or not ("duration_s" in columns or "end_s" in columns.keys):
+        return True
+    is_number = matches(raw.text("work"), r"^[-+]?[\d.,]+([eE][-+]?\d+)?$") & raw.keep
+    if is_number.any() and ("kind" in columns or as_mask(durations.is_null())[is_number].any()):
+        return True
+    raw.disown("work")
+    return False
 
 
 def _read_time_zero(raw: RawTable, key: str, submit: Floats) -> None:
@@ -275,4 +300,5 @@ TASKS = TableFormat(
     optional=(*(each.name for each in _COLUMNS if not each.required), COMPLETE_FROM, TIME_ZERO),
     numeric=(*(column.name for column in _COLUMNS if column.is_number), COMPLETE_FROM),
     decode=_tasks,
+    stand_in=("duration_s", "work"),
 )
