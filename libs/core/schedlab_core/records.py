@@ -9,6 +9,7 @@ Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
 
 NONE = -1
 """In place of an index."""

@@ -9,6 +9,7 @@ from typing import Any
 from schedlab_core.compiled import Entry
 from schedlab_core.engine.interruptions import apply_change, interrupt_tasks
 from schedlab_core.engine.windows import build_window, close_segments, settle_window
+from schedlab_core.model.speed_queries import find_extremes, find_speeds
 from schedlab_core.model.verdicts import judge_requests
 from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
@@ -27,7 +28,8 @@ ANY_PLUGIN = "*"
 RECLAIM = "reclaim"
 """Stands for `preemption: reclaim`, which a trial compiles for itself if it must."""
 PLANNER = "planner"
-"""Likewise for downtime, heterogeneous jobs and uneven tasks."""
+"""Likewise for downtime, heterogeneous jobs, uneven tasks and speed tables."""
+_PLANNER_ENTRIES: tuple[Entry[Any], ...] = (answer, find_extremes, find_speeds)
 EVERYTHING = (RECLAIM, PLANNER, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
 
 
@@ -41,7 +43,7 @@ def _entries(names: Collection[str]) -> list[Entry[Any]]:
         *(entry for each in orders for entry in each.entries),
         *(build_window, settle_window, close_segments, interrupt_tasks, apply_change),
         *([answer_claim] if RECLAIM in names else []),
-        *([answer] if PLANNER in names else []),
+        *(_PLANNER_ENTRIES if PLANNER in names else ()),
         *(judge_requests, sweep_intervals, add_spans),
         *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]

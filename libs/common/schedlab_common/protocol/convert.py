@@ -21,8 +21,10 @@ from schedlab_core.protocol.opening import (
     NODE_SPEC,
     PROFILE,
     QUEUE,
+    RATE,
     REQUEST,
     ROUTE,
+    SPEED,
     Opening,
 )
 from schedlab_core.records import NONE, UNLIMITED, Records
@@ -45,6 +47,8 @@ _TABLES = {
     "routes": Columns(ROUTE, 4),
     "profile": Columns(PROFILE, 6),
     "downtime": Columns(DOWNTIME, 0),
+    "speeds": Columns(SPEED, 2),
+    "rates": Columns(RATE, 5),
 }
 _EVENTS = PackedColumns(EVENT, 9)
 _DECISIONS = PackedColumns(DECISION, 6)

@@ -596,6 +596,8 @@ class Opening(_message.Message):
     SITE_JSON_FIELD_NUMBER: _builtins.int
     OFFERED_FEATURES_FIELD_NUMBER: _builtins.int
     ROW_COUNT_FIELD_NUMBER: _builtins.int
+    SPEEDS_FIELD_NUMBER: _builtins.int
+    RATES_FIELD_NUMBER: _builtins.int
     policy: _builtins.str
     """The policy's name."""
     params_json: _builtins.str
@@ -714,6 +716,14 @@ class Opening(_message.Message):
     def offered_features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Features that the trial does not need, but that a replica may use without granting them."""
 
+    @_builtins.property
+    def speeds(self) -> Global___SpeedColumns:
+        """What the requests' `speed` refers to. Feature `speeds`."""
+
+    @_builtins.property
+    def rates(self) -> Global___RateColumns:
+        """The speed table, for the trial's kinds and GPU models. Feature `speeds`."""
+
     def __init__(
         self,
         *,
@@ -754,14 +764,97 @@ class Opening(_message.Message):
         site_json: _builtins.str = ...,
         offered_features: _abc.Iterable[_builtins.str] | None = ...,
         row_count: _builtins.int = ...,
+        speeds: Global___SpeedColumns | None = ...,
+        rates: Global___RateColumns | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["downtime", b"downtime", "nodes", b"nodes", "profile", b"profile", "queues", b"queues", "requests", b"requests", "routes", b"routes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["downtime", b"downtime", "nodes", b"nodes", "profile", b"profile", "queues", b"queues", "rates", b"rates", "requests", b"requests", "routes", b"routes", "speeds", b"speeds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "offered_features", b"offered_features", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "row_count", b"row_count", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "decision_delay", b"decision_delay", "downtime", b"downtime", "features", b"features", "gpu_layouts", b"gpu_layouts", "gpu_models", b"gpu_models", "gpu_shortfall", b"gpu_shortfall", "images", b"images", "leaders", b"leaders", "model_sets", b"model_sets", "node_label_sets", b"node_label_sets", "node_names", b"node_names", "nodes", b"nodes", "offered_features", b"offered_features", "order", b"order", "order_params_json", b"order_params_json", "params_json", b"params_json", "policy", b"policy", "preemption", b"preemption", "profile", b"profile", "queue_names", b"queue_names", "queues", b"queues", "rates", b"rates", "requests", b"requests", "resume_cost", b"resume_cost", "routes", b"routes", "row_count", b"row_count", "scheduler", b"scheduler", "scheduler_params_json", b"scheduler_params_json", "seed", b"seed", "site_json", b"site_json", "slowdown", b"slowdown", "speeds", b"speeds", "task_columns", b"task_columns", "task_count", b"task_count", "task_label_sets", b"task_label_sets", "when_full", b"when_full", "worker_count", b"worker_count", "zones", b"zones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Opening: _TypeAlias = Opening  # noqa: Y015
+
+@_typing.final
+class SpeedColumns(_message.Message):
+    """A row for the tasks of one kind that take their duration at one rate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def kind(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """As in `rates`."""
+
+    @_builtins.property
+    def reference(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """That rate, or 0 if they cannot run. At another, their times are multiplied by this over it."""
+
+    def __init__(
+        self,
+        *,
+        kind: _abc.Iterable[_builtins.int] | None = ...,
+        reference: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "reference", b"reference"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SpeedColumns: _TypeAlias = SpeedColumns  # noqa: Y015
+
+@_typing.final
+class RateColumns(_message.Message):
+    """Rows are sorted by kind, model (with none last), GPUs and nodes. Rates are linear between counts
+    of nodes, beyond which the nearest holds, and then between counts of GPUs. A task cannot run
+    beyond those, or between two of which one has the rate 0.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    GPU_MODEL_FIELD_NUMBER: _builtins.int
+    GPUS_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def kind(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """A number for each kind."""
+
+    @_builtins.property
+    def gpu_model(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """An index into `gpu_models`, or -1 for GPUs with no model."""
+
+    @_builtins.property
+    def gpus(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """What all of a task's workers hold, in thousandths of a GPU."""
+
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How many nodes they are on."""
+
+    @_builtins.property
+    def rate(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Work a second."""
+
+    def __init__(
+        self,
+        *,
+        kind: _abc.Iterable[_builtins.int] | None = ...,
+        gpu_model: _abc.Iterable[_builtins.int] | None = ...,
+        gpus: _abc.Iterable[_builtins.int] | None = ...,
+        nodes: _abc.Iterable[_builtins.int] | None = ...,
+        rate: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gpu_model", b"gpu_model", "gpus", b"gpus", "kind", b"kind", "nodes", b"nodes", "rate", b"rate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RateColumns: _TypeAlias = RateColumns  # noqa: Y015
 
 @_typing.final
 class DowntimeColumns(_message.Message):
@@ -1031,6 +1124,7 @@ class RequestColumns(_message.Message):
     TOTAL_CPU_FIELD_NUMBER: _builtins.int
     TOTAL_MEMORY_FIELD_NUMBER: _builtins.int
     TOTAL_GPUS_FIELD_NUMBER: _builtins.int
+    SPEED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cpu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Millicores a worker."""
@@ -1111,6 +1205,12 @@ class RequestColumns(_message.Message):
     def total_gpus(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Likewise, in devices."""
 
+    @_builtins.property
+    def speed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If not 0, a row of `speeds`, counted from 1. Its GPUs must then all be of one model that can
+        run it. Feature `speeds`.
+        """
+
     def __init__(
         self,
         *,
@@ -1134,10 +1234,11 @@ class RequestColumns(_message.Message):
         total_cpu: _abc.Iterable[_builtins.int] | None = ...,
         total_memory: _abc.Iterable[_builtins.int] | None = ...,
         total_gpus: _abc.Iterable[_builtins.int] | None = ...,
+        speed: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "max_workers", b"max_workers", "memory", b"memory", "min_workers", b"min_workers", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "spread", b"spread", "total_cpu", b"total_cpu", "total_gpus", b"total_gpus", "total_memory", b"total_memory", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu", b"cpu", "data_mib", b"data_mib", "data_zone", b"data_zone", "disk", b"disk", "gpu_share", b"gpu_share", "gpus", b"gpus", "image", b"image", "image_mib", b"image_mib", "label_set", b"label_set", "max_workers", b"max_workers", "memory", b"memory", "min_workers", b"min_workers", "model_set", b"model_set", "priority", b"priority", "queue", b"queue", "speed", b"speed", "spread", b"spread", "total_cpu", b"total_cpu", "total_gpus", b"total_gpus", "total_memory", b"total_memory", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,7 +30,9 @@ from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
     SHORT_OF_TOTAL,
     NOT_TOGETHER,
     WRONG_COUNT,
-) = range(26)
+    MIXED_MODELS,
+    CANNOT_RUN,
+) = range(28)
 
 COMPLAINTS = {
     OUT_OF_ORDER: "its time is no consumed instant's, or is out of order",
@@ -57,4 +59,6 @@ COMPLAINTS = {
     SHORT_OF_TOTAL: "its workers together would hold less than the task's total",
     NOT_TOGETHER: "the tasks that have one leader must all start in one instant",
     WRONG_COUNT: "its count is negative, or more than the workers that are left to place",
+    MIXED_MODELS: "the task has rates, so its GPUs must all be of one model",
+    CANNOT_RUN: "the task has no rate on that GPU model at that size",
 }

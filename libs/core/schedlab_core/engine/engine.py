@@ -30,6 +30,7 @@ from schedlab_core.errors import TrialError
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
+from schedlab_core.model.speed_queries import speed_extremes
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.decisions import (
     DECISION,
@@ -227,8 +228,10 @@ def _initial_state(
     # A task is in a window at most twice. So is each node, link and GPU. Ticks fill the budget.
     most_events = 2 * (len(tasks) + 2 * len(opening.nodes) + int(opening.nodes["gpus"].sum()))
     most_events += MAX_BUDGET * (TIMERS in features)
+    cluster = Cluster(opening)
     return EngineState(
-        cluster=Cluster(opening),
+        cluster=cluster,
+        top_speeds=speed_extremes(cluster, any_size=RESIZING in features)[:, 1].copy(),
         tasks=tasks,
         agenda=Agenda(tasks["submit"], np.flatnonzero(tasks["state"] != REJECTED)),
         last_submit=int(tasks["submit"][-1]) if len(tasks) else 0,

@@ -9,6 +9,7 @@ import pyarrow as pa
 from schedlab_core.engine.node_specs import describe_nodes
 from schedlab_core.engine.routes import find_routes
 from schedlab_core.engine.slurm_jobs import carried_in, job_columns, leaders, totals
+from schedlab_core.engine.speeds import describe_speeds
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import PROFILE, QUEUE, REQUEST, Opening
@@ -51,6 +52,8 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
     specs["label_set"] = _indexes(nodes["labels"], node_label_sets, wanted_labels)
     specs["zone"] = _indexes(nodes["zone"], zones, str)
 
+    job_leaders = leaders(tasks)
+    speeds = describe_speeds(inputs.speeds, tasks, job_leaders, gpu_models)
     requests, request_of_task = _distinct(
         REQUEST,
         **_shapes(tasks, model_sets, sharing),
@@ -67,6 +70,7 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         min_workers=numbers(tasks["min_workers"]),
         max_workers=numbers(tasks["max_workers"]),
         **totals(tasks, is_slurm),
+        speed=speeds.of_tasks,
     )
     opening = Opening(
         policy=inputs.policy.name,
@@ -98,7 +102,9 @@ def describe_trial(inputs: TrialInputs, tasks: pa.Table) -> tuple[Opening, Ints]
         resume_cost=to_micros(settings.model.resume_s),
         downtime=inputs.downtime,
         site=inputs.site,
-        leaders=leaders(tasks),
+        leaders=job_leaders,
+        speeds=speeds.speeds,
+        rates=speeds.rates,
         task_columns=job_columns(tasks) if is_slurm else carried_in(tasks, inputs.downtime),
     )
     return opening, request_of_task

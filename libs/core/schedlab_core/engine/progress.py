@@ -1,6 +1,6 @@
 """How far a task has come: its work, its checkpoints and its set-up.
 
-Work is counted in microseconds at the size that the task asks for, with no slowdown. An attempt's
+Work is counted in microseconds at the speed 1, at which a task takes its duration. An attempt's
 *course* is the work that no checkpoint has saved, with a pause after every `interval` of it.
 
 Invariants: `saved` changes only when an attempt ends. While one lasts, 0 <= `done` < its course,
@@ -9,7 +9,15 @@ and 0 <= `fraction` < 1 is the part of a microsecond beyond `done`, so rounding 
 
 from schedlab_core.compiled import inline_kernel, small_kernel
 from schedlab_core.engine.state import EngineState
-from schedlab_core.model.run_time import later, least_time, size_range, unpaid_setup, work_until
+from schedlab_core.model.run_time import (
+    later,
+    least_time,
+    size_range,
+    time_factor,
+    unpaid_setup,
+    work_until,
+)
+from schedlab_core.model.speed import has_rates
 from schedlab_core.records import Record
 from schedlab_core.units import NEVER
 
@@ -44,11 +52,12 @@ def course_left(state: EngineState, task: Record) -> int:
 def run_time_bound(state: EngineState, task: Record) -> int:
     """Return the least time that the task's next attempt can take, on any nodes at any size."""
     fixed = state.cluster.decision_delay + state.resume_cost + attempt_setup(state, task)
-    work = course(state, task, task["duration"])
-    if state.may_resize:
-        request = state.cluster.requests[task["request"]]
-        work = least_time(request, size_range(request)[1], work)
-    return later(fixed, work)
+    request, factor = state.cluster.requests[task["request"]], 1.0
+    if has_rates(request):
+        factor = 1 / state.top_speeds[task["request"]]
+    elif state.may_resize:
+        factor = time_factor(request, size_range(request)[1], 1.0)
+    return later(fixed, least_time(course(state, task, task["duration"]), factor))
 
 
 @small_kernel

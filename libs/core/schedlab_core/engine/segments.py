@@ -38,6 +38,7 @@ from schedlab_core.model.run_time import (
     stretch,
     time_factor,
 )
+from schedlab_core.model.speed import has_rates
 from schedlab_core.model.uneven import charged_workers
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
@@ -75,7 +76,7 @@ def begin_segment(state: EngineState, number: int, first: int, workers: int) -> 
         note_image(cluster, row["node"], request, state.now)
     task["placement"] = first
     task["segments"] += 1
-    task["slowed"] |= factor > time_factor(request, workers, 1.0)
+    task["slowed"] |= not has_rates(request) and factor > time_factor(request, workers, 1.0)
     task["finish"] = finish_time(work_start, course_left(state, task), factor, task["fraction"])
     set_state(state, task, RUNNING)
     charge_workers(cluster, request, charged_workers(request, workers))

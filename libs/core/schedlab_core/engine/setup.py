@@ -16,12 +16,13 @@ from schedlab_core.model.fit import FITS
 from schedlab_core.model.rows import most_rows, most_workers, rows_limit
 from schedlab_core.model.uneven import TOTALS, are_uneven
 from schedlab_core.model.verdicts import reasons_against
-from schedlab_core.protocol.features import AMOUNTS, DOWNTIME, GPU_LAYOUTS, TIMERS, TOGETHER
+from schedlab_core.protocol.features import AMOUNTS, DOWNTIME, GPU_LAYOUTS, SPEEDS, TIMERS, TOGETHER
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.protocol.reasons import TOO_FEW_NODES
+from schedlab_core.protocol.reasons import NO_RATE, TOO_FEW_NODES
 from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.settings.faults import EFFECTS
 from schedlab_core.settings.trial import Policy, Settings
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.units import MILLI, NEVER, to_micros
 
 
@@ -43,6 +44,8 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     if (np.diff(submit) < 0).any():
         order = np.argsort(submit, kind="stable")
         table, submit = table.take(order), submit[order]
+    if inputs.speeds:
+        table = inputs.speeds.with_durations(table)
     whole, asked = describe_trial(inputs, table)
     whole = as_scheduled(whole, keeps_uneven=AMOUNTS in features)
     opening, requests = usable_part(whole, asked, inputs)
@@ -67,11 +70,12 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     return Setup(opening, table, tasks, whole, asked)
 
 
-def never_fit(nodes: pa.Table, tasks: pa.Table) -> Ints:
+def never_fit(nodes: pa.Table, tasks: pa.Table, speeds: SpeedTable | None = None) -> Ints:
     """For each task, why it would not fit even the idle cluster, or 0 if it would."""
     blank = pa.repeat("", len(tasks))  # where its data lies has no bearing on fit
     tasks = tasks.set_column(tasks.schema.get_field_index("data_zone"), "data_zone", blank)
-    opening, requests = describe_trial(TrialInputs(nodes, tasks, Policy(name="")), tasks)
+    inputs = TrialInputs(nodes, tasks, Policy(name=""), speeds=speeds)
+    opening, requests = describe_trial(inputs, tasks)
     return _reasons(as_scheduled(opening, keeps_uneven=False), requests)
 
 
@@ -82,10 +86,12 @@ def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
         return opening
     requests, even = opening.requests.copy(), opening.requests.copy()
     requests["max_workers"][rows] = requests["max_workers"][rows].clip(0, len(opening.nodes))
+    requests["speed"][rows] = 0  # no table has rates for workers that are unlike
     if not keeps_uneven:
         for name in (*TOTALS, "min_workers", "max_workers"):
             even[name] = 0
-        odd = rows[reasons_against(Cluster(replace(opening, requests=even)), rows) != FITS]
+        reasons = reasons_against(Cluster(replace(opening, requests=even)), rows)
+        odd = rows[(reasons != FITS) & (reasons != NO_RATE)]
         odd = odd[reasons_against(Cluster(replace(opening, requests=requests)), odd) == FITS]
         rows = np.setdiff1d(rows, odd)
         requests[rows] = even[rows]
@@ -109,7 +115,9 @@ def _features_of_inputs(
     needs = {
         AMOUNTS: is_uneven.any() and is_uneven[requests[shown]].any(),
         TOGETHER: len(opening.leaders) and (opening.leaders[shown] != NONE).any(),
-        GPU_LAYOUTS: any(opening.model_sets) and (opening.nodes["gpu_layout"] != NONE).any(),
+        GPU_LAYOUTS: (any(opening.model_sets) or len(opening.speeds))
+        and (opening.nodes["gpu_layout"] != NONE).any(),
+        SPEEDS: len(opening.speeds),
         DOWNTIME: len(opening.downtime),
         TIMERS: len(opening.downtime),  # no event tells of its end
     }

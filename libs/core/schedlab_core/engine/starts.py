@@ -3,6 +3,8 @@
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.engine.complaints import (
     ACCEPTED,
+    CANNOT_RUN,
+    MIXED_MODELS,
     NO_AMOUNTS,
     NO_FIT,
     NO_RESIZING,
@@ -30,7 +32,9 @@ from schedlab_core.model.fit import (
     may_take,
     within_max_at,
 )
+from schedlab_core.model.gpu_models import are_all_on, model_of
 from schedlab_core.model.run_time import size_range
+from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.model.uneven import charged_workers, is_uneven
 from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE, Record
@@ -75,6 +79,9 @@ def start_task(state: EngineState, number: int) -> int:
     if is_uneven(asked) and not _meets_totals(state, asked, first_row):
         state.at_decision = first_decision
         return SHORT_OF_TOTAL
+    if has_rates(asked) and (verdict := _check_model(state, asked, first_row, workers)) != ACCEPTED:
+        state.at_decision = first_decision
+        return verdict
     if not task["attempts"]:
         task["submit"] += delay
         if len(state.leaders) and state.leaders[number] != NONE:
@@ -194,6 +201,15 @@ def _are_free(cluster: Cluster, index: int, devices: int, share: int) -> bool:
         if devices >> device & 1 and cluster.shares[index, device] < share:
             return False
     return not devices >> gpus
+
+
+@kernel
+def _check_model(state: EngineState, request: Record, first_row: int, workers: int) -> int:
+    rows = state.placements[first_row : state.placed]
+    model = model_of(state.cluster, rows[0]["node"], rows[0]["devices"])
+    if not are_all_on(state.cluster, rows, model):
+        return MIXED_MODELS
+    return ACCEPTED if can_run(state.cluster, request, workers, model) else CANNOT_RUN
 
 
 @kernel

@@ -8,7 +8,7 @@ from schedlab_core.model.cluster import Cluster
 from schedlab_core.protocol.decisions import DECISION
 from schedlab_core.protocol.events import EVENT
 from schedlab_core.protocol.opening import REQUEST
-from schedlab_core.records import Ints, Records, record
+from schedlab_core.records import Floats, Ints, Records, record
 
 # A task's state. RETURNING is stopped, and not yet back in the queue. A suspended task is WAITING.
 FUTURE, WAITING, RUNNING, RETURNING, COMPLETED, REJECTED, FAILED = range(7)
@@ -58,6 +58,7 @@ class EngineState(Struct):
     placed: int = integer()
     last_row_on: Ints = array()  # by node: its latest placement
     resized: Records = array(REQUEST)  # the request being started: at its size; as a worker has it
+    top_speeds: Floats = array(np.float64)  # by request, if it has rates
     leaders: Ints = array()  # as in the opening
     unstarted: int = integer()  # tasks that must yet start in this instant, as their fellows did
     first_together: int = integer()  # the decision that started the first of those

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.compiled import Struct, array, inline_kernel, integer, real, small_kernel
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, nested, real, small_kernel
 from schedlab_core.gpu_layouts import layout_text
+from schedlab_core.model.rates import Rates
 from schedlab_core.protocol.events import (
     GPU_FAILED,
     LINK_FAILED,
@@ -57,6 +58,11 @@ class Cluster(Struct):
     accepted: Ints = array(ndim=2)  # [model set, layout]: a bit for each device that it accepts
     layouts: int = integer()
     first_layout: int = integer()  # a mixed node's gpu_model is this plus its layout
+    models: int = integer()  # of GPUs, as `gpu_models.py` counts them
+    model_devices: Ints = array(ndim=2)  # [model, layout]: a bit for each device of that model
+    rates: Rates = nested(Rates)
+    resized: Records = array(REQUEST)  # scratch, like the next
+    is_counted: NDArray[np.bool_] = array(np.bool_)  # by node
     carries: NDArray[np.bool_] = array(np.bool_, 2)  # [task's label set, node's label set]
     latency: Ints = array(ndim=2)  # [zone, zone]
     route_mbps: Floats = array(np.float64, 2)
@@ -70,7 +76,7 @@ class Cluster(Struct):
         layouts = opening.nodes["gpu_layout"]
         nodes["gpu_model"][layouts != NONE] = len(opening.gpu_models) + layouts[layouts != NONE]
         accepted = layout_devices(opening, opening.model_sets)
-        width = max(1, int(nodes["gpus"].max()))
+        models, width = cluster_models(opening), max(1, int(nodes["gpus"].max()))
         most_asked = int(opening.requests["gpus"].max(initial=0))
         # Only data travels between zones, and a cluster may have a zone for every node.
         travels = len(opening.routes) or (opening.requests["data_zone"] != NONE).any()
@@ -92,6 +98,11 @@ class Cluster(Struct):
             accepted=accepted,
             layouts=len(opening.gpu_layouts),
             first_layout=len(opening.gpu_models),
+            models=len(models),
+            model_devices=layout_devices(opening, [(model,) for model in models]),
+            rates=Rates(opening),
+            resized=np.zeros(1, REQUEST),
+            is_counted=np.zeros(len(nodes), np.bool_),
             carries=_carried_labels(opening),
             latency=latency,
             route_mbps=route_mbps,
@@ -100,6 +111,19 @@ class Cluster(Struct):
             slowdown=float(opening.slowdown),
             decision_delay=opening.decision_delay,
         )
+
+
+def cluster_models(opening: Opening) -> list[str]:
+    """The GPU models, and last "" if some GPUs have none."""
+    nodes = opening.nodes
+    has_unnamed = ((nodes["gpu_model"] == NONE) & (nodes["gpus"] > 0)).any()
+    return opening.gpu_models + [""] * bool(has_unnamed)
+
+
+def model_of_each_device(opening: Opening) -> Ints:
+    """[node, device]: an index into `cluster_models`, or NONE if the device is absent."""
+    models = device_models(opening) % (len(opening.gpu_models) + 1)
+    return np.where(np.arange(models.shape[1]) < opening.nodes["gpus"][:, None], models, NONE)
 
 
 def accepted_models(opening: Opening) -> NDArray[np.bool_]:

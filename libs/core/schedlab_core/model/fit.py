@@ -20,6 +20,7 @@ from schedlab_core.units import MILLI
 
 FITS = 0
 """In place of a reason."""
+ALL_DEVICES = -1
 
 # These use & and | because a scan over nodes is quicker without branches.
 
@@ -58,9 +59,9 @@ def free_devices(cluster: Cluster, index: int, request: Record) -> int:
 
 
 @small_kernel
-def gpu_room(cluster: Cluster, index: int, request: Record) -> int:
-    """How many workers the accepted GPUs can take, of a task that asks for some."""
-    accepted, shares = accepted_devices(cluster, index, request), 0
+def gpu_room(cluster: Cluster, index: int, request: Record, devices: int) -> int:
+    """How many workers the accepted ones of these GPUs can take, of a task that asks for some."""
+    accepted, shares = accepted_devices(cluster, index, request) & devices, 0
     for device in range(cluster.nodes[index]["gpus"]):
         if accepted >> device & 1:
             shares += cluster.shares[index, device] // request["gpu_share"]
@@ -135,7 +136,7 @@ def room(cluster: Cluster, index: int, request: Record) -> int:
         return 1
     workers = amounts_room(node, request, workers)
     if request["gpus"] and cluster.shortfall != SLOW and accepts(cluster, node, request):
-        workers = min(workers, gpu_room(cluster, index, request))
+        workers = min(workers, gpu_room(cluster, index, request, ALL_DEVICES))
     return workers
 
 

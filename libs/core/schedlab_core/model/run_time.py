@@ -6,6 +6,7 @@ finish âˆ’ start = decision delay + set-up + image pull + data transfer + work Ã
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import accepted_devices, device_count
+from schedlab_core.model.speed import has_rates, speed_as_placed
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Record, Records
 from schedlab_core.units import NEVER
@@ -15,7 +16,7 @@ _BITS_PER_MIB = 8.0 * 2**20
 
 @inline_kernel
 def time_factor(request: Record, workers: int, slowdown: float) -> float:
-    """Return the time that a unit of work takes on this many workers: 1 over the task's rate."""
+    """Return the time that a unit of work takes on this many workers, for a task with no rates."""
     if workers == request["workers"] or is_uneven(request):
         return slowdown
     factor: float = slowdown * request["workers"] / workers
@@ -45,6 +46,8 @@ def segment_times(
             used = row["devices"] & accepted_devices(cluster, row["node"], request)
             slowdown = max(slowdown, slowdown_factor(cluster, request, device_count(used)))
     work_start = later(now + cluster.decision_delay + setup, fetch)
+    if has_rates(request):
+        return work_start, 1 / speed_as_placed(cluster, request, rows, workers)
     return work_start, time_factor(request, workers, slowdown)
 
 
@@ -82,10 +85,11 @@ def unpaid_setup(now: int, work_start: int, owed: int) -> int:
 
 
 @small_kernel
-def least_time(request: Record, workers: int, work: int) -> int:
-    """Return a lower bound on the time of this work, on up to this many workers."""
-    factor = time_factor(request, workers, 1.0)
-    return work if work >= NEVER or factor == 1 else max(int(work * factor), 1)
+def least_time(work: int, factor: float) -> int:
+    """Return a lower bound on the time of this work, in however many segments."""
+    if work >= NEVER or factor == 1:
+        return work
+    return max(int(min(work * factor, float(NEVER))), 1)
 
 
 @kernel

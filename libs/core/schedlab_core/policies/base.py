@@ -25,7 +25,8 @@ class Choice(Struct):
     cluster: Cluster = nested(Cluster)
     request: int = integer()
     task: int = integer()
-    worker: int = integer()  # which of the task's, from 0
+    workers: int = integer()  # the size that it is planned at
+    worker: int = integer()  # which of those, from 0
     submit: int = integer()
     estimate: int = integer()
     waited: int = integer()

@@ -22,6 +22,7 @@ _FILES = {
     "fgd": "fgd",
     "least-waste": "least_waste",
     "slurm": "slurm",
+    "compact": "compact",
 }
 BUILT_IN = tuple(_FILES)
 BASELINES = ("bra", "dics", "kcss", "lrp", "odcs", "rccs")

@@ -4,6 +4,7 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, kernel, nested
 from schedlab_core.model.fit import room
+from schedlab_core.model.model_room import at_size
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
 from schedlab_core.policies.slurm_selection import Selection, select
 from schedlab_core.protocol.opening import Opening
@@ -30,7 +31,7 @@ def score_slurm(gang: Gang) -> int:
 @kernel
 def _choose_for_all(gang: Gang) -> None:
     choice, selection, cluster = gang.choice, gang.selection, gang.choice.cluster
-    request, total = cluster.requests[choice.request], 0
+    request, total = at_size(cluster, cluster.requests[choice.request], choice.workers), 0
     for at in range(selection.chosen_count):
         gang.turns[selection.offers[selection.chosen[at]]["node"]] = 0
     for at in range(choice.count):

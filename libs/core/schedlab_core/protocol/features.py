@@ -15,10 +15,12 @@ AMOUNTS = "amounts"
 TOGETHER = "together"
 DOWNTIME = "downtime"
 GPU_LAYOUTS = "gpu-layouts"
+SPEEDS = "speeds"
+"""Some tasks have rates, and keep to one GPU model that can run them."""
 COUNTS = "counts"
 """A row of a START may stand for several workers. No trial needs it: an opening offers it."""
 
 FEATURES = frozenset(
     {SCHEDULERS, TIMERS, SUSPENSION, RESIZING, ORDER_PARAMS}
-    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS, COUNTS}
+    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS, SPEEDS, COUNTS}
 )

@@ -31,7 +31,12 @@ REQUEST = record(
     # Where one of these is not 0, the task is uneven: its workers may hold unlike amounts of that
     # resource, which add up to this, and their number does not change its run time.
     " total_cpu total_memory total_gpus"
+    " speed"  # a row of `speeds`, counted from 1; or 0 if no rates apply to it
 )
+SPEED = record("kind", "reference")
+"""Whose rates a task has, and the rate at which it takes its duration, or 0 if it cannot run."""
+RATE = record("kind gpu_model gpus nodes", "rate")
+"""Sorted by these in turn, with the model NONE last. `gpus` are thousandths, of all workers."""
 QUEUE = record(
     "min_cpu min_memory min_disk min_gpu"  # NONE where not given; GPUs in thousandths
     " max_cpu max_memory max_disk max_gpu",  # UNLIMITED where not given
@@ -85,4 +90,6 @@ class Opening:
     leaders: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """By task: the first of the tasks that start together with it, as the components of a
     heterogeneous job do, or NONE. They are consecutive. Empty if there are no such tasks."""
+    speeds: Records = field(default_factory=lambda: np.zeros(0, SPEED))
+    rates: Records = field(default_factory=lambda: np.zeros(0, RATE))
     site: "Site | None" = None  # for the scheduler `slurm`

@@ -15,6 +15,7 @@ GIVEN_UP = 311
 NOT_PERMITTED = 312
 OVER_TIME_LIMIT = 313
 CANCELLED = 314
+NO_RATE = 315
 
 REASONS = {
     NO_CPU: "no node has the CPU",
@@ -32,4 +33,5 @@ REASONS = {
     NOT_PERMITTED: "its partition, QOS, association or reservation does not admit it",
     OVER_TIME_LIMIT: "it needs more than its time limit",
     CANCELLED: "it was preempted or interrupted, and not requeued",
+    NO_RATE: "no GPU in the cluster can run it: the speed table has no rate at its size",
 }

@@ -7,7 +7,7 @@ placed by the policy as usual, and starts if it ends by then, or leaves the firs
 from schedlab_core.compiled import fire, kernel
 from schedlab_core.model.cluster import charge
 from schedlab_core.model.fit import within_max
-from schedlab_core.model.run_time import later
+from schedlab_core.model.run_time import later, stretch
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.basic.alike import next_to_try, pass_alike
 from schedlab_core.scheduling.basic.holds import hold_back, is_held
@@ -15,7 +15,7 @@ from schedlab_core.scheduling.basic.preemption import group_may_claim, start_by_
 from schedlab_core.scheduling.basic.starts import is_within_max, pass_unplanned, start, try_plan
 from schedlab_core.scheduling.basic.state import RECLAIM, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
-from schedlab_core.scheduling.parts.downtime import may_meet
+from schedlab_core.scheduling.parts.downtime import may_meet, soonest_end
 from schedlab_core.scheduling.parts.placement import estimated_end
 from schedlab_core.scheduling.parts.planner import LEAVES_MAX, PLANNED, ask, is_joint, job_end
 from schedlab_core.scheduling.parts.reservation import has_room, reserve, reserve_job, shift_task
@@ -68,7 +68,8 @@ def _start_if_harmless(state: BasicState, number: int, first: int) -> bool:
         _shift_outlasting(state, number, first, -1)
         if not harmless:
             if not state.per_task:  # tasks like it would go to the same place
-                pass_alike(state, number, state.reservation.time - state.view.now)
+                left = state.reservation.time - state.view.now
+                pass_alike(state, number, stretch(left, 1 / state.planner.downtime.quickest))
             return False
     start(state, number, False)
     return True
@@ -88,7 +89,7 @@ def _shift_outlasting(state: BasicState, leader: int, first: int, sign: int) -> 
 @kernel
 def _all_outlast(state: BasicState, first: int) -> bool:
     length = state.waiting.groups[state.waiting.group]["length"]
-    earliest_end = later(state.view.now + state.cluster.decision_delay, length)
+    earliest_end = later(soonest_end(state.planner.downtime, length), state.cluster.decision_delay)
     return _outlasts_reservation(state, earliest_end, first)
 
 

@@ -20,7 +20,7 @@ from schedlab_core.scheduling.parts.planner import (
 )
 from schedlab_core.scheduling.parts.reservation import apply_node_event
 from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window
-from schedlab_core.scheduling.parts.waiting import JOINT, UNEVEN, join, resort
+from schedlab_core.scheduling.parts.waiting import JOINT, PICKS_MODEL, UNEVEN, join, resort
 from schedlab_core.scheduling.parts.walk import look_at
 
 
@@ -68,6 +68,7 @@ def _line_up(state: BasicState, number: int) -> None:
     task = state.tasks.rows[number]
     odd = JOINT * is_joint(state.planner, number)
     odd |= UNEVEN * is_uneven(state.cluster.requests[task["request"]])
+    odd |= PICKS_MODEL * state.planner.picks_model[task["request"]]
     join(state.waiting, number, task["request"], task["setup"] + task["estimate"], odd)
     state.joined, state.newcomer = state.joined + 1, number
 

@@ -9,7 +9,7 @@ from schedlab_core.scheduling.basic.running import within_max_by_evicting
 from schedlab_core.scheduling.basic.starts import forget, start, try_plan
 from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
-from schedlab_core.scheduling.parts.downtime import may_meet
+from schedlab_core.scheduling.parts.downtime import may_meet, soonest_end
 from schedlab_core.scheduling.parts.planner import (
     NO_ROOM,
     PLANNED,
@@ -28,7 +28,6 @@ from schedlab_core.scheduling.parts.victims import (
 )
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
 from schedlab_core.scheduling.parts.walk import only_queue
-from schedlab_core.units import NEVER
 
 
 @kernel
@@ -124,7 +123,7 @@ def group_may_claim(state: BasicState) -> bool:
     # A search that stood for the whole group would not know which nodes are closed to whom.
     drains = state.drains and may_meet(state.planner.downtime, group["longest"])
     question["only_bound"] = group["kind"] != NONE or drains
-    question["until"] = min(state.view.now + group["length"], NEVER) if drains else 0
+    question["until"] = soonest_end(state.planner.downtime, group["length"]) if drains else 0
     return _ask_reclaim(state, waiting.least, waiting.most)
 
 

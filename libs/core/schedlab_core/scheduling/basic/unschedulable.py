@@ -13,9 +13,9 @@ from schedlab_core.model.fit import room
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.running import room_by_evicting
 from schedlab_core.scheduling.basic.state import BasicState
+from schedlab_core.scheduling.parts.downtime import soonest_end
 from schedlab_core.scheduling.parts.placer import freed_node, may_fit
 from schedlab_core.scheduling.parts.waiting import UNEVEN
-from schedlab_core.units import NEVER
 
 
 @kernel
@@ -29,7 +29,7 @@ def group_may_fit(state: BasicState) -> bool:
         fits = may_fit(placer, group["kind"])
         if not (state.drains if fits else state.any_may_evict):
             return fits
-    state.until = min(state.view.now + group["length"], NEVER) if state.drains else 0
+    state.until = soonest_end(state.planner.downtime, group["length"]) if state.drains else 0
     if group["parent"] != NONE:
         group["unfit_at"] = max(group["unfit_at"], waiting.groups[group["parent"]]["unfit_at"])
     workers = state.cluster.requests[waiting.least]["workers"]

@@ -5,10 +5,12 @@ import numpy as np
 from schedlab_core.compiled import Hook, Struct, array, entry, kernel, nested
 from schedlab_core.model.cluster import Cluster, charge
 from schedlab_core.model.fit import FITS, within_max
-from schedlab_core.model.uneven import are_uneven, why_not_uneven
+from schedlab_core.model.speed_queries import SpeedQueries
+from schedlab_core.model.uneven import are_uneven
+from schedlab_core.model.verdicts import why_not_any
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED, TOO_FEW_NODES
-from schedlab_core.records import NONE, Records
+from schedlab_core.records import NONE, Flags, Records
 from schedlab_core.scheduling.parts import planner as asked
 from schedlab_core.scheduling.parts.closing import Place, close, is_clear, reopen
 from schedlab_core.scheduling.parts.downtime import Downtime, pass_time, wake_at_next_end
@@ -29,12 +31,20 @@ class Answers(Struct):
     question: Records = array(asked.QUESTION)
 
 
-def make_planner(opening: Opening, view: View, other: Cluster, *, may_decline: bool) -> Planner:
-    """`other` is the scheduler's second cluster, if it has one."""
+def make_planner(
+    opening: Opening, view: View, other: Cluster, *, may_decline: bool, directs: bool = False
+) -> Planner:
+    """`other` is the scheduler's second cluster, if it has one.
+
+    `directs`: whether the scheduler may say at which size, or on which GPU model, a task runs.
+    """
     downtime, components = Downtime(opening, view), asked.list_components(opening.leaders)
-    question = np.zeros(1, asked.QUESTION)
+    question, picks_model = np.zeros(1, asked.QUESTION), _picks_model(opening, view.cluster)
     enabled = len(opening.downtime) or len(components) or are_uneven(opening.requests).any()
-    shared = {"view": view, "downtime": downtime, "components": components, "question": question}
+    enabled = enabled or picks_model.any() or (directs and _has_a_choice(opening, view.cluster))
+    shared = {"view": view, "components": components, "picks_model": picks_model}
+    plans = dict(shared, may_decline=int(may_decline), is_open=np.zeros(view.cluster.models, int))
+    shared |= {"downtime": downtime, "question": question}
     twin = Planner(**shared, hook=Hook.unused())
     if not enabled:
         return twin
@@ -43,12 +53,33 @@ def make_planner(opening: Opening, view: View, other: Cluster, *, may_decline: b
     idle = Cluster(opening, accepted_models_only=bool(view.cluster.needs_model))
     answers = Answers(
         planner=twin,
-        plans=JobPlans(view=view, place=place, components=components, may_decline=int(may_decline)),
+        plans=JobPlans(**plans, place=place),
         other=Place(other, downtime),
         idle=Place(idle, downtime),
         question=question,
     )
     return Planner(**shared, hook=answer.bind(answers), enabled=1)
+
+
+def _picks_model(opening: Opening, cluster: Cluster) -> Flags:
+    """By request: whether it has rates, and could be placed on GPUs that break their rules."""
+    requests = opening.requests
+    picks: Flags = (requests["speed"] != 0) & (cluster.models > 1)
+    if picks.any():
+        # One worker takes GPUs of one model, unless the node is mixed. Any may do for it.
+        is_single = (requests["workers"] == 1) & ((requests["gpus"] == 1) | (not cluster.layouts))
+        rows, models = np.flatnonzero(picks & is_single), np.arange(cluster.models)
+        cannot_run = SpeedQueries(opening).speed(rows[:, None], NONE, models, NONE) == 0
+        columns = (models + 1) % (cluster.first_layout + 1)
+        accepts = cluster.accepts[requests["model_set"][rows, None], columns]
+        picks[rows] = (cannot_run & accepts).any(axis=1)
+    return picks
+
+
+def _has_a_choice(opening: Opening, cluster: Cluster) -> bool:
+    requests, has_gpus = opening.requests, opening.nodes["gpus"] > 0
+    is_elastic = requests["min_workers"].any() or requests["max_workers"].any()
+    return bool(is_elastic or cluster.models + (not has_gpus.all()) > 1)
 
 
 @entry
@@ -154,7 +185,7 @@ def _reject(answers: Answers, leader: int, reason: int) -> None:
         if task["state"] == WAITING:
             if reason == NONE:
                 request = view.cluster.requests[task["request"]]
-                own = why_not_uneven(answers.plans.place.uneven, request)
+                own = why_not_any(answers.plans.place.uneven, request)
             reject(view, number, BLOCKED if own == FITS else own)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.model.cluster import FORBID, Cluster
-from schedlab_core.model.fit import accepted_devices, device_count, devices_taken
+from schedlab_core.model.fit import accepted_devices, device_count, devices_taken, is_mixed
+from schedlab_core.model.gpu_models import model_of
 from schedlab_core.model.run_time import (
     fetch_time,
     finish_time,
@@ -12,8 +13,9 @@ from schedlab_core.model.run_time import (
     slowdown_factor,
     time_factor,
 )
+from schedlab_core.model.speed import has_rates, speed_range
 from schedlab_core.model.uneven import Uneven
-from schedlab_core.records import Ints
+from schedlab_core.records import NONE, Ints, Record
 from schedlab_core.scheduling.parts.downtime import Downtime, is_carried, open_until, still_to_end
 from schedlab_core.scheduling.parts.placement import estimated_end
 from schedlab_core.units import NEVER
@@ -47,15 +49,9 @@ def list_closed(place: Place, number: int, time: int, least_end: int, as_it_is: 
     task = view.tasks.rows[number]
     request = view.cluster.requests[task["request"]]
     begins = time + view.cluster.decision_delay + task["setup"]
-    quickest, slowest = (
-        finish_time(begins, task["estimate"], time_factor(request, task["workers"], 1.0), 0.0),
-        finish_time(
-            later(begins, downtime.overhead),
-            task["estimate"],
-            time_factor(request, task["workers"], downtime.slowest),
-            0.0,
-        ),
-    )
+    least, most = _factor_range(downtime, request, task["workers"])
+    quickest = finish_time(begins, task["estimate"], least, 0.0)
+    slowest = finish_time(later(begins, downtime.overhead), task["estimate"], most, 0.0)
     quickest, slowest = max(quickest, least_end), max(slowest, least_end)
     if soonest >= slowest:
         return 0
@@ -72,6 +68,15 @@ def list_closed(place: Place, number: int, time: int, least_end: int, as_it_is: 
 
 
 @kernel
+def _factor_range(downtime: Downtime, request: Record, workers: int) -> tuple[float, float]:
+    if not has_rates(request):
+        slowdown = 1.0 if downtime.view.cluster.shortfall == FORBID else downtime.slowest
+        return time_factor(request, workers, 1.0), time_factor(request, workers, slowdown)
+    lowest, highest = speed_range(downtime.view.cluster, request, workers, workers, NONE)
+    return 1 / highest, 1 / lowest
+
+
+@kernel
 def _end_on(place: Place, number: int, index: int, time: int, as_it_is: bool) -> int:
     """The task's estimated end, if its slowest worker were on this node."""
     cluster, task = place.downtime.view.cluster, place.downtime.view.tasks.rows[number]
@@ -83,6 +88,9 @@ def _end_on(place: Place, number: int, index: int, time: int, as_it_is: bool) ->
     begins = time + cluster.decision_delay + task["setup"]
     begins = later(begins, fetch_time(cluster, index, request, time))
     factor = time_factor(request, task["workers"], slowdown)
+    if has_rates(request):  # at best, since its other nodes are not known yet
+        model = NONE if is_mixed(cluster, node) else model_of(cluster, index, 1)
+        factor = 1 / speed_range(cluster, request, task["workers"], task["workers"], model)[1]
     return finish_time(begins, task["estimate"], factor, 0.0)
 
 

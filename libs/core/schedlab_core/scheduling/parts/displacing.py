@@ -31,8 +31,8 @@ from schedlab_core.units import NEVER
 
 
 @kernel
-def place_in_turn(state: InOrder, number: int) -> bool:
-    """Plan a task at the size that it asks for, displacing later ones if it must."""
+def place_in_turn(state: InOrder, number: int, workers: int) -> bool:
+    """Plan a task at this size, displacing later ones if it must."""
     planner, task = state.planner, state.view.tasks.rows[number]
     leader = leader_of(planner, number)
     if leader != number:
@@ -40,6 +40,7 @@ def place_in_turn(state: InOrder, number: int) -> bool:
     setup, estimate = task["setup"], task["estimate"]
     if planner.downtime.soonest < NEVER and task["state"] == RUNNING:
         count_progress(state.service, number)
+    task["workers"] = workers
     planned = _is_granted(state, number) and _plan_displacing(state, number)
     task["setup"], task["estimate"] = setup, estimate
     return planned
@@ -48,20 +49,22 @@ def place_in_turn(state: InOrder, number: int) -> bool:
 @kernel
 def _is_granted(state: InOrder, number: int) -> bool:
     view, task = state.view, state.view.tasks.rows[number]
-    unfit, length = state.unfit[task["request"]], task["setup"] + task["estimate"]
-    if is_carried(state.planner.downtime, number, view.now):
+    unfit, planner = state.unfit[task["request"], task["model"] + 1], state.planner
+    length = task["setup"] + task["estimate"]
+    if planner.downtime.soonest >= NEVER or is_carried(planner.downtime, number, view.now):
         length = 0  # no node is closed to it
-    if (unfit["walk"] == state.walk and length >= unfit["length"]) or view.placer.failed:
+    is_known = unfit["walk"] == state.walk and unfit["workers"] == task["workers"]
+    if (is_known and length >= unfit["length"]) or view.placer.failed:
         return False
-    task["workers"] = view.cluster.requests[task["request"]]["workers"]
-    if is_plain(state.planner, number) and not _has_room(state.granted, task["request"]):
-        unfit["walk"], unfit["length"] = state.walk, 0
-        return False
-    planner = state.planner
-    if not needs_planner(planner, number) or ask_about(planner, HAS_ROOM, number, OTHER, view.now):
+    workers = task["workers"]
+    if is_plain(planner, number) and not _has_room(state.granted, task["request"]):
+        length = 0
+    elif not needs_planner(planner, number) or ask_about(
+        planner, HAS_ROOM, number, OTHER, view.now
+    ):
         return True
     if not is_joint(planner, number):
-        unfit["walk"], unfit["length"] = state.walk, length
+        unfit["walk"], unfit["workers"], unfit["length"] = state.walk, workers, length
     return False
 
 

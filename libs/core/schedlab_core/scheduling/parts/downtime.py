@@ -11,7 +11,9 @@ downtimes, a task that a node is closed to stays shut out.
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, nested, real
-from schedlab_core.model.run_time import later, stretch
+from schedlab_core.compiled.bisection import first_above
+from schedlab_core.model.run_time import later, least_time, stretch
+from schedlab_core.model.speed_queries import speed_extremes
 from schedlab_core.protocol.decisions import WAKE
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Ints, Records
@@ -36,7 +38,8 @@ class Downtime(Struct):
     open_until: Ints = array()  # by node
     soonest: int = integer()  # the least of those
     timer: int = integer()
-    slowest: float = real()  # no task's factor is larger, at the size that it asks for
+    quickest: float = real()  # no task's factor is smaller, at the size that it asks for
+    slowest: float = real()  # and none is larger
     overhead: int = integer()  # and none spends longer on the decision, its image and its data
     carried: Ints = array()  # by task: a flag; empty if none is, or if there is no downtime
 
@@ -47,6 +50,8 @@ class Downtime(Struct):
         np.minimum.at(open_until, nodes, starts)
         earliest = np.minimum.accumulate(np.append(starts[by_end], NEVER)[::-1])[::-1].copy()
         carried = opening.task_columns.get("slurm_running", ()) if count else ()
+        speeds = speed_extremes(view.cluster, any_size=False)
+        slowdown = 1.0 if opening.gpu_shortfall == "forbid" else float(opening.slowdown)
         super().__init__(
             view=view,
             nodes=np.unique(nodes),
@@ -60,7 +65,8 @@ class Downtime(Struct):
             open_until=open_until,
             soonest=int(earliest[0]),
             timer=NONE,
-            slowest=1.0 if opening.gpu_shortfall == "forbid" else float(opening.slowdown),
+            quickest=1 / speeds.max(initial=1),
+            slowest=max(1 / speeds.min(initial=1), slowdown),
             overhead=_most_overhead(opening) if count else 0,
             carried=(np.asarray(carried) == 1).astype(np.int64),
         )
@@ -94,18 +100,6 @@ def is_carried(downtime: Downtime, number: int, time: int) -> bool:
 
 
 @kernel
-def first_above(times: Ints, low: int, high: int, time: int) -> int:
-    """The first place from `low` whose time is later, or else `high`."""
-    while low < high:
-        middle = (low + high) >> 1
-        if times[middle] > time:
-            high = middle
-        else:
-            low = middle + 1
-    return low
-
-
-@kernel
 def open_until(downtime: Downtime, index: int, time: int) -> int:
     """As seen from that time, on a node that has downtime."""
     last = downtime.firsts[index + 1]
@@ -118,6 +112,12 @@ def open_until(downtime: Downtime, index: int, time: int) -> int:
 def still_to_end(downtime: Downtime, time: int) -> int:
     """The place in `all_ends` and `earliest` of the first downtime that is not over by then."""
     return first_above(downtime.all_ends, downtime.passed, len(downtime.ending), time)
+
+
+@inline_kernel
+def soonest_end(downtime: Downtime, length: int) -> int:
+    """No task of this set-up time plus estimate, started now, is expected to end sooner."""
+    return later(downtime.view.now, least_time(length, downtime.quickest))
 
 
 @kernel
@@ -137,7 +137,9 @@ def may_meet(downtime: Downtime, length: int) -> bool:
 def may_divide(downtime: Downtime, shortest: int, longest: int) -> bool:
     """False if tasks that differ only in length, between these, now have the same nodes open."""
     now, starts = downtime.view.now, downtime.all_starts
-    start: int = starts[first_above(starts, 0, len(starts) - 1, now + shortest - 1)]
+    start: int = starts[
+        first_above(starts, 0, len(starts) - 1, soonest_end(downtime, shortest) - 1)
+    ]
     return start < latest_end(downtime, now, longest)
 
 

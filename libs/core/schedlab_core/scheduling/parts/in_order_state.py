@@ -4,6 +4,9 @@ A walk changes the view's cluster on trial, and decides only at its end. Invaria
 `granted` holds the tasks kept or placed so far, and the view's cluster holds those and the running
 tasks that the walk has neither reached nor displaced.
 
+A list's *entry* is a task, with a size and a GPU model or without. A task may have several, and the
+first that fits is granted. A running task's *own* entry is the first that it already meets.
+
 The components of a job that has not started are listed together, and its leader's turn is theirs.
 """
 
@@ -29,9 +32,13 @@ STANDING = record(
     " ran"  # whether it was running before the walk
     " own_workers own_end"  # and with how many workers, up to which row
     " first_workers first_end"  # likewise in `first_outcome`
-    " moved"  # whether the walk gave it other nodes than those
+    " moved"  # whether the walk gave it other nodes than those, for an entry that it met
+    " own_entry"  # from 1, or 0 if it has none
+    " granted changed"  # whether an entry has been; and one that it did not meet
 )
-UNFIT = record("walk length")
+TASKS, SIZES, MODELS = range(3)
+"""The rows of the entries. NONE leaves a size or a model open."""
+UNFIT = record("walk workers length")
 
 
 class InOrder(Struct):
@@ -40,13 +47,15 @@ class InOrder(Struct):
     planner: Planner = nested(Planner)  # whose other place is `granted`
     victims: Victims = nested(Victims)
     granted: Cluster = nested(Cluster)  # empty between walks; its owner applies node changes to it
-    order: Ints = array()  # the list: tasks, each at most once
+    entries: Ints = array(ndim=2)  # the list: a row of tasks, one of sizes and one of models
+    given: Ints = array()  # the tasks whose entries were granted, in that order
+    given_count: int = integer()
     standings: Records = array(STANDING)  # by task; all 0 between walks
     own: Records = array(WORKER)  # by row of workers: where they ran before the walk
     first_outcome: Records = array(WORKER)  # likewise: where the walk put them
     walk: int = integer()
-    unfit: Records = array(UNFIT)  # by request: then `granted` had no room for a task that long
-    running: Ints = array()  # the listed tasks that ran, in the list's order
+    unfit: Records = array(UNFIT, 2)  # [request, model + 1]: then `granted` had no room for it
+    running: Ints = array()  # the tasks that have an own entry, in the order of those
     reached: int = integer()  # how many of those the walk has reached
     undisplaced: int = integer()  # from this one on, all of those are displaced
 
@@ -59,10 +68,11 @@ class InOrder(Struct):
             planner=planner,
             victims=Victims(planner, tasks),
             granted=empty,
-            order=np.empty(0, np.int64),
+            entries=np.empty((3, 0), np.int64),
+            given=np.empty(tasks, np.int64),
             standings=np.zeros(tasks, STANDING),
             own=np.empty(workers, WORKER),
             first_outcome=np.empty(workers, WORKER),
-            unfit=np.zeros(len(view.cluster.requests), UNFIT),
+            unfit=np.zeros((len(view.cluster.requests), view.cluster.models + 1), UNFIT),
             running=np.empty(tasks, np.int64),
         )

@@ -4,12 +4,17 @@ The policy places a job's components in turn. If that shuts a later one out alth
 room for all, they go where packing puts them. It is not asked about an uneven task.
 """
 
+import numpy as np
+
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.model.model_room import has_room_on
+from schedlab_core.model.speed import has_rates
 from schedlab_core.model.uneven import is_uneven
-from schedlab_core.records import Records
+from schedlab_core.records import NONE, Flags, Ints, Records
 from schedlab_core.scheduling.parts.closing import Place, is_clear, list_closed
+from schedlab_core.scheduling.parts.one_model import choose_model, keep_to, lift
 from schedlab_core.scheduling.parts.packing import pack, spread_unevenly
-from schedlab_core.scheduling.parts.placement import estimated_end, plan
+from schedlab_core.scheduling.parts.placement import estimated_end, plan, restrict
 from schedlab_core.scheduling.parts.planner import COMPONENT, DECLINED, NO_ROOM, PLANNED
 from schedlab_core.scheduling.parts.view import View, occupy_task
 
@@ -19,10 +24,40 @@ class JobPlans(Struct):
     place: Place = nested(Place)  # the view's cluster; an uneven search there obeys `placer.taken`
     components: Records = array(COMPONENT)
     may_decline: int = integer()
+    picks_model: Flags = array(np.bool_)  # as the planner has it
+    is_open: Ints = array()  # by GPU model: whether it is still to be tried
 
 
 @kernel
 def plan_one(plans: JobPlans, number: int) -> bool:
+    view, cluster, task = plans.view, plans.view.cluster, plans.view.tasks.rows[number]
+    request, wanted = cluster.requests[task["request"]], task["model"]
+    is_as_asked = task["workers"] == request["workers"] and wanted == NONE
+    if not has_rates(request) or (is_as_asked and not plans.picks_model[task["request"]]):
+        return _plan_on(plans, number, wanted)
+    count = model = 0
+    for each in range(cluster.models):
+        is_open = wanted in (NONE, each) and has_room_on(cluster, request, task["workers"], each)
+        plans.is_open[each], count, model = is_open, count + is_open, each if is_open else model
+    for _ in range(count):
+        if count > 1:
+            model = choose_model(view, number, plans.is_open)
+        if model == NONE or _plan_on(plans, number, model):
+            return model != NONE
+        plans.is_open[model] = 0
+    return False
+
+
+@kernel
+def _plan_on(plans: JobPlans, number: int, model: int) -> bool:
+    keep_to(plans.view, number, model)
+    planned = _plan_clear(plans, number)
+    lift(plans.view, number)
+    return planned
+
+
+@kernel
+def _plan_clear(plans: JobPlans, number: int) -> bool:
     view, place, placer = plans.view, plans.place, plans.view.placer
     restricted, least_end = placer.restricted, 0
     while True:
@@ -68,12 +103,12 @@ def _plan_in_turn(plans: JobPlans, first: int, end: int, as_packed: bool) -> boo
         number = plans.components[at]["turn"]
         task = view.tasks.rows[number]
         if as_packed:
-            _restrict(view, 1)
+            restrict(view, 1)
             for row in range(task["first_row"], task["end_row"]):
                 placer.taken[view.tasks.workers[row]["node"]] = 0
         planned = plan_one(plans, number)
         if as_packed:
-            _restrict(view, 0)
+            restrict(view, 0)
         if not planned:
             break
         occupy_task(view, number, 1)
@@ -83,10 +118,3 @@ def _plan_in_turn(plans: JobPlans, first: int, end: int, as_packed: bool) -> boo
         occupy_task(view, plans.components[held]["turn"], -1)
     placer.choice.placed = placed
     return at == end
-
-
-@kernel
-def _restrict(view: View, barred: int) -> None:
-    view.placer.restricted = barred
-    for index in range(len(view.placer.taken)):
-        view.placer.taken[index] = barred

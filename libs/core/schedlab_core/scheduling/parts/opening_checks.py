@@ -1,5 +1,6 @@
 """An opening may have come over a network, and compiled code checks no index."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +28,7 @@ def check_opening(opening: Opening) -> None:
         "gpu_share": (0, MILLI + 1),
         "model_set": (0, model_sets),
     }
-    ranges = {
+    ranges: dict[str, Mapping[str, tuple[float, float]]] = {
         "nodes": {
             "cpu": amount,
             "gpus": (0, MAX_GPUS_PER_NODE + 1),
@@ -50,6 +51,15 @@ def check_opening(opening: Opening) -> None:
             "queue": (0, len(opening.queues)),
             "image": (NONE, len(opening.images)),
             "data_zone": (NONE, zones),
+            "speed": (0, len(opening.speeds) + 1),
+        },
+        "speeds": {"kind": (0, _MOST_TASKS), "reference": (0, np.inf)},
+        "rates": {
+            "kind": (0, _MOST_TASKS),
+            "gpu_model": (NONE, len(opening.gpu_models)),
+            "gpus": amount,
+            "nodes": amount,
+            "rate": (0, np.inf),
         },
         "routes": {"source": (0, zones), "target": (0, zones)},
         "profile": shape,
@@ -72,6 +82,8 @@ def check_opening(opening: Opening) -> None:
         raise TrialError("the trial's opening has a total of GPUs that are not whole")
     if (opening.downtime["end"] < opening.downtime["start"]).any():
         raise TrialError("the trial's opening has a downtime that ends before it starts")
+    if len(opening.speeds) and (opening.gpu_shortfall != "forbid" or opening.site):
+        raise TrialError("the trial's opening has speeds, together with a Slurm or a GPU shortfall")
     _check_layouts(opening)
     _check_leaders(opening)
     if opening.site:

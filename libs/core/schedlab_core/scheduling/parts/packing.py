@@ -6,7 +6,15 @@ have no use for. One that finds no room goes to the front, and all begin again.
 
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import Cluster, charge_workers
-from schedlab_core.model.fit import amounts_room, fits, pick_devices, room, total_room, within_max
+from schedlab_core.model.fit import (
+    amounts_room,
+    fits,
+    pick_devices,
+    room,
+    within_max,
+    within_max_at,
+)
+from schedlab_core.model.model_room import has_room_on
 from schedlab_core.model.uneven import charged_workers, is_uneven, plan_uneven
 from schedlab_core.records import NONE, Records
 from schedlab_core.scheduling.parts.closing import Place, close, reopen
@@ -18,16 +26,15 @@ MOST_ORDERS = 8
 @kernel
 def has_room_alone(place: Place, number: int, time: int) -> bool:
     """For a task that is not joint. An uneven one is planned as well."""
-    cluster = place.cluster
-    request = cluster.requests[place.downtime.view.tasks.rows[number]["request"]]
-    if not within_max(cluster, request):
+    cluster, task = place.cluster, place.downtime.view.tasks.rows[number]
+    request = cluster.requests[task["request"]]
+    if not within_max_at(cluster, request, charged_workers(request, task["workers"])):
         return False
     close(place, number, time)
-    workers: int = request["workers"]
     if is_uneven(request):
         found = spread_unevenly(place, number)
     else:
-        found = total_room(cluster, request, workers) >= workers
+        found = has_room_on(cluster, request, task["workers"], task["model"])
     reopen(place)
     return found
 

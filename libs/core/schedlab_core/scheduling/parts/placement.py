@@ -15,7 +15,11 @@ def present(view: View, number: int) -> None:
     """Make this the task that a policy is asked about."""
     choice, task = view.placer.choice, view.tasks.rows[number]
     choice.task, choice.request, choice.now = number, task["request"], view.now
-    choice.submit, choice.estimate = task["submit"], task["estimate"]
+    choice.submit, choice.estimate, choice.workers = (
+        task["submit"],
+        task["estimate"],
+        task["workers"],
+    )
     held = task["time_held"] + (view.now if task["state"] == RUNNING else 0)
     choice.waited = view.now - task["submit"] - held
 
@@ -82,3 +86,11 @@ def start_as_planned(view: View, number: int) -> None:
     task["state"], task["time_held"] = RUNNING, task["time_held"] - view.now
     view.placer.choice.placed += task["workers"]
     view.horizon = min(view.horizon, view.now + task["bound"])
+
+
+@kernel
+def restrict(view: View, barred: int) -> None:
+    """Bar every node to the policy (1), or none (0)."""
+    view.placer.restricted = barred
+    for index in range(len(view.placer.taken)):
+        view.placer.taken[index] = barred

@@ -61,6 +61,7 @@ class Placer(Struct):
 
     taken: Ints = array()  # by node: 1 while a spread task that is being placed has a worker there
     restricted: int = integer()  # whether `taken` also bars nodes, so that no cached score holds
+    accepted: Ints = array()  # by layout: what the task accepts, while it is kept to one model
     devices: int = integer()  # of the node last chosen
 
     def __init__(self, choice: Choice, scorer: Scorer) -> None:
@@ -89,6 +90,7 @@ class Placer(Struct):
             block_scores=np.empty((slots, blocks)),
             block_nodes=np.empty((slots, blocks), np.int64),
             taken=np.zeros(nodes, np.int64),
+            accepted=np.zeros(cluster.layouts, np.int64),
         )
 
 

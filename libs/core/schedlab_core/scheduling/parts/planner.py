@@ -1,7 +1,8 @@
 """Questions about downtime, and about tasks that are not *plain*.
 
-A task is plain unless it is uneven, or *joint*: a component of a heterogeneous job that has not
-started yet. A *job* here is those components, named by their leader, or else one task.
+A task is plain unless it is uneven, has to be kept to one GPU model, is planned at another size
+than it asks for, or is *joint*: a component of a heterogeneous job that has not started yet. A
+*job* here is those components, named by their leader, or else one task.
 
 `answers` works the questions out behind a hook, so that only trials that need it compile it.
 """
@@ -19,7 +20,7 @@ from schedlab_core.compiled import (
     nested,
 )
 from schedlab_core.model.uneven import is_uneven
-from schedlab_core.records import NONE, Ints, Records, record
+from schedlab_core.records import NONE, Flags, Ints, Records, record
 from schedlab_core.scheduling.parts.downtime import Downtime, may_meet
 from schedlab_core.scheduling.parts.placement import plan
 from schedlab_core.scheduling.parts.tasks import WAITING
@@ -56,6 +57,7 @@ class Planner(Struct):
     view: View = nested(View)
     downtime: Downtime = nested(Downtime)
     components: Records = array(COMPONENT)  # by task; empty if there are none
+    picks_model: Flags = array(np.bool_)  # by request: whether a plan must see to its GPU model
     enabled: int = integer()
     question: Records = array(QUESTION)  # one row
     hook: Hook = nested(Hook)
@@ -96,13 +98,18 @@ def is_joint(planner: Planner, number: int) -> bool:
 
 @inline_kernel
 def is_plain(planner: Planner, number: int) -> bool:
-    return not planner.enabled or _is_even_and_alone(planner, number)
+    return not planner.enabled or _is_plain(planner, number)
 
 
 @kernel
-def _is_even_and_alone(planner: Planner, number: int) -> bool:
-    request = planner.view.cluster.requests[planner.view.tasks.rows[number]["request"]]
-    return not is_uneven(request) and not is_joint(planner, number)
+def _is_plain(planner: Planner, number: int) -> bool:
+    task = planner.view.tasks.rows[number]
+    request = planner.view.cluster.requests[task["request"]]
+    if task["workers"] != request["workers"] or task["model"] != NONE:
+        return False
+    return not (
+        planner.picks_model[task["request"]] or is_uneven(request) or is_joint(planner, number)
+    )
 
 
 @inline_kernel
@@ -139,7 +146,7 @@ def needs_planner(planner: Planner, number: int) -> bool:
         return False
     task = planner.view.tasks.rows[number]
     length = task["setup"] + task["estimate"]
-    return may_meet(planner.downtime, length) or not _is_even_and_alone(planner, number)
+    return may_meet(planner.downtime, length) or not _is_plain(planner, number)
 
 
 @inline_kernel
@@ -152,7 +159,7 @@ def admit(planner: Planner, number: int) -> bool:
 
 @kernel
 def plan_job(planner: Planner, leader: int) -> bool:
-    """Like `plan`, for any job at the size that it asks for."""
+    """Like `plan`, for any job."""
     if needs_planner(planner, leader):
         return ask(planner, PLAN, leader) == PLANNED and not planner.view.placer.failed
     return plan(planner.view, leader)

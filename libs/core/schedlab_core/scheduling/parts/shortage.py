@@ -3,6 +3,7 @@
 from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import (
+    ALL_DEVICES,
     accepted_devices,
     accepts,
     device_count,
@@ -46,7 +47,7 @@ def room_in(cluster: Cluster, index: int, request: Record, resources: int) -> in
         workers = min(workers, node["free_disk"] // request["disk"])
     if resources & GPU and request["gpus"] and cluster.shortfall != SLOW:
         if accepts(cluster, node, request):
-            return min(workers, gpu_room(cluster, index, request))
+            return min(workers, gpu_room(cluster, index, request, ALL_DEVICES))
         # On another model workers hold no GPU, so room for one is room for all.
         if not has_gpus(cluster, node, request):
             return 0

@@ -17,6 +17,7 @@ TASK = record(
     "state request submit setup estimate bound"
     " time_held"  # for which it has held resources; while it runs, less the present time
     " workers"  # how many it has or is planned with; as it asks, unless it is resized
+    " model"  # the one GPU model that its scheduler wants for the plan under way, or NONE
     " first_row end_row"  # where those are in `workers`
     " window"  # in which it was last submitted; NEVER once it has finished
     " next_finished"  # then: the task before it in the chain of `last_finished`

@@ -29,7 +29,7 @@ from schedlab_core.protocol.events import (
     TIMER,
 )
 from schedlab_core.protocol.reasons import REFUSED
-from schedlab_core.records import Ints, Record, Records
+from schedlab_core.records import NONE, Ints, Record, Records
 from schedlab_core.scheduling.parts.placer import Placer, note_change, note_freed, occupy
 from schedlab_core.scheduling.parts.tasks import (
     AWAY,
@@ -181,7 +181,7 @@ def _submit(view: View, event: Record) -> bool:
         return False  # it has finished, or the reply has no room for further turns
     task["setup"], task["estimate"] = event["setup"], event["estimate"]
     task["bound"], task["window"], task["state"] = event["bound"], view.window, WAITING
-    task["workers"] = request["workers"]
+    task["workers"], task["model"] = request["workers"], NONE
     if view.refused[task["request"]]:
         reject(view, number, REFUSED)
     return True

@@ -42,13 +42,13 @@ GROUP = record(
     " left right"  # NONE for a single task
     " length"  # the least set-up time plus estimate
     " longest"  # and the most, if the queue `keeps_longest`
-    " odd"  # whether it has JOINT or UNEVEN tasks, of which its bounds do not tell all
+    " odd"  # whether it has tasks that are not plain, of which its bounds do not tell all
     " kind"  # a request that stands for all its tasks, or NONE if they are not alike
     " unfit_at witness"  # for `unschedulable`; UNKNOWN again whenever the bounds widen
     " parent"  # of an unused group: the next unused one
     " code bit"  # codes to the right have this bit set, and all share the bits above it
 )
-JOINT, UNEVEN = 1, 2
+JOINT, UNEVEN, PICKS_MODEL = 1, 2, 4
 PASSED = record("walk longest")
 
 

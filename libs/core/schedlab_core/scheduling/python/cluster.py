@@ -1,7 +1,6 @@
 """What a Python scheduler is given: the state of the trial, and the decisions that it can make."""
 
 import math
-import operator
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -11,27 +10,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from schedlab_core.errors import suggest
+from schedlab_core.model.cluster import cluster_models
+from schedlab_core.model.speed_queries import SpeedQueries
 from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints
+from schedlab_core.scheduling.parts.in_order_state import MODELS, SIZES, TASKS
 from schedlab_core.scheduling.parts.tasks import AWAY, RUNNING, WAITING
 from schedlab_core.scheduling.python import commands as command
+from schedlab_core.scheduling.python.arguments import (
+    BadDecision,
+    counts,
+    model,
+    models,
+    shown,
+    whole,
+)
 from schedlab_core.scheduling.python.state import Commands
 from schedlab_core.scheduling.python.tasks import Names, Tasks
 from schedlab_core.scheduling.python.timers import Timers
-from schedlab_core.tables import canonical_gpu_model
 from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
 
 NodeNames = int | str | Sequence[int | str] | Ints
 _STATES = {WAITING: "waiting", RUNNING: "running", AWAY: "already evicted or rejected"}
+_NOT_ROWS = "{} takes a list of rows, as np.argsort or np.flatnonzero gives, not {} of the shape {}"
 _ANY_NODES = np.empty(0, np.int64)
 MAX_FUTILE_EVICTIONS = 10_000
 """An evicted task returns, so a scheduler that evicts for ever is never seen to be idle."""
-
-
-class BadDecision(ValueError):
-    """A scheduler asked for what cannot be. Nothing has changed."""
 
 
 class Cluster:
@@ -55,6 +60,7 @@ class Cluster:
         self._timer_line = ("", 0)
         self._last_eviction, self._futile_evictions = NONE, 0  # the count is of instants
         self._components = commands.planner.components
+        self._gpus, self._gpus_counted_at = np.zeros(0, np.int64), NONE
         self._taken_along: set[int] = set()  # started or rejected with their job, in this call
 
     @property
@@ -74,24 +80,73 @@ class Cluster:
             return np.full(len(self._opening.nodes), np.inf)
         return np.where(starts < NEVER, starts / MICROS, np.inf)
 
-    def run_in_order(self, tasks: ArrayLike) -> None:
+    @property
+    def resume_s(self) -> float:
+        """What each start, resumption, move and resize costs."""
+        return self._opening.resume_cost / MICROS
+
+    @cached_property
+    def gpu_models(self) -> tuple[str, ...]:
+        """The names of the cluster's GPU models. That of GPUs with none is empty."""
+        return tuple(cluster_models(self._opening))
+
+    @property
+    def gpus(self) -> Ints:
+        """By model: how many GPUs are in service."""
+        if self._gpus_counted_at != self._commands.node_changes:
+            view, of_devices = self._view, self._names.device_models
+            has_failed = view.failed_gpus[:, None] >> np.arange(of_devices.shape[1]) & 1 != 0
+            serves = (of_devices != NONE) & ~has_failed & (view.cluster.nodes["up"] != 0)[:, None]
+            self._gpus = np.bincount(of_devices[serves], minlength=len(self.gpu_models))
+            self._gpus_counted_at = self._commands.node_changes
+        return self._gpus.copy()
+
+    def speed(
+        self,
+        tasks: ArrayLike,
+        workers: ArrayLike | None = None,
+        gpu_model: ArrayLike | None = None,
+        nodes: ArrayLike | None = None,
+    ) -> Floats:
+        """How fast these tasks would run: `remaining_s` over this is the time left.
+
+        The arguments broadcast. By default a task has the workers that it asks for, on the fewest
+        nodes of its quickest model. It is 0 where that could not run even on the idle cluster.
+        """
+        requests = self._view.tasks.rows["request"][self._numbers(tasks, "speed")]
+        sizes, spans = counts(workers, "workers"), counts(nodes, "nodes")
+        return self._speeds.speed(requests, sizes, models(gpu_model, self.gpu_models), spans)
+
+    def run_in_order(
+        self, tasks: ArrayLike, workers: ArrayLike | None = None, gpu_model: ArrayLike | None = None
+    ) -> None:
         """Give the cluster to these tasks in turn, and skip those that do not fit.
 
-        A running task that still fits keeps its nodes if it can. All others are suspended.
+        A running task that still fits keeps its nodes if it can. All others are suspended. With a
+        size or a model for each, a task may be listed again, and its first entry that fits counts.
         """
-        rows = np.asarray(tasks)
-        if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
+        numbers = self._numbers(tasks, "run_in_order")
+        if numbers.ndim != 1:
             raise BadDecision(
-                f"run_in_order takes a list of rows, as np.argsort or np.flatnonzero gives, "
-                f"not {rows.dtype} of the shape {rows.shape}"
+                _NOT_ROWS.format("run_in_order", np.asarray(tasks).dtype, numbers.shape)
             )
-        rows = rows.astype(np.int64, copy=False)
-        if len(rows):
-            self._number(rows.min())
-            self._number(rows.max())
-            if (counts := np.bincount(rows)).max() > 1:
-                raise BadDecision(f"run_in_order is given row {counts.argmax()} more than once")
-        self._commands.in_order.order = self._in_jobs(self._commands.active[rows])
+        entries = np.empty((3, len(numbers)), np.int64)
+        sizes, wanted = counts(workers, "workers"), models(gpu_model, self.gpu_models)
+        try:
+            entries[TASKS], entries[SIZES], entries[MODELS] = numbers, sizes, wanted
+        except ValueError:
+            raise BadDecision(
+                f"run_in_order takes one size and one GPU model, or one for each of its "
+                f"{len(numbers)} tasks"
+            ) from None
+        if workers is not None:
+            entries = np.compress(entries[SIZES] != 0, entries, axis=1)
+            self._check_sizes(entries[TASKS], entries[SIZES])
+        elif (
+            gpu_model is None and (listed := np.bincount(np.asarray(tasks, int))).max(initial=0) > 1
+        ):
+            raise BadDecision(f"run_in_order is given row {listed.argmax()} more than once")
+        self._commands.in_order.entries = self._in_jobs(entries)
         self._decide(command.RUN_IN_ORDER)
 
     def start(
@@ -99,7 +154,7 @@ class Cluster:
         task: int,
         workers: int | None = None,
         nodes: NodeNames | None = None,
-        gpu_model: str | None = None,
+        gpu_model: str | int | None = None,
     ) -> bool:
         """Start or resume a waiting task. Returns False, and changes nothing, if it does not fit.
 
@@ -116,16 +171,22 @@ class Cluster:
         return started
 
     def resize(
-        self, task: int, workers: int, nodes: NodeNames | None = None, gpu_model: str | None = None
+        self,
+        task: int,
+        workers: int,
+        nodes: NodeNames | None = None,
+        gpu_model: str | int | None = None,
     ) -> bool:
         """Place a running task anew, at this size. Returns False, and leaves it, with no room."""
         number = self._number(task, RUNNING)
         size = self._size(number, workers)
-        if size == self._view.tasks.rows[number]["workers"] and nodes is None and not gpu_model:
+        if size == self._view.tasks.rows[number]["workers"] and nodes is None and gpu_model is None:
             return True
         return self._place(number, size, nodes, gpu_model)
 
-    def move(self, task: int, nodes: NodeNames | None = None, gpu_model: str | None = None) -> bool:
+    def move(
+        self, task: int, nodes: NodeNames | None = None, gpu_model: str | int | None = None
+    ) -> bool:
         """Place a running task anew. Returns False, and leaves it where it is, with no room."""
         number = self._number(task, RUNNING)
         return self._place(number, int(self._view.tasks.rows[number]["workers"]), nodes, gpu_model)
@@ -174,23 +235,24 @@ class Cluster:
             if (self._view.tasks.rows["state"][active] == WAITING).any():
                 self._timers.add(end)
 
-    def _in_jobs(self, numbers: Ints) -> Ints:
-        """Put all components of a job that has not started where the first of them is."""
+    def _in_jobs(self, entries: Ints) -> Ints:
+        """An entry for a component of a job that has not started stands for all of them."""
         if not len(self._components):
-            return numbers
-        leaders = self._components["leader"][numbers]
-        if not (leaders != NONE).any():
-            return numbers
-        leaders = np.where(leaders == NONE, numbers, leaders)
-        leaders = leaders[np.sort(np.unique(leaders, return_index=True)[1])]
-        sizes = self._components["size"][leaders]
-        offsets: Ints = np.repeat(leaders - (sizes.cumsum() - sizes), sizes)
-        return offsets + np.arange(len(offsets))
+            return entries
+        components = self._components[entries[TASKS]]
+        sizes = components["size"]
+        firsts = np.where(components["leader"] == NONE, entries[TASKS], components["leader"])
+        entries = entries.repeat(sizes, axis=1)
+        entries[TASKS] = np.repeat(firsts - (sizes.cumsum() - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
+        return entries
 
     def _rest_of_job(self, number: int) -> list[int]:
         if not len(self._components):
             return []
-        return [other for other in self._in_jobs(np.array([number])).tolist() if other != number]
+        job = self._in_jobs(np.array([[number]]))[TASKS].tolist()
+        return [other for other in job if other != number]
 
     def _was_taken_along(self, task: Any, state: int) -> bool:
         """A loop over the tasks that waited comes to these too, and that is no mistake."""
@@ -217,10 +279,10 @@ class Cluster:
 
     def _number(self, task: Any, state: int | None = None) -> int:
         count = self._commands.active_count
-        row = _whole(task)
+        row = whole(task)
         if row is None or not 0 <= row < count:
             rows = f"from 0 to {count - 1}" if count else "and it has none now"
-            raise BadDecision(f"a task is a row of cluster.tasks, {rows}; not {_shown(task)}")
+            raise BadDecision(f"a task is a row of cluster.tasks, {rows}; not {shown(task)}")
         number = int(self._commands.active[row])
         if state is not None and (actual := self._view.tasks.rows["state"][number]) != state:
             raise BadDecision(
@@ -229,24 +291,49 @@ class Cluster:
             )
         return number
 
+    def _numbers(self, tasks: ArrayLike, method: str) -> Ints:
+        rows = np.asarray(tasks)
+        if rows.size:
+            if rows.dtype.kind not in "iu":
+                raise BadDecision(_NOT_ROWS.format(method, rows.dtype, rows.shape))
+            self._number(rows.min())
+            self._number(rows.max())
+        return np.asarray(self._commands.active[rows.astype(np.int64, copy=False)])
+
+    def _check_sizes(self, numbers: Ints, sizes: Ints) -> None:
+        least, most = self._size_ranges[:, self._view.tasks.rows["request"][numbers]]
+        is_wrong = ((sizes < least) & (sizes != NONE)) | (sizes > most)
+        if is_wrong.any():
+            self._size(int(numbers[is_wrong][0]), sizes[is_wrong][0])
+
+    @cached_property
+    def _size_ranges(self) -> Ints:
+        requests = self._opening.requests
+        limits = np.array([requests["min_workers"], requests["max_workers"]])
+        return np.where(limits, limits, requests["workers"])
+
+    @cached_property
+    def _speeds(self) -> SpeedQueries:
+        return SpeedQueries(self._opening)
+
     def _size(self, number: int, workers: Any) -> int:
-        request = self._view.cluster.requests[self._view.tasks.rows["request"][number]]
-        asked = int(request["workers"])
+        request = self._view.tasks.rows["request"][number]
+        asked = int(self._view.cluster.requests["workers"][request])
         if workers is None:
             return asked
-        least, most = request["min_workers"] or asked, request["max_workers"] or asked
-        if (size := _whole(workers)) is None or not least <= size <= most:
+        least, most = self._size_ranges[:, request].tolist()
+        if (size := whole(workers)) is None or not least <= size <= most:
             sizes = f"{least} to {most}" if least < most else f"just {asked}"
             raise BadDecision(
                 f"task number {number} takes {sizes} workers (its min_workers and max_workers), "
-                f"not {_shown(workers)}"
+                f"not {shown(workers)}"
             )
         return size
 
     def _place(self, number: int, workers: int, nodes: Any, gpu_model: Any) -> bool:
         commands = self._commands
         commands.nodes = _ANY_NODES if nodes is None else self._indexes(number, workers, nodes)
-        commands.model = NONE if gpu_model is None else self._model(gpu_model)
+        commands.model = model(gpu_model, self.gpu_models)
         commands.workers = workers
         return self._decide(command.PLACE, number)
 
@@ -264,24 +351,18 @@ class Cluster:
 
     def _index(self, node: Any) -> int:
         places = self._node_places
-        index = places.get(node) if isinstance(node, str) else _whole(node)
+        index = places.get(node) if isinstance(node, str) else whole(node)
         if index is None or not 0 <= index < len(self._opening.node_names):
-            raise BadDecision(f"there is no node {_shown(node)}; see cluster.nodes.name and .index")
+            raise BadDecision(f"there is no node {shown(node)}; see cluster.nodes.name and .index")
         return index
 
     @cached_property
     def _node_places(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self._opening.node_names)}
 
-    def _model(self, name: Any) -> int:
-        models, spelt = self._opening.gpu_models, canonical_gpu_model(str(name))
-        if spelt not in models:
-            raise BadDecision(f"no node has the GPU model {_shown(name)}; {suggest(spelt, models)}")
-        return models.index(spelt)
-
     def _moment(self, seconds: Any, after: float, method: str) -> int:
         if not isinstance(seconds, Real) or math.isnan(seconds):
-            raise BadDecision(f"{method} takes a number of seconds, not {_shown(seconds)}")
+            raise BadDecision(f"{method} takes a number of seconds, not {shown(seconds)}")
         if float(seconds) <= after:
             raise BadDecision(
                 f"{method}({float(seconds):.12g}) at {self.now_s:.12g} s sets a timer in the past "
@@ -290,14 +371,3 @@ class Cluster:
         caller = sys._getframe(2)
         self._timer_line = caller.f_code.co_filename, caller.f_lineno
         return NEVER if float(seconds) > 100 * MAX_SECONDS else to_micros(float(seconds))
-
-
-def _whole(value: Any) -> int | None:
-    try:
-        return None if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        return None
-
-
-def _shown(value: Any) -> str:
-    return f"{value.item() if isinstance(value, np.generic) else value!r:.60}"

@@ -97,6 +97,7 @@ def _next_instant(commands: Commands) -> bool:
                 commands.last_progress = view.now
         elif event["kind"] <= LINK_REPAIRED:
             change_node(commands.in_order.granted, event)
+            commands.node_changes += 1
     count = 0
     for at in range(commands.active_count):
         active[count] = active[at]

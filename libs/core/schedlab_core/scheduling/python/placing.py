@@ -1,11 +1,14 @@
 """Starting, moving or resizing one task, where a Python scheduler or the policy says."""
 
-from schedlab_core.compiled import inline_kernel, kernel
+from schedlab_core.compiled import kernel
 from schedlab_core.model.cluster import hold
 from schedlab_core.model.fit import fits, pick_devices, within_max_at
+from schedlab_core.model.gpu_models import devices_of
+from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.model.uneven import charged_workers, is_uneven
-from schedlab_core.records import NONE, Record
-from schedlab_core.scheduling.parts.placement import plan
+from schedlab_core.records import NONE
+from schedlab_core.scheduling.parts.one_model import keep_to, lift
+from schedlab_core.scheduling.parts.placement import plan, restrict
 from schedlab_core.scheduling.parts.placer import occupy
 from schedlab_core.scheduling.parts.planner import (
     IS_CLEAR,
@@ -38,12 +41,12 @@ def place(commands: Commands, number: int) -> bool:
     if runs:
         occupy_task(view, number, -1)
         _swap_workers(commands, task["first_row"], held_end)
-    task["workers"] = commands.workers
+    task["workers"], task["model"] = commands.workers, commands.model
     setup, estimate = task["setup"], task["estimate"]
     if runs and commands.planner.downtime.soonest < NEVER:
         count_progress(commands.service, number)
     planned = _plan_job(commands, number)
-    task["setup"], task["estimate"] = setup, estimate
+    task["setup"], task["estimate"], task["model"] = setup, estimate, NONE
     if runs:
         size, end = task["workers"], task["end_row"]
         same = held_end == end and _is_as_before(commands, task["first_row"], held_end)
@@ -95,54 +98,42 @@ def _plan_job(commands: Commands, number: int) -> bool:
 @kernel
 def _plan(commands: Commands, number: int) -> bool:
     view, task = commands.view, commands.view.tasks.rows[number]
-    cluster, placer = view.cluster, view.placer
+    cluster, planner = view.cluster, commands.planner
     request = cluster.requests[task["request"]]
     if not within_max_at(cluster, request, charged_workers(request, task["workers"])):
         return False
-    planner, uneven = commands.planner, is_uneven(request)
-    grown_to_a_gang = request["workers"] == 1 and task["workers"] > 1 and not uneven
-    among_nodes = uneven and len(commands.nodes) > 0
-    placer.restricted = int(commands.model != NONE or grown_to_a_gang or among_nodes)
-    if placer.restricted:
-        for index in range(len(cluster.nodes)):
-            placer.taken[index] = among_nodes
-        for index in commands.nodes:
-            placer.taken[index] = 0
-        for index in range(len(cluster.nodes)):
-            node = cluster.nodes[index]
-            other_model = commands.model != NONE and not _has_model(commands, node)
-            placer.taken[index] |= other_model or (grown_to_a_gang and not node["link_up"])
-    accepted = cluster.accepted[request["model_set"]]
-    for layout in range(cluster.layouts if commands.model != NONE else 0):
-        accepted[layout] &= commands.model_devices[commands.model, layout]
-    if len(commands.nodes) and not uneven:
-        planned = _plan_on_nodes(commands, number)
-        planned = planned and (not planner.enabled or ask(planner, IS_CLEAR, number) != 0)
-    else:
-        planned = ask(planner, PLAN_ONE, number) != 0 if planner.enabled else plan(view, number)
-    if placer.restricted:
-        placer.restricted = 0
-        for layout in range(cluster.layouts):
-            accepted[layout] = commands.accepted[request["model_set"], layout]
-        for index in range(len(cluster.nodes)):
-            placer.taken[index] = 0
-    return planned
-
-
-@inline_kernel
-def _has_model(commands: Commands, node: Record) -> bool:
-    layout = node["gpu_model"] - commands.view.cluster.first_layout
-    if layout < 0:
-        return bool(node["gpu_model"] == commands.model)
-    return bool(commands.model_devices[commands.model, layout] != 0)
+    if not len(commands.nodes):
+        return ask(planner, PLAN_ONE, number) != 0 if planner.enabled else plan(view, number)
+    if is_uneven(request):
+        return _plan_among_nodes(commands, number)
+    if not has_rates(request):
+        return _plan_on_nodes(commands, number, commands.model)
+    for model in range(cluster.models):
+        is_there = commands.model in (NONE, model) and devices_of(cluster, commands.nodes[0], model)
+        can = is_there and can_run(cluster, request, task["workers"], model)
+        if can and _plan_on_nodes(commands, number, model):
+            return True
+    return False
 
 
 @kernel
-def _plan_on_nodes(commands: Commands, number: int) -> bool:
+def _plan_among_nodes(commands: Commands, number: int) -> bool:
+    placer = commands.view.placer
+    restrict(commands.view, 1)
+    for index in commands.nodes:
+        placer.taken[index] = 0
+    planned = ask(commands.planner, PLAN_ONE, number) != 0
+    restrict(commands.view, 0)
+    return planned
+
+
+@kernel
+def _plan_on_nodes(commands: Commands, number: int, model: int) -> bool:
     view, task = commands.view, commands.view.tasks.rows[number]
     cluster, placer = view.cluster, view.placer
     request, count = cluster.requests[task["request"]], 0
     task["end_row"] = task["first_row"]
+    keep_to(view, number, model)
     for index in commands.nodes:
         if placer.taken[index] or not fits(cluster, cluster.nodes[index], request):
             break
@@ -152,4 +143,8 @@ def _plan_on_nodes(commands: Commands, number: int) -> bool:
         count += 1
     for row in range(task["first_row"], task["end_row"]):
         occupy(placer, request, view.tasks.workers[row], -1)
-    return count == len(commands.nodes)
+    lift(view, number)
+    planner = commands.planner
+    if count < len(commands.nodes):
+        return False
+    return not planner.enabled or ask(planner, IS_CLEAR, number) != 0

@@ -33,7 +33,9 @@ class PythonScheduler(Scheduler):
         super().__init__(opening)
         empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
         may_decline = self._scorer.may_decline
-        self._planner = make_planner(opening, self.view, empty, may_decline=may_decline)
+        self._planner = make_planner(
+            opening, self.view, empty, may_decline=may_decline, directs=True
+        )
         self._commands = Commands(self._planner, opening, empty)
         self._run_command = obey.bind(self._commands).run
         self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)

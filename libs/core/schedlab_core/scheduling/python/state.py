@@ -3,7 +3,7 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, nested
-from schedlab_core.model.cluster import Cluster, layout_devices
+from schedlab_core.model.cluster import Cluster
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Ints, Records
 from schedlab_core.scheduling.parts.in_order_state import InOrder
@@ -27,6 +27,7 @@ class Commands(Struct):
     active: Ints = array()  # the tasks that waited or ran once this instant's events were applied
     active_count: int = integer()
     last_progress: int = integer()  # when a task last arrived, finished or was found to save work
+    node_changes: int = integer()  # counts them
 
     command: int = integer()
     task: int = integer()
@@ -34,8 +35,6 @@ class Commands(Struct):
     nodes: Ints = array()  # PLACE: a node for each of them, or none to ask the policy
     model: int = integer()  # PLACE: the one GPU model that will do, or NONE
     before: Records = array(WORKER)  # PLACE: where a running task's workers were
-    model_devices: Ints = array(ndim=2)  # [model, layout]: a bit for each device of that model
-    accepted: Ints = array(ndim=2)  # the cluster's, which `model` narrows for a while
 
     def __init__(self, planner: Planner, opening: Opening, empty: Cluster) -> None:
         view = planner.view
@@ -48,6 +47,4 @@ class Commands(Struct):
             active=np.empty(len(view.tasks.rows), np.int64),
             nodes=np.empty(0, np.int64),
             before=np.zeros(len(view.tasks.workers), WORKER),
-            model_devices=layout_devices(opening, [(model,) for model in opening.gpu_models]),
-            accepted=view.cluster.accepted.copy(),
         )

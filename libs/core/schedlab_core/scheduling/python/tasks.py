@@ -8,16 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.errors import suggest
-from schedlab_core.model.cluster import gpu_model_names, layout_models
+from schedlab_core.model.cluster import cluster_models, model_of_each_device
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import Floats, Ints
+from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.scheduling.parts.service import Service
 from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING
 from schedlab_core.tables import column_key
 from schedlab_core.units import MICROS, MILLI, NEVER
 
 Column = NDArray[Any]
-_CHANGED_BY_DECISIONS = ("running", "waiting", "suspended", "held_workers", "nodes", "gpu_model")
+_CHANGED_BY_DECISIONS = (
+    *("running", "waiting", "suspended", "held_workers", "nodes"),
+    *("gpu_model", "gpu_model_index", "speed"),
+)
 
 
 class Names:
@@ -25,8 +28,8 @@ class Names:
 
     def __init__(self, opening: Opening) -> None:
         self.queues = np.array(opening.queue_names, object)
-        self.gpu_models = np.array(gpu_model_names(opening), object)
-        self.layout_models = layout_models(opening)
+        self.gpu_models = np.array([*cluster_models(opening), ""], object)
+        self.device_models = model_of_each_device(opening)
         self.model_sets = np.fromiter(opening.model_sets, object)
         self.columns = opening.task_columns
 
@@ -122,15 +125,25 @@ class Tasks:
 
     @cached_property
     def gpu_model(self) -> Column:
-        """That of its first worker's node, while it runs; on a mixed node, of its first GPU."""
-        runs, cluster = self._known("state") == RUNNING, self._view.cluster
-        first = self._view.tasks.workers[self._known("first_row")]
-        models = np.where(runs, cluster.nodes["gpu_model"][first["node"] * runs], -1)
-        mixed = (models >= cluster.first_layout) & (first["devices"] != 0)
-        devices = first["devices"][mixed]
-        lowest = np.bitwise_count((devices & -devices) - 1)
-        models[mixed] = self._names.layout_models[models[mixed] - cluster.first_layout, lowest]
-        return self._names.gpu_models[models]
+        """The name of `gpu_model_index`, or an empty one."""
+        return self._names.gpu_models[self.gpu_model_index]
+
+    @cached_property
+    def gpu_model_index(self) -> Ints:
+        """In `cluster.gpu_models`: that of the first GPU of its first worker; -1 if it has none."""
+        workers, first = self._view.tasks.workers, self._known("first_row")
+        devices = workers["devices"][first] * (self._known("state") == RUNNING)
+        holds = np.flatnonzero(devices)
+        lowest = np.bitwise_count((devices & -devices)[holds] - 1)
+        models = np.full(len(first), NONE)
+        models[holds] = self._names.device_models[workers["node"][first[holds]], lowest]
+        return models
+
+    @cached_property
+    def speed(self) -> Floats:
+        """As it is placed, in the terms of `cluster.speed`; 0 unless it runs."""
+        runs = self._known("state") == RUNNING
+        return np.divide(1, self._attained("factor"), np.zeros(len(runs)), where=runs)
 
     @cached_property
     def submit_s(self) -> Floats:
@@ -153,7 +166,7 @@ class Tasks:
 
     @cached_property
     def remaining_s(self) -> Floats:
-        """The estimate of the work left, at the size that it asks for; 0 if it has outlived it."""
+        """The estimate of the work left, as a time at the speed 1; 0 if it has outlived it."""
         estimate, working = self._known("estimate"), self._since("work_start")
         done = (working / np.where(working, self._attained("factor"), 1)).astype(np.int64)
         return np.where(estimate < NEVER, np.maximum(estimate - done, 0) / MICROS, np.inf)
