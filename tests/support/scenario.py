@@ -5,6 +5,7 @@ from math import isinf
 import numpy as np
 import pyarrow as pa
 
+from schedlab_core.speed_table import SPEED_SCHEMA, SpeedTable
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
@@ -47,8 +48,18 @@ def _table_of(tasks):
     return table
 
 
+def speed_table(rows):
+    """Each row is a kind, a GPU model, GPUs, nodes or None, and a rate."""
+    cells = [
+        (kind, model, round(gpus * 1000), nodes or 0, rate)
+        for kind, model, gpus, nodes, rate in rows
+    ]
+    return SpeedTable(pa.table(list(map(list, zip(*cells, strict=True))), schema=SPEED_SCHEMA))
+
+
 def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, seed=1, **settings):
-    """`downtime` lists a node's row, a start and an end."""
+    """`downtime` lists a node's row, a start and an end; `speeds` is as for `speed_table`."""
+    speeds = speed_table(settings.pop("speeds")) if "speeds" in settings else None
     scheduler = SchedulerChoice(**settings.pop("scheduler", {}))
     downtime = [(row, _micros(a), _micros(b)) for row, a, b in settings.pop("downtime", ())]
     return TrialInputs(
@@ -61,6 +72,7 @@ def inputs(nodes, tasks, policy="lrp", params=None, links=(), reserved=None, see
         tuple(Link(**link) for link in links),
         scheduler=scheduler,
         downtime=np.array(downtime, DOWNTIME),
+        speeds=speeds,
     )
 
 

@@ -79,7 +79,8 @@ def start_task(state: EngineState, number: int) -> int:
     if is_uneven(asked) and not _meets_totals(state, asked, first_row):
         state.at_decision = first_decision
         return SHORT_OF_TOTAL
-    if has_rates(asked) and (verdict := _check_model(state, asked, first_row, workers)) != ACCEPTED:
+    verdict = _check_model(state, asked, first_row, workers) if has_rates(asked) else ACCEPTED
+    if verdict != ACCEPTED:
         state.at_decision = first_decision
         return verdict
     if not task["attempts"]:

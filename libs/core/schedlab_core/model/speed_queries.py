@@ -62,7 +62,7 @@ def find_speeds(queries: Queries) -> int:
         workers = request["workers"] if asked[1, at] == NONE else asked[1, at]
         least, most = size_range(request)
         if is_uneven(request):
-            speed = float(workers == request["workers"])
+            speed = 1.0 if workers == request["workers"] else 0.0
         elif least <= workers <= most and within_max_at(cluster, request, workers):
             if model != NONE or not has_rates(request):
                 speed = _speed(queries, number, workers, model if request["gpus"] else NONE, nodes)

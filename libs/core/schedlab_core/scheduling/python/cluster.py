@@ -142,10 +142,10 @@ class Cluster:
         if workers is not None:
             entries = np.compress(entries[SIZES] != 0, entries, axis=1)
             self._check_sizes(entries[TASKS], entries[SIZES])
-        elif (
-            gpu_model is None and (listed := np.bincount(np.asarray(tasks, int))).max(initial=0) > 1
-        ):
-            raise BadDecision(f"run_in_order is given row {listed.argmax()} more than once")
+        elif gpu_model is None:
+            listed = np.bincount(np.asarray(tasks, int), minlength=1)
+            if listed.max() > 1:
+                raise BadDecision(f"run_in_order is given row {listed.argmax()} more than once")
         self._commands.in_order.entries = self._in_jobs(entries)
         self._decide(command.RUN_IN_ORDER)
 
