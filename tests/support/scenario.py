@@ -5,10 +5,10 @@ from math import isinf
 import numpy as np
 import pyarrow as pa
 
-from schedlab_core.speed_table import SPEED_SCHEMA, SpeedTable
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.protocol.opening import DOWNTIME
 from schedlab_core.settings.trial import Link, Policy, Reserved, SchedulerChoice, Settings
+from schedlab_core.speed_table import SPEED_SCHEMA, SpeedTable
 from schedlab_core.tables import node_table, task_table
 from schedlab_core.trial import run_trial
 from schedlab_core.units import NEVER
