@@ -1,10 +1,12 @@
 """A run's results, as the Python API returns them."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import pyarrow as pa
 
+from schedlab._report import write_report
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import TRIAL_TABLES, ResultsFolder
@@ -62,6 +64,18 @@ class Results:
             if name != "fatal" or folder.table("faults", number, ["trial"]).num_rows
         ]
         return pa.concat_tables(parts) if parts else TABLES.get(name, FATAL).empty_table()
+
+    def report(
+        self,
+        *,
+        baseline: str | None = None,
+        measure: str | None = None,
+        at: Mapping[str, object] | None = None,
+        width: str | None = None,
+    ) -> Path:
+        """Write `report.html` and `figures/` as `schedlab report` does, and return the page."""
+        points = [f"{key}={value}" for key, value in (at or {}).items()]
+        return write_report(self.path, baseline, measure=measure, at=points, width=width)
 
     def __repr__(self) -> str:
         counts = f"{self.summary.num_rows} trials succeeded, {len(self.failures)} failed"

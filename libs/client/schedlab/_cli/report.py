@@ -34,6 +34,15 @@ def report(
             "By default its middle.",
         ),
     ] = None,
+    width: Annotated[
+        str | None,
+        typer.Option(
+            "--width",
+            metavar="WIDTH",
+            help="Lay the figures out for a paper: column (3.33in), page (7in), or a length "
+            "such as 85mm, 3.5in or 241pt. By default page.",
+        ),
+    ] = None,
 ) -> None:
     """Write report.html and figures/ for a results folder."""
-    typer.echo(write_report(folder, baseline, measure=measure, at=at or ()))
+    typer.echo(write_report(folder, baseline, measure=measure, at=at or (), width=width))

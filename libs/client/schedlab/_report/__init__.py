@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from schedlab._report.width import inches_of
 from schedlab_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def write_report(
     *,
     measure: str | None = None,
     at: Sequence[str] = (),
+    width: str | None = None,
 ) -> Path:
     """Write the page and its figures into `folder`, and return the page's path."""
     from schedlab._report.figures import draw_figures
@@ -29,16 +31,16 @@ def write_report(
     from schedlab_core.analysis.study import Study
     from schedlab_core.results.folder import ResultsFolder
 
+    inches = None if width is None else inches_of(width)
     results = ResultsFolder(folder)
-    command = _command(baseline, measure, at)
-    if results.is_search and not command:
+    if results.is_search and not _command(baseline, measure, at):
         from schedlab._report.search_page import render_search
 
-        page, drawings = render_search(results)
+        page, drawings = render_search(results, inches)
     elif len(results.summary):
-        view = View(Study(results, baseline, measure, at))
+        view = View(Study(results, baseline, measure, at), inches)
         drawings = draw_figures(view)
-        page = render_page(view, drawings, command)
+        page = render_page(view, drawings, _command(baseline, measure, at, width))
     else:
         page, drawings = render_failure(results), {}
     contents: dict[str, bytes] = {}
@@ -66,9 +68,12 @@ def answer_in_words(folder: Path) -> list[str]:
     return verdict + [" ".join(finding).strip() for finding in findings(study)] + caveats(study)
 
 
-def _command(baseline: str | None, measure: str | None, at: Sequence[str]) -> str:
+def _command(
+    baseline: str | None, measure: str | None, at: Sequence[str], width: str | None = None
+) -> str:
     """The command that writes this report again; blank if every run writes it."""
     flags = [("--baseline", baseline), ("--measure", measure), *(("--at", each) for each in at)]
+    flags.append(("--width", width))
     words = [word for flag, value in flags if value is not None for word in (flag, value)]
     return shlex.join(["schedlab", "report", "../again", *words]) if words else ""
 

@@ -48,6 +48,7 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
     ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
     outline: Outline = {
         "Ranking" if compares else "Measures": [ranking, "ranking", tables.each_model(study)],
+        "Fairness": ["fairness", tables.fairness(study), "holders"],
         "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
         "Allocation": ["allocation"],
         f"{study.queue_noun.capitalize()}s": ["queues", tables.queues(study)],

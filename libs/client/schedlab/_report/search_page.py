@@ -11,9 +11,11 @@ from schedlab_core.search.words import Words, words_on
 _MAX_ROWS = 200
 
 
-def render_search(folder: ResultsFolder) -> tuple[str, dict[str, Drawing]]:
+def render_search(
+    folder: ResultsFolder, width: float | None = None
+) -> tuple[str, dict[str, Drawing]]:
     words, study = words_on(folder)
-    answer, view = words.answer, View(study)
+    answer, view = words.answer, View(study, width)
     record = against_the_record(study) if study.verdict else []
     of_record = {name: FIGURES[name] for name in FIGURES if record and name in ("verdict", *record)}
     figures: Figures = {

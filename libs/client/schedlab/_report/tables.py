@@ -9,9 +9,13 @@ from typing import NamedTuple, TypeAlias
 from schedlab_core.analysis.cells import Cell, visible
 from schedlab_core.analysis.measures import (
     COMPLETED,
+    FAIRNESS,
     GPUS,
+    MEAN_JCT,
     MEAN_WAIT,
     P95_WAIT,
+    SEGMENTS,
+    SUSPENDED,
     TOTAL_COST,
     Measure,
 )
@@ -173,6 +177,23 @@ def queues(study: Study) -> Table | None:
     cells = study.in_order(study.contenders)[:_MAX_ROWS]
     columns = {name: _compared(study, cells, measure, beside, name) for name in _largest(study)}
     return _by_queue(study, f"Each {study.queue_noun}", _head(study, measure, beside), columns)
+
+
+def fairness(study: Study) -> Table | None:
+    """Beside completion time, and the stops that a scheduler made to reach them."""
+    if not study.weighs_fairness or len(study.contenders) < 2 or not study.has(MEAN_JCT):
+        return None
+    cells = study.in_order(study.contenders)[:_MAX_ROWS]
+    stops = [each for each in (SUSPENDED, *SEGMENTS) if study.has(each, cells)]
+    shares = [] if study.all_completed(cells) else [COMPLETED]
+    rows = _rows(
+        [name_entry(study, cell) for cell in cells],
+        *(_means(study, cells, each, intervals=True) for each in (MEAN_JCT, *FAIRNESS)),
+        *(_means(study, cells, each) for each in (*shares, *stops)),
+    )
+    head = [who(study), *(Entry(each.title) for each in (MEAN_JCT, *FAIRNESS, *shares, *stops))]
+    note = _cut(len(cells), len(study.contenders), "The first", "summary")
+    return Table("Fairness and stops", head, rows, note)
 
 
 def gap_unit(measure: Measure, gaps: Sequence[Estimate | None]) -> Measure:

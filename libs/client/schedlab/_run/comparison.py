@@ -10,7 +10,16 @@ from schedlab._run.columns import Column, fitting, table_of
 from schedlab._run.ranges import ranges
 from schedlab._run.recorded import beside_the_record, headline
 from schedlab_core.analysis.cells import SCENARIO, Cell, visible
-from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, RECORDED, WORK, Measure
+from schedlab_core.analysis.measures import (
+    COMPLETED,
+    FAIRNESS,
+    FIRST_WAITS,
+    RECORDED,
+    SEGMENTS,
+    SUSPENDED,
+    WORK,
+    Measure,
+)
 from schedlab_core.analysis.range_words import over_the_models
 from schedlab_core.analysis.ranges import range_of
 from schedlab_core.analysis.statistics import Estimate
@@ -27,6 +36,9 @@ _HEADINGS = {
     "work_share": "work",
     "mean_jct_s": "mean JCT",
     "p95_jct_s": "p95 JCT",
+    "max_finish_time_fairness": "worst fairness",
+    "mean_finish_time_fairness": "mean fairness",
+    "mean_suspended_s": "suspended",
     "p95_wait_s": "p95 wait",
     "mean_bounded_slowdown": "slowdown",
     "final_gpu_allocation": "GPUs allocated",
@@ -60,6 +72,8 @@ def _of_one_model(study: Study, width: int) -> Iterator[RenderableType]:
     yield _overall(study, shown, width)
     if any(study.work.is_short(cell) for cell in shown):
         yield Text(f"{_SHORT} did less work than another, so its figures may flatter it.\n")
+    if FAIRNESS[0] in study.key_measures:
+        yield Text("Fairness is a task's JCT over that on an equal share; lower is better.\n")
     if len(shown) < len(cells):
         yield Text(f"{len(shown)} of {len(cells):,} rows are shown; summary.csv has every trial.")
 
@@ -77,6 +91,8 @@ def _overall(study: Study, cells: list[Cell], width: int) -> Table:
     measures = [study.measure, *study.key_measures]
     if not study.fills:
         measures = [*study.shares(cells), *measures, *study.utilisation]
+    if study.weighs_fairness:
+        measures += [each for each in (SUSPENDED, *SEGMENTS) if study.has(each, cells)]
     columns = {}
     for measure in measures:
         columns[measure.key] = _values(study, cells, measure)

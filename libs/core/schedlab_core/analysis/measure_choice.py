@@ -3,8 +3,20 @@
 from collections import Counter
 
 from schedlab_core.analysis.cells import SCENARIO, Cells
-from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, SEGMENTS, WORK, Measure
+from schedlab_core.analysis.measures import (
+    COMPLETED,
+    FAIRNESS,
+    MEAN_JCT,
+    MEAN_WAIT,
+    MEASURES,
+    SEGMENTS,
+    WORK,
+    Measure,
+)
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
+from schedlab_core.settings.slurm import SLURM
+from schedlab_core.settings.trial import BASIC
 
 
 def key_measures(study: Cells) -> list[Measure]:
@@ -18,7 +30,7 @@ def key_measures(study: Cells) -> list[Measure]:
         keys = "mean_jct_s goodput lost_gpu_hours completed_share p95_wait_s cost energy_kwh"
         if not study.has(MEASURES["gpu_util"]):
             keys = keys.replace("cost", "cost cpu_util")
-    elif any(map(study.has, SEGMENTS)) and not _only_chains(study):
+    elif is_training(study) or (any(map(study.has, SEGMENTS)) and not _only_chains(study)):
         # Waits would hide the time paid to resume, and that of running on fewer workers.
         keys = "mean_jct_s p95_jct_s mean_wait_s completed_share mean_bounded_slowdown"
         keys += f" cost {use} energy_kwh"
@@ -28,6 +40,8 @@ def key_measures(study: Cells) -> list[Measure]:
     else:
         keys = f"mean_jct_s completed_share p95_jct_s mean_wait_s cost {use} energy_kwh"
     chosen = keys.split()
+    if is_training(study) and chosen[0] == MEAN_JCT.key:
+        chosen[1:1] = [measure.key for measure in FAIRNESS]
     if study.has_total_cost:  # a fill takes no time to speak of, so only the rate counts
         chosen = [key for key in chosen if key != "cost"]
         chosen.insert(2, "hourly_cost" if study.fills else "total_cost")
@@ -57,6 +71,21 @@ def _default_measure(study: Cells, weighty: list[Measure]) -> Measure:
         agree = study.sweeps_workload or study.work.leaders(cells, COMPLETED) == peers
         return COMPLETED if agree else WORK
     return measure
+
+
+def is_training(study: Cells) -> bool:
+    """Whether it has a speed table, or a scheduler that may share the cluster out over time."""
+    plan = study.folder.plan
+    return (
+        bool({*plan.scheduler_names} & {*BUILT_IN_SCHEDULERS} - {BASIC, SLURM})
+        or any(point.experiment.workload.speeds for point in plan.points)
+        or any(
+            study.has(measure, [cell])
+            for cell in study.cells
+            for measure in SEGMENTS
+            if not study.is_slurm(cell)
+        )
+    )
 
 
 def _only_chains(study: Cells) -> bool:

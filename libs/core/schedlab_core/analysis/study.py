@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from schedlab_core.analysis.cells import Cell, Cells
-from schedlab_core.analysis.measure_choice import choose_measure, key_measures
+from schedlab_core.analysis.cells import SCHEDULER, Cell, Cells
+from schedlab_core.analysis.measure_choice import choose_measure, is_training, key_measures
 from schedlab_core.analysis.measures import COMPLETED, Measure
 from schedlab_core.analysis.record import Record
 from schedlab_core.analysis.statistics import Estimate
@@ -48,6 +48,11 @@ class Study(Cells):
     def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
         """As tables and figures list them: algorithms by rank, anything else as it was written."""
         return self.ranked(cells) if self.algorithms else list(cells)
+
+    @cached_property
+    def weighs_fairness(self) -> bool:
+        """Whether it matters who had the cluster when: in training, or if schedulers vary."""
+        return not self.fills and (is_training(self) or SCHEDULER in self.algorithms)
 
     @cached_property
     def record(self) -> Record:

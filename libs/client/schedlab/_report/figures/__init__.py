@@ -11,10 +11,20 @@ from typing import NamedTuple, TypeAlias
 
 import matplotlib
 
-from schedlab._report.figures import comparisons, fair_share, over_time, record, sweeps, tasks
+from schedlab._report.figures import (
+    comparisons,
+    fair_share,
+    fairness,
+    holders,
+    over_time,
+    record,
+    sweeps,
+    tasks,
+)
 from schedlab._report.figures.panels import SETTINGS, Chart, used_part
 from schedlab._report.figures.pdf_font import small_font, use_font
 from schedlab._report.figures.view import View
+from schedlab._report.width import PAGE_WIDTH
 from schedlab_core.results.folder import NotExported
 
 Figures: TypeAlias = dict[str, Callable[[View], Chart | None]]
@@ -25,6 +35,8 @@ FIGURES: Figures = {
     "sweep-2": partial(sweeps.sweep, number=1),
     "sweep-3": partial(sweeps.sweep, number=2),
     "allocation": over_time.allocation,
+    "fairness": fairness.trade_off,
+    "holders": holders.holders,
     "pareto": comparisons.pareto,
     "cdf": tasks.completion_times,
     "rejections": tasks.rejections,
@@ -48,6 +60,8 @@ class Drawing(NamedTuple):
     caption: str
     svg: str
     pdf: bytes
+    size: float
+    """Its width, over that of a page."""
 
 
 def draw_figures(view: View, figures: Figures = FIGURES) -> dict[str, Drawing]:
@@ -55,7 +69,7 @@ def draw_figures(view: View, figures: Figures = FIGURES) -> dict[str, Drawing]:
     with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings(), small_font() as font:
         # The same results give the same files, whatever the user's own Matplotlib settings.
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(SETTINGS)
+        matplotlib.rcParams.update(SETTINGS | {"figure.figsize": (view.width, view.width)})
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for name, draw in figures.items():
             with suppress(NotExported):  # the folder's first note says that it is left out
@@ -80,4 +94,4 @@ def _render(chart: Chart, font: Path) -> Drawing:
     chart.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=frame)
     # Fonts that are no wider, for a viewer that lacks DejaVu.
     text = svg.getvalue().replace("'DejaVu Sans', sans-serif", "'DejaVu Sans', Arial, sans-serif")
-    return Drawing(chart.title, chart.caption, text, pdf.getvalue())
+    return Drawing(chart.title, chart.caption, text, pdf.getvalue(), frame.width / PAGE_WIDTH)

@@ -8,7 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from schedlab._report.figures.panels import FAINT, Chart, look, panel_grid, shorten, size_of
+from schedlab._report.figures.panels import (
+    FAINT,
+    TALLEST,
+    Chart,
+    is_narrow,
+    look,
+    panel_grid,
+    shorten,
+    size_of,
+)
 from schedlab._report.figures.scales import fitting_scale, scale
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
@@ -23,6 +32,7 @@ from schedlab_core.analysis.measures import (
     NODES,
     SEGMENTS,
     STOPS,
+    SUSPENDED,
     TOTAL_COST,
     WORK,
     Measure,
@@ -39,6 +49,7 @@ _MAX_QUEUES = 6
 _MAX_ADDED = 8
 """Members of a Pareto front that are drawn besides the best."""
 _RELATIVE = Measure("change", "change", "number", "lower", fixed_unit=Unit("%", 0.01))
+_RING = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
 
 
 class _Panel(NamedTuple):
@@ -85,7 +96,8 @@ def queues(view: View) -> Chart | None:
     study, measure = view.study, view.study.queue_measure
     if len(study.queues) < 2 or measure is None:
         return None
-    names = list(study.queues)[:_MAX_QUEUES]
+    most = int(TALLEST / (_height(view.shown) + 0.8)) if is_narrow() else _MAX_QUEUES
+    names = list(study.queues)[: min(most, _MAX_QUEUES)]
     figure = _dots(view, study.in_order(view.shown), [_Panel(measure, name) for name in names])
     noun = study.queue_noun
     which = f" The {len(names)} {noun}s with most {study.task_noun}s."
@@ -100,7 +112,7 @@ def fault_cost(view: View) -> Chart | None:
     counts = [each for each in dict.fromkeys([*STOPS, *SEGMENTS]) if study.has(each, view.shown)]
     if not counts:
         return None
-    measures = [MEASURES["goodput"], MEASURES["lost_gpu_hours"], *counts]
+    measures = [MEASURES["goodput"], MEASURES["lost_gpu_hours"], *counts, SUSPENDED]
     panels = [_Panel(measure) for measure in measures if study.has(measure, view.shown)]
     caption = (
         "Goodput is the share of allocated time that did work which was kept. "
@@ -109,12 +121,16 @@ def fault_cost(view: View) -> Chart | None:
     return Chart("Work kept and lost", caption, _dots(view, study.in_order(view.shown), panels))
 
 
+def _height(cells: Sequence[Cell]) -> float:
+    return 0.19 * len(cells) + 0.1
+
+
 def _dots(view: View, cells: Sequence[Cell], panels: Sequence[_Panel]) -> Figure:
     study = view.study
     figure, made = panel_grid(
         len(panels),
         2 if len(panels) == 4 else 3,
-        0.19 * len(cells) + 0.1,
+        _height(cells),
         row_names=[study.label(cell) for cell in cells],
         titled=panels[0].queue is not None,
     )
@@ -178,12 +194,11 @@ def pareto(view: View) -> Chart | None:
         return None
     hidden = (cell for front in fronts.values() for cell in front if cell not in view.shown)
     cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
-    ring = look(Style(FAINT, "o"), 11, markerfacecolor="none", linestyle=":")
-    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **ring))]
+    legend = [*view.legend(cells, line=False), front_key()]
     figure, made = panel_grid(len(fronts), 2, 2.0, legend=legend)
     for axes, (price, front) in zip(made, fronts.items(), strict=True):
-        points = _scatter(view, axes, cells, price)
-        axes.plot(*zip(*(points[c] for c in front if c in points), strict=True), zorder=1, **ring)
+        points = scatter(view, axes, cells, price, study.measure)
+        ring(axes, [points[cell] for cell in front if cell in points])
     more = " Decision time is wall time, and varies from run to run." * (DECISION_TIME in fronts)
     if any(study.work.tier(cell, study.measure) for cell in cells):
         more += " One that did less work is ringed only against the work itself."
@@ -192,6 +207,14 @@ def pareto(view: View) -> Chart | None:
         f"{view.marks()}{more}{view.scope(len(cells))}"
     )
     return Chart(f"What {study.measure.name} trades against", caption, figure)
+
+
+def front_key() -> tuple[str, Line2D]:
+    return "Pareto front", Line2D([], [], **_RING)
+
+
+def ring(axes: Axes, front: Sequence[tuple[float, float]]) -> None:
+    axes.plot(*zip(*front, strict=True), zorder=1, clip_on=False, **_RING)
 
 
 def _prices(study: Study) -> list[Measure]:
@@ -217,19 +240,22 @@ def _is_a_price(study: Study, measure: Measure, cells: Sequence[Cell]) -> bool:
     return bool(study.algorithms) or len(pareto_front(study, cells, measure)) > 1
 
 
-def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Cell]:
-    """Those that no other matches on both the study's measure and `price`, and betters on one.
+def pareto_front(
+    study: Study, cells: Sequence[Cell], price: Measure, measure: Measure | None = None
+) -> list[Cell]:
+    """Those that no other matches on both `price` and the (study's) measure, and betters on one.
 
     One that did less work has no place on it, unless the work is the price.
     """
+    measure = measure or study.measure
     if price not in (COMPLETED, WORK):
-        cells = study.work.peers(cells, study.measure)
+        cells = study.work.peers(cells, measure)
     elif price == COMPLETED:
         cells = study.work.peers(cells, COMPLETED)
     badness = {
-        cell: (price.badness(x.mean), study.measure.badness(y.mean))
+        cell: (price.badness(x.mean), measure.badness(y.mean))
         for cell in cells
-        if (x := study.estimate(cell, price)) and (y := study.estimate(cell, study.measure))
+        if (x := study.estimate(cell, price)) and (y := study.estimate(cell, measure))
     }
     front: list[Cell] = []
     for cell in sorted(badness, key=badness.__getitem__):
@@ -242,14 +268,14 @@ def pareto_front(study: Study, cells: Sequence[Cell], price: Measure) -> list[Ce
     return front
 
 
-def _scatter(
-    view: View, axes: Axes, cells: Sequence[Cell], price: Measure
+def scatter(
+    view: View, axes: Axes, cells: Sequence[Cell], price: Measure, measure: Measure
 ) -> dict[Cell, tuple[float, float]]:
     study = view.study
     pairs = {
         cell: (x, y)
         for cell in cells
-        if (x := value_of(study, cell, price)) and (y := value_of(study, cell, study.measure))
+        if (x := value_of(study, cell, price)) and (y := value_of(study, cell, measure))
     }
     for cell, (x, y) in pairs.items():
         across = [x.low, x.mean, x.high, float("nan"), x.mean, x.mean]
@@ -257,5 +283,5 @@ def _scatter(
         style = look(view.style(cell), 5, linestyle="-", linewidth=0.7)
         axes.plot(across, up, markevery=[1], **style)
     fitting_scale(axes, "x", study.in_unit(price), *spread([x for x, _ in pairs.values()]))
-    fitting_scale(axes, "y", study.in_unit(study.measure), *spread([y for _, y in pairs.values()]))
+    fitting_scale(axes, "y", study.in_unit(measure), *spread([y for _, y in pairs.values()]))
     return {cell: (x.mean, y.mean) for cell, (x, y) in pairs.items()}

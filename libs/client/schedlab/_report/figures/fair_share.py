@@ -7,7 +7,17 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from schedlab._report.figures.over_time import TIME
-from schedlab._report.figures.panels import FAINT, INK, Chart, look, panel_grid, shorten, size_of
+from schedlab._report.figures.panels import (
+    FAINT,
+    INK,
+    Chart,
+    at_the_foot,
+    is_narrow,
+    look,
+    panel_grid,
+    shorten,
+    size_of,
+)
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.view import View
 from schedlab_core.analysis.cells import Cell, visible
@@ -18,9 +28,8 @@ from schedlab_core.records import Floats
 _MAX_ACCOUNTS = 6
 _MAX_USERS = 20
 _USER_COLOURS = ["#332288", "#CC6677", "#117733", "#DDAA33", "#88CCEE"]  # Paul Tol's
-_USER_DASHES = [(), (5, 1), (), (5, 1), ()]
+_USER_DASHES = [(), (5, 1), (1, 1), (5, 1, 1, 1), (2.5, 2.5)]
 _ENTITLED: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
-_NAMES_WIDTH = 0.8
 _USAGE = Measure("usage", "usage", "share", "lower")
 _FACTOR = Measure("factor", "factor", "number", "higher")
 
@@ -29,7 +38,7 @@ def fair_share(view: View) -> Chart | None:
     if not (courses := view.fair_share):
         return None
     first, course = next(iter(courses.items()))
-    names = list(course.accounts)[:_MAX_ACCOUNTS]
+    names = list(course.accounts)[: _MAX_ACCOUNTS // 2 if is_narrow() else _MAX_ACCOUNTS]
     legend = view.legend(list(courses))
     if len(view.study.contenders) == 1:
         legend = [("share of the usage", legend[0][1])]
@@ -40,7 +49,7 @@ def fair_share(view: View) -> Chart | None:
         legend=[*legend, ("entitlement", Line2D([], [], color=INK, **_ENTITLED))],
         titled=True,
         shared_x=True,
-        right=_NAMES_WIDTH + 0.45,
+        right=_names_width() + 0.45,
     )
     for name, left, right in zip(names, made[::2], made[1::2], strict=True):
         account, width = course.accounts[name], size_of(left)[0]
@@ -51,15 +60,15 @@ def fair_share(view: View) -> Chart | None:
         right.set_title("its users" if account.factors else "no user has any usage")
     span = [0, max(each.times_s[-1] for each in courses.values())]
     for axes in made:
-        is_last = axes in made[-2:]
+        is_last = at_the_foot(axes)
         scale(axes, "x", TIME, span, name=None if is_last else "", margin=0.005)
         axes.tick_params(labelbottom=is_last)
     caption = (
-        "Left: an account's share of all decayed, billed usage, with the accounts below it, and "
+        "First, an account's share of all decayed, billed usage, with the accounts below it, and "
         "the share of the cluster to which it is entitled"
         + ", in a scenario's colour where that differs"
         * (len(courses) > 1)
-        + ". Right: the fair-share factors of its "
+        + ". Then, the fair-share factors of its "
         f"heaviest users{f' under {view.study.label(first)}' * (len(courses) > 1)}; a higher one "
         "raises a job's priority"
         + (". " if course.weight else ", but PriorityWeightFairShare is 0. ")
@@ -69,6 +78,10 @@ def fair_share(view: View) -> Chart | None:
         caption += f" The {len(names)} of {len(course.accounts):,} accounts with most usage."
     caption += view.scope(len(courses), one_seed=True)
     return Chart("Fair share over time", caption, figure)
+
+
+def _names_width() -> float:
+    return 0.55 if is_narrow() else 0.8
 
 
 def _draw_usage(view: View, axes: Axes, courses: Mapping[Cell, Course], name: str) -> None:
@@ -98,7 +111,7 @@ def _draw_factors(axes: Axes, times: Floats, account: Account) -> None:
     if keys:
         axes.legend(
             [line for line, _ in keys],
-            [shorten(visible(name), _NAMES_WIDTH) for _, name in keys],
+            [shorten(visible(name), _names_width()) for _, name in keys],
             loc="center left",
             bbox_to_anchor=(1, 0.5),
             handlelength=1.4,

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schedlab._report.figures.panels import WIDTH, Chart, look, panel_grid, shorten, size_of
+from schedlab._report.figures.panels import Chart, figure_width, look, panel_grid, shorten, size_of
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.view import View, floats
 from schedlab_core.analysis.cells import Cell
@@ -99,7 +99,7 @@ def allocation(view: View) -> Chart | None:
     seeds = min(len(study.seeds), _MAX_CURVE_SEEDS)
     caption = (
         "Shares of the cluster's GPU capacity, as tasks that never end are offered one by one. The "
-        "right panel enlarges the end: lower is better. "
+        "second panel enlarges the end: lower is better. "
         f"{f'Means of {seeds} seeds' if seeds > 1 else 'One seed'}, at each whole percent offered."
     )
     return Chart("Allocation against offered load", caption + view.scope(len(cells)), figure)
@@ -141,7 +141,9 @@ def occupancy(view: View) -> Chart | None:
         axes.grid(False)
         axes.set_title(shorten(study.label(cell), size_of(axes)[0]))
     box = made[-1].get_position()
-    bar = figure.add_axes((box.x1 + 0.12 / WIDTH, box.y0, 0.1 / WIDTH, box.height))
+    bar = figure.add_axes(
+        (box.x1 + 0.12 / figure_width(), box.y0, 0.1 / figure_width(), box.height)
+    )
     bar.imshow(np.linspace(0, 1, 64)[:, None], "Blues", aspect="auto", extent=(0, 1, 100, 0))
     bar.set(xticks=[], yticks=[0, 50, 100], ylim=(0, 100))
     bar.yaxis.tick_right()

@@ -1,4 +1,4 @@
-"""A grid of panels as wide as a two-column page, laid out in inches.
+"""A grid of panels as wide as a paper's page or column, laid out in inches.
 
 Matplotlib's layout engines draw a figure several times over, and every run writes a report.
 """
@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,12 +21,14 @@ from matplotlib.transforms import Bbox
 
 from schedlab._report.style import Style
 
-WIDTH = 7.0
+TALLEST = 8.8
+"""What a page has room for. Only long lists of names go beyond it."""
 FONT_SIZE = 8
 LINE = 0.14
 """The height of a line of text."""
 INK, FAINT = "#222222", "#888888"
 _LEFT, _RIGHT, _BOTTOM, _LEGEND_ROW = 0.68, 0.22, 0.44, 0.175
+_NAMES, _LEAST_PANEL, _LEAST_CROWDED, _STACKED_HEIGHT = 2.0, 1.25, 0.9, 1.5
 
 SETTINGS: dict[Any, Any] = {
     "font.family": "sans-serif",
@@ -58,6 +61,15 @@ class Chart(NamedTuple):
     title: str
     caption: str
     figure: Figure
+
+
+def figure_width() -> float:
+    return float(rcParams["figure.figsize"][0])
+
+
+def is_narrow() -> bool:
+    """Whether there is no room for two panels with axes of their own, side by side."""
+    return figure_width() < 2 * (_LEFT + _LEAST_PANEL) + _RIGHT + 0.1
 
 
 @cache
@@ -115,27 +127,37 @@ def panel_grid(
     row_names: Sequence[str] = (),
     titled: bool = False,
     shared_x: bool = False,
+    left: float = _LEFT,
     right: float = _RIGHT,
 ) -> tuple[Figure, list[Axes]]:
     """Panels of this height, row by row, under a legend.
 
     With `row_names`, each panel has a row for each from the top down, named left of the first.
+    A figure with no room for these columns has fewer, and lower panels.
     """
-    columns = min(columns, panels)
-    rows = math.ceil(panels / columns)
-    names = [shorten(name, 2.0) for name in row_names]
-    left = max(map(text_width, names)) + 0.18 if names else _LEFT
+    whole = figure_width()
+    names = _row_names(row_names)
+    left = max(map(text_width, names)) + 0.18 if names else left
     gap = 0.38 if names else _LEFT + 0.1
-    width = (WIDTH - left - right - gap * (columns - 1)) / columns
     bottom = _BOTTOM + LINE  # a label may take two lines
     title = 0.2 if titled else 0
+    if any("\n" in name for name in names):
+        height = max(height, (2 * LINE + 0.03) * len(names))
+    if is_narrow() and not names:
+        height = min(height, _STACKED_HEIGHT if panels > 1 else 2.0)
     step = height + title + (0.17 if shared_x else bottom)
+    wanted = min(columns, panels)
+    for least in _LEAST_PANEL, _LEAST_CROWDED:
+        columns = max(1, min(wanted, int((whole - left - right + gap) / (least + gap))))
+        if (rows := math.ceil(panels / columns)) * step <= TALLEST:
+            break
+    width = (whole - left - right - gap * (columns - 1)) / columns
 
-    labels = [shorten(label, 6.0) for label, _ in legend]
+    labels = [shorten(label, min(6.0, whole - 0.55)) for label, _ in legend]
     legend_rows = _legend_rows(labels)
     top = 0.1 + title + (legend_rows * _LEGEND_ROW + 0.08 if labels else 0)
     total = top + step * (rows - 1) + height + bottom
-    figure = Figure(figsize=(WIDTH, total))
+    figure = Figure(figsize=(whole, total))
     if labels:
         figure.legend(
             [handle for _, handle in legend],
@@ -151,7 +173,7 @@ def panel_grid(
     for number in range(panels):
         row, column = divmod(number, columns)
         x, y = left + column * (width + gap), total - top - row * step - height
-        axes = figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total))
+        axes = figure.add_axes((x / whole, y / total, width / whole, height / total))
         # Fixed places spare Matplotlib from measuring every tick label, at every drawing.
         axes.xaxis.set_label_coords(0.5, -0.24 / height)
         axes.yaxis.set_label_coords(-0.41 / width, 0.5)
@@ -165,12 +187,18 @@ def panel_grid(
     return figure, made
 
 
+def _row_names(names: Sequence[str]) -> list[str]:
+    """Where they have less room than on a page, they take two lines."""
+    room = 0.36 * figure_width()
+    return [wrap(name, room) if room < _NAMES else shorten(name, _NAMES) for name in names]
+
+
 def _legend_rows(labels: Sequence[str]) -> int:
     """The fewest that fit. A legend fills column after column, the longer ones first."""
     widths = np.array([text_width(label) + 0.43 for label in labels])
     for rows in range(1, len(labels)):
         columns = np.array_split(widths, math.ceil(len(labels) / rows))
-        if sum(column.max() for column in columns) <= WIDTH - 0.1:
+        if sum(column.max() for column in columns) <= figure_width() - 0.1:
             return rows
     return len(labels)
 
@@ -178,12 +206,19 @@ def _legend_rows(labels: Sequence[str]) -> int:
 def used_part(figure: Figure) -> Bbox:
     """All but the room for a second line of labels at the foot, if none needs it."""
     wraps = any("\n" in axes.get_xlabel() for axes in figure.axes)
-    return Bbox([[0, 0 if wraps else LINE], [WIDTH, figure.get_figheight()]])
+    return Bbox([[0, 0 if wraps else LINE], [figure_width(), figure.get_figheight()]])
 
 
 def size_of(axes: Axes) -> tuple[float, float]:
     """In inches."""
     return axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
+
+
+def at_the_foot(axes: Axes) -> bool:
+    """Whether no panel lies below it."""
+    box = axes.get_position()
+    others = (each.get_position() for each in axes.figure.axes)
+    return not any(other.x0 == box.x0 and other.y0 < box.y0 for other in others)
 
 
 def _row_guides(axes: Axes) -> dict[str, Any]:

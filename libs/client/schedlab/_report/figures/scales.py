@@ -56,7 +56,7 @@ def scale(
             if low - 1e-12 <= tick * unit.size <= high + 1e-12 and (signed or tick >= 0)
         ]
         labels = _numerals(ticks)
-        if len(_spaced(axes, side, [tick * unit.size for tick in ticks], labels)) == len(ticks):
+        if len(spaced(axes, side, [tick * unit.size for tick in ticks], labels)) == len(ticks):
             break
     title = name if name is not None else measure.title
     title += f" ({unit.symbol})" if title and unit.symbol else ""
@@ -89,7 +89,7 @@ def log_scale(
     set_limits(low, high * 1.4)
     title = measure.title if name is None else name
     if round_times:
-        if len(_spaced(axes, side, ticks, list(map(_round_time, ticks)))) < len(ticks):
+        if len(spaced(axes, side, ticks, list(map(_round_time, ticks)))) < len(ticks):
             ticks = [tick for tick in ticks if tick not in _LESSER_TIMES]
         labels = list(map(_round_time, ticks))
         title += " (log)"
@@ -139,7 +139,7 @@ def _numerals(ticks: Sequence[float]) -> list[str]:
     ]
 
 
-def _spaced(axes: Axes, side: Side, ticks: Sequence[float], labels: Sequence[str]) -> list[int]:
+def spaced(axes: Axes, side: Side, ticks: Sequence[float], labels: Sequence[str]) -> list[int]:
     """The ticks to keep so that their labels do not touch."""
     points = axes.transData.transform([(tick, tick) for tick in ticks] or [(1, 1)])
     places = points[:, int(side == "y")] / axes.figure.dpi
@@ -154,7 +154,7 @@ def _spaced(axes: Axes, side: Side, ticks: Sequence[float], labels: Sequence[str
 def _mark(
     axes: Axes, side: Side, ticks: Sequence[float], labels: Sequence[str], title: str
 ) -> None:
-    kept = _spaced(axes, side, ticks, labels)
+    kept = spaced(axes, side, ticks, labels)
     ticks, labels = [ticks[n] for n in kept], [labels[n] for n in kept]
     axis = axes.xaxis if side == "x" else axes.yaxis
     low, high = axis.get_view_interval()

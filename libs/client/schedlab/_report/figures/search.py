@@ -8,7 +8,15 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from schedlab._report.figures.panels import FAINT, INK, Chart, panel_grid, shorten, size_of
+from schedlab._report.figures.panels import (
+    FAINT,
+    INK,
+    Chart,
+    is_narrow,
+    panel_grid,
+    shorten,
+    size_of,
+)
 from schedlab._report.figures.scales import fitting_scale, scale
 from schedlab_core.search.answer import Tried
 from schedlab_core.search.evidence import Standing
@@ -35,7 +43,7 @@ def against_targets(words: Words) -> Chart | None:
         return None
     # A budget is a limit on the goal itself, and needs no panel.
     numbers = [n for n, each in enumerate(words.targets) if each.gauge.name != words.answer.goal]
-    numbers = numbers[:_MAX_PANELS] or [0]
+    numbers = numbers[: _MAX_PANELS // 2 if is_narrow() else _MAX_PANELS] or [0]
     legend = [*_legend(words, tried), ("the target", Line2D([], [], **_LIMIT))]
     height = 2.3 if len(numbers) < 3 else 1.7
     figure, made = panel_grid(len(numbers), 2, height, legend=legend, titled=True)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from schedlab._report.figures.comparisons import dots, spread
-from schedlab._report.figures.panels import Chart, key, look, panel_grid
+from schedlab._report.figures.panels import Chart, is_narrow, key, look, panel_grid
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
@@ -19,7 +19,7 @@ from schedlab_core.analysis.statistics import Estimate, estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
 
-_MAX_PANELS = 6
+_MAX_PANELS, _MAX_STACKED = 6, 4
 _MAX_MARKERS = 20
 _MAX_ROWS = 30
 Lines = Mapping[Cell, Sequence[Cell]]
@@ -68,7 +68,8 @@ def _curves(
     study, alone = view.study, place == view.study.axis
     columns = 3 if len(measures) > 4 or len(measures) == 3 else 2
     legend = [] if alone else view.legend(list(lines))
-    figure, made = panel_grid(len(measures), columns, 1.45, legend=legend)
+    measures = measures[:_MAX_STACKED] if is_narrow() else measures
+    figure, made = panel_grid(len(measures), columns, 1.45, legend=legend, shared_x=is_narrow())
     for axes, measure in zip(made, measures, strict=True):
         drawn = []
         for start, line in lines.items():
@@ -77,6 +78,9 @@ def _curves(
             _series(axes, numbers, estimates, style)
             drawn += estimates
         _along(axes, numbers, study.values[place], _axis_title(study, place))
+        if is_narrow() and axes is not made[-1]:
+            axes.set_xlabel("")
+            axes.tick_params(labelbottom=False)
         fitting_scale(axes, "y", study.in_unit(measure), *spread(drawn))
     return figure
 

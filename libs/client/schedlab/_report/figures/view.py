@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,17 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from schedlab._report.figures.panels import key
-from schedlab._report.style import Style, assign_styles, combined, in_scenario
-from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, Cell, Row, visible
+from schedlab._report.style import BUILT_IN_STYLES, Style, assign_styles, combined, in_scenario
+from schedlab._report.width import PAGE_WIDTH
+from schedlab_core.analysis.cells import (
+    POLICY,
+    SCENARIO,
+    SCHEDULER,
+    Cell,
+    Row,
+    algorithm_of,
+    visible,
+)
 from schedlab_core.analysis.fair_share import Course, courses
 from schedlab_core.analysis.range_words import models_named, over_the_models
 from schedlab_core.analysis.study import Study
@@ -24,8 +34,9 @@ MAX_LINES = 14
 
 
 class View:
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, width: float | None = None) -> None:
+        """A `width`, in inches, is asked for a paper, which may be printed in greyscale."""
+        self.study, self.width, self._is_for_print = study, width or PAGE_WIDTH, bool(width)
         places = (POLICY, SCHEDULER, study.axis)
         self._styles = {place: assign_styles(study.values[place]) for place in places}
         if study.compares_sweep:
@@ -73,8 +84,17 @@ class View:
     def algorithm_style(self, cell: Cell) -> Style:
         scheduler, policy = (self._styles[place][cell[place]] for place in (SCHEDULER, POLICY))
         if len(self.study.algorithms) == 2:
-            return combined(scheduler, policy, self.study.values[POLICY].index(cell[POLICY]))
+            style = combined(scheduler, policy, self.study.values[POLICY].index(cell[POLICY]))
+            if self._is_for_print:  # colour alone would tell the schedulers apart
+                return style._replace(marker=self._own_markers[algorithm_of(cell)])
+            return style
         return scheduler if SCHEDULER in self.study.algorithms else policy
+
+    @cached_property
+    def _own_markers(self) -> dict[Cell, str]:
+        algorithms = dict.fromkeys(map(algorithm_of, [*self.shown, *self.study.cells]))
+        markers = cycle(style.marker for style in BUILT_IN_STYLES.values())
+        return dict(zip(algorithms, markers, strict=False))
 
     def legend(self, cells: Sequence[Cell], *, line: bool = True) -> list[tuple[str, Artist]]:
         return [(self.study.label(cell), key(self.style(cell), line=line)) for cell in cells]
