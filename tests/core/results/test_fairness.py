@@ -2,8 +2,10 @@
 
 from math import inf
 
+import numpy as np
 import pytest
 
+from schedlab_core.results.fairness import mean_present
 from tests.support.scenario import Scenario, node, task
 from tests.support.scripted import Scripted, evict, reject, start, suspend, wake
 
@@ -63,6 +65,56 @@ def test_a_task_that_failed_takes_a_share_until_then():
 def test_an_elastic_task_is_measured_against_its_best_size():
     trial = Scenario([node("n", gpus=4)], [task("a", gpus=1, max_workers=10_000_000)])
     assert trial.tasks["a"][FAIRNESS] == 4
+
+
+@pytest.mark.parametrize(("limits", "best"), [({}, 6), ({"max": {"gpus": 4}}, 4)])
+def test_its_best_size_is_one_that_could_run(limits, best):
+    nodes, elastic = [node(name, gpus=4) for name in "mn"], task("a", gpus=1, max_workers=99)
+    trial = Scenario(nodes, [elastic | {"cpu_milli": 2500}], queues={"default": limits})
+    assert trial.tasks["a"][FAIRNESS] == best
+
+
+def test_a_share_of_the_quickest_model_is_used_first():
+    nodes = [node("k", gpus=4, gpu_model="K80"), node("v", gpus=1, gpu_model="V100")]
+    speeds = [("net", "K80", 1, None, 1), ("net", "V100", 1, None, 4)]
+    tasks = [task("a", gpus=1, kind="net"), *(task(name, runs=inf) for name in "xyz")]
+    row = Scenario(nodes, tasks, speeds=speeds).tasks["a"]
+    assert row["work"] == 40
+    assert row[FAIRNESS] == pytest.approx(row["finish_s"] / (40 / (4 * 1 / 4 + 1 * 3 / 4)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_search_of_sizes_finds_what_trying_all_does(seed):
+    """The later seeds have more sizes than are all tried. Rates rise to a peak, and then fall."""
+    random = np.random.default_rng(seed)
+    count, peak = (4, 20) if seed < 4 else (400, int(random.integers(500, 3000)))
+    gpus, others = {"A": 8 * count, "B": 4 * count}, int(random.integers(seed % 4 * 4 + 1))
+    nodes = [node(f"{m}{n}", 16, gpus=8, gpu_model=m) for m in gpus for n in range(gpus[m] // 8)]
+    counts, cpu = [1, peak // 3, peak, 2 * peak], float(random.choice([0, 1, 2]))
+    curves = {m: random.uniform(1, 3) * np.array([1, peak / 4, peak / 2, peak / 3]) for m in gpus}
+    speeds = [("k", m, n, None, r) for m in gpus for n, r in zip(counts, curves[m], strict=True)]
+    tasks = [task("a", cpu=cpu, gpus=1, kind="k", workers=2, min_workers=1, max_workers=10**7)]
+    tasks += [task(f"other {n}", runs=inf, cpu=0) for n in range(others)]
+    row = Scenario(nodes, tasks, speeds=speeds).tasks["a"]
+
+    def rate_on_share(size):
+        rates = {m: np.interp(size, counts, curves[m], right=0) * (size <= gpus[m]) for m in gpus}
+        left, total = min(1, 16 * len(nodes) / (others + 1) / (cpu * size or 1e-9)), 0
+        for model in sorted(gpus, key=rates.get, reverse=True):
+            time = min(left, gpus[model] / (others + 1) / size)
+            left, total = left - time, total + time * rates[model]
+        return total
+
+    best = max(map(rate_on_share, range(1, 2 * peak + 1)))
+    assert row[FAIRNESS] == pytest.approx(row["finish_s"] / (row["work"] / best))
+
+
+def test_the_mean_number_present_is_that_of_the_overlaps():
+    random = np.random.default_rng(1)
+    submit = random.integers(0, 100, 200)
+    leave = submit + random.integers(1, 30, 200)
+    overlaps = (np.minimum.outer(leave, leave) - np.maximum.outer(submit, submit)).clip(0)
+    assert mean_present(submit, leave) == pytest.approx(overlaps.sum(axis=1) / (leave - submit))
 
 
 def test_time_suspended_and_stops_by_task():

@@ -11,7 +11,7 @@ from schedlab_core.engine.withheld import with_whole_nodes
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import device_models, layout_models
 from schedlab_core.records import NONE, UNLIMITED, Floats, Ints, Records
-from schedlab_core.results.equal_share import speed_on_share
+from schedlab_core.results.equal_share import EqualShare
 from schedlab_core.results.fairness import fairness, mean_present
 from schedlab_core.settings.activity import mean_activity
 from schedlab_core.settings.hardware import gpu_spec
@@ -164,7 +164,7 @@ class Ledger:
         present = mean_present(submit, np.maximum(leave, submit))
         done = slice(None) if is_done.all() else np.flatnonzero(is_done)
         start_up = self.outcome.tasks["transmit"] + (opening.decision_delay + opening.resume_cost)
-        speed = speed_on_share(opening, tasks["request"][done], present[done])
+        speed = EqualShare(opening).speed(tasks["request"][done], present[done])
         ratios = np.full(len(submit), np.nan)
         ratios[done] = fairness(
             (leave - submit)[done], tasks["duration"][done], start_up[done], speed
