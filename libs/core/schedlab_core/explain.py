@@ -10,6 +10,8 @@ import numpy as np
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS, accepts, node_lack
+from schedlab_core.model.gpu_models import devices_of
+from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.policies.base import Choice
 from schedlab_core.protocol.decisions import PREEMPT, REJECT, START, SUSPEND
 from schedlab_core.protocol.reasons import (
@@ -238,11 +240,17 @@ def _lacks_then(cluster: Cluster, answer: Scores, request: Record) -> Counter[st
 def _lacks(cluster: Cluster, nodes: Records, request: Record) -> Counter[str]:
     """How many nodes fit, and the first thing that each of the others lacks."""
 
+    models = range(cluster.models if has_rates(request) else 0)
+    able = [model for model in models if can_run(cluster, request, request["workers"], model)]
+
     def lack(node: Record) -> str:
         if not node["up"] or (not node["link_up"] and request["workers"] > 1):
             return "out of service"
         if cluster.needs_model and not accepts(cluster, node, request):
             return "another GPU model" if node["gpus"] else "no GPUs"
+        has_model = (devices_of(cluster, node["index"], model) for model in able)
+        if has_rates(request) and node["gpus"] and not any(has_model):
+            return "no rate on its GPU model"
         return _LACKS[node_lack(cluster, node, request)]
 
     return Counter(map(lack, nodes))

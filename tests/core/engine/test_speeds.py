@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from schedlab_core.errors import InputError, TrialError
+from schedlab_core.explain import explain_task
+from schedlab_core.plugins.plugin import POLICIES, Plugin
 from schedlab_core.protocol.decisions import DECISION, START, Reply
 from schedlab_core.protocol.reasons import NO_GPU, NO_RATE, TOO_FEW_NODES
 from schedlab_core.trial import Trial
@@ -132,6 +134,29 @@ def test_the_engine_holds_a_scheduler_to_the_rates(places, message):
     rows = np.array([(0, START, 0, *place, 0, 0, 0, 0, 0, 0) for place in places], DECISION)
     with pytest.raises(TrialError, match=message):
         windows.send(Reply(1, rows, 0))
+
+
+def test_policies_see_the_speed_on_each_node(monkeypatch):
+    seen = []
+
+    def quickest(nodes, task):
+        seen.append(nodes.speed.tolist())
+        return nodes.speed
+
+    monkeypatch.setitem(POLICIES, "quickest", Plugin("quickest", quickest))
+    nodes = nodes_of(2, gpu_model="K80") + nodes_of(2)
+    for policy in ("quickest", "odcs"):
+        trial = Scenario(nodes, [training("a", 2)], policy, speeds=TWO_MODELS)
+        assert trial.attempts("a", "node", "end_s") == [("V100-0", 10)] * 2
+    assert seen[0] == [0.25, 1]
+
+
+def test_explain_counts_the_nodes_with_no_rate():
+    nodes = nodes_of(1, 1, gpu_model="T4") + nodes_of(1)
+    trial = inputs(nodes, [training("a"), training("b")], speeds=TWO_MODELS)
+    found = explain_task(trial, 1, 20_000_000)
+    assert found.on_arrival == {"no rate on its GPU model": 2, "too few GPUs": 1}
+    assert {obstacle.reason for obstacle in found.waited} == {NO_GPU}
 
 
 def test_a_model_that_may_be_either_of_two_is_refused():

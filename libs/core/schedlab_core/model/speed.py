@@ -8,7 +8,7 @@ import numpy as np
 
 from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.gpu_models import accepts_model, model_of
+from schedlab_core.model.gpu_models import accepts_model, devices_of, model_of
 from schedlab_core.model.rates import curve_rows, rate_at, rate_range
 from schedlab_core.records import NONE, Record, Records
 
@@ -45,6 +45,19 @@ def speed_as_placed(cluster: Cluster, request: Record, rows: Records, workers: i
         cluster.is_counted[rows[at]["node"]] = False
     model = model_of(cluster, rows[0]["node"], rows[0]["devices"])
     return speed_on(cluster, request, workers, model, nodes)
+
+
+@kernel
+def top_speed_at(cluster: Cluster, request: Record, workers: int, index: int) -> float:
+    """That of a task with rates which has a worker on this node, if the others lie at best.
+
+    It is 1 if the task cannot run there.
+    """
+    top = 0.0
+    for model in range(cluster.models):
+        if devices_of(cluster, index, model) and can_run(cluster, request, workers, model):
+            top = max(top, speed_range(cluster, request, workers, workers, model)[1])
+    return top or 1.0
 
 
 @kernel

@@ -27,7 +27,7 @@ class Queries(Struct):
 class SpeedQueries:
     def __init__(self, opening: Opening) -> None:
         cluster = Cluster(opening)
-        models = model_of_each_device(opening)
+        self.device_models = models = model_of_each_device(opening)
         self.gpus: Ints = np.bincount(models[models != NONE], minlength=cluster.models)
         """By model."""
         self._queries = Queries(
@@ -39,7 +39,7 @@ class SpeedQueries:
         self._find = find_speeds.bind(self._queries).run
 
     def speed(
-        self, requests: Ints, workers: Ints | int, models: Ints | int, nodes: Ints | int
+        self, requests: Ints | int, workers: Ints | int, models: Ints | int, nodes: Ints | int
     ) -> Floats:
         """0 where a task cannot run so. The arguments broadcast.
 

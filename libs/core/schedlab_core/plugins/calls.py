@@ -14,7 +14,7 @@ from schedlab_core.errors import InputError, TrialError
 from schedlab_core.inputs import Stream, random_stream
 from schedlab_core.plugins.errors import describe_exception, filename_of, where_it_returns
 from schedlab_core.plugins.plugin import Plugin
-from schedlab_core.plugins.views import Nodes, Viewer
+from schedlab_core.plugins.views import Candidates, Viewer
 from schedlab_core.policies.base import Choice, Scorer
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE
@@ -86,7 +86,7 @@ class PluginCalls:
         count = choice.count
         answer, devices = (
             self.call(
-                plugin, score, Nodes(viewer, choice.candidates[:count].copy()), viewer.task()
+                plugin, score, Candidates(viewer, choice.candidates[:count].copy()), viewer.task()
             ),
             None,
         )

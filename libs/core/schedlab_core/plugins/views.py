@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.model.cluster import device_models, gpu_model_names
+from schedlab_core.model.speed_queries import SpeedQueries
 from schedlab_core.plugins.task import Task, TaskSource
 from schedlab_core.policies.base import Choice
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import UNLIMITED, Floats, Ints
+from schedlab_core.records import NONE, UNLIMITED, Floats, Ints
 from schedlab_core.units import MICROS, MILLI, NEVER
 
 Texts = NDArray[np.str_]
@@ -43,6 +44,10 @@ class Viewer:
     @cached_property
     def device_models(self) -> Ints:
         return device_models(self.opening)
+
+    @cached_property
+    def speeds(self) -> SpeedQueries:
+        return SpeedQueries(self.opening)
 
     def task(self) -> Task:
         """The one that the policy is asked about."""
@@ -125,7 +130,7 @@ def _maybe_unlimited(nodes: "Nodes", values: Ints) -> Floats:
 
 
 class Nodes:
-    """The nodes that fit, in the cluster's order. Each attribute is an array, an entry a node.
+    """Nodes, in the cluster's order. Each attribute is an array, an entry a node.
 
     CPU is in cores, and utilisation runs from 0 to 1. A capacity that the cluster does not state
     is infinite, and its utilisation 0.
@@ -176,3 +181,16 @@ class Nodes:
     def device_models(self) -> Texts:
         """[node, device]: its model; empty for a device that is absent."""
         return self._viewer.gpu_models[self._viewer.device_models[self._rows]]
+
+
+class Candidates(Nodes):
+    """The nodes that fit the task which a policy is asked about."""
+
+    @property
+    def speed(self) -> Floats:
+        """The task's on the node's quickest model, on the fewest nodes; 1 where it has no GPU."""
+        choice, speeds = self._viewer.choice, self._viewer.speeds
+        by_model = speeds.speed(choice.request, choice.workers, np.arange(len(speeds.gpus)), NONE)
+        models = speeds.device_models[self._rows]
+        quickest: Floats = np.append(by_model, 0)[models].max(axis=1)
+        return np.where(models[:, 0] == NONE, 1, quickest)

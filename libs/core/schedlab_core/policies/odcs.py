@@ -1,7 +1,7 @@
 """The least cost: estimated run time on the node + `price_weight` × its price × the task's cores.
 
-Run time is in seconds. Only what differs between nodes is counted: the time lost to a slowdown,
-the image pull and the data transfer. After ScheduleSimPy's policy of this name.
+Run time is in seconds. Only what differs between nodes is counted: the time lost to a slowdown or
+a slower GPU, the image pull and the data transfer. After ScheduleSimPy's policy of this name.
 """
 
 from typing import Annotated
@@ -11,6 +11,7 @@ from pydantic import Field
 from schedlab_core.compiled import Struct, entry, nested, real
 from schedlab_core.model.fit import devices_taken
 from schedlab_core.model.run_time import fetch_time, slowdown_factor
+from schedlab_core.model.speed import has_rates, top_speed_at
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.settings.section import Section
@@ -36,6 +37,8 @@ def score_odcs(state: Odcs) -> int:
         index = choice.candidates[at]
         node = cluster.nodes[index]
         factor = slowdown_factor(cluster, request, devices_taken(cluster, node, request))
+        if has_rates(request):
+            factor = 1 / top_speed_at(cluster, request, choice.workers, index)
         time = choice.estimate * (factor - 1) + fetch_time(cluster, index, request, choice.now)
         choice.scores[at] = -(time / MICROS + node["price"] * weighted_cores)
     return 0
@@ -43,7 +46,7 @@ def score_odcs(state: Odcs) -> int:
 
 def _prepare(choice: Choice, opening: Opening, params: Params) -> Scorer:
     hook = score_odcs.bind(Odcs(choice=choice, price_weight=float(params.price_weight)))
-    can_slow = opening.gpu_shortfall != "forbid"
+    can_slow = opening.gpu_shortfall != "forbid" or len(opening.speeds) > 0
     return Scorer(hook, local=not can_slow and not opening.images, per_task=can_slow)
 
 

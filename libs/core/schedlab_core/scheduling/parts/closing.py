@@ -4,8 +4,7 @@ import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.model.cluster import FORBID, Cluster
-from schedlab_core.model.fit import accepted_devices, device_count, devices_taken, is_mixed
-from schedlab_core.model.gpu_models import model_of
+from schedlab_core.model.fit import accepted_devices, device_count, devices_taken
 from schedlab_core.model.run_time import (
     fetch_time,
     finish_time,
@@ -13,7 +12,7 @@ from schedlab_core.model.run_time import (
     slowdown_factor,
     time_factor,
 )
-from schedlab_core.model.speed import has_rates, speed_range
+from schedlab_core.model.speed import has_rates, speed_range, top_speed_at
 from schedlab_core.model.uneven import Uneven
 from schedlab_core.records import NONE, Ints, Record
 from schedlab_core.scheduling.parts.downtime import Downtime, is_carried, open_until, still_to_end
@@ -88,9 +87,8 @@ def _end_on(place: Place, number: int, index: int, time: int, as_it_is: bool) ->
     begins = time + cluster.decision_delay + task["setup"]
     begins = later(begins, fetch_time(cluster, index, request, time))
     factor = time_factor(request, task["workers"], slowdown)
-    if has_rates(request):  # at best, since its other nodes are not known yet
-        model = NONE if is_mixed(cluster, node) else model_of(cluster, index, 1)
-        factor = 1 / speed_range(cluster, request, task["workers"], task["workers"], model)[1]
+    if has_rates(request):
+        factor = 1 / top_speed_at(cluster, request, task["workers"], index)
     return finish_time(begins, task["estimate"], factor, 0.0)
 
 

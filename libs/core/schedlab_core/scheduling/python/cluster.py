@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from schedlab_core.model.cluster import cluster_models
-from schedlab_core.model.speed_queries import SpeedQueries
-from schedlab_core.plugins.views import Nodes
+from schedlab_core.plugins.views import Nodes, Viewer
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.scheduling.parts.in_order_state import MODELS, SIZES, TASKS
@@ -52,9 +51,9 @@ class Cluster:
         opening: Opening,
         commands: Commands,
         obey: Callable[[int], bool],
-        nodes: Callable[[], Nodes],
+        viewer: Callable[[], Viewer],
     ) -> None:
-        self._opening, self._commands, self._obey, self._nodes = opening, commands, obey, nodes
+        self._opening, self._commands, self._obey, self._viewer = opening, commands, obey, viewer
         self._view, self._names = commands.view, Names(opening)
         self._timers = Timers(commands.view)
         self._timer_line = ("", 0)
@@ -70,7 +69,7 @@ class Cluster:
     @property
     def nodes(self) -> Nodes:
         """Every node, with the attributes that a policy sees."""
-        return self._nodes()
+        return Nodes(self._viewer(), np.arange(len(self._opening.nodes)))
 
     @property
     def next_downtime_s(self) -> Floats:
@@ -115,7 +114,9 @@ class Cluster:
         """
         requests = self._view.tasks.rows["request"][self._numbers(tasks, "speed")]
         sizes, spans = counts(workers, "workers"), counts(nodes, "nodes")
-        return self._speeds.speed(requests, sizes, models(gpu_model, self.gpu_models), spans)
+        return self._viewer().speeds.speed(
+            requests, sizes, models(gpu_model, self.gpu_models), spans
+        )
 
     def run_in_order(
         self, tasks: ArrayLike, workers: ArrayLike | None = None, gpu_model: ArrayLike | None = None
@@ -311,10 +312,6 @@ class Cluster:
         requests = self._opening.requests
         limits = np.array([requests["min_workers"], requests["max_workers"]])
         return np.where(limits, limits, requests["workers"])
-
-    @cached_property
-    def _speeds(self) -> SpeedQueries:
-        return SpeedQueries(self._opening)
 
     def _size(self, number: int, workers: Any) -> int:
         request = self._view.tasks.rows["request"][number]

@@ -9,7 +9,6 @@ from schedlab_core.compiled import Entry
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster as ClusterState
 from schedlab_core.plugins.errors import quote_line
-from schedlab_core.plugins.views import Nodes
 from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES
 from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import Opening
@@ -38,7 +37,7 @@ class PythonScheduler(Scheduler):
         )
         self._commands = Commands(self._planner, opening, empty)
         self._run_command = obey.bind(self._commands).run
-        self._cluster = Cluster(opening, self._commands, self._obey, self._all_nodes)
+        self._cluster = Cluster(opening, self._commands, self._obey, lambda: self.calls.viewer)
         # The most that one command decides, and the two timers after it.
         self._most_rows = len(self.view.tasks.workers) + opening.task_count + 2
 
@@ -94,6 +93,3 @@ class PythonScheduler(Scheduler):
         if view.placer.failed:
             raise self._failure()
         return done
-
-    def _all_nodes(self) -> Nodes:
-        return Nodes(self.calls.viewer, np.arange(len(self.opening.nodes)))
