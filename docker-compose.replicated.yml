@@ -80,6 +80,7 @@ services:
   scheduler-fgd: *stateless
   scheduler-least-waste: *stateless
   scheduler-slurm: *stateless
+  scheduler-compact: *stateless
   scheduler-plugin: *stateless
 
 volumes:

@@ -118,6 +118,7 @@ services:
   scheduler-fgd: {<<: *service, command: [schedlab-scheduler, --policy, fgd]}
   scheduler-least-waste: {<<: *service, command: [schedlab-scheduler, --policy, least-waste]}
   scheduler-slurm: {<<: *service, command: [schedlab-scheduler, --policy, slurm]}
+  scheduler-compact: {<<: *service, command: [schedlab-scheduler, --policy, compact]}
 
   # Your own policies: PLUGIN=./my_policy.py docker compose up -d scheduler-plugin
   scheduler-plugin:
@@ -159,6 +160,7 @@ services:
       scheduler-fgd: {condition: service_healthy}
       scheduler-least-waste: {condition: service_healthy}
       scheduler-slurm: {condition: service_healthy}
+      scheduler-compact: {condition: service_healthy}
 
   # Copies deploy/ to where Prometheus and Grafana can read it, and ends.
   configure:

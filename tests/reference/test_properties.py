@@ -15,7 +15,7 @@ from tests.reference.simpy_model.policies import POLICIES
 from tests.reference.tables import micros, starts_in_tables
 
 # Those that the model lacks must keep the properties too.
-EVERY_POLICY = [*POLICIES, "random", "least-waste", "slurm"]
+EVERY_POLICY = [*POLICIES, "random", "least-waste", "slurm", "compact"]
 
 
 def tasks_by_name(case):

@@ -17,7 +17,7 @@ class Style(NamedTuple):
         return "#" + bytes(round(255 - (255 - each) * self.tint) for each in channels).hex()
 
 
-# Okabe and Ito's palette, and seven of Paul Tol's colours, chosen to stay apart under simulated
+# Okabe and Ito's palette, and eight of Paul Tol's colours, chosen to stay apart under simulated
 # protanopia, deuteranopia and tritanopia. A built-in policy looks the same in every report.
 BUILT_IN_STYLES = {
     "rccs": Style("#0072B2", "o"),
@@ -34,6 +34,7 @@ BUILT_IN_STYLES = {
     "dics": Style("#DDCC77", "p"),
     "random": Style("#BBBBBB", "h"),
     "slurm": Style("#999933", "H"),
+    "compact": Style("#44AA99", "8"),
 }
 _DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2)]
 _TINTS = [1, 0, 0.4]
