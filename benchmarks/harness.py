@@ -26,6 +26,8 @@ class Options:
     schedulesimpy_python: Path | None
     accasim_python: Path | None
     hpcsim_python: Path | None
+    gavel: Path | None
+    gavel_python: Path | None
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(least, round(count * self.scale))

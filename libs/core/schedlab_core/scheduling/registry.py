@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     BASIC: "basic.scheduler:Basic",
     SLURM: "slurm.scheduler:Slurm",
+    "gavel": "training.gavel:Gavel",
     "srtf": "training.srtf:Srtf",
     "tiresias": "training.tiresias:Tiresias",
 }
