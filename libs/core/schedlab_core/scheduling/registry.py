@@ -24,6 +24,8 @@ _BUILT_IN = {
     "gavel": "training.gavel:Gavel",
     "srtf": "training.srtf:Srtf",
     "tiresias": "training.tiresias:Tiresias",
+    "optimus": "training.optimus:Optimus",
+    "soonest": "training.soonest:Soonest",
 }
 BUILT_IN_SCHEDULERS = tuple(_BUILT_IN)
 
