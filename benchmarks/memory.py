@@ -84,6 +84,16 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
     rows = (f"t{n},{n},1,{(1 + n) / 1000},1,{(1 + n % 999) / 1000}" for n in range(few))
     shares = _pool(4, gpus=8, gpu_model="A") | file(f"{_TASKS},gpus", rows) | {"policies": ["fgd"]}
     yield "a size of CPU with one of GPU share", few * min(few, 999), shares
+    sizes = range(1, options.scaled(1000, 10) + 1)
+    rows = (f"k,{gpus},{nodes},1" for gpus in sizes for nodes in range(1, 101))
+    speeds = file("kind,gpus,nodes,rate", rows)["workload"]["file"]
+    pools = [{"count": 1, "cpu": 64, "gpus": 1, "gpu_model": f"M{n}"} for n in range(19)]
+    workload = _mix(10, kind="k", gpus=1)["workload"] | {"speeds": speeds}
+    yield (
+        "a rate on a GPU model",
+        2000 * len(sizes),
+        {"cluster": {"pools": pools}, "workload": workload},
+    )
 
     slurm = {"schedulers": ["slurm"], "policies": ["slurm"]}
     yield "a job under slurm", 2 * some, _mix(2 * some) | slurm

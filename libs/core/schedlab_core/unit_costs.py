@@ -40,6 +40,8 @@ CELL_TEXT_BYTE = 10
 ORDER_KEY = 450
 """The key that a plugin's order gives a waiting task, if it is a short tuple."""
 NODE_TEXT = 6
+RATE = 250
+"""Of a speed table, for one GPU model of the cluster."""
 SCORE = 8
 """A node's score for a request, which the scheduler keeps."""
 NODE_IMAGE = 24

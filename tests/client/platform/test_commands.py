@@ -27,6 +27,8 @@ from tests.support.platform import (
 from tests.support.programs import ROOT
 from tests.support.servers import free_port, wait_until
 from tests.support.standalone import EXAMPLE, standalone_scheduler
+from tests.support.training import FILES as TRAINING
+from tests.support.training import write_training
 from tests.support.up import SCHEDLAB, Up, schedlab
 
 NODES = "node,cpu,memory_mib,gpus\na,32,65536,8\nb,16,65536,4\n"
@@ -117,6 +119,28 @@ def test_the_verdict_is_the_same_as_in_process_and_is_shown_without_a_folder(up,
     assert "By hour, the mean is off in 6 of 6 hours" in printed
     assert invoke("run", "log.json", "--no-report", "--jobs", 1).out == printed
     assert "The model is off: its mean wait is 100% below" in up.command("runs", "show").out
+
+
+def test_a_speed_table_is_checked_and_used_as_in_process(up, client, tmp_path):
+    write_training(tmp_path)
+    listed = [{"kind": "bert", "gpus": gpus, "rate": gpus} for gpus in (1, 4)]
+    overrides = {"schedulers": "basic,srtf", "sweep.workload.speeds": ["speeds.csv", listed]}
+    here = api.run("training.yaml", overrides=overrides, jobs=1)
+    there = client.run("training.yaml", overrides=overrides)
+    assert there.summary["digest"] == here.summary["digest"]
+    assert there.table("tasks", 0)["finish_s"].to_pylist()[:2] == [50, 110]
+    assert there.notes == here.notes
+    assert (there.path / "inputs/speeds.csv").read_text() == TRAINING["speeds.csv"]
+
+    before = client.runs()
+    for old, new, words in (
+        ("1,,2", "1,,-2", "speeds.csv, line 4, column rate"),
+        ("bert", "gpt", "tasks.csv, line 2, column kind"),
+    ):
+        (tmp_path / "speeds.csv").write_text(TRAINING["speeds.csv"].replace(old, new))
+        with pytest.raises(api.InputError, match=words):
+            client.submit("training.yaml")
+    assert len(client.runs()) == len(before)
 
 
 def test_a_run_is_cancelled_and_retried(up, client, tmp_path):

@@ -50,12 +50,19 @@ TASK = {
     **dict.fromkeys(("spread", "still_running"), st.booleans()),
     **dict.fromkeys(("gres_shard", "gres_mps"), sizes),
     "task": names,
+    "work": st.none(),  # it excludes a duration, so WORKING has it
     "recorded_wait_us": micros | st.none(),
     "gpu_milli": st.integers(0, 1000) | st.integers(1, 64).map(lambda gpus: gpus * 1000),
     "workers": st.integers(10, 10**6),
     "min_workers": st.integers(0, 10),
     "max_workers": st.just(0) | st.integers(10**6, 10**7),
     "priority": st.integers(-(2**31), 2**31),
+}
+WORKING = TASK | {
+    "work": st.floats(0, 1e30),
+    "duration_us": st.none(),
+    "kind": names,
+    "gpu_milli": st.integers(1, 1000),
 }
 NODE = {
     **dict.fromkeys(("memory_mib", "disk_mib", "gres_shard", "gres_mps"), sizes | st.none()),
@@ -90,7 +97,11 @@ def test_every_column_is_generated():
 
 
 @seeded(100)
-@given(tables(task_table, TASK, "task") | tables(node_table, NODE, "node"))
+@given(
+    tables(task_table, TASK, "task")
+    | tables(task_table, WORKING, "task")
+    | tables(node_table, NODE, "node")
+)
 def test_our_format_reads_back_as_it_was_written(table):
     for suffix in (".csv", ".parquet"):
         assert written_and_read(table, suffix).to_pylist() == table.to_pylist()

@@ -42,7 +42,7 @@ def as_file(table: object, scratch_file: Path) -> Path | None:
         return Path(table)
     try:
         if isinstance(table, list):  # Table.from_pylist would keep the first row's keys alone
-            arrow = pa.Table.from_struct_array(pa.array(table))
+            arrow = pa.Table.from_struct_array(pa.array(table, from_pandas=True))
         else:
             arrow = pa.table(table)
         # pandas adds its index as a column when it is not 0, 1, 2…

@@ -18,11 +18,15 @@ def _reading(*names: str, metavar: str | None = None, help: str) -> Any:
 
 def inspect(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A trace or a node list, in any format we read.")
+        str, typer.Argument(metavar="FILE", help="A trace, a node list or a speed table.")
     ],
     cluster: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A node list: adds the load, and what can never fit."),
+    ] = None,
+    speeds: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A speed table, which turns `work` into durations."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -65,12 +69,13 @@ def inspect(
     ] = None,
     end: Annotated[str | None, _reading("--to", metavar="TIME", help="The window's end.")] = None,
 ) -> None:
-    """Show what a trace or a node list holds, and how it was read."""
+    """Show what a trace, a node list or a speed table holds, and how it was read."""
     from schedlab._cli.inspection import findings, show_findings
     from schedlab_core.traces.datasets import find_file
     from schedlab_core.traces.options import ReadOptions, Window
     from schedlab_core.traces.read import read_trace
     from schedlab_core.traces.window import cut
+    from schedlab_core.traces.work import speed_table
     from schedlab_core.traces.write import write_trace
 
     columns = _pairs("--column", column, "cpu=cores")
@@ -87,14 +92,18 @@ def inspect(
     )
     ends = {_end_key(key, text): text for key, text in (("from", start), ("to", end)) if text}
     window = _validated(Window, **ends) if ends else None
-    trace = read_trace(find_file(file), options, file, "tasks" if cluster or window else None)
+    plain = ReadOptions(skip_bad_rows=skip_bad_rows)
+    rates = speed_table(read_trace(find_file(speeds), plain, speeds, "speeds")) if speeds else None
+    is_of_tasks = cluster or window or speeds
+    trace = read_trace(
+        find_file(file), options, file, "tasks" if is_of_tasks else None, speeds=rates
+    )
+    if trace.kind == "speeds":
+        speed_table(trace)  # which has limits of its own
     if window:
         trace = cut(trace, window)
-    nodes = None
-    if cluster:
-        node_options = ReadOptions(skip_bad_rows=skip_bad_rows)
-        nodes = read_trace(find_file(cluster), node_options, cluster, "nodes")
-    found = findings(trace, nodes)
+    nodes = read_trace(find_file(cluster), plain, cluster, "nodes") if cluster else None
+    found = findings(trace, nodes, rates)
     if out:
         write_trace(trace.table, out, trace.complete_from_us, dated=trace)
     if as_json:

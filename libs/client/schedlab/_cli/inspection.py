@@ -12,6 +12,7 @@ from schedlab._run.terminal import console
 from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import MEAN_WAIT
 from schedlab_core.plurals import counted
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match
 from schedlab_core.traces.record_checks import notes_on_pair
@@ -19,15 +20,20 @@ from schedlab_core.traces.shared_gpus import with_shares
 from schedlab_core.traces.summary import Figures
 from schedlab_core.traces.trace import Trace
 from schedlab_core.traces.window import replayed
+from schedlab_core.traces.work import UNTIMED
 
 _MOST_ROWS = 15
 _RESOURCES = {"gpus": "GPUs", "cpu": "cores", "memory_mib": "memory"}
 
 
-def findings(trace: Trace, cluster: Trace | None = None) -> Figures:
+def findings(
+    trace: Trace, cluster: Trace | None = None, speeds: SpeedTable | None = None
+) -> Figures:
     found = {"file": trace.name, "kind": trace.kind, **trace.as_record()}
     if trace.kind == "nodes":
         return found | summary.describe_nodes(trace)
+    if trace.kind == "speeds":
+        return found | summary.describe_speeds(trace)
     tasks, guesses = with_shares(trace.table, cluster and cluster.table)
     shared = replace(trace, table=tasks)
     replay = replayed(shared)
@@ -35,15 +41,15 @@ def findings(trace: Trace, cluster: Trace | None = None) -> Figures:
     if cluster is None:
         return found | {"notes": found["notes"] + guesses}
     notes = [*cluster.notes, *notes_on_pair(cluster.table, trace, cluster)]
-    return found | {"cluster": _on_cluster(replay, cluster) | {"notes": notes}}
+    return found | {"cluster": _on_cluster(replay, cluster, speeds) | {"notes": notes}}
 
 
-def _on_cluster(trace: Trace, cluster: Trace) -> Figures:
+def _on_cluster(trace: Trace, cluster: Trace, speeds: SpeedTable | None) -> Figures:
     from schedlab_core.engine.setup import never_fit
     from schedlab_core.protocol.reasons import REASONS
 
     nodes, tasks, _ = match(cluster.table, summary.usable(trace), cluster.table)
-    reasons, gpu_hours = never_fit(nodes, tasks), summary.gpu_hours(tasks)
+    reasons, gpu_hours = never_fit(nodes, tasks, speeds), summary.gpu_hours(tasks)
     return {
         "file": cluster.name,
         "format": cluster.format,
@@ -67,7 +73,8 @@ def show_findings(found: Figures) -> None:
     screen.print(
         f"{visible(found['file'])}: {found['kind']}, format {found['format']}", style="bold"
     )
-    body = _node_parts(found) if found["kind"] == "nodes" else _task_parts(found)
+    parts = {"nodes": _node_parts, "tasks": _task_parts, "speeds": _speed_parts}
+    body = parts[found["kind"]](found)
     cluster = _cluster_parts(found["cluster"]) if "cluster" in found else ()
     for part in (*_row_account(found), *body, *cluster):
         if isinstance(part, Table):
@@ -82,6 +89,8 @@ def _row_account(found: Figures) -> Iterator[str]:
         for reason, count in found[key].items():
             hours = f" ({_number(count['gpu_hours'])} GPU-hours)" if count["gpu_hours"] else ""
             yield f"  {count['rows']:,} {fate}: {reason}{hours}"
+    if UNTIMED in found["never_ran"]:
+        yield "Note: To count the hours of tasks that state `work`, add --speeds FILE."
     yield from (f"Note: {note}" for note in found["notes"])
 
 
@@ -93,6 +102,13 @@ def _node_parts(found: Figures) -> Iterator[str | Table]:
         found["by_gpu_model"], {"gpu_model": "GPU model", "nodes": "nodes", "gpus": "GPUs"}
     )
     yield from _table(found["by_label"], {"label": "label", "nodes": "nodes"})
+
+
+def _speed_parts(found: Figures) -> Iterator[str | Table]:
+    names = {"kind": "kind", "gpu_model": "GPU model", "rows": "rows"}
+    sizes = {"least_gpus": "GPUs from", "most_gpus": "to"}
+    rates = {"lowest_rate": "rate from", "highest_rate": "to"}
+    yield from _table(found["by_kind"], names | sizes | rates)
 
 
 def _task_parts(found: Figures) -> Iterator[str | Table]:

@@ -90,7 +90,7 @@ def recorded_cluster(trace: Trace) -> Guess:
     return Guess(node_table(node=[""] * len(rows), **columns), lines, note)
 
 
-def guessed_cluster(trace: Trace, tasks: pa.Table) -> Guess:
+def guessed_cluster(trace: Trace, tasks: pa.Table, speeds: Trace | None = None) -> Guess:
     if trace.processors:
         machine = node_table(node=["machine"], cpu_milli=[trace.processors * MILLI])
         remark = "  pools:  # the log's own machine; one node gives the same times as many"
@@ -101,6 +101,8 @@ def guessed_cluster(trace: Trace, tasks: pa.Table) -> Guess:
             f"{trace.name}: its tasks ask for {len(models)} GPU models, so no one kind of node "
             "suits them; give the node list with --nodes"
         )
+    if speeds and not models:  # a GPU of no model may have no rates
+        models = [speeds.table["gpu_model"][0].as_py()]
     largest = {key: pc.max(tasks[key]).as_py() for key in ("cpu_milli", "memory_mib", "gpu_milli")}
     node = node_table(
         node=["guess"],

@@ -17,7 +17,7 @@ from schedlab._starter.cluster import (
     with_labels_in_use,
 )
 from schedlab._starter.exports import Exports
-from schedlab._starter.lines import comment, file_line, scalar
+from schedlab._starter.lines import comment, file_line, path_from, scalar
 from schedlab._starter.workload import busiest_load, choose_arrivals, workload_lines
 from schedlab_core.traces import summary
 from schedlab_core.traces.matching import match
@@ -46,11 +46,11 @@ def starter_experiment(exports: Exports, name: str, folder: Path) -> Starter:
     elif is_from_slurm(trace) and has_run:
         nodes, pools, guessed = recorded_cluster(trace)
     else:
-        nodes, pools, guessed = guessed_cluster(trace, rows)
+        nodes, pools, guessed = guessed_cluster(trace, rows, exports.speeds)
     load = busiest_load(nodes, rows)
     arrivals = choose_arrivals(trace, rows, nodes, load)
 
-    if arrivals == "replay" and (exports.settings or is_from_slurm(trace)):
+    if arrivals == "replay" and not exports.speeds and (exports.settings or is_from_slurm(trace)):
         site, notes = slurm.read_site(exports, pools)
         more = slurm.node_to_add(nodes, rows, site, exports)
         most_jitter_s = slurm.MOST_JITTER_S
@@ -75,6 +75,7 @@ def starter_experiment(exports: Exports, name: str, folder: Path) -> Starter:
         "",
         "workload:",
         file_line(trace, folder),
+        *([f"  speeds: {path_from(folder, exports.speeds.name)}"] if exports.speeds else []),
         *workload_lines(trace, rows, arrivals, load, most_jitter_s),
         "",
         *rest,

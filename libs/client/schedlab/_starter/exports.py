@@ -11,12 +11,14 @@ from schedlab_core.errors import InputError, TooLarge
 from schedlab_core.files import source, workbook
 from schedlab_core.files.slurm_conf import logical_lines, with_includes
 from schedlab_core.slurm.detect import export_kind
+from schedlab_core.speed_table import SpeedTable
 from schedlab_core.traces import detect
 from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.delimited import possible_headers
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.trace import Kind, Trace
+from schedlab_core.traces.work import has_work, speed_table, uses_speeds
 
 SETTINGS = ("config", "partitions", "qos", "associations", "reservations", "shares")
 """The keys of the section `slurm` that name files."""
@@ -33,13 +35,14 @@ _NEARLY = 5
 class Exports:
     tasks: Trace
     nodes: Trace | None = None
+    speeds: Trace | None = None
     settings: dict[str, Path] = field(default_factory=dict)
     passed_over: dict[Path, str] = field(default_factory=dict)
     """Each with the reason, if there is more to say than that it is of no known kind."""
 
     def account(self) -> Iterator[str]:
         """What became of each file, for the user."""
-        for kind, trace in (("jobs", self.tasks), ("nodes", self.nodes)):
+        for kind, trace in (("jobs", self.tasks), ("nodes", self.nodes), ("speeds", self.speeds)):
             if trace:
                 yield f"{kind:<13} {trace.name} ({trace.table.num_rows:,})"
         yield from (f"{key:<13} {path}" for key, path in self.settings.items())
@@ -52,6 +55,7 @@ class Exports:
 
 def named_exports(nodes: Path | None, tasks: Path) -> Exports:
     exports = Exports(_read(tasks, "tasks"), _read(nodes, "nodes") if nodes else None)
+    _add_speeds(exports, [])
     if nodes and exports.nodes and exports.nodes.format == "slurm.conf":
         exports.settings["config"] = nodes
     return exports
@@ -87,6 +91,7 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
         )
 
     exports = Exports(_read(tasks, "tasks") if tasks else _fullest_trace(found["tasks"]))
+    _add_speeds(exports, found["speeds"])
     if not nodes and found["nodes"]:
         ranks = {path: _rank(formats[path]) for path in found["nodes"]}
         nodes = _only([path for path in ranks if ranks[path] == min(ranks.values())], "nodes")
@@ -101,6 +106,7 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
     exports.settings = {key: _only(found[key], key) for key in SETTINGS if found[key]}
 
     used = [Path(exports.tasks.name), *([nodes] if nodes else []), *exports.settings.values()]
+    used += [Path(exports.speeds.name)] if exports.speeds else []
     taken = {path.resolve() for path in used}
     for path in paths:
         if path.resolve() not in taken:
@@ -111,9 +117,21 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
     return exports
 
 
-def _read(path: Path, kind: Kind) -> Trace:
+def _add_speeds(exports: Exports, tables: list[Path]) -> None:
+    tasks = exports.tasks
+    if tables and uses_speeds(tasks.table).any():
+        exports.speeds = _read(_only(tables, "speeds"), "speeds")
+        exports.tasks = _read(Path(tasks.name), "tasks", speed_table(exports.speeds))
+    elif has_work(tasks.table):
+        raise InputError(
+            f"{tasks.name}: its tasks state `work`, which needs a speed table; "
+            "put the two in one folder, and run `schedlab init` on that"
+        )
+
+
+def _read(path: Path, kind: Kind, speeds: SpeedTable | None = None) -> Trace:
     try:
-        return read_trace(find_file(str(path)), name=str(path), kind=kind)
+        return read_trace(find_file(str(path)), name=str(path), kind=kind, speeds=speeds)
     except InputError as error:
         if " (--" not in str(error):
             raise

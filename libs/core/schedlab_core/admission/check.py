@@ -34,6 +34,10 @@ SMALL_TRIAL = 150 * MIB
 _CLOSER_LOOKS = 32
 """How many of a run's points are searched for gangs that never fit, only to prove them small."""
 _EDGE_SAMPLE = 1000
+_BEARS_ON_FIT: dict[str, Any] = {
+    **dict.fromkeys(("cluster", "model", "queues", "seeds"), True),
+    "workload": {"speeds"},
+}
 
 
 class Limits(NamedTuple):
@@ -114,6 +118,8 @@ class _Counter:
         if is_slurm := spec.scheduler.name == SLURM:
             jobs = self._once((key, size.nodes), lambda: facts.slurm_facts(shapes(), size.nodes))
             others += costs.slurm_costs(experiment, size, nodes, jobs)
+        if coverage := self._builder.coverage(spec):
+            others.append(costs.speeds_cost(coverage))
         for file_key, kept in files.kept.items():
             if file_key == "workload.file" and _replays_as_is(experiment, size, files):
                 kept = max(kept - size.tasks * unit_costs.TASK_ROW, 0)
@@ -121,7 +127,7 @@ class _Counter:
         fixed = sum(cost.size for cost in others)
         gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
         if workers.placements.most > 1 and self._needs_closer_look(fixed, gangs.size):
-            fit = experiment.model_dump_json(include={"cluster", "model", "queues", "seeds"})
+            fit = experiment.model_dump_json(include=_BEARS_ON_FIT)
             workers = self._once(
                 (key, fit, is_slurm, limit), lambda: self._fitting(spec, shapes(), limit)
             )

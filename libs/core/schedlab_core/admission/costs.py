@@ -7,6 +7,7 @@ from schedlab_core import unit_costs as unit
 from schedlab_core.admission.facts import NodeFacts, SlurmFacts, TaskFacts, WorkerFacts
 from schedlab_core.experiment.experiment import Experiment
 from schedlab_core.experiment.inputs import Size
+from schedlab_core.experiment.speeds import Coverage
 from schedlab_core.memory import MIB
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
@@ -81,6 +82,15 @@ def other_costs(
         "the room that it asks for restarts and faults",
         "model.max_history_mib",
         "lower it",
+    )
+
+
+def speeds_cost(coverage: Coverage) -> Cost:
+    return Cost(
+        coverage.rates * unit.RATE,
+        f"{coverage.rates:,} rates over {len(coverage.models):,} GPU models",
+        "workload.speeds",
+        "list fewer counts of GPUs and of nodes, since those between are interpolated",
     )
 
 

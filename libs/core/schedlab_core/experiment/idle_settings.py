@@ -18,6 +18,8 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import Plan, TrialSpec
 from schedlab_core.experiment.shapes import mix_shapes
 from schedlab_core.experiment.slurm_notes import slurm_notes
+from schedlab_core.experiment.speed_notes import speed_remarks
+from schedlab_core.experiment.speeds import KEY as SPEEDS
 from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import (
     BASIC,
@@ -80,6 +82,9 @@ def idle_settings(plan: Plan, builder: InputBuilder) -> Iterator[str]:
             uses[setting] += 1
             if remark:
                 places.setdefault((setting, remark), []).append(spec)
+        uses[SPEEDS] += 1
+        for remark in speed_remarks(spec, builder):
+            places.setdefault((SPEEDS, remark), []).append(spec)
     for (setting, remark), specs in places.items():
         yield f"{_where(specs) * (len(specs) < uses[setting])}{setting} {remark}."
 

@@ -20,13 +20,13 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import mix_shapes
 from schedlab_core.experiment.slurm_site import TwinBuilder, on_site
 from schedlab_core.experiment.speeds import (
+    Coverage,
     check_mix,
+    coverage_of,
     digest_of,
     gpu_models_of,
     kinds_in,
-    listed_rows,
-    models_without_rates,
-    table_of,
+    listed_speeds,
 )
 from schedlab_core.experiment.trace_cache import Parsed, TraceCache
 from schedlab_core.files.checksums import Checksum, checksum_of
@@ -45,6 +45,7 @@ from schedlab_core.traces.record_checks import notes_on_pair
 from schedlab_core.traces.shared_gpus import shared_gres_in, with_shares
 from schedlab_core.traces.trace import Kind, Trace
 from schedlab_core.traces.window import cut, is_whole, replayed
+from schedlab_core.traces.work import speed_table
 
 _DRAWS_KEPT = 2
 _DRAWN_FROM: dict[str, Any] = {"cluster": True, "workload": True, "model": {"gpu_sharing"}}
@@ -109,7 +110,7 @@ class InputBuilder:
         self._traces: dict[tuple[object, ...], Trace] = {}
         self._rows: dict[tuple[int, str], pa.Table] = {}
         self._speed_tables: dict[str, SpeedTable] = {}
-        self._models_checked: set[tuple[object, ...]] = set()
+        self._coverages: dict[tuple[object, ...], Coverage] = {}
         self._draws: dict[tuple[object, ...], _Draw] = {}
         self._twins = TwinBuilder(self._read_export)
         self._last_sources: tuple[object, _Sources] | None = None
@@ -165,6 +166,17 @@ class InputBuilder:
                 return mix_shapes(mix, self._speeds(experiment)).table
             return self._rows_of(experiment, _is_slurm(spec))
 
+    def coverage(self, spec: TrialSpec) -> Coverage | None:
+        """Of its speed table, if it has one."""
+        with self._working_on(spec.point):
+            if not (speeds := self._speeds(spec.experiment)):
+                return None
+            shapes = self.shapes(spec)
+            models = gpu_models_of(spec.experiment.cluster, self.listed(spec.point))
+            if (key := (speeds, kinds_in(shapes) if shapes else (), models)) not in self._coverages:
+                self._coverages[key] = coverage_of(*key)
+            return self._coverages[key]
+
     def at_best(self, spec: TrialSpec, tasks: pa.Table) -> TrialInputs:
         """These tasks, on nodes that have room for whatever the nodes of any seed have."""
         experiment, cluster = spec.experiment, spec.experiment.cluster
@@ -193,7 +205,7 @@ class InputBuilder:
             else:
                 self._twins.exports(experiment)
             rows, gpus = self._rows_of(experiment, _is_slurm(spec)), 0
-            self._check_models(spec)
+            self.coverage(spec)
             if experiment.workload.arrivals == "fill":
                 random = random_stream(experiment.seeds[0], "cluster")
                 gpus = count_gpus(experiment.cluster, listed and listed.table, random)
@@ -349,8 +361,7 @@ class InputBuilder:
         if key not in self._speed_tables:
             file = self._speeds_file(experiment)
             listed = [] if isinstance(workload.speeds, str) else workload.speeds
-            rows = file.table if file else listed_rows(listed)
-            self._speed_tables[key] = table_of(rows, workload.speeds_file)
+            self._speed_tables[key] = speed_table(file) if file else listed_speeds(listed)
         check_mix(workload.mix or [], self._speed_tables[key])
         return self._speed_tables[key]
 
@@ -364,13 +375,6 @@ class InputBuilder:
             if not workload.decimal:
                 raise
         return read(ReadOptions(skip_bad_rows=workload.skip_bad_rows, decimal=workload.decimal))
-
-    def _check_models(self, spec: TrialSpec) -> None:
-        if (speeds := self._speeds(spec.experiment)) and (shapes := self.shapes(spec)):
-            models = gpu_models_of(spec.experiment.cluster, self.listed(spec.point))
-            if (key := (speeds, kinds_in(shapes), models)) not in self._models_checked:
-                models_without_rates(*key)
-                self._models_checked.add(key)
 
     def _read(
         self,

@@ -22,6 +22,11 @@ class SpeedRow(Section):
     rate: Annotated[float, Field(ge=0, le=MAX_RATE), not_bool]
     """Work a second. At 0 the task cannot run so."""
 
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _may_be_blank(cls, nodes: object) -> object:
+        return None if nodes in ("", "any", "nan") else nodes  # the last is a DataFrame's blank
+
     @field_validator("gpu_model")
     @classmethod
     def _is_one(cls, name: str | None) -> str | None:

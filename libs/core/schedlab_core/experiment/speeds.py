@@ -1,8 +1,9 @@
 """`workload.speeds` as a table, and whether it suits the mix and the cluster."""
 
 import hashlib
-from collections.abc import Iterable
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,17 +14,34 @@ from schedlab_core.experiment.mix import Shape
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.speed_rows import SpeedRow
 from schedlab_core.gpu_layouts import model_counts
+from schedlab_core.gpu_names import alike
 from schedlab_core.speed_table import ANY_NODES, SPEED_SCHEMA, SpeedTable
 from schedlab_core.table_memo import once_per_table
-from schedlab_core.tables import canonical_gpu_model
+from schedlab_core.tables import canonical_gpu_model, split_list
 from schedlab_core.traces.formats.speeds import first_clash, model_named
+from schedlab_core.traces.numbers import map_text
+from schedlab_core.traces.raw_table import Mask, as_mask
+from schedlab_core.traces.read import with_column
 from schedlab_core.traces.work import unknown_kind, uses_speeds
 from schedlab_core.units import MILLI
 
 KEY = "workload.speeds"
+_NO_MODEL = "?"
+"""In a list of models, where a blank would mean any."""
 
 
-def listed_rows(listed: list[SpeedRow]) -> pa.Table:
+class Coverage(NamedTuple):
+    """What a speed table holds for a workload on a cluster."""
+
+    kinds: tuple[str, ...]
+    models: tuple[str, ...]
+    without_rates: list[str]
+    """The models that have a row for none of the kinds."""
+    rates: int
+    """How many a trial's scheduler is told."""
+
+
+def listed_speeds(listed: list[SpeedRow]) -> SpeedTable:
     columns = [
         [row.kind.strip() for row in listed],
         [model_named(row.gpu_model or "") for row in listed],
@@ -34,14 +52,10 @@ def listed_rows(listed: list[SpeedRow]) -> pa.Table:
     rows = pa.table(columns, schema=SPEED_SCHEMA)
     if clash := first_clash(rows, lambda row: f"{KEY}.{row}"):
         raise KeyProblem(f"{KEY}.{clash[0]}", clash[1])
-    return rows
-
-
-def table_of(rows: pa.Table, file: str | None) -> SpeedTable:
     try:
         return SpeedTable(rows)
     except InputError as error:
-        raise KeyProblem(KEY, f"{file}: {error}" if file else str(error)) from None
+        raise KeyProblem(KEY, str(error)) from None
 
 
 @once_per_table
@@ -79,18 +93,26 @@ def _listed_models(nodes: pa.Table) -> list[str]:
     return list(pc.unique(nodes["gpu_model"].filter(pc.greater(nodes["gpus"], 0))).to_pylist())
 
 
-def models_without_rates(
-    speeds: SpeedTable, kinds: Iterable[str], models: Iterable[str]
-) -> list[str]:
-    """Those that have a row for none of the kinds. Refuses a name that may mean several."""
-    named = speeds.rows.group_by("kind", use_threads=False).aggregate([("gpu_model", "distinct")])
-    by_kind = dict(
-        zip(*named.select(["kind", "gpu_model_distinct"]).to_pydict().values(), strict=True)
-    )
-    # Most kinds have rows for the same models, and one of them tells for all.
-    samples = {frozenset(by_kind[kind]): kind for kind in kinds}.values()
+def coverage_of(speeds: SpeedTable, kinds: tuple[str, ...], models: tuple[str, ...]) -> Coverage:
+    """Refuses a model that may be several of the table's."""
     try:
-        grids = {model: [speeds.grid(kind, model) for kind in samples] for model in models}
+        sizes = {
+            model: sum(grid.rates.size for kind in kinds if (grid := speeds.grid(kind, model)))
+            for model in ("", *models)
+        }
     except InputError as error:
         raise KeyProblem(KEY, str(error).removeprefix(f"{KEY}: ")) from None
-    return [model for model, each in grids.items() if not any(each)]
+    without = [model for model in models if not sizes[model]]
+    return Coverage(kinds, models, without, sum(sizes[model] for model in ("", *models)))
+
+
+def without_a_rate(speeds: SpeedTable, tasks: pa.Table, models: tuple[str, ...]) -> Mask:
+    """The tasks that accept some of these models, and that none of those can run."""
+
+    def usable(accepted: str) -> str:
+        named = [model for name in split_list(accepted) for model in alike(name, models)]
+        return "|".join(model or _NO_MODEL for model in (named if accepted else models))
+
+    offered = map_text(tasks["gpu_models"], usable)
+    rates = speeds.reference_rates(with_column(tasks, "gpu_models", offered))
+    return np.asarray((rates == 0) & as_mask(pc.not_equal(offered, "")))

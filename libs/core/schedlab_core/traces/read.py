@@ -24,6 +24,7 @@ from schedlab_core.traces.delimited import (
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.formats.base import UNKNOWN_RUN_TIME, TableFormat
 from schedlab_core.traces.formats.further import expect_further, with_further
+from schedlab_core.traces.formats.speeds import check_other_columns
 from schedlab_core.traces.numbers import map_text
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable, as_mask
@@ -204,6 +205,8 @@ def _check_columns(
         raise _no_queue_column(name, queue_key, keys)
     if found.name != "schedlab":
         return [], []
+    if found.kind == "speeds":
+        check_other_columns(keys, name)
     keys = [key for key in keys if key != queue_key or key in found.known]
     further, notes = own.other_columns(found, keys, name, strict=not options.columns)
     if further and not uses.plugins:

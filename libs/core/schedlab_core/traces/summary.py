@@ -88,6 +88,27 @@ def describe_nodes(trace: Trace) -> Figures:
     }
 
 
+def describe_speeds(trace: Trace) -> Figures:
+    ranges = [(key, end) for key in ("gpu_milli", "rate") for end in ("min", "max")]
+    groups = trace.table.group_by(["kind", "gpu_model"], use_threads=False)
+    return {
+        "by_kind": [
+            {
+                "kind": row["kind"],
+                "gpu_model": row["gpu_model"] or "any",
+                "rows": row["count_all"],
+                "least_gpus": row["gpu_milli_min"] / MILLI,
+                "most_gpus": row["gpu_milli_max"] / MILLI,
+                "lowest_rate": row["rate_min"],
+                "highest_rate": row["rate_max"],
+            }
+            for row in groups.aggregate([*ranges, ([], "count_all")])
+            .sort_by([("kind", "ascending"), ("gpu_model", "ascending")])
+            .to_pylist()
+        ]
+    }
+
+
 def describe_tasks(trace: Trace) -> Figures:
     tasks = usable(trace)
     groups = _Groups(tasks)

@@ -9,11 +9,19 @@ from schedlab_core.speed_table import SpeedTable
 from schedlab_core.tables import SHARED_GRES
 from schedlab_core.traces.formats.mapping import cell_key
 from schedlab_core.traces.raw_table import Mask, RawTable, as_floats, as_mask
+from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MAX_SECONDS, MICROS, NEVER
 
 UNTIMED = "work, and no speed table"
 TOO_LONG = "takes over 300 years at its rate; give it in the unit of the speed table"
 _MOST_CHOICES = 200
+
+
+def speed_table(file: Trace) -> SpeedTable:
+    try:
+        return SpeedTable(file.table)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
 
 
 def has_work(tasks: pa.Table) -> bool:

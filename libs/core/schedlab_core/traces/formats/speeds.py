@@ -1,6 +1,7 @@
 """A speed table: `kind, gpu_model, gpus, nodes, rate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,10 @@ from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.units import MILLI
 
 _ANY = (*BLANKS, "any", "*")
+_SYNONYMS = {
+    "gpu_model": ("gpu", "gpu_type", "gpu_name", "model", "device", "accelerator"),
+    "nodes": ("num_nodes", "node_count", "servers", "hosts", "machines"),
+}
 _BYTES_PER_ROW = 1000
 """Of a SpeedTable, if each row is of a kind of its own."""
 
@@ -45,6 +50,16 @@ def first_clash(rows: pa.Table, place: Callable[[int], str]) -> tuple[int, str] 
                 "row, or give it a small rate"
             )
     return None
+
+
+def check_other_columns(keys: Collection[str], name: str) -> None:
+    """Without its models or its nodes, a table would hold for any, and say nothing."""
+    for ours, synonyms in _SYNONYMS.items():
+        for key in () if ours in keys else keys:
+            if key not in SPEEDS.known and get_close_matches(key, (ours, *synonyms), cutoff=0.8):
+                raise InputError(
+                    f"{name}: unknown column {key!r}; did you mean {ours!r}? Rename or remove it"
+                )
 
 
 def _speeds(raw: RawTable) -> pa.Table:
