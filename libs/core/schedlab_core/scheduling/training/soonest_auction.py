@@ -28,7 +28,7 @@ def auction(bids: Bids, supply: Ints) -> Ints:
     bidder, model, gpus, value = bids
     free, bidders = supply.tolist(), bidder[-1] + 1
     prices = np.full(len(free), (value / np.maximum(gpus, 1)).max())
-    won: Ints = np.full(bidders, NONE)
+    won = np.full(bidders, NONE)
     won_model, won_gpus = np.zeros((2, bidders), np.int64)
     won_value = np.zeros(bidders)
     live = np.arange(len(value))
@@ -38,7 +38,7 @@ def auction(bids: Bids, supply: Ints) -> Ints:
         unsold = np.array(free)
         fits = size <= unsold[where] + won_gpus[who] * (won_model[who] == where)
         if not fits.any():
-            return won[won != NONE]
+            return np.compress(won != NONE, won)
         highest = (value[live] / np.maximum(size, 1))[fits].max()
         prices = np.where(unsold > 0, np.minimum(prices, highest) * _FALL, prices)
         surplus = value[live] - prices[where] * size
