@@ -47,9 +47,10 @@ BENCHMARKS = {
     "calibration": ("calibration:run", "calibrate on four real logs, and on logs of a known share"),
     "fgd-table": ("fgd:table", "every published allocation of the FGD paper, beside ours"),
     "fgd-variants": ("fgd:variants", "fgd without its rounding, and with random ties"),
-    "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out traces"),
-    "least-waste-tuned": ("least_waste:tuned", "the same on the 5 traces that it was tuned on"),
+    "least-waste": ("least_waste:held_out", "least-waste beside fgd on the 12 held-out variants"),
+    "least-waste-tuned": ("least_waste:tuned", "the same on the 5 variants that it was tuned on"),
     "least-waste-waits": ("least_waste:waits", "what least-waste does to waiting time"),
+    "tune-least-waste": ("tune_least_waste:run", "the search that gives least-waste its weights"),
 }
 # A search for weights measures nothing and takes long, so it runs only when it is named.
 BY_DEFAULT = [name for name in BENCHMARKS if not name.startswith("tune-")]

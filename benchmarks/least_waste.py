@@ -2,11 +2,14 @@
 
 import statistics
 from collections.abc import Sequence
-from itertools import product
+from typing import Any
+
+import numpy as np
 
 from benchmarks import fgd, trials
 from benchmarks.harness import Options, note, verdict
 from schedlab_core.analysis.statistics import Estimate, estimate
+from schedlab_core.results.schema import TrialResult
 
 TUNED_ON = ("default", "cpu250", "gpushare100", "gpuspec33", "multigpu50")
 HELD_OUT = (
@@ -14,14 +17,16 @@ HELD_OUT = (
     *("gpuspec10", "gpuspec20", "gpuspec25", "multigpu20", "multigpu30", "multigpu40"),
 )
 LOADS = (("default", 0.8), ("default", 0.9), ("gpuspec33", 0.8))
-TARGET_POINTS = {100: 1.0, 130: 0.5}
+WAITING_ROWS = [(trace, load, fill) for fill in ("greedy", "easy") for trace, load in LOADS]
+WAITS = ("mean", "p95", "8 GPUs")
+TARGET_POINTS = 0.8
 
 
 def held_out(options: Options) -> None:
     means, worse = _allocation(options, HELD_OUT)
     if options.scale == 1:
-        for percent, target in TARGET_POINTS.items():
-            note(f"at least {target} points at {percent}%: {verdict(means[percent] >= target)}")
+        for percent, mean in means.items():
+            note(f"at least {TARGET_POINTS} points at {percent}%: {verdict(mean >= TARGET_POINTS)}")
         note(f"significantly worse on no trace: {verdict(not worse)}")
 
 
@@ -57,26 +62,40 @@ def _allocation(options: Options, traces: Sequence[str]) -> tuple[dict[int, floa
     return {percent: mean.mean for percent, mean in means.items()}, worse
 
 
+def waiting_experiment(trace: str, load: float, backfill: str) -> dict[str, Any]:
+    """Alibaba's tasks with their own durations, capped at a day, on a sample of its nodes."""
+    experiment = trials.example("alibaba-load") | {"scheduling": {"backfill": backfill}}
+    experiment["workload"] |= {"file": fgd.trace_file(trace), "offered_load": load}
+    return experiment
+
+
 def waits(options: Options) -> None:
-    """Alibaba's tasks with their own durations, capped at a day, on 60 of its nodes."""
     data, seeds = options.data_with("openb"), options.scaled(10, least=2)
-    measures = ("mean_wait_s", "p95_wait_s")
-    heads = "".join(f"{f'fgd {m}':>17}{'least-waste':>13}{'difference':>22}" for m in measures)
+    heads = "".join(f"{f'fgd, {m}':>17}{'least-waste':>13}{'difference':>18}" for m in WAITS)
     note(f"{f'{seeds} seeds':12}load backfill{heads}")
-    for backfill, (trace, load) in product(("greedy", "easy"), LOADS):
-        experiment = trials.example("alibaba-load")
-        experiment |= {"seeds": seeds, "scheduling": {"backfill": backfill}}
-        experiment["workload"] |= {"file": fgd.trace_file(trace), "offered_load": load}
+    longer = []
+    for trace, load, backfill in WAITING_ROWS:
+        experiment = waiting_experiment(trace, load, backfill) | {"seeds": seeds}
         theirs, ours = (
-            [result.summary for result in trials.results(experiment | {"policies": [p]}, data)]
+            np.array([_waits(r) for r in trials.results(experiment | {"policies": [p]}, data)]).T
             for p in ("fgd", "least-waste")
         )
         line = f"{trace:12}{load:4} {backfill:8}"
-        for measure in measures:
-            base, new = ([summary[measure] for summary in side] for side in (theirs, ours))
-            line += f"{statistics.fmean(base):17.1f}{statistics.fmean(new):13.1f}"
-            line += f"{_text(_estimate(_differences(new, base)), digits=1):>22}"
+        for base, new in zip(theirs, ours, strict=True):
+            line += f"{base.mean():17.0f}{new.mean():13.0f}"
+            line += f"{_text(_estimate(_differences(new, base)), digits=0):>18}"
         note(line)
+        longer.append(ours[0].mean() > theirs[0].mean())
+    if options.scale == 1:
+        note(f"a mean wait no longer than fgd's in each row: {verdict(not any(longer))}")
+
+
+def _waits(result: TrialResult) -> list[float]:
+    """Each of WAITS, in seconds."""
+    tasks = result.tables["tasks"]
+    whole = tasks["measured"].to_numpy() & (tasks["gpus"].to_numpy() == 8)
+    of_whole = float(np.nanmean(tasks["wait_s"].to_numpy()[whole]))
+    return [result.summary["mean_wait_s"], result.summary["p95_wait_s"], of_whole]
 
 
 def _differences(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:

@@ -6,13 +6,16 @@ A node's worth, in thousandths of a GPU, is judged from the workload profile alo
 - less what it lacks the CPU or the memory to use,
 - plus a little for the demand that could use each device, and its empty devices together.
 
-Devices cost more on a node that is `scarce`, and near-ties go to the fuller node. The weights were
-tuned once, on the five traces whose results the FGD paper publishes.
+Devices cost more on a node that is `scarce`. Every task, with GPUs or not, also pays a toll that
+rises along `node_order` and with the node's empty devices, so that whole nodes come free. Near-ties
+go to the fuller node. The default weights are those that benchmarks/tune_least_waste.py finds.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested, real, small_kernel
 from schedlab_core.model.fit import (
@@ -31,19 +34,33 @@ from schedlab_core.model.fragmentation import (
 )
 from schedlab_core.policies.base import BuiltIn, Choice, Scorer, is_a_choice
 from schedlab_core.policies.hole_values import hole_values, price_shares
+from schedlab_core.policies.node_order import node_order
 from schedlab_core.policies.scarcity import scarcity
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Record
+from schedlab_core.settings.section import Section
 from schedlab_core.units import MILLI
 
-HOLE_DISCOUNT = 0.984  # a part of a device may never be filled
-CPU_WEIGHT, MEMORY_WEIGHT = 0.7, 0.4
-CPU_REACH, MEMORY_REACH = 1.15, 0.92  # the GPUs that each can feed, over the profile's mean
 DOUBT, DOUBT_PER_GPU = 30.0, 0.2  # how softly "too little" sets in
-DEVICE_WEIGHT, TOGETHER_WEIGHT = 0.05, 0.15
-SCARCITY_WEIGHT = 0.35
-FREE_GPU_WEIGHT, FREE_CPU_WEIGHT = 6e-4, 4e-5
 MISSING_GPU = 10 * MILLI  # a GPU that the task must run without is the greatest loss of all
+
+Factor = Annotated[float, Field(ge=0, le=10)]
+Toll = Annotated[float, Field(ge=0, le=5)]  # in GPUs
+
+
+class Params(Section):
+    hole_discount: Annotated[float, Field(ge=0, le=1)] = 0.016  # a part may never be filled
+    cpu_weight: Factor = 0.7
+    memory_weight: Factor = 0.4
+    cpu_reach: Factor = 1.1  # the GPUs that it can feed, over the profile's mean
+    memory_reach: Factor = 0.92
+    device_weight: Factor = 0.05
+    together_weight: Factor = 0.15
+    scarcity_weight: Factor = 0.6
+    order_toll: Toll = 0.35  # on the last node
+    empty_toll: Toll = 0.15  # more, if that is one of the largest and all its devices are empty
+    free_gpu_weight: Factor = 0.002
+    free_cpu_weight: Factor = 4e-05
 
 
 class LeastWaste(Struct):
@@ -51,8 +68,15 @@ class LeastWaste(Struct):
     demand: Demand = nested(Demand)
     holes: Floats = array(np.float64)  # by free share
     prices: Floats = array(np.float64, 2)  # [node, device], or [node, 0] if no node is mixed
+    tolls: Floats = array(np.float64, 2)  # [node, empty devices]
     gpu_per_cpu: float = real()
     gpu_per_memory: float = real()
+    cpu_weight: float = real()
+    memory_weight: float = real()
+    device_weight: float = real()
+    together_weight: float = real()
+    free_gpu_weight: float = real()
+    free_cpu_weight: float = real()
 
 
 @inline_kernel
@@ -65,7 +89,9 @@ def _excess(gpu: float, fed: float) -> float:
 @inline_kernel
 def _stranded(state: LeastWaste, gpu: float, cpu: int, memory: int) -> float:
     for_cpu = _excess(gpu, cpu * state.gpu_per_cpu)
-    return CPU_WEIGHT * for_cpu + MEMORY_WEIGHT * _excess(gpu, memory * state.gpu_per_memory)
+    return state.cpu_weight * for_cpu + state.memory_weight * _excess(
+        gpu, memory * state.gpu_per_memory
+    )
 
 
 @small_kernel
@@ -95,15 +121,15 @@ def _score_mixed(state: LeastWaste, at: int, request: Record) -> None:
         loss = (
             paid
             + _stranded(state, value - spent, cpu, memory)
-            + DEVICE_WEIGHT * (had_on_devices - on_devices) / demand.rows
-            + TOGETHER_WEIGHT * (had_together - together) / demand.rows
+            + state.device_weight * (had_on_devices - on_devices) / demand.rows
+            + state.together_weight * (had_together - together) / demand.rows
             + (request["gpus"] - device_count(devices)) * MISSING_GPU
         )
         if loss < least:
             least, choice.devices[at] = loss, wish
     least -= _stranded(state, value, node["free_cpu"], node["free_memory"])
-    least += FREE_GPU_WEIGHT * node["free_gpu"] + FREE_CPU_WEIGHT * node["free_cpu"]
-    choice.scores[at] = -math.floor(least)
+    least += state.free_gpu_weight * node["free_gpu"] + state.free_cpu_weight * node["free_cpu"]
+    choice.scores[at] = -math.floor(least + state.tolls[index, node["empty_gpus"]])
 
 
 @entry
@@ -112,7 +138,7 @@ def score_least_waste(state: LeastWaste) -> int:
     cluster = choice.cluster
     request = cluster.requests[choice.request]
     share = request["gpu_share"]
-    by_device, together = DEVICE_WEIGHT / demand.rows, TOGETHER_WEIGHT / demand.rows
+    by_device, together = state.device_weight / demand.rows, state.together_weight / demand.rows
     for at in range(choice.count):
         index = choice.candidates[at]
         node = cluster.nodes[index]
@@ -133,8 +159,9 @@ def score_least_waste(state: LeastWaste) -> int:
             by_device * lost_to_cpu
             + together * usable_together(demand, model, before, empty)
             - _stranded(state, value, node["free_cpu"], node["free_memory"])
-            + FREE_GPU_WEIGHT * node["free_gpu"]
-            + FREE_CPU_WEIGHT * node["free_cpu"]
+            + state.tolls[index, empty]
+            + state.free_gpu_weight * node["free_gpu"]
+            + state.free_cpu_weight * node["free_cpu"]
         )
 
         taken = devices_taken(cluster, node, request)
@@ -161,10 +188,16 @@ def score_least_waste(state: LeastWaste) -> int:
     return 0
 
 
-def _prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
+def _tolls(opening: Opening, params: Params) -> Floats:
+    emptiness = np.linspace(0, 1, int(opening.nodes["gpus"].max()) + 1)
+    by_empty = params.order_toll + params.empty_toll * emptiness * emptiness
+    return np.outer(node_order(opening), MILLI * by_empty)
+
+
+def _prepare(choice: Choice, opening: Opening, params: Params) -> Scorer:
     classes = opening.profile[opening.profile["gpus"] > 0]
     holes = hole_values(classes)
-    holes[:MILLI] *= HOLE_DISCOUNT
+    holes[:MILLI] *= 1 - params.hole_discount
     asked = classes["count"] * classes["gpus"] * classes["gpu_share"]
     cpu, memory = (max(int((classes["count"] * classes[n]).sum()), 1) for n in ("cpu", "memory"))
     classes["count"] = asked
@@ -172,9 +205,16 @@ def _prepare(choice: Choice, opening: Opening, params: object) -> Scorer:
         choice=choice,
         demand=Demand(opening, classes),
         holes=holes,
-        prices=1 + SCARCITY_WEIGHT * scarcity(opening),
-        gpu_per_cpu=CPU_REACH * int(asked.sum()) / cpu,
-        gpu_per_memory=MEMORY_REACH * int(asked.sum()) / memory,
+        prices=1 + params.scarcity_weight * scarcity(opening),
+        tolls=_tolls(opening, params),
+        gpu_per_cpu=params.cpu_reach * int(asked.sum()) / cpu,
+        gpu_per_memory=params.memory_reach * int(asked.sum()) / memory,
+        cpu_weight=params.cpu_weight,
+        memory_weight=params.memory_weight,
+        device_weight=params.device_weight,
+        together_weight=params.together_weight,
+        free_gpu_weight=params.free_gpu_weight,
+        free_cpu_weight=params.free_cpu_weight,
     )
     return Scorer(score_least_waste.bind(state), local=True, picks_device=True)
 
@@ -183,5 +223,6 @@ POLICY = BuiltIn(
     "The least loss of GPU share that likely tasks could still use.",
     score_least_waste,
     _prepare,
+    Params,
     helpers=(price_shares,),
 )
