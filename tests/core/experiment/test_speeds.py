@@ -174,6 +174,8 @@ def test_admission_refuses_with_the_line(notes, old, new, place, words):
 def test_a_mix_of_work_needs_a_table(notes):
     with pytest.raises(InputError, match=r"line 11: workload\.mix\.0\.work: needs a speed table"):
         notes(ON_MIX, "workload.speeds=null")
+    with pytest.raises(InputError, match="expected a file, or a list"):
+        notes(ON_MIX, "workload.speeds={kind: bert, gpus: 1, rate: 2}")
 
 
 def test_rates_count_once_for_each_of_the_clusters_models(files):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from schedlab_core.experiment.fields import MAX_TASKS, Name, not_bool
 from schedlab_core.experiment.mix import Shape
@@ -60,6 +60,13 @@ class Workload(ReadOptions):
     @property
     def speeds_file(self) -> str | None:
         return self.speeds if isinstance(self.speeds, str) else None
+
+    @field_validator("speeds", mode="before")
+    @classmethod
+    def _is_a_file_or_rows(cls, speeds: object) -> object:
+        if isinstance(speeds, dict):
+            raise ValueError("expected a file, or a list such as [{kind: a, gpus: 1, rate: 2}]")
+        return speeds
 
     @model_validator(mode="after")
     def _has_shapes(self) -> Self:
