@@ -58,6 +58,19 @@ def test_a_start_on_two_models_or_with_no_rate_does_not_fit(in_python):
     assert trial.tasks["a"]["finish_s"] == 8
 
 
+@pytest.mark.parametrize("nodes", [None, "m"])
+def test_a_worker_kept_to_a_model_is_not_left_short_beside_free_gpus(in_python, nodes):
+    answers = []
+
+    def choose(cluster):
+        if cluster.now_s == 0:
+            answers.extend(cluster.start(0, None, nodes, model) for model in ("T4", "A100"))
+
+    mixed, slow = [node("m", gpus=3, gpu_model="A100:2|T4:1")], {"gpu_shortfall": "slow"}
+    Scenario(mixed, [task("a", gpus=2)], scheduler=in_python(choose), model=slow)
+    assert answers == [False, True]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -12,7 +12,7 @@ from schedlab_core.model.speed import has_rates
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Flags, Ints, Records
 from schedlab_core.scheduling.parts.closing import Place, is_clear, list_closed
-from schedlab_core.scheduling.parts.one_model import choose_model, keep_to, lift
+from schedlab_core.scheduling.parts.one_model import choose_model, keep_to, lift, may_stand
 from schedlab_core.scheduling.parts.packing import pack, spread_unevenly
 from schedlab_core.scheduling.parts.placement import estimated_end, plan, restrict
 from schedlab_core.scheduling.parts.planner import COMPONENT, DECLINED, NO_ROOM, PLANNED
@@ -53,7 +53,7 @@ def _plan_on(plans: JobPlans, number: int, model: int) -> bool:
     keep_to(plans.view, number, model)
     planned = _plan_clear(plans, number)
     lift(plans.view, number)
-    return planned
+    return planned and may_stand(plans.view, number, model)
 
 
 @kernel

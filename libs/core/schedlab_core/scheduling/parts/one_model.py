@@ -1,6 +1,8 @@
 """Keeping a plan to one GPU model, and letting the policy choose which."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.model.cluster import SLOW
+from schedlab_core.model.fit import device_count, is_mixed
 from schedlab_core.model.gpu_models import devices_of, model_of
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Ints
@@ -42,6 +44,23 @@ def lift(view: View, number: int) -> None:
         for layout in range(cluster.layouts):
             cluster.accepted[model_set, layout] = placer.accepted[layout]
         _unbar(view)
+
+
+@kernel
+def may_stand(view: View, number: int, model: int) -> bool:
+    """Whether a plan that was kept to the model holds once that is lifted.
+
+    Where GPUs are optional, a worker that is short of them must take those of other models too.
+    """
+    cluster, task = view.cluster, view.tasks.rows[number]
+    if model == NONE or cluster.shortfall != SLOW:
+        return True
+    for row in range(task["first_row"], task["end_row"]):
+        worker = view.tasks.workers[row]
+        is_short = device_count(worker["devices"]) < cluster.requests[task["request"]]["gpus"]
+        if is_short and is_mixed(cluster, cluster.nodes[worker["node"]]):
+            return False
+    return True
 
 
 @kernel

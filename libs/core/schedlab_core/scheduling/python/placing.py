@@ -7,7 +7,7 @@ from schedlab_core.model.gpu_models import devices_of
 from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.model.uneven import charged_workers, is_uneven
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.parts.one_model import keep_to, lift
+from schedlab_core.scheduling.parts.one_model import keep_to, lift, may_stand
 from schedlab_core.scheduling.parts.placement import plan, restrict
 from schedlab_core.scheduling.parts.placer import occupy
 from schedlab_core.scheduling.parts.planner import (
@@ -145,6 +145,6 @@ def _plan_on_nodes(commands: Commands, number: int, model: int) -> bool:
         occupy(placer, request, view.tasks.workers[row], -1)
     lift(view, number)
     planner = commands.planner
-    if count < len(commands.nodes):
+    if count < len(commands.nodes) or not may_stand(view, number, model):
         return False
     return not planner.enabled or ask(planner, IS_CLEAR, number) != 0
