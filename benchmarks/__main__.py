@@ -26,6 +26,7 @@ BENCHMARKS = {
     "large-machine": ("large_machine:run", "a trial of Curie's 93,312 cores, beside one of KTH"),
     "hpcsim": ("gpu_peer:run", "a GPU workload, beside hpcsim"),
     "gavel": ("gavel:run", "gavel beside Gavel's simulator: mean JCT and speed"),
+    "tiresias": ("tiresias:run", "srtf and tiresias on Philly, beside Tiresias's simulator"),
     "scaling": ("scaling:tasks_and_nodes", "10× the tasks, and 10× the nodes"),
     "backlog": ("backlog:run", "10× the tasks, all different, on an overloaded cluster"),
     "backlog-others": ("backlog:other_workloads", "the same for eight other workloads"),
@@ -69,10 +70,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     data = os.environ.get("SCHEDLAB_TEST_DATA") or Path(__file__).parents[2] / "shared/data"
     parser.add_argument("--data", type=Path, default=data, help="the folder of the tests' data")
+    parser.add_argument("--philly", type=Path, metavar="FILE", help="that trace, in any format")
     peers = parser.add_argument_group("peers (a row is left out when its peer is not named)")
     peers.add_argument("--schedulesimpy", type=Path, metavar="DIR", help="a checkout of it")
     peers.add_argument("--gavel", type=Path, metavar="DIR", help="a checkout of it")
-    for peer in ("schedulesimpy", "accasim", "hpcsim", "gavel"):
+    peers.add_argument("--tiresias", type=Path, metavar="DIR", help="a checkout of it")
+    for peer in ("schedulesimpy", "accasim", "hpcsim", "gavel", "tiresias"):
         peers.add_argument(
             f"--{peer}-python", type=Path, metavar="FILE", help=f"a Python that can run {peer}"
         )

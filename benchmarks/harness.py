@@ -28,6 +28,9 @@ class Options:
     hpcsim_python: Path | None
     gavel: Path | None
     gavel_python: Path | None
+    tiresias: Path | None
+    tiresias_python: Path | None
+    philly: Path | None
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(least, round(count * self.scale))

@@ -1,7 +1,6 @@
 """What Tiresias's own simulator gives on two slices of the Philly trace, task by task."""
 
 import csv
-from collections import Counter
 
 import pytest
 
@@ -34,17 +33,12 @@ def expected(test_data, name, scheduler):
         return [row for row in csv.DictReader(file) if row["scheduler"] == scheduler]
 
 
-@pytest.mark.parametrize("policy", ["best-fit"])
+@pytest.mark.parametrize("policy", ["best-fit", "compact"])
 @pytest.mark.parametrize("scheduler", ["fit-first", "srtf", "srsf", "las-time"])
 @pytest.mark.parametrize("case", CASES)
 def test_every_task_starts_finishes_and_is_preempted_alike(test_data, case, scheduler, policy):
-    tables = run(test_data, case, scheduler, policy).tables
-    segments = tables["placements"].to_pylist()
-    stops = Counter(s["task"] for s in segments if s["outcome"] == "suspended" and not s["worker"])
-    ours = {
-        row["task"]: (row["start_s"], row["finish_s"], stops[row["task"]])
-        for row in tables["tasks"].to_pylist()
-    }
+    tasks = run(test_data, case, scheduler, policy).tables["tasks"].to_pylist()
+    ours = {row["task"]: (row["start_s"], row["finish_s"], row["suspensions"]) for row in tasks}
     assert ours == {
         row["task"]: (float(row["start_s"]), float(row["finish_s"]), int(row["preemptions"]))
         for row in expected(test_data, f"{case}.expected.csv", scheduler)

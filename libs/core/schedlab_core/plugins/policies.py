@@ -52,5 +52,6 @@ def check_params(info: PolicyInfo, given: dict[str, Any], model: type[Section] |
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
-            cause = problem["msg"].replace("Tuple", "the list").replace(" after validation", "")
+            cause = problem["msg"].removeprefix("Value error, ").replace("Tuple", "the list")
+            cause = cause.replace(" after validation", "")
             raise InputError(f"the parameter {place} of {info.name}: {cause}") from None

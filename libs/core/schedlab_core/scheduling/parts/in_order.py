@@ -37,7 +37,7 @@ def run_in_order(state: InOrder, active: Ints) -> None:
     choice = state.view.placer.choice
     placed = choice.placed
     _begin(state, active)
-    for entry in range(state.entries.shape[1]):
+    for entry in range(state.entry_count):
         _give_turn(state, entry)
     any_moved = False
     for number in state.given[: state.given_count]:
@@ -61,7 +61,7 @@ def _begin(state: InOrder, active: Ints) -> None:
             standing["ran"], standing["own_workers"] = 1, rows[number]["workers"]
             standing["own_end"] = rows[number]["end_row"]
             _copy_workers(state, number, state.view.tasks.workers, state.own)
-    for entry in range(state.entries.shape[1]):
+    for entry in range(state.entry_count):
         number = state.entries[TASKS, entry]
         standing = state.standings[number]
         if rows[number]["state"] in (WAITING, RUNNING) and standing["where"] != KEPT:

@@ -48,6 +48,7 @@ class InOrder(Struct):
     victims: Victims = nested(Victims)
     granted: Cluster = nested(Cluster)  # empty between walks; its owner applies node changes to it
     entries: Ints = array(ndim=2)  # the list: a row of tasks, one of sizes and one of models
+    entry_count: int = integer()
     given: Ints = array()  # the tasks whose entries were granted, in that order
     given_count: int = integer()
     standings: Records = array(STANDING)  # by task; all 0 between walks

@@ -6,13 +6,13 @@ the view are as of the start of the segment under way, or else of the next.
 
 import numpy as np
 
-from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, nested
 from schedlab_core.model.run_time import unpaid_setup, work_until
 from schedlab_core.protocol.decisions import SUSPEND
 from schedlab_core.records import Records, record
 from schedlab_core.scheduling.parts.placement import pace, start_as_planned
 from schedlab_core.scheduling.parts.planner import Planner, job_end, take_turn
-from schedlab_core.scheduling.parts.tasks import WAITING
+from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING
 from schedlab_core.scheduling.parts.view import View, decide
 from schedlab_core.units import MILLI, NEVER
 
@@ -35,6 +35,31 @@ class Service(Struct):
         super().__init__(view=view, rows=rows, resume_cost=resume_cost)
 
 
+@inline_kernel
+def asked_gpus(view: View, number: int) -> int:
+    """In thousandths, at the size that it has or is planned with."""
+    task = view.tasks.rows[number]
+    request = view.cluster.requests[task["request"]]
+    even = task["workers"] * request["gpus"] * request["gpu_share"]
+    return int(request["total_gpus"] * MILLI or even)
+
+
+@inline_kernel
+def time_held(view: View, number: int) -> int:
+    task = view.tasks.rows[number]
+    return int(task["time_held"] + (view.now if task["state"] == RUNNING else 0))
+
+
+@inline_kernel
+def work_left(service: Service, number: int) -> int:
+    """By its estimate, which a running task may have outlived."""
+    task, row = service.view.tasks.rows[number], service.rows[number]
+    left: int = task["estimate"]
+    if task["state"] == RUNNING and left < NEVER:
+        left -= min(work_until(service.view.now, row["work_start"], row["factor"], 0.0)[0], left)
+    return left
+
+
 @kernel
 def start_job(service: Service, planner: Planner, leader: int) -> None:
     for number in range(leader, job_end(planner, leader)):
@@ -45,12 +70,9 @@ def start_job(service: Service, planner: Planner, leader: int) -> None:
 def start_segment(service: Service, number: int) -> None:
     """Start or resume a task as planned."""
     view, row = service.view, service.rows[number]
-    task = view.tasks.rows[number]
-    request = view.cluster.requests[task["request"]]
     row["work_start"], row["factor"] = pace(view, number)
     row["since"], row["suspended"] = view.now, 0
-    asked = task["workers"] * request["gpus"] * request["gpu_share"]
-    row["gpus"] = request["total_gpus"] * MILLI or asked
+    row["gpus"] = asked_gpus(view, number)
     start_as_planned(view, number)
 
 

@@ -147,7 +147,9 @@ class Cluster:
             listed = np.bincount(np.asarray(tasks, int), minlength=1)
             if listed.max() > 1:
                 raise BadDecision(f"run_in_order is given row {listed.argmax()} more than once")
-        self._commands.in_order.entries = self._in_jobs(entries)
+        in_order = self._commands.in_order
+        in_order.entries = self._in_jobs(entries)
+        in_order.entry_count = in_order.entries.shape[1]
         self._decide(command.RUN_IN_ORDER)
 
     def start(

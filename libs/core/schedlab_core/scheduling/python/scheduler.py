@@ -1,45 +1,32 @@
 """A scheduler in Python, which reads columns and is called at each instant."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
 
 import numpy as np
 
-from schedlab_core.compiled import Entry
 from schedlab_core.errors import TrialError
-from schedlab_core.model.cluster import Cluster as ClusterState
 from schedlab_core.plugins.errors import quote_line
-from schedlab_core.protocol.decisions import DECISION, MAX_IDLE_WAKES
+from schedlab_core.protocol.decisions import MAX_IDLE_WAKES
 from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
-from schedlab_core.scheduling.parts.answers import make_planner, obstacle_words
+from schedlab_core.scheduling.parts.answers import obstacle_words
 from schedlab_core.scheduling.parts.view import open_window
 from schedlab_core.scheduling.python.cluster import Cluster
-from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, obey
-from schedlab_core.scheduling.python.state import Commands
-from schedlab_core.scheduling.scheduler import Obstacle, Scheduler
+from schedlab_core.scheduling.python.commanding import CommandingScheduler
+from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING
+from schedlab_core.scheduling.scheduler import Obstacle
 
 
-class PythonScheduler(Scheduler):
+class PythonScheduler(CommandingScheduler):
     """The base of users' schedulers, and of the built-in ones that are written as those are."""
 
     features = frozenset({TIMERS, SUSPENSION, RESIZING})
-    entries: ClassVar[tuple[Entry[Any], ...]] = (obey,)
     chooses_nodes = True
 
     def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
-        empty = ClusterState(opening, accepted_models_only=bool(self.view.cluster.needs_model))
-        may_decline = self._scorer.may_decline
-        self._planner = make_planner(
-            opening, self.view, empty, may_decline=may_decline, directs=True
-        )
-        self._commands = Commands(self._planner, opening, empty)
-        self._run_command = obey.bind(self._commands).run
+        super().__init__(opening, directs=True)
         self._cluster = Cluster(opening, self._commands, self._obey, lambda: self.calls.viewer)
-        # The most that one command decides, and the two timers after it.
-        self._most_rows = len(self.view.tasks.workers) + opening.task_count + 2
 
     @abstractmethod
     def schedule(self, cluster: Cluster) -> None:
@@ -83,13 +70,9 @@ class PythonScheduler(Scheduler):
                 )
 
     def _obey(self, command: int) -> bool:
-        view = self.view
-        if view.decision_count + self._most_rows > len(view.decisions):
-            grown = np.empty(2 * (view.decision_count + self._most_rows), DECISION)
-            grown[: view.decision_count] = view.decisions[: view.decision_count]
-            view.decisions = grown
+        self._make_room()
         self._commands.command = command
-        done = bool(self._run_command())
-        if view.placer.failed:
+        done = bool(self._obey_hook.run())
+        if self.view.placer.failed:
             raise self._failure()
         return done

@@ -28,6 +28,7 @@ class Commands(Struct):
     active_count: int = integer()
     last_progress: int = integer()  # when a task last arrived, finished or was found to save work
     node_changes: int = integer()  # counts them
+    most_rows: int = integer()  # of the reply: what one command decides, and two timers after it
 
     command: int = integer()
     task: int = integer()
@@ -45,6 +46,7 @@ class Commands(Struct):
             planner=planner,
             in_order=InOrder(service, planner, empty),
             active=np.empty(len(view.tasks.rows), np.int64),
+            most_rows=len(view.tasks.workers) + len(view.tasks.rows) + 2,
             nodes=np.empty(0, np.int64),
             before=np.zeros(len(view.tasks.workers), WORKER),
         )

@@ -1,20 +1,20 @@
 """Shortest remaining time first: a baseline of Gu et al., "Tiresias", NSDI 2019.
 
-At each decision the previous list, with the arrivals at its end, is sorted by the estimate of what
-is left. The sort is stable. By `gpu_time` this is their shortest remaining service first.
+The previous list, with the arrivals at its end, is sorted by the estimate of what is left, and run
+in order. The sort is stable. By `gpu_time` this is their shortest remaining service first.
 """
 
 from typing import Literal
 
 import numpy as np
 
-from schedlab_core.protocol.features import SUSPENSION, TIMERS
+from schedlab_core.compiled import Struct, entry, integer, nested
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.scheduling.python.cluster import Cluster
-from schedlab_core.scheduling.python.scheduler import PythonScheduler
-from schedlab_core.scheduling.training.rounds import Rounds
+from schedlab_core.scheduling.parts.service import asked_gpus, work_left
+from schedlab_core.scheduling.training.list_scheduler import ListScheduler
+from schedlab_core.scheduling.training.task_list import TaskList, next_decision, run, sort, wake_at
 from schedlab_core.settings.section import Section
-from schedlab_core.units import MICROS, PositiveSeconds
+from schedlab_core.units import NEVER, PositiveSeconds
 
 
 class Params(Section):
@@ -22,26 +22,36 @@ class Params(Section):
     round_s: PositiveSeconds | None = None
 
 
-class Srtf(PythonScheduler):
+class SrtfState(Struct):
+    tasks: TaskList = nested(TaskList)
+    by_gpus: int = integer()
+
+
+@entry
+def decide_by_srtf(state: SrtfState) -> int:
+    tasks = state.tasks
+    while next_decision(tasks):
+        for number in tasks.numbers[: tasks.count]:
+            left = work_left(tasks.commands.service, number)
+            weight = asked_gpus(tasks.view, number) if state.by_gpus else 1
+            tasks.keys[number] = float(left) * weight if left < NEVER else np.inf
+        sort(tasks)
+        run(tasks)
+        wake_at(tasks, NEVER)
+    return 0
+
+
+class Srtf(ListScheduler):
     """The tasks with the least time left, by their estimates, run first and suspend the others."""
 
     params = Params
-    features = frozenset({TIMERS, SUSPENSION})
+    entries = (*ListScheduler.entries, decide_by_srtf)
 
     def __init__(self, opening: Opening) -> None:
-        super().__init__(opening)
         params = Params.model_validate(opening.scheduler_params)
-        self._by_gpus = params.by == "gpu_time"
-        self._rounds = params.round_s and Rounds(params.round_s)
-        self._places = np.full(opening.task_count, opening.task_count)
+        super().__init__(opening, params.round_s)
+        self._state = SrtfState(tasks=self._tasks, by_gpus=int(params.by == "gpu_time"))
+        self._rule = decide_by_srtf.bind(self._state)
 
-    def schedule(self, cluster: Cluster) -> None:
-        if self._rounds and not self._rounds.is_due(cluster):
-            return
-        tasks = cluster.tasks
-        left = np.rint(tasks.remaining_s * MICROS)
-        if self._by_gpus:
-            np.multiply(left, tasks.gpus * tasks.workers, out=left, where=left < np.inf)
-        order = np.lexsort((self._places[tasks.number], left))
-        self._places[tasks.number[order]] = np.arange(len(order))
-        cluster.run_in_order(order)
+    def _behind(self, task: int) -> str:
+        return f"behind tasks with no more {'GPU time' if self._state.by_gpus else 'time'} left"
