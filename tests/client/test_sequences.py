@@ -12,7 +12,7 @@ import pytest
 
 import schedlab
 from schedlab._api.run import _local_runner
-from schedlab_core.experiment import inputs
+from schedlab_core.experiment import input_files
 from schedlab_core.memory import VARIABLE
 from tests.support.command import call
 
@@ -20,14 +20,14 @@ from tests.support.command import call
 @pytest.fixture
 def parsed(project, monkeypatch):
     """The names of the files that this process parses."""
-    names, read_trace = [], inputs.read_trace
+    names, read_trace = [], input_files.read_trace
 
     def recorded(path, options, name, *others):
         names.append(name)
         return read_trace(path, options, name, *others)
 
     _local_runner().close()
-    monkeypatch.setattr(inputs, "read_trace", recorded)
+    monkeypatch.setattr(input_files, "read_trace", recorded)
     return names
 
 
@@ -56,7 +56,7 @@ def test_so_is_a_table(parsed):
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_kept(project, parsed, monkeypatch):
-    tasks, read_trace = project / "tasks.csv", inputs.read_trace
+    tasks, read_trace = project / "tasks.csv", input_files.read_trace
     original = tasks.read_text()
 
     def meddle(path, options, name, *others):
@@ -65,7 +65,7 @@ def test_a_file_that_changes_while_it_is_read_is_not_kept(project, parsed, monke
         return read_trace(path, options, name, *others)
 
     with monkeypatch.context() as meddling:
-        meddling.setattr(inputs, "read_trace", meddle)
+        meddling.setattr(input_files, "read_trace", meddle)
         assert durations()[0] == 7
     tasks.write_text(original)
     assert durations()[0] == 100
