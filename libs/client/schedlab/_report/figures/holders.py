@@ -82,7 +82,8 @@ def holders(view: View) -> Chart | None:
         _name_lanes(axes, each.lanes)
         _draw(axes, bars, own)
 
-    caption = f"A lane is a GPU, with its node on the left and its model on the right. {meaning}"
+    model = " and its model on the right" * any(lane.model for lane in every_lane)
+    caption = f"A lane is a GPU, with its node on the left{model}. {meaning}"
     caption += " A mark tells how a task left its GPUs, if it had not finished." * bool(stops)
     if partial := [each for each in trials if len(each.lanes) < each.gpus]:
         shown, gpus = len(partial[0].lanes), counted(partial[0].gpus, "GPU")

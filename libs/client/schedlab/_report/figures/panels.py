@@ -153,9 +153,10 @@ def panel_grid(
             break
     width = (whole - left - right - gap * (columns - 1)) / columns
 
-    labels = [shorten(label, min(6.0, whole - 0.55)) for label, _ in legend]
+    labels = [wrap(shorten(label, 6.0), whole - 0.55) for label, _ in legend]
     legend_rows = _legend_rows(labels)
     top = 0.1 + title + (legend_rows * _LEGEND_ROW + 0.08 if labels else 0)
+    top += LINE * sum("\n" in label for label in labels)
     total = top + step * (rows - 1) + height + bottom
     figure = Figure(figsize=(whole, total))
     if labels:
