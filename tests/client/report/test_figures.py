@@ -8,7 +8,7 @@ from scipy import stats
 import schedlab
 from schedlab._report.figures.over_time import mean_held
 from schedlab._report.figures.tasks import cdf_points
-from schedlab._report.style import BUILT_IN_STYLES, assign_styles
+from schedlab._report.style import BUILT_IN_STYLES, SCHEDULER_STYLES, assign_styles
 from schedlab_core.policies.registry import BUILT_IN
 
 # Machado, Oliveira and Fernandes (IEEE TVCG, 2009), at full severity, on linear RGB.
@@ -42,6 +42,12 @@ def test_a_policy_keeps_its_style_whatever_it_is_compared_with():
     assert styles["fgd"] == assign_styles(["fgd"])["fgd"]
     assert len(set(styles.values())) == len(styles)
     assert len({styles[name].marker for name in BUILT_IN}) == len(BUILT_IN)
+
+
+def test_so_does_a_scheduler():
+    styles = assign_styles([*"abc", *reversed(SCHEDULER_STYLES)], SCHEDULER_STYLES)
+    assert styles["gavel"] == assign_styles(["gavel"], SCHEDULER_STYLES)["gavel"]
+    assert len({style.marker for style in styles.values()}) == len(styles)
 
 
 @pytest.mark.parametrize("count", [1, 50, 100_000])

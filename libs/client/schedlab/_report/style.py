@@ -1,6 +1,6 @@
 """A colour, a marker and a dash for each scheduler, policy or scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -36,19 +36,33 @@ BUILT_IN_STYLES = {
     "slurm": Style("#999933", "H"),
     "compact": Style("#44AA99", "8"),
 }
+SCHEDULER_STYLES = {
+    name: BUILT_IN_STYLES[like]
+    for name, like in {
+        "srtf": "odcs",
+        "tiresias": "bra",
+        "gavel": "fgd",
+        "optimus": "best-fit",
+        "soonest": "least-waste",
+        "slurm": "slurm",
+    }.items()
+}
 _DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2)]
 _TINTS = [1, 0, 0.4]
 
 
-def assign_styles(names: Sequence[str]) -> dict[str, Style]:
-    """Built-in policies get their own; other names take those left over, then new pairings."""
+def assign_styles(
+    names: Sequence[str], own: Mapping[str, Style] = BUILT_IN_STYLES
+) -> dict[str, Style]:
+    """Built-in names get their own; other names take those left over, then new pairings."""
     styles = list(BUILT_IN_STYLES.values())
-    spare = [style for name, style in BUILT_IN_STYLES.items() if name not in names]
+    taken = [own[name] for name in names if name in own]
+    spare = [style for style in styles if style not in taken]
     for number in range(len(styles), len(names)):
         turn, place = divmod(number, len(styles))
         spare.append(styles[place]._replace(marker=styles[(place + turn) % len(styles)].marker))
     left = iter(spare)
-    return {name: BUILT_IN_STYLES.get(name) or next(left) for name in names}
+    return {name: own.get(name) or next(left) for name in names}
 
 
 def combined(scheduler: Style, policy: Style, number: int) -> Style:

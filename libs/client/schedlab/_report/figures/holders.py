@@ -128,7 +128,7 @@ def _colouring(
         names = sorted({value for each in values for value in each})
         if len(names) <= len(COLOURS) and (len(names) > 1 or column == "task"):
             colours = [np.array([names.index(v) for v in each], np.int64) for each in values]
-            labels = [shorten(visible(name), 1.5) or f"no {noun}" for name in names]
+            labels = [shorten(visible(name), 2.2) or f"no {noun}" for name in names]
             return f"Colour is the {noun}.", labels, colours
     meaning = f"A {study.task_noun} keeps its colour, which others have too."
     return meaning, [], [bars["task"] % len(COLOURS) for bars in panels]

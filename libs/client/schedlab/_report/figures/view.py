@@ -13,7 +13,14 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from schedlab._report.figures.panels import key
-from schedlab._report.style import BUILT_IN_STYLES, Style, assign_styles, combined, in_scenario
+from schedlab._report.style import (
+    BUILT_IN_STYLES,
+    SCHEDULER_STYLES,
+    Style,
+    assign_styles,
+    combined,
+    in_scenario,
+)
 from schedlab._report.width import PAGE_WIDTH
 from schedlab_core.analysis.cells import (
     POLICY,
@@ -37,8 +44,8 @@ class View:
     def __init__(self, study: Study, width: float | None = None) -> None:
         """A `width`, in inches, is asked for a paper, which may be printed in greyscale."""
         self.study, self.width, self._is_for_print = study, width or PAGE_WIDTH, bool(width)
-        places = (POLICY, SCHEDULER, study.axis)
-        self._styles = {place: assign_styles(study.values[place]) for place in places}
+        self._styles = {place: assign_styles(study.values[place]) for place in (POLICY, study.axis)}
+        self._styles[SCHEDULER] = assign_styles(study.values[SCHEDULER], SCHEDULER_STYLES)
         if study.compares_sweep:
             self._styles[study.axis] = _shaded(study.values[study.axis], self._styles[study.axis])
         self.shown = self.best(MAX_LINES)
