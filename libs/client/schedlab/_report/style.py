@@ -34,7 +34,7 @@ BUILT_IN_STYLES = {
     "dics": Style("#DDCC77", "p"),
     "random": Style("#BBBBBB", "h"),
     "slurm": Style("#999933", "H"),
-    "compact": Style("#44AA99", "8"),
+    "compact": Style("#222255", "8"),
 }
 SCHEDULER_STYLES = {
     name: BUILT_IN_STYLES[like]
