@@ -31,6 +31,11 @@ def test_so_does_the_tutorial_on_a_real_log(tmp_path, test_data):
     follow(ROOT / "docs/purchase-tutorial.md", tmp_path)
 
 
+@pytest.mark.long
+def test_so_does_the_tutorial_on_training(tmp_path):
+    follow(ROOT / "docs/training-tutorial.md", tmp_path)
+
+
 BROKEN = {
     "command": ("```sh\nfalse\ntrue\n```", "line 1: status 1"),
     "code": ("```python\nx = 0\n```\n```python\n1 / x\n```", "(?s)line 5.*ZeroDivisionError"),
