@@ -41,8 +41,9 @@ def key_measures(study: Cells) -> list[Measure]:
         keys = f"mean_jct_s completed_share p95_jct_s mean_wait_s cost {use} energy_kwh"
     chosen = keys.split()
     if is_training(study) and chosen[0] == MEAN_JCT.key:
-        # To hold more GPUs for the same work is no merit.
-        chosen = [key for key in chosen if key not in use.split()]
+        # It is no merit to hold more GPUs for the same work, or to start all tasks on too few.
+        idle = use.split() + ["mean_wait_s", "p95_wait_s"] * study.has(MEASURES["resizes"])
+        chosen = [key for key in chosen if key not in idle]
         chosen[1:1] = [measure.key for measure in FAIRNESS]
     if study.has_total_cost:  # a fill takes no time to speak of, so only the rate counts
         chosen = [key for key in chosen if key != "cost"]

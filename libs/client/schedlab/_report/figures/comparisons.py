@@ -116,7 +116,8 @@ def fault_cost(view: View) -> Chart | None:
     panels = [_Panel(measure) for measure in measures if study.has(measure, view.shown)]
     caption = (
         "Goodput is the share of allocated time that did work which was kept. "
-        f"{view.marks()}{view.scope(every_model=True)}"
+        + "The time to start and to resume counts as lost. " * study.weighs_fairness
+        + f"{view.marks()}{view.scope(every_model=True)}"
     )
     return Chart("Work kept and lost", caption, _dots(view, study.in_order(view.shown), panels))
 

@@ -36,7 +36,7 @@ _MAX_BARS = 1500
 COLOURS = ["#3A2E85", "#E8A33D", "#B8566E", "#A9D6F0", "#2B1512", "#45A5A0", "#1F6B45", "#F4EDB0"]
 """Each has a lightness of its own, so that they stay apart in greyscale."""
 _MARKERS = dict(zip(STOPS, "s>DXP", strict=True))
-_NAME_WIDTH = 0.7
+_NAME_WIDTH, _MARGIN = 0.7, 0.002
 
 
 def holders(view: View) -> Chart | None:
@@ -136,12 +136,17 @@ def _colouring(
 
 def _draw(axes: Axes, bars: Records, colours: Ints) -> None:
     """One path a colour keeps the files small."""
+    inset, spans = bars.copy(), np.abs(axes.viewLim.size) / size_of(axes)
+    for (low, high), per_inch in zip((("start", "end"), ("low", "high")), spans, strict=True):
+        # A white outline would hide a thin bar, and its GPU would look idle.
+        margin = np.minimum(_MARGIN * per_inch, (bars[high] - bars[low]) / 12)
+        inset[low], inset[high] = bars[low] + margin, bars[high] - margin
     for number, colour in enumerate(COLOURS):
-        if len(own := bars[colours == number]):
+        if len(own := inset[colours == number]):
             across = np.column_stack([own[side] for side in ("start", "end", "end", "start")])
             up = np.column_stack([own[side] for side in ("low", "low", "high", "high")])
             path = Path.make_compound_path_from_polys(np.dstack([across, up]))
-            axes.add_artist(PathPatch(path, facecolor=colour, edgecolor="white", linewidth=0.15))
+            axes.add_artist(PathPatch(path, facecolor=colour, linewidth=0, snap=False))
     for number, stop in enumerate(STOPS):
         if len(own := bars[bars["stop"] == number]):
             axes.plot(own["end"], (own["low"] + own["high"]) / 2, **_mark(stop, 2.6))

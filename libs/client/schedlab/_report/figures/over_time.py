@@ -12,6 +12,7 @@ from schedlab._report.figures.panels import Chart, figure_width, look, panel_gri
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.view import View, floats
 from schedlab_core.analysis.cells import Cell
+from schedlab_core.analysis.measure_choice import is_training
 from schedlab_core.analysis.measures import MEASURES, Measure
 from schedlab_core.records import Floats
 
@@ -34,6 +35,8 @@ def timeline(view: View) -> Chart | None:
         cell: t for cell in view.trials if len(t := view.table("timeline", cell, columns)) > 1
     }
     measures = [m for m in _SERIES if any(_has_a_course(t[m.key]) for t in tables.values())]
+    if is_training(view.study):  # too few tasks start in an interval for it to mean anything
+        measures = [measure for measure in measures if measure.key != "load_cv"]
     if not measures:
         return None
     merged = math.ceil(max(map(len, tables.values())) / _MAX_POINTS)

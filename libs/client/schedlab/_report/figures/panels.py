@@ -21,7 +21,7 @@ from matplotlib.transforms import Bbox
 
 from schedlab._report.style import Style
 
-TALLEST = 8.8
+TALLEST = 8.5
 """What a page has room for. Only long lists of names go beyond it."""
 FONT_SIZE = 8
 LINE = 0.14
@@ -157,6 +157,13 @@ def panel_grid(
     legend_rows = _legend_rows(labels)
     top = 0.1 + title + (legend_rows * _LEGEND_ROW + 0.08 if labels else 0)
     top += LINE * sum("\n" in label for label in labels)
+    if (
+        shared_x
+        and not names
+        and (excess := top + step * (rows - 1) + height + bottom - TALLEST) > 0
+    ):
+        cut = min(excess / rows, height / 3)
+        height, step = height - cut, step - cut
     total = top + step * (rows - 1) + height + bottom
     figure = Figure(figsize=(whole, total))
     if labels:
