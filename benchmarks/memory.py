@@ -95,6 +95,12 @@ def _cases(options: Options) -> Iterator[tuple[str, int, Section]]:
         {"cluster": {"pools": pools}, "workload": workload},
     )
 
+    for name in ("tiresias", "gavel"):
+        named = {"schedulers": [name]}
+        yield f"a task under {name}", some, _mix(some, 1e9, cpu=0) | named
+        yield "  a node", some, _pool(some, gpus=8) | _mix(10, gpus=1) | named
+        yield "  with a long name", 4 * few, _pool(4 * few, name=_LONG) | named
+
     slurm = {"schedulers": ["slurm"], "policies": ["slurm"]}
     yield "a job under slurm", 2 * some, _mix(2 * some) | slurm
     yield "  a worker", many, _mix(many // 50, workers=50, spread=True) | slurm

@@ -34,7 +34,10 @@ def test_schedulers_are_listed_too_but_never_among_the_policies_of_the_json():
         for flags in ([], ["--schedulers"])
     ]
     assert ["basic" in each for each in names] == [False, True]
-    assert 'backfill: "greedy"' in invoke("policies").out
+    assert {"srtf", "tiresias"} < {*names[1]}
+    printed = invoke("policies").out
+    assert 'backfill: "greedy"' in printed
+    assert "thresholds: [3250, 7200]" in printed
 
 
 def test_basic_under_a_label_gives_what_the_same_scheduling_gives(project):

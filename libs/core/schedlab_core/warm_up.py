@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Collection
 from subprocess import DEVNULL, Popen
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from schedlab_core.compiled import Entry
 from schedlab_core.engine.interruptions import apply_change, interrupt_tasks
@@ -23,6 +23,9 @@ from schedlab_core.scheduling.registry import (
 )
 from schedlab_core.settings.trial import BASIC
 
+if TYPE_CHECKING:
+    from schedlab_core.experiment.plan import Plan
+
 ANY_PLUGIN = "*"
 """Stands for a scheduler from a plugin, whatever its name."""
 RECLAIM = "reclaim"
@@ -31,6 +34,13 @@ PLANNER = "planner"
 """Likewise for downtime, heterogeneous jobs, uneven tasks and speed tables."""
 _PLANNER_ENTRIES: tuple[Entry[Any], ...] = (answer, find_extremes, find_speeds)
 EVERYTHING = (RECLAIM, PLANNER, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
+
+
+def needed_by(plan: "Plan") -> list[str]:
+    """What its experiments show that its trials need. Any more, the first to need it compiles."""
+    experiments = [point.experiment for point in plan.points]
+    plans = any(each.workload.speeds or each.cluster.downtime for each in experiments)
+    return [*plan.names, *([PLANNER] if plans else [])]
 
 
 def _entries(names: Collection[str]) -> list[Entry[Any]]:

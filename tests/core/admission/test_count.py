@@ -89,6 +89,14 @@ def test_the_queues_that_a_star_stands_for_are_counted(prepare):
     assert count(*prepare(content | {"queues": {"*": {}, "idle": {}}})).queues == 4
 
 
+def test_a_built_in_scheduler_in_python_is_counted_as_a_plugins_is(prepare):
+    def memory(*schedulers):
+        return count(*prepare(experiment(1000, tasks=10_000, schedulers=list(schedulers)))).memory
+
+    more = 10_000 * unit_costs.PYTHON_TASK + 1000 * unit_costs.PYTHON_NODE
+    assert memory("basic", "gavel") == memory("a_plugin") > memory("basic") + more
+
+
 def test_slurm_is_counted_wherever_it_is_listed_and_spare_workers_cost_little(prepare):
     def memory(*schedulers, **shape):
         content = experiment(1000, tasks=10_000, shape=shape, schedulers=list(schedulers))

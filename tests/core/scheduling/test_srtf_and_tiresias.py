@@ -62,9 +62,11 @@ def test_a_task_that_passes_two_thresholds_in_a_round_goes_two_lists_down():
     }
 
 
-def test_with_rounds_a_full_cluster_rejects_only_at_a_round():
+@pytest.mark.parametrize("name", ["srtf", "tiresias", "gavel", "optimus", "soonest"])
+def test_with_rounds_a_full_cluster_rejects_only_at_a_round(name):
     tasks, full = [job("a", 1, 5), job("b", 2, 6)], {"when_full": "reject"}
-    assert turns(srtf(round_s=10), tasks, scheduling=full) == {"a": [(10, 15)], "b": []}
+    scheduler = {"name": name, "params": {"round_s": 10}}
+    assert turns(scheduler, tasks, scheduling=full) == {"a": [(10, 15)], "b": []}
 
 
 def test_a_gang_is_demoted_at_the_microsecond_and_with_one_wake_up():

@@ -29,7 +29,7 @@ from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
-from schedlab_core.warm_up import compile_kernels, compile_on_two_cores, is_compiled
+from schedlab_core.warm_up import compile_kernels, compile_on_two_cores, is_compiled, needed_by
 
 _LEAST_SHARE_S = 0.1
 """To hand a step to one more process costs some 10 ms, so each is to get this much work."""
@@ -157,7 +157,8 @@ class LocalRunner(Runner):
 
 def _compile(plan: Plan) -> None:
     """Here, so that no other process does."""
-    if not is_compiled(plan.names):
+    names = needed_by(plan)
+    if not is_compiled(names):
         say("Compiling the simulator for this machine. This happens once…")
-        compile_on_two_cores(plan.names)
-    compile_kernels(plan.names)
+        compile_on_two_cores(names)
+    compile_kernels(names)

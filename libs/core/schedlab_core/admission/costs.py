@@ -12,8 +12,8 @@ from schedlab_core.memory import MIB
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS
 from schedlab_core.scheduling.parts.placer import CACHED_REQUESTS, CACHED_SCORES
-from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
-from schedlab_core.settings.trial import Model
+from schedlab_core.settings.slurm import SLURM
+from schedlab_core.settings.trial import BASIC, Model
 
 _USUAL_HISTORY_MIB = Model.model_fields["max_history_mib"].default
 _FEWER_TASKS = "take fewer tasks, or a shorter workload.window"
@@ -119,6 +119,7 @@ def _of_tasks(
     own = size.tasks * unit.TASK + min(tasks.kinds, size.tasks) * unit.REQUEST
     orders = {experiment.scheduling_under(each).order_name for each in experiment.schedulers}
     own += size.tasks * unit.ORDER_KEY * bool(orders.difference(BUILT_IN_ORDERS))
+    own += size.tasks * unit.PYTHON_TASK * _has_python_scheduler(experiment)
     yield Cost(own, f"{size.tasks:,} tasks", tasks_key(experiment), _FEWER_TASKS)
     text = tasks.text.total(size.tasks, drawn=experiment.workload.arrivals != "replay")
     # A task's row names its node, and a GPU model that it asks for may stand for all the nodes'.
@@ -142,20 +143,23 @@ def _of_nodes(
     key = nodes_key(experiment, size.nodes)
     own = size.nodes * (unit.NODE + unit.NODE_GPU * (nodes.gpus + tasks.gpus))
     own += size.nodes * nodes.gpus * nodes.is_mixed * unit.MIXED_GPU
+    if _has_python_scheduler(experiment):
+        own += size.nodes * (unit.PYTHON_NODE + unit.NODE_GPU * nodes.gpus)
     scores = min(tasks.kinds, size.tasks, CACHED_REQUESTS) * size.nodes
     own += min(scores, CACHED_SCORES) * unit.SCORE
     yield Cost(own, f"{size.nodes:,} nodes", key, _FEWER_NODES)
     text = (nodes.text + tasks.partition_text) * unit.NODE_TEXT
-    if _has_plugins(experiment):
+    if _has_python_scheduler(experiment) or any(
+        policy.name not in BUILT_IN for policy in experiment.policies
+    ):
         text += 2 * 4 * nodes.longest_text  # a plugin's NumPy arrays pad each name to the longest
     what = f"the names and labels of {size.nodes:,} nodes"
     yield Cost(size.nodes * text, what, key, f"shorten them, or {_FEWER_NODES}")
 
 
-def _has_plugins(experiment: Experiment) -> bool:
-    return any(policy.name not in BUILT_IN for policy in experiment.policies) or any(
-        scheduler.name not in BUILT_IN_SCHEDULERS for scheduler in experiment.schedulers
-    )
+def _has_python_scheduler(experiment: Experiment) -> bool:
+    """`srtf` and `tiresias` count too. They take less, but stand on the same parts."""
+    return any(scheduler.name not in (BASIC, SLURM) for scheduler in experiment.schedulers)
 
 
 def _of_pairs(

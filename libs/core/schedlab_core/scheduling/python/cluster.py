@@ -57,6 +57,7 @@ class Cluster:
         self._view, self._names = commands.view, Names(opening)
         self._timers = Timers(commands.view)
         self._timer_line = ("", 0)
+        self._is_between_rounds = False  # then a task that waits has had no chance to start
         self._last_eviction, self._futile_evictions = NONE, 0  # the count is of instants
         self._components = commands.planner.components
         self._gpus, self._gpus_counted_at = np.zeros(0, np.int64), NONE

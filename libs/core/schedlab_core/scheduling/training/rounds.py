@@ -13,6 +13,7 @@ class Rounds:
     def is_due(self, cluster: Cluster) -> bool:
         """Whether a round begins now. Sets the timer for the next, unless no task is there."""
         past = cluster._view.now % self._length
+        cluster._is_between_rounds = bool(past)
         if not len(cluster.tasks):
             cluster.wake_every(math.inf)
             return False
