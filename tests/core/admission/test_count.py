@@ -50,6 +50,18 @@ def test_gangs_that_never_fit_cost_nothing(prepare, case):
     assert run_trial(builder.build(plan[0])).summary["rejected"] == 1000
 
 
+def test_an_elastic_task_counts_no_more_workers_than_the_cluster_holds(prepare):
+    shape = {"cpu": 0, "gpus": 1, "max_workers": 10_000_000, "duration_s": 10}
+    content = {
+        "cluster": {"pools": [{"name": "n", "count": 4, "cpu": 8, "gpus": 8}]},
+        "workload": {"mix": [shape], "arrivals": "poisson", "rate_per_s": 0.001, "tasks": 50},
+        "schedulers": ["optimus"],
+    }
+    plan, builder = prepare(content)
+    assert not count(plan, builder).is_large
+    assert run_trial(builder.build(plan[0])).summary["mean_run_s"] < 1
+
+
 def test_a_gang_that_fits_the_nodes_of_only_one_seed_is_counted(prepare):
     nodes = lines("node,cpu,memory_mib", ["big,500000,1", *(f"n{n},1,1" for n in range(20))])
     content = GANGS | {"cluster": {"file": "nodes", "sample": 2}, "seeds": 100}

@@ -11,7 +11,7 @@ import pyarrow as pa
 from schedlab_core import unit_costs
 from schedlab_core.admission import costs, facts
 from schedlab_core.admission.costs import Cost
-from schedlab_core.admission.misfits import never_fitting
+from schedlab_core.admission.misfits import never_fitting, room_to_grow
 from schedlab_core.errors import TooLarge
 from schedlab_core.experiment.arrivals import first_tasks, shapes_of
 from schedlab_core.experiment.edge import edge_tasks
@@ -129,7 +129,7 @@ class _Counter:
         if workers.placements.most > 1 and self._needs_closer_look(fixed, gangs.size):
             fit = experiment.model_dump_json(include=_BEARS_ON_FIT)
             workers = self._once(
-                (key, fit, is_slurm, limit), lambda: self._fitting(spec, shapes(), limit)
+                (key, fit, is_slurm, limit), lambda: self._fitting(spec, shapes(), limit, size)
             )
             gangs = costs.worker_cost(experiment, size, nodes, workers, is_slurm)
         if (total := fixed + gangs.size) > limits.memory.most:
@@ -162,8 +162,12 @@ class _Counter:
         self._closer_looks += 1
         return self._closer_looks <= _CLOSER_LOOKS
 
-    def _fitting(self, spec: TrialSpec, shapes: Shapes, limit: int | None) -> facts.WorkerFacts:
-        return facts.worker_facts(shapes, limit, never_fitting(spec, self._builder, shapes.table))
+    def _fitting(
+        self, spec: TrialSpec, shapes: Shapes, limit: int | None, size: Size
+    ) -> facts.WorkerFacts:
+        misfits = never_fitting(spec, self._builder, shapes.table)
+        room = room_to_grow(spec, self._builder, shapes.table, size.nodes)
+        return facts.worker_facts(shapes, limit, misfits, room)
 
     def _once(self, key: Hashable, find: Callable[[], T]) -> T:
         if key not in self._known:

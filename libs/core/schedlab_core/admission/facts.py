@@ -12,7 +12,7 @@ from schedlab_core.experiment.edge import ACCELERATORS, LABEL_PAIRS
 from schedlab_core.experiment.shapes import Shapes, integers
 from schedlab_core.gpu_layouts import mixed_counts
 from schedlab_core.model.rows import most_rows
-from schedlab_core.records import Floats, Ints
+from schedlab_core.records import UNLIMITED, Floats, Ints
 from schedlab_core.tables import MAX_GPUS_PER_NODE, SHARED_GRES, further_columns, split_list
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
 from schedlab_core.traces.slurm_columns import values as slurm_values
@@ -196,11 +196,17 @@ def task_facts(shapes: Shapes) -> TaskFacts:
 
 
 def worker_facts(
-    shapes: Shapes, rows_limit: int | None, never_fit: Ints | None = None
+    shapes: Shapes,
+    rows_limit: int | None,
+    never_fit: Ints | None = None,
+    room: Ints | int = UNLIMITED,
 ) -> WorkerFacts:
-    """The rows in `never_fit` are rejected when they are submitted, and hold no workers."""
+    """The rows in `never_fit` are rejected when they are submitted, and hold no workers.
+
+    No task grows beyond its `room`.
+    """
     asked, most = (integers(shapes.table, name) for name in ("workers", "max_workers"))
-    workers = np.maximum(asked, most)
+    workers = np.maximum(asked, np.minimum(most, room))
     if never_fit is not None:
         workers[never_fit] = 0
     gpus = np.minimum(-(-integers(shapes.table, "gpu_milli") // MILLI), MAX_GPUS_PER_NODE)

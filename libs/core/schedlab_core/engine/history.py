@@ -52,7 +52,7 @@ class History:
 def _first_placements(setup: Setup, limit: int | None) -> int:
     """Of one segment a task. An uneven one counts as it asks, though it may be given more."""
     requests, tasks = setup.opening.requests, setup.tasks
-    workers = np.where(are_uneven(requests), requests["workers"], most_workers(requests))
+    workers = np.where(are_uneven(requests), requests["workers"], most_workers(setup.opening))
     rows = most_rows(workers, requests["gpus"], limit)
     return int(rows[tasks["request"][tasks["state"] != REJECTED]].sum())
 

@@ -59,7 +59,7 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["reason"] = reasons = _reasons(opening, requests)
     tasks["state"][reasons != FITS] = REJECTED
     shown = reasons == FITS
-    workers = most_workers(opening.requests)
+    workers = most_workers(opening)
     rows = most_rows(workers, opening.requests["gpus"], rows_limit(len(opening.nodes), fills=True))
     opening = replace(
         opening,

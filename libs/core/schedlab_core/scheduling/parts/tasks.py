@@ -43,7 +43,7 @@ class Tasks(Struct):
 
     def __init__(self, opening: Opening, *, fills: bool) -> None:
         requests, limit = opening.requests, rows_limit(len(opening.nodes), fills=fills)
-        most = most_rows(most_workers(requests), requests["gpus"], limit)
+        most = most_rows(most_workers(opening), requests["gpus"], limit)
         rows = opening.row_count if limit and opening.row_count else opening.worker_count
         if rows >= _MOST_ROWS:
             raise TrialError("the trial's opening has a count of workers out of range")
