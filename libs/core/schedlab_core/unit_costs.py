@@ -19,7 +19,7 @@ SLURM_USER = 6000
 """A user in an account, with a QOS and a partition: the association, and its limits."""
 SLURM_NODE_SET = 16
 """A node, for each distinct constraint or list of nodes that jobs give."""
-PYTHON_TASK = 500
+PYTHON_TASK = 700
 PYTHON_NODE = 1100
 """What a scheduler in Python adds to each: its columns, and further copies of the cluster."""
 NODE = 1100

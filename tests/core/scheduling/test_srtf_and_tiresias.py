@@ -85,6 +85,12 @@ def test_a_gang_is_demoted_at_the_microsecond_and_with_one_wake_up():
     assert times == [0, 333_334, 583_334, 10_250_000]
 
 
+@pytest.mark.parametrize(("gpus", "start"), [(0, 5), (0.5, 10)])
+def test_a_share_of_a_gpu_counts_as_that_and_none_counts_as_one(gpus, start):
+    tasks = [job("endless", 0, inf, gpus=gpus, cpu=8), job("later", 1, 2)]
+    assert turns(tiresias(thresholds=[5]), tasks)["later"] == [(start, start + 2)]
+
+
 def test_a_demotion_an_arrival_and_a_finish_in_one_instant_are_one_decision():
     tasks = [job("ends", 0, 10), job("demoted", 0, 30), job("new", 10, 5, gpus=2)]
     assert turns(tiresias(by="time", thresholds=[10]), tasks, gpus=2) == {

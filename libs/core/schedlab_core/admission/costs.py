@@ -144,7 +144,7 @@ def _of_nodes(
     own = size.nodes * (unit.NODE + unit.NODE_GPU * (nodes.gpus + tasks.gpus))
     own += size.nodes * nodes.gpus * nodes.is_mixed * unit.MIXED_GPU
     if _has_python_scheduler(experiment):
-        own += size.nodes * (unit.PYTHON_NODE + unit.NODE_GPU * nodes.gpus)
+        own += size.nodes * (unit.PYTHON_NODE + 2 * unit.NODE_GPU * nodes.gpus)
     scores = min(tasks.kinds, size.tasks, CACHED_REQUESTS) * size.nodes
     own += min(scores, CACHED_SCORES) * unit.SCORE
     yield Cost(own, f"{size.nodes:,} nodes", key, _FEWER_NODES)

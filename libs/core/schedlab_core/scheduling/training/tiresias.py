@@ -120,9 +120,10 @@ def _change_list(state: TiresiasState, number: int) -> None:
 def _until_demotion(state: TiresiasState, number: int) -> int:
     """For how much longer it may run in its list."""
     level = state.standings[number]["level"]
-    gpus = asked_gpus(state.tasks.view, number) if state.by_gpus else MILLI
-    if level == len(state.thresholds) or not gpus:
+    if level == len(state.thresholds):
         return NEVER
+    # A task with no GPU counts as one, or it would never leave the first list.
+    gpus = (asked_gpus(state.tasks.view, number) or MILLI) if state.by_gpus else MILLI
     return _rounded_up(float(state.thresholds[level]) * MILLI / gpus) - _ran(state, number)
 
 
