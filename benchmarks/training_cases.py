@@ -12,9 +12,10 @@ from benchmarks import trials
 from schedlab_core.trial import run_trial
 from schedlab_core.units import MICROS
 
-TIRESIAS = {"thresholds": [57_600], "round_s": 60}
+TIRESIAS: dict[str, Any] = {"thresholds": [57_600], "round_s": 60}
 """As Pollux's authors ran it."""
 GAVEL_MODELS = ("V100", "P100", "K80")
+TUNED_ON = ("load1.0-workload1", "load2.0-workload1", "physical96")
 
 
 class Outcome(NamedTuple):
@@ -22,6 +23,11 @@ class Outcome(NamedTuple):
     worst_fairness: float
     worst_fairness_as_asked: float
     """JCT over duration × max(1, GPUs × N / the cluster's GPUs), whatever the task's range."""
+
+    def unfairness_over(self, other: "Outcome") -> float:
+        """The greater of the two ratios of worst fairness."""
+        as_asked = self.worst_fairness_as_asked / other.worst_fairness_as_asked
+        return round(max(self.worst_fairness / other.worst_fairness, as_asked), 6)
 
 
 @dataclass(frozen=True)

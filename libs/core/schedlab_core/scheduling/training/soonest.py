@@ -22,7 +22,7 @@ from schedlab_core.scheduling.python.cluster import Cluster
 from schedlab_core.scheduling.python.scheduler import PythonScheduler
 from schedlab_core.scheduling.python.tasks import Tasks
 from schedlab_core.scheduling.training.rounds import Rounds
-from schedlab_core.scheduling.training.soonest_auction import Bids, auction
+from schedlab_core.scheduling.training.soonest_auction import auction, sell
 from schedlab_core.scheduling.training.soonest_moves import Mover
 from schedlab_core.scheduling.training.soonest_options import Options, mean_speed
 from schedlab_core.settings.section import Section
@@ -35,9 +35,9 @@ _LEAST_TIMER_S = 60
 
 class Params(Section):
     # The defaults are those that benchmarks/tune_soonest.py finds.
-    crowding: float = Field(4, ge=0, le=1000)
-    patience: float = Field(1, ge=0.01, le=1e6)
-    horizon_s: PositiveSeconds = 1800
+    crowding: float = Field(2, ge=0, le=1000)
+    patience: float = Field(2, ge=0.01, le=1e6)
+    horizon_s: PositiveSeconds = 1000
     round_s: PositiveSeconds | None = None
 
 
@@ -45,6 +45,7 @@ class Soonest(PythonScheduler):
     """Chooses each task's size and GPU model to finish tasks soonest, and lets none starve."""
 
     params = Params
+    entries = (*PythonScheduler.entries, sell)
 
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
@@ -75,10 +76,10 @@ class Soonest(PythonScheduler):
         rows = order[tasks.running[order] | (needs.cumsum() - needs <= 2 * gpus)]
         delay = params.crowding * behind[rows] / gpus
         sizes, models = self._allocate(cluster, rows, left[rows], delay, lateness[rows])
-        self._outbid = tasks.number[sizes == 0]
+        self._outbid = tasks.number[(sizes == 0) & (tasks.gpus > 0)]
         stays = (sizes == tasks.held_workers) & (models == tasks.gpu_model_index)
         self._mover.gather(cluster, order[stays[order]], left)
-        _run(cluster, order[np.argsort(sizes[order] == 0, kind="stable")], sizes, models)
+        _run(cluster, order, sizes, models)
         if not self._rounds:  # a task that waits grows late between events too
             soon = np.min((age + time_left)[tasks.waiting], initial=math.inf) / 4
             cluster.wake_in(max(soon, _LEAST_TIMER_S))
@@ -107,8 +108,10 @@ class Soonest(PythonScheduler):
         net[own] = speeds[own] * self._stay
         at, model = np.nonzero(net)
         milli = np.rint(gpus[at] * MILLI).astype(np.int64) * (model < len(cluster.gpu_models))
-        bids = Bids(bidder[at], model, milli, net[at, model] * worth[bidder[at]])
-        won = auction(bids, supply * MILLI)
+        is_held = np.zeros(net.shape, bool)
+        is_held[own] = True
+        value = net[at, model] * worth[bidder[at]]
+        won = auction(bidder[at], model, milli, value, is_held[at, model], supply * MILLI)
         sizes, models = np.zeros(len(tasks), np.int64), np.full(len(tasks), NONE)
         sizes[row[at[won]]] = size[at[won]]
         models[row[at[won]]] = np.where(milli[won], model[won], NONE)
@@ -124,9 +127,14 @@ def _work(tasks: Tasks) -> tuple[Floats, Floats]:
 
 
 def _run(cluster: Cluster, order: Ints, sizes: Ints, models: Ints) -> None:
-    """If something other than GPUs is short, a task tries what it holds, asks for, or needs."""
+    """If something other than GPUs is short, a task tries what it holds, asks for, or needs.
+
+    The outbid go after the winners, and their least sizes last, where they are quick to refuse.
+    """
     tasks, anywhere = cluster.tasks, np.full(len(order), NONE)
     least = tasks.min_workers * (tasks.min_workers < tasks.workers)
+    turns = (sizes[order, None] == 0) * [1, 1, 1, 2]
     sizes = np.column_stack([sizes, tasks.held_workers, tasks.workers, least])[order]
     models = np.column_stack([models, tasks.gpu_model_index, anywhere, anywhere])[order]
-    cluster.run_in_order(order.repeat(4)[sizes.ravel() > 0], sizes[sizes > 0], models[sizes > 0])
+    entries = np.flatnonzero(sizes)[np.argsort(turns[sizes > 0], kind="stable")]
+    cluster.run_in_order(order[entries // 4], sizes.flat[entries], models.flat[entries])
