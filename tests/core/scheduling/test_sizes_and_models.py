@@ -43,6 +43,19 @@ def test_it_sees_the_speed_at_each_size_on_each_model(in_python):
     }
 
 
+def test_rounds_count_from_time_0_and_rest_while_no_task_is_there(in_python):
+    calls = []
+
+    def in_rounds(cluster):
+        if cluster.round_begins(60):
+            cluster.run_in_order(np.arange(len(cluster.tasks)))
+            calls.append((cluster.now_s, cluster.tasks.starting.tolist()))
+
+    tasks = [task("a", at=10, runs=60), task("b", at=1000)]
+    Scenario(NODES, tasks, scheduler=in_python(in_rounds), model={"resume_s": 5})
+    assert calls == [(60, [True]), (120, [False]), (1020, [True])]
+
+
 def test_a_start_on_two_models_or_with_no_rate_does_not_fit(in_python):
     answers = []
 

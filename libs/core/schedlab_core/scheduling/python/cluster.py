@@ -1,4 +1,4 @@
-"""What a Python scheduler is given: the state of the trial, and the decisions that it can make."""
+"""The decisions that a Python scheduler can make."""
 
 import math
 import sys
@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from schedlab_core.model.cluster import cluster_models
-from schedlab_core.plugins.views import Nodes, Viewer
+from schedlab_core.plugins.views import Viewer
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import NONE, Floats, Ints
+from schedlab_core.records import NONE, Ints
 from schedlab_core.scheduling.parts.in_order_state import MODELS, SIZES, TASKS
 from schedlab_core.scheduling.parts.tasks import AWAY, RUNNING, WAITING
 from schedlab_core.scheduling.python import commands as command
@@ -25,26 +24,23 @@ from schedlab_core.scheduling.python.arguments import (
     shown,
     whole,
 )
+from schedlab_core.scheduling.python.cluster_view import NOT_ROWS, ClusterView
 from schedlab_core.scheduling.python.state import Commands
-from schedlab_core.scheduling.python.tasks import Names, Tasks
+from schedlab_core.scheduling.python.tasks import Tasks
 from schedlab_core.scheduling.python.timers import Timers
-from schedlab_core.units import MAX_SECONDS, MICROS, NEVER, to_micros
+from schedlab_core.units import MAX_SECONDS, NEVER, to_micros
 
 NodeNames = int | str | Sequence[int | str] | Ints
-_STATES = {WAITING: "waiting", RUNNING: "running", AWAY: "already evicted or rejected"}
-_NOT_ROWS = "{} takes a list of rows, as np.argsort or np.flatnonzero gives, not {} of the shape {}"
 _ANY_NODES = np.empty(0, np.int64)
 MAX_FUTILE_EVICTIONS = 10_000
 """An evicted task returns, so a scheduler that evicts for ever is never seen to be idle."""
 
 
-class Cluster:
+class Cluster(ClusterView):
     """A scheduler's view of its trial, and its decisions. Each decision takes effect at once.
 
     A method's `task` is a row of `tasks`.
     """
-
-    tasks: Tasks
 
     def __init__(
         self,
@@ -53,71 +49,13 @@ class Cluster:
         obey: Callable[[int], bool],
         viewer: Callable[[], Viewer],
     ) -> None:
-        self._opening, self._commands, self._obey, self._viewer = opening, commands, obey, viewer
-        self._view, self._names = commands.view, Names(opening)
+        super().__init__(opening, commands, viewer)
+        self._obey = obey
         self._timers = Timers(commands.view)
         self._timer_line = ("", 0)
-        self._is_between_rounds = False  # then a task that waits has had no chance to start
         self._last_eviction, self._futile_evictions = NONE, 0  # the count is of instants
         self._components = commands.planner.components
-        self._gpus, self._gpus_counted_at = np.zeros(0, np.int64), NONE
         self._taken_along: set[int] = set()  # started or rejected with their job, in this call
-
-    @property
-    def now_s(self) -> float:
-        return self._view.now / MICROS
-
-    @property
-    def nodes(self) -> Nodes:
-        """Every node, with the attributes that a policy sees."""
-        return Nodes(self._viewer(), np.arange(len(self._opening.nodes)))
-
-    @property
-    def next_downtime_s(self) -> Floats:
-        """By node: when its next downtime begins, which is past while it lasts; or infinity."""
-        starts = self._commands.planner.downtime.open_until
-        if not len(starts):
-            return np.full(len(self._opening.nodes), np.inf)
-        return np.where(starts < NEVER, starts / MICROS, np.inf)
-
-    @property
-    def resume_s(self) -> float:
-        """What each start, resumption, move and resize costs."""
-        return self._opening.resume_cost / MICROS
-
-    @cached_property
-    def gpu_models(self) -> tuple[str, ...]:
-        """The names of the cluster's GPU models. That of GPUs with none is empty."""
-        return tuple(cluster_models(self._opening))
-
-    @property
-    def gpus(self) -> Ints:
-        """By model: how many GPUs are in service."""
-        if self._gpus_counted_at != self._commands.node_changes:
-            view, of_devices = self._view, self._names.device_models
-            has_failed = view.failed_gpus[:, None] >> np.arange(of_devices.shape[1]) & 1 != 0
-            serves = (of_devices != NONE) & ~has_failed & (view.cluster.nodes["up"] != 0)[:, None]
-            self._gpus = np.bincount(of_devices[serves], minlength=len(self.gpu_models))
-            self._gpus_counted_at = self._commands.node_changes
-        return self._gpus.copy()
-
-    def speed(
-        self,
-        tasks: ArrayLike,
-        workers: ArrayLike | None = None,
-        gpu_model: ArrayLike | None = None,
-        nodes: ArrayLike | None = None,
-    ) -> Floats:
-        """How fast these tasks would run: `remaining_s` over this is the time left.
-
-        The arguments broadcast. By default a task has the workers that it asks for, on the fewest
-        nodes of its quickest model. It is 0 where that could not run even on the idle cluster.
-        """
-        requests = self._view.tasks.rows["request"][self._numbers(tasks, "speed")]
-        sizes, spans = counts(workers, "workers"), counts(nodes, "nodes")
-        return self._viewer().speeds.speed(
-            requests, sizes, models(gpu_model, self.gpu_models), spans
-        )
 
     def run_in_order(
         self, tasks: ArrayLike, workers: ArrayLike | None = None, gpu_model: ArrayLike | None = None
@@ -130,7 +68,7 @@ class Cluster:
         numbers = self._numbers(tasks, "run_in_order")
         if numbers.ndim != 1:
             raise BadDecision(
-                _NOT_ROWS.format("run_in_order", np.asarray(tasks).dtype, numbers.shape)
+                NOT_ROWS.format("run_in_order", np.asarray(tasks).dtype, numbers.shape)
             )
         entries = np.empty((3, len(numbers)), np.int64)
         sizes, wanted = counts(workers, "workers"), models(gpu_model, self.gpu_models)
@@ -226,11 +164,18 @@ class Cluster:
         """Be called at this period from now on. The same period again changes nothing."""
         self._timers.period = max(self._moment(period_s, 0, "wake_every"), 1)
 
+    def round_begins(self, round_s: float) -> bool:
+        """Whether tasks are there and the time is a multiple of this. Sets a timer for the next."""
+        length, has_tasks = max(self._moment(round_s, 0, "round_begins"), 1), len(self.tasks) > 0
+        self._timers.keep_rounds(length, are_needed=has_tasks)
+        return has_tasks and not self._timers.is_between_rounds
+
     def _begin_call(self) -> None:
         commands = self._commands
         numbers = commands.active[: commands.active_count]
         self.tasks = Tasks(commands.service, self._names, numbers)
         self._taken_along.clear()
+        self._timers.is_between_rounds = False
 
     def _wake_after_downtime(self) -> None:
         downtime = self._commands.planner.downtime
@@ -280,29 +225,6 @@ class Cluster:
         if done := self._obey(kind):
             self.tasks._note_decision()
         return done
-
-    def _number(self, task: Any, state: int | None = None) -> int:
-        count = self._commands.active_count
-        row = whole(task)
-        if row is None or not 0 <= row < count:
-            rows = f"from 0 to {count - 1}" if count else "and it has none now"
-            raise BadDecision(f"a task is a row of cluster.tasks, {rows}; not {shown(task)}")
-        number = int(self._commands.active[row])
-        if state is not None and (actual := self._view.tasks.rows["state"][number]) != state:
-            raise BadDecision(
-                f"task number {number} is not {_STATES[state]} at {self.now_s:.12g} s, "
-                f"but {_STATES[actual]}"
-            )
-        return number
-
-    def _numbers(self, tasks: ArrayLike, method: str) -> Ints:
-        rows = np.asarray(tasks)
-        if rows.size:
-            if rows.dtype.kind not in "iu":
-                raise BadDecision(_NOT_ROWS.format(method, rows.dtype, rows.shape))
-            self._number(rows.min())
-            self._number(rows.max())
-        return np.asarray(self._commands.active[rows.astype(np.int64, copy=False)])
 
     def _check_sizes(self, numbers: Ints, sizes: Ints) -> None:
         least, most = self._size_ranges[:, self._view.tasks.rows["request"][numbers]]

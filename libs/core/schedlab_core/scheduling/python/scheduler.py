@@ -57,7 +57,7 @@ class PythonScheduler(CommandingScheduler):
                 if not self.view.placer.failed:  # or else the policy is to blame
                     raise
                 return
-            if rejects and not cluster._is_between_rounds:
+            if rejects and not cluster._timers.is_between_rounds:
                 self._obey(REJECT_WAITING)
             if len(self.opening.downtime):
                 cluster._wake_after_downtime()

@@ -19,7 +19,7 @@ from schedlab_core.units import MICROS, MILLI, NEVER
 Column = NDArray[Any]
 _CHANGED_BY_DECISIONS = (
     *("running", "waiting", "suspended", "held_workers", "nodes"),
-    *("gpu_model", "gpu_model_index", "speed"),
+    *("gpu_model", "gpu_model_index", "speed", "starting"),
 )
 
 
@@ -109,6 +109,11 @@ class Tasks:
     @cached_property
     def suspended(self) -> NDArray[np.bool_]:
         return np.equal(self._known("state") * self._attained("suspended"), WAITING)
+
+    @cached_property
+    def starting(self) -> NDArray[np.bool_]:
+        """It holds nodes, but has done no work on them yet."""
+        return self.running & np.equal(self._since("work_start"), 0)
 
     @cached_property
     def held_workers(self) -> Ints:

@@ -16,13 +16,20 @@ class Timers:
         self._known: set[int] = set()  # the same times
         self.countdown = NEVER
         self.period = NEVER
+        self.is_between_rounds = False
+        """Then a task that waits has had no chance to start."""
         self.spins = 0
         """Calls in a row that asked for the very next microsecond."""
         self._timer = self._period = self._first_tick = NEVER  # as the engine has them
 
-    @property
-    def ticks(self) -> bool:
-        return self.period < NEVER
+    def keep_rounds(self, length: int, *, are_needed: bool) -> None:
+        """Tick at the multiples of this length. The tick can only be set at one of those."""
+        past = self._view.now % length
+        self.is_between_rounds = bool(past)
+        if not (are_needed and past):
+            self.period = length if are_needed else NEVER
+        elif self.period != length:
+            self.add(min(self._view.now - past + length, NEVER))
 
     def add(self, time: int) -> None:
         if time not in self._known:

@@ -17,7 +17,6 @@ from schedlab_core.records import NONE
 from schedlab_core.scheduling.python.cluster import Cluster
 from schedlab_core.scheduling.python.scheduler import PythonScheduler
 from schedlab_core.scheduling.training.gavel_shares import fair_shares, solve
-from schedlab_core.scheduling.training.rounds import Rounds
 from schedlab_core.settings.section import Section
 from schedlab_core.units import PositiveSeconds
 
@@ -41,7 +40,7 @@ class Gavel(PythonScheduler):
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         params = Params.model_validate(opening.scheduler_params)
-        self._rounds, self._heterogeneity = Rounds(params.round_s), params.heterogeneity
+        self._round_s, self._heterogeneity = params.round_s, params.heterogeneity
         self._round = 0
         none = np.empty(0, np.int64)
         self._numbers = self._last_ran = none  # by task
@@ -52,7 +51,7 @@ class Gavel(PythonScheduler):
         self._owed = self._shares = np.empty((0, len(self._cluster.gpu_models) + 1))
 
     def schedule(self, cluster: Cluster) -> None:
-        if not self._rounds.is_due(cluster):
+        if not cluster.round_begins(self._round_s):
             return
         tasks = cluster.tasks
         same_tasks = np.array_equal(tasks.number, self._numbers)
@@ -68,7 +67,7 @@ class Gavel(PythonScheduler):
         owed = self._owed[rows, models]
         order = np.lexsort((self._last_ran[rows], -owed, (owed < 1) * (1 + self._ranks[models])))
         # A task whose start-up outlasts a round stays, or else it might never get to work.
-        stay = np.flatnonzero(tasks.running & (tasks._since("work_start") == 0))
+        stay = np.flatnonzero(tasks.starting)
         self._listed = np.concatenate((stay, rows[order]))
         models = np.concatenate((np.full(len(stay), NONE), models[order]))
         cluster.run_in_order(self._listed, gpu_model=models)

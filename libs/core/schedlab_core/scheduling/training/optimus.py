@@ -11,7 +11,6 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.scheduling.python.cluster import Cluster
 from schedlab_core.scheduling.python.scheduler import PythonScheduler
-from schedlab_core.scheduling.training.rounds import Rounds
 from schedlab_core.settings.section import Section
 from schedlab_core.units import MAX_SECONDS, MILLI, PositiveSeconds
 
@@ -27,11 +26,11 @@ class Optimus(PythonScheduler):
 
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
-        self._rounds = Rounds(Params.model_validate(opening.scheduler_params).round_s)
+        self._round_s = Params.model_validate(opening.scheduler_params).round_s
         self._models = np.full(opening.task_count, NONE)  # as last planned
 
     def schedule(self, cluster: Cluster) -> None:
-        if not self._rounds.is_due(cluster):
+        if not cluster.round_begins(self._round_s):
             return
         tasks = cluster.tasks
         rows, milli = np.arange(len(tasks)), np.rint(tasks.gpus * MILLI).astype(np.int64)
