@@ -1,7 +1,7 @@
 """Finds the defaults of `soonest`, on three of the seven workloads and on samples of those three.
 
 A workload's cost is its mean JCT over that of `srtf`, plus a tenth of its worst fairness over that
-of `srtf`, so that a margin counts. Pollux's workloads and Gavel's weigh alike.
+of `srtf`, so that a margin counts. A point weighs more in the family whose target is smaller.
 """
 
 import csv
@@ -13,33 +13,35 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.harness import Options
+from benchmarks.soonest import TARGETS
 from benchmarks.training_cases import TUNED_ON, Case, Outcome, gavel_cases, pollux_cases
 from benchmarks.tuner import Parameter, Point, tune
 
 PARAMETERS = {
     "crowding": Parameter(0.5, 4, 30, log=True),
-    "patience": Parameter(0.3, 1, 3, log=True),
+    "patience": Parameter(0.5, 1, 2, log=True),  # none of these workloads needs the guard much
     "horizon_s": Parameter(200, 2000, 20_000, log=True),
 }
-LOADS = {"pollux": (0.5, 1), "gavel": (0.15, 0.3, 0.5, 0.75, 1, 1.5)}
+LOADS = {"pollux": (0.5, 1), "gavel": (0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.2, 1.5)}
 """Of a workload's samples, each as a share of its tasks."""
 
 
 def run(options: Options) -> None:
     data = options.data_with("training") / "training"
-    families = []
+    families = {}
     for name, cases in (("pollux", pollux_cases), ("gavel", gavel_cases)):
         own = [case for case in cases(data / name).values() if case.name in TUNED_ON]
         made = [new for case in own for new in _samples(case, LOADS[name], options.scratch / name)]
-        families.append([(case, case.run("srtf")) for case in own + made])
+        families[name] = [(case, case.run("srtf")) for case in own + made]
 
     def cost(point: Point) -> float:
-        return fmean(
+        return sum(
             fmean(_cost(case.run("soonest", **point), srtf) for case, srtf in family)
-            for family in families
+            / TARGETS[name]
+            for name, family in families.items()
         )
 
-    tune(cost, PARAMETERS, options.scaled(64), digits=1)
+    tune(cost, PARAMETERS, options.scaled(40), digits=1)
 
 
 def _cost(ours: Outcome, srtf: Outcome) -> float:

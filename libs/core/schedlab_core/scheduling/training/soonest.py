@@ -34,9 +34,9 @@ _LEAST_TIMER_S = 60
 
 class Params(Section):
     # The defaults are those that benchmarks/tune_soonest.py finds.
-    crowding: float = Field(2, ge=0, le=1000)
-    patience: float = Field(2, ge=0.01, le=1e6)
-    horizon_s: PositiveSeconds = 1000
+    crowding: float = Field(3, ge=0, le=1000)
+    patience: float = Field(1, ge=0.01, le=1e6)
+    horizon_s: PositiveSeconds = 4000
     round_s: PositiveSeconds | None = None
 
 
