@@ -1,11 +1,14 @@
 """`least-waste` leaves nodes to drain for the tasks that need a whole one."""
 
-import statistics
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from benchmarks import trials
+from benchmarks.least_waste import waiting_experiment
 from schedlab_core.policies.node_order import node_order
 from schedlab_core.trial import Trial
 from tests.support.scenario import Scenario, inputs, node, task
@@ -24,24 +27,24 @@ BUSY = {
             {"weight": 1, "cpu": 88, "memory_mib": 320_000, "gpus": 8, "duration_s": HOUR},
         ],
     },
-    "seeds": 3,
 }
 
 
-def wait_for_a_whole_node(policy):
-    tables = (r.tables["tasks"] for r in trials.results(BUSY | {"policies": [policy]}))
-    return statistics.fmean(
-        wait
-        for table in tables
-        for wait in table["wait_s"].to_numpy()[table["gpus"].to_numpy() == 8]
-    )
+def wait_for_a_whole_node(experiment, policy, data=Path()):
+    results = trials.results(experiment | {"policies": [policy], "seeds": 3}, data)
+    tasks = pa.concat_tables(result.tables["tasks"] for result in results)
+    return pc.mean(tasks.filter(pc.field("gpus") == 8)["wait_s"]).as_py()
 
 
-def test_whole_node_tasks_wait_no_longer_than_under_fgd_and_starve_without_the_tolls():
-    no_tolls = {"name": "least-waste", "params": {"order_toll": 0, "empty_toll": 0}}
-    ours, theirs, untolled = map(wait_for_a_whole_node, ("least-waste", "fgd", no_tolls))
+def test_alibabas_whole_node_tasks_wait_no_longer_than_under_fgd(test_data):
+    experiment = waiting_experiment("default", 0.9, "greedy")
+    ours, theirs = (wait_for_a_whole_node(experiment, p, test_data) for p in ("least-waste", "fgd"))
     assert ours <= theirs
-    assert untolled > 5 * theirs
+
+
+def test_the_tolls_more_than_halve_the_wait_for_one_of_equal_nodes():
+    no_tolls = {"name": "least-waste", "params": {"order_toll": 0, "empty_toll": 0}}
+    assert wait_for_a_whole_node(BUSY, "least-waste") < wait_for_a_whole_node(BUSY, no_tolls) / 2
 
 
 def test_a_task_with_no_gpu_keeps_off_the_only_node_that_holds_a_wide_task():

@@ -49,18 +49,18 @@ Toll = Annotated[float, Field(ge=0, le=5)]  # in GPUs
 
 
 class Params(Section):
-    hole_discount: Annotated[float, Field(ge=0, le=1)] = 0.016  # a part may never be filled
-    cpu_weight: Factor = 0.7
-    memory_weight: Factor = 0.4
-    cpu_reach: Factor = 1.1  # the GPUs that it can feed, over the profile's mean
-    memory_reach: Factor = 0.92
-    device_weight: Factor = 0.05
-    together_weight: Factor = 0.15
-    scarcity_weight: Factor = 0.6
-    order_toll: Toll = 0.35  # on the last node
-    empty_toll: Toll = 0.15  # more, if that is one of the largest and all its devices are empty
-    free_gpu_weight: Factor = 0.002
-    free_cpu_weight: Factor = 4e-05
+    hole_discount: Annotated[float, Field(ge=0, le=1)] = 0.0053  # a part may never be filled
+    cpu_weight: Factor = 0.91
+    memory_weight: Factor = 0.12
+    cpu_reach: Factor = 1.3  # the GPUs that it can feed, over the profile's mean
+    memory_reach: Factor = 0.95
+    device_weight: Factor = 0.017
+    together_weight: Factor = 0.02
+    scarcity_weight: Factor = 0.33
+    order_toll: Toll = 0.17  # on the last node
+    empty_toll: Toll = 0.097  # more, if that is one of the largest and all its devices are empty
+    free_gpu_weight: Factor = 0.0023
+    free_cpu_weight: Factor = 5.9e-05
 
 
 class LeastWaste(Struct):
