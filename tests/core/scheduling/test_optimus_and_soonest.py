@@ -114,6 +114,12 @@ def test_a_stream_of_short_tasks_starves_a_long_one_under_srtf_and_not_under_soo
     assert finish("soonest", 100) == finish("soonest", 200) < 100 * 50  # before either stream ends
 
 
+def test_under_soonest_a_task_is_not_late_just_because_a_crowd_has_left():
+    crowd = [job(f"t{at}", runs=100) for at in range(20)]
+    tasks = [*crowd, job("last", runs=500), job("brief", at=2010, runs=10)]
+    assert under("soonest", [node("n", gpus=1)], tasks).tasks["brief"]["start_s"] == 2010
+
+
 @pytest.mark.parametrize("gpus", [0, 1])
 def test_under_soonest_a_task_that_never_ends_yields_whatever_its_estimate(gpus):
     stuck = job("stuck", runs=math.inf, estimate=10, cpu=8, gpus=gpus)

@@ -36,7 +36,7 @@ class Params(Section):
     # The defaults are those that benchmarks/tune_soonest.py finds.
     crowding: float = Field(3, ge=0, le=1000)
     patience: float = Field(1, ge=0.01, le=1e6)
-    horizon_s: PositiveSeconds = 4000
+    horizon_s: PositiveSeconds = 700
     round_s: PositiveSeconds | None = None
 
 
@@ -53,21 +53,23 @@ class Soonest(PythonScheduler):
         self._options = Options(opening.task_count, self._cluster.nodes)
         self._mover = Mover(opening.task_count)
         self._stay = _LEAST_GAIN + self._cluster.resume_s / params.horizon_s
-        self._outbid = np.zeros(0, np.int64)
+        self._crowd, self._outbid = _Crowd(opening.task_count), np.zeros(0, np.int64)
 
     def schedule(self, cluster: Cluster) -> None:
         tasks, params = cluster.tasks, self._params
         self._options.update(cluster)
+        sharers = self._crowd.update(cluster)
         if (self._round_s and not cluster.round_begins(self._round_s)) or not len(tasks):
             return
         gpus, age = max(cluster.gpus.sum(), 1), cluster.now_s - tasks.submit_s
         whole, left = _work(tasks)
-        fair_speed = self._options.on_equal_shares(tasks.number)
-        time_left = left / fair_speed + cluster.resume_s * tasks.waiting
+        time_left = left / self._options.on_a_share(tasks.number, len(tasks))
+        time_left += cluster.resume_s * tasks.waiting
         behind = np.empty(len(tasks))
         behind[np.argsort(time_left, kind="stable")] = np.arange(len(tasks))[::-1]
-        due = params.patience * (whole / fair_speed + cluster.resume_s)
-        lateness = np.square(np.square(np.maximum(age / due, 1)))  # `**` differs among machines
+        fair_time = whole / self._options.on_a_share(tasks.number, sharers) + cluster.resume_s
+        lateness = np.maximum(age / (params.patience * fair_time), 1)
+        lateness = np.square(np.square(lateness))  # `**` differs among machines
         weight = (behind + 1) * lateness * np.where(tasks.running, self._stay, 1)
         order = np.argsort(-weight, kind="stable")
         # Of a long queue, only the head has a chance.
@@ -115,6 +117,21 @@ class Soonest(PythonScheduler):
         sizes[row[at[won]]] = size[at[won]]
         models[row[at[won]]] = np.where(milli[won], model[won], NONE)
         return sizes, models
+
+
+class _Crowd:
+    def __init__(self, task_count: int) -> None:
+        self._time, self._count, self._task_seconds = 0.0, 0, 0.0
+        self._at_arrival = np.full(task_count, np.inf)
+
+    def update(self, cluster: Cluster) -> Floats:
+        """By task: the mean number of tasks that were there since its submission."""
+        numbers, age = cluster.tasks.number, cluster.now_s - cluster.tasks.submit_s
+        self._task_seconds += self._count * (cluster.now_s - self._time)
+        self._time, self._count = cluster.now_s, len(numbers)
+        self._at_arrival[numbers] = first = self._at_arrival[numbers].clip(max=self._task_seconds)
+        mean: Floats = (self._task_seconds - first) / np.maximum(age, 1)
+        return mean.clip(min=1)
 
 
 def _work(tasks: Tasks) -> tuple[Floats, Floats]:

@@ -27,9 +27,9 @@ class Options:
         for row in np.flatnonzero(self._top[numbers] == 0).tolist():
             self._add(cluster, row)
 
-    def on_equal_shares(self, numbers: Ints) -> Floats:
-        """About the most speed that each could have of its share, by turns if that is too small."""
-        return np.minimum(self._top[numbers], self._top_per_share[numbers] / len(numbers))
+    def on_a_share(self, numbers: Ints, sharers: Floats | int) -> Floats:
+        """About the most speed that each could have of an equal share, by turns if need be."""
+        return np.minimum(self._top[numbers], self._top_per_share[numbers] / sharers)
 
     def of(self, numbers: Ints) -> tuple[Ints, Ints, Floats]:
         """For each size of each task: the task's place in `numbers`, the size, and its speeds."""
