@@ -136,6 +136,12 @@ def test_soonest_does_not_take_turns_among_equal_tasks(short_of):
     assert trial.summary["mean_jct_s"] == 5500
 
 
+def test_soonest_seldom_swaps_tasks_that_have_outlived_their_estimates():
+    tasks = [job(f"t{at}", runs=2000, estimate=1) for at in range(4)]
+    trial = under("soonest", [node("n", gpus=1)], tasks, {"round_s": 30}, model={"resume_s": 200})
+    assert stops(trial) <= 4 * 6  # once for each doubling
+
+
 def test_soonest_displaces_nobody_while_an_equal_model_is_idle():
     for models in itertools.permutations(["A100", "T4"]):
         tasks = [job("long", runs=900, gpu_models=""), job("short", at=5)]
@@ -193,6 +199,15 @@ def test_a_queue_at_its_maximum_does_not_hold_up_another(name):
     queues = {"small": {"max": {"gpus": 1}}, "default": {}}
     trial = under(name, [node("n", gpus=4)], tasks, queues=queues)
     assert held(trial, 0) == {"t0": 1, "other": 2}
+
+
+@BOTH
+def test_the_components_of_a_job_start_together(name):
+    parts = [job(f"job+{at}", at=1, runs=500, gpus=2, slurm_het_job="job") for at in range(2)]
+    trial = under(name, [node("n", gpus=4)], [job("before", runs=100), *parts])
+    starts = trial.by_task("start_s")
+    assert starts["job+0"] == starts["job+1"]
+    assert set(trial.by_task("state").values()) == {"completed"}
 
 
 @BOTH
@@ -255,6 +270,8 @@ def odd_trial(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_every_task_that_can_run_finishes(name, seed):
     nodes, tasks, settings = odd_trial(seed)
-    states = under(name, nodes, tasks, **settings).by_task("state")
+    trial = under(name, nodes, tasks, {} if seed % 3 else {"round_s": 30}, **settings)
+    states = trial.by_task("state")
+    assert stops(trial) < 5 * len(tasks)
     assert "completed" in states.values()
     assert states == under("basic", nodes, tasks, **settings).by_task("state")

@@ -25,7 +25,7 @@ from schedlab_core.scheduling.training.soonest_auction import auction, sell
 from schedlab_core.scheduling.training.soonest_moves import Mover
 from schedlab_core.scheduling.training.soonest_options import Options, mean_speed
 from schedlab_core.settings.section import Section
-from schedlab_core.units import MAX_SECONDS, MILLI, PositiveSeconds
+from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, PositiveSeconds
 
 _LEAST_GAIN = 1.02  # of any change, even a free one
 _DISPLACING = 0.99  # of two equal models, this picks the one with idle GPUs
@@ -62,7 +62,7 @@ class Soonest(PythonScheduler):
         if (self._round_s and not cluster.round_begins(self._round_s)) or not len(tasks):
             return
         gpus, age = max(cluster.gpus.sum(), 1), cluster.now_s - tasks.submit_s
-        whole, left = _work(tasks)
+        whole, left = _work(tasks, cluster.resume_s)
         time_left = left / self._options.on_a_share(tasks.number, len(tasks))
         time_left += cluster.resume_s * tasks.waiting
         behind = np.empty(len(tasks))
@@ -134,11 +134,16 @@ class _Crowd:
         return mean.clip(min=1)
 
 
-def _work(tasks: Tasks) -> tuple[Floats, Floats]:
-    """Each task's estimate, and what is left: past the estimate, half of what it has run."""
-    has_outlived = tasks.remaining_s == 0
-    whole = np.maximum(tasks.estimate_s, tasks.attained_s * has_outlived)
-    whole = whole.clip(1, MAX_SECONDS)
+def _work(tasks: Tasks, resume_s: float) -> tuple[Floats, Floats]:
+    """Each task's estimate, and what is left of it.
+
+    One that is outlived doubles until it covers the time run, and half of it counts as left. If it
+    grew steadily, such tasks would take turns at every call.
+    """
+    has_outlived = tasks.remaining_s <= 1 / MICROS  # which is what a suspension leaves it
+    whole = tasks.estimate_s.clip(1, MAX_SECONDS)
+    doublings = np.frexp(tasks.attained_s / (whole + resume_s))[1].clip(min=1)
+    whole = np.where(has_outlived, np.ldexp(whole + resume_s, doublings), whole)
     return whole, np.where(has_outlived, whole / 2, np.minimum(tasks.remaining_s, whole))
 
 
