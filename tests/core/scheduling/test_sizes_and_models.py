@@ -56,6 +56,30 @@ def test_rounds_count_from_time_0_and_rest_while_no_task_is_there(in_python):
     assert calls == [(60, [True]), (120, [False]), (1020, [True])]
 
 
+def test_a_trial_just_ends_once_tasks_that_never_end_have_settled_in_all_the_room():
+    endless = {"cpu": 0, "gpus": 1, "runs": np.inf}
+    tasks = [task("a", max_workers=2, **endless), task("b", 5, **endless)]
+    tasks += [task("c", 5, **endless), task("d", 100, cpu=0, gpus=1)]
+    trial = Scenario([node("n", gpus=2)], tasks, scheduler={"name": "optimus"})
+    assert list(trial.by_task("state").values()) == ["running", "running", "pending", "pending"]
+
+
+def test_nothing_is_left_of_an_outlived_estimate_after_a_suspension(in_python):
+    left = []
+
+    def pause(cluster):
+        if cluster.now_s == 5:
+            cluster.suspend(0)
+            cluster.wake_in(1)
+        elif len(cluster.tasks):
+            left.append(cluster.tasks.remaining_s[0])
+            cluster.start(0)
+            cluster.wake_in(5)
+
+    Scenario(NODES, [task("a", runs=7, estimate=2)], scheduler=in_python(pause))
+    assert left == [2, 0]
+
+
 def test_a_start_on_two_models_or_with_no_rate_does_not_fit(in_python):
     answers = []
 

@@ -87,7 +87,9 @@ class Ending:
         if undisturbed or any(has_advanced(state, task) for task in working):
             state.last_advance = state.now
         elif not self._awaits_repair():
-            if not state.cut_short and FITS not in reasons_against(state.cluster, self._waiting()):
+            began = max(self._counted_from, state.last_advance, state.last_submit)
+            has_settled = not state.cut_short or 2 * state.last_change < began + state.now
+            if has_settled and FITS not in reasons_against(state.cluster, self._waiting()):
                 return True  # tasks that never end hold the room, and the scheduler leaves them
             raise StalledError(self._stall_message())
         state.idle_wakes = state.cut_short = 0

@@ -174,7 +174,8 @@ class Tasks:
         """The estimate of the work left, as a time at the speed 1; 0 if it has outlived it."""
         estimate, working = self._known("estimate"), self._since("work_start")
         done = (working / np.where(working, self._attained("factor"), 1)).astype(np.int64)
-        return np.where(estimate < NEVER, np.maximum(estimate - done, 0) / MICROS, np.inf)
+        left = estimate - done  # a suspension leaves 1 µs at least
+        return np.where(estimate < NEVER, left * (left > 1) / MICROS, np.inf)
 
     @cached_property
     def estimate_s(self) -> Floats:
