@@ -46,10 +46,11 @@ def test_checkpoints_has_its_optimum_at_the_interval_nearest_youngs():
     assert min(times.iloc[0], times.iloc[-1]) > 1.1 * times.min()
 
 
-def test_training_shows_what_estimates_and_sizes_buy_and_that_its_speeds_are_made_up():
-    ran = invoke("run", "training", "--set", "seeds=1", "--jobs", 1, "--no-report", "--out", "out")
+def test_training_shows_what_estimates_and_sizes_buy_and_that_its_speeds_are_made_up(tmp_path):
+    out = tmp_path / "out"
+    ran = invoke("run", "training", "--set", "seeds=1", "--jobs", 1, "--no-report", "--out", out)
     assert "illustrative" in ran.out
-    results = schedlab.Results("out")
+    results = schedlab.Results(out)
     trials = results.summary.to_pandas().set_index("scheduler")
     assert list(trials.completed) == list(trials.tasks)
     assert list(trials.index[trials.resizes > 0]) == ["optimus", "soonest"]
