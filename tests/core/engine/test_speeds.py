@@ -1,5 +1,7 @@
 """Tasks that go at the rates of a speed table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from schedlab_core.explain import explain_task
 from schedlab_core.plugins.plugin import POLICIES, Plugin
 from schedlab_core.protocol.decisions import DECISION, START, Reply
 from schedlab_core.protocol.reasons import NO_GPU, NO_RATE, TOO_FEW_NODES
-from schedlab_core.trial import Trial
+from schedlab_core.trial import Trial, run_trial
 from tests.support.scenario import Scenario, inputs, node, speed_table, task
 
 TWO_MODELS = [
@@ -121,6 +123,30 @@ def test_priority_evicts_on_one_model():
     tasks.append(training("urgent", 2, at=5, priority=1))
     trial = Scenario(nodes, tasks, speeds=TWO_MODELS, scheduling={"preemption": "priority"})
     assert (trial.tasks["urgent"]["start_s"], trial.summary["preemptions"]) == (5, 2)
+
+
+@pytest.mark.parametrize(("free_cpu", "start"), [(4, 1), (0, 99)])
+def test_a_gang_reclaims_gpus_if_the_cpu_that_it_borrows_is_free(free_cpu, start):
+    nodes = nodes_of(2) + nodes_of(2, gpu_model="K80")
+    tasks = [task(f"t{at}", 0, 99, 4 - free_cpu / 2, gpus=1, queue="guest") for at in range(4)]
+    tasks.append(training("gang", 2, at=1, cpu=2, queue="owner"))
+    queues = {"owner": {"min": {"gpus": 2, "cpu": 1}}, "guest": {}}
+    scheduling = {"preemption": "reclaim"}
+    trial = Scenario(nodes, tasks, speeds=TWO_MODELS, queues=queues, scheduling=scheduling)
+    assert trial.tasks["gang"]["start_s"] == start
+
+
+@pytest.mark.parametrize(("least", "usable", "workers"), [(12, 13, 13), (1, 15, 14)])
+def test_a_gang_is_cut_to_the_most_usable_workers_that_have_a_rate(least, usable, workers):
+    rows = [("net", "", gpus, None, 0 if gpus == 15 else gpus) for gpus in (least, 14, 15, 16)]
+    trial = inputs(nodes_of(*[1] * 16), [training("a", 16)], speeds=rows)
+    assert len(run_trial(replace(trial, usable=usable / 16)).tables["placements"]) == workers
+
+
+def test_a_component_whose_work_has_no_rate_is_rejected_with_its_job():
+    tasks = [training(name, n, work=8.0, slurm_het_job="job") for name, n in (("a", 5), ("b", 1))]
+    trial = Scenario(nodes_of(8), tasks, speeds=TWO_MODELS)
+    assert trial.by_task("reason_code") == {"a": NO_RATE, "b": TOO_FEW_NODES}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from benchmarks.overload import Workload, trial
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, simulate
-from tests.support.scenario import Scenario, node, task
+from tests.support.scenario import Scenario, inputs, node, task
 
 SHORT_OF_MEMORY = Workload(memory=0.5, gpus=(0,), nodes=4, policy="lrp")
 
@@ -45,6 +45,20 @@ def test_the_forecast_of_a_policys_choice_changes_no_backfill(policy, distinct):
     unaided = run(inputs, lambda state: setattr(state.forecast, "enabled", 0))
     assert digest == unaided[0]
     assert visits < unaided[1]
+
+
+@pytest.mark.parametrize("preemption", ["none", "priority", "reclaim"])
+def test_a_backlog_is_skipped_where_no_one_gpu_model_has_its_room(preemption):
+    """Each gang leaves two GPUs of its model free, and no task has a rate on the T4."""
+    nodes = [node(model, gpus=5, gpu_model=model) for model in ("A100", "V100", "T4")]
+    rates = [("net", model, 3, None, 1) for model in ("A100", "V100")]
+    gang = task("", gpus=1, workers=3, kind="net")
+
+    def visits(count):
+        tasks = [gang | {"task": f"t{at}", "memory_mib": at} for at in range(count)]
+        return run(inputs(nodes, tasks, speeds=rates, scheduling={"preemption": preemption}))[1]
+
+    assert visits(1000) < 4 * visits(100)
 
 
 def test_a_gang_reclaims_a_node_of_another_model_where_it_holds_no_gpu():

@@ -64,6 +64,25 @@ def test_a_trial_just_ends_once_tasks_that_never_end_have_settled_in_all_the_roo
     assert list(trial.by_task("state").values()) == ["running", "running", "pending", "pending"]
 
 
+def test_it_just_ends_too_if_a_fault_stops_such_a_task_late_in_the_wait():
+    tasks = [task("endless", gpus=1, runs=np.inf), task("waits", gpus=1)]
+    faults = {"events": [{"kind": "node_crash", "node": "n", "time_s": 500_000, "repair_s": 0}]}
+    trial = Scenario([node("n", gpus=1)], tasks, scheduler={"name": "optimus"}, faults=faults)
+    assert trial.by_task("state") == {"endless": "running", "waits": "pending"}
+    assert trial.tasks["endless"]["attempts"] == 2
+
+
+def test_a_task_with_no_rate_at_its_least_size_still_waits_for_a_repair(in_python):
+    def eager(cluster):
+        for row in np.flatnonzero(cluster.tasks.waiting):
+            cluster.start(row)
+
+    faults = {"events": [{"kind": "node_crash", "node": "k", "time_s": 5, "repair_s": 100}]}
+    settings = {"speeds": [("net", "", 2, None, 1)], "faults": faults}
+    trial = Scenario(NODES[2:], [task("a", **ELASTIC)], scheduler=in_python(eager), **settings)
+    assert trial.tasks["a"]["finish_s"] == 115
+
+
 def test_nothing_is_left_of_an_outlived_estimate_after_a_suspension(in_python):
     left = []
 

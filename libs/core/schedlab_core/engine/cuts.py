@@ -121,12 +121,18 @@ def _smaller_workers(
 
 
 def _fewer_workers(requests: Records, after: _Judge, allowed: _Mask) -> Records:
-    """Find the most workers that fit, by bisection."""
+    """Find the most workers that have room, by bisection; and then the most that can run."""
     least, most = np.ones(len(requests), np.int64), requests["workers"]
+    unrated = requests.copy()
+    unrated["speed"] = 0  # a table may lack any size, so bisection cannot heed it
     while (least < most).any():
         tried = (least + most + 1) // 2
-        fit = after.fits(_resized(requests, tried), allowed)
+        fit = after.fits(_resized(unrated, tried), allowed)
         least, most = np.where(fit, tried, least), np.where(fit, most, np.maximum(tried - 1, least))
+    rows = np.flatnonzero(requests["speed"])
+    while len(rows := rows[least[rows] > 1]):
+        rows = rows[~after.fits(_resized(requests[rows], least[rows]), allowed)]
+        least[rows] -= 1
     return _resized(requests, least)
 
 

@@ -12,6 +12,7 @@ from schedlab_core.model.uneven import are_uneven
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.decisions import MAX_IDLE_WAKES
 from schedlab_core.protocol.opening import Opening
+from schedlab_core.protocol.reasons import NO_RATE
 from schedlab_core.records import NONE, Ints
 from schedlab_core.units import MICROS, NEVER
 
@@ -29,6 +30,7 @@ class Ending:
         self.timer_source = ""  # where the user's code last set a timer
         self._idle_changes = 0
         self._last_outage = 0  # the last that the trial would have met with no timer set
+        self._last_fault = NONE  # or repair, with or without a timer
         self._needs_timer = False
         self._timer_helps = (NONE, NONE), False  # when it was last worked out, and the answer
         self._excused = NONE, 0  # in the stall after which advance, and until when
@@ -43,6 +45,7 @@ class Ending:
         self._idle_changes = 0
 
     def note_outage(self, now: int) -> None:
+        self._last_fault = now
         if not self._needs_timer:
             self._last_outage = now
 
@@ -87,14 +90,24 @@ class Ending:
         if undisturbed or any(has_advanced(state, task) for task in working):
             state.last_advance = state.now
         elif not self._awaits_repair():
-            began = max(self._counted_from, state.last_advance, state.last_submit)
-            has_settled = not state.cut_short or 2 * state.last_change < began + state.now
-            if has_settled and FITS not in reasons_against(state.cluster, self._waiting()):
+            if self._has_settled() and FITS not in reasons_against(state.cluster, self._waiting()):
                 return True  # tasks that never end hold the room, and the scheduler leaves them
             raise StalledError(self._stall_message())
         state.idle_wakes = state.cut_short = 0
         self._counted_from = state.now
         return False
+
+    def _has_settled(self) -> bool:
+        """Say whether the later half of this count was calm, but for faults of endless tasks."""
+        state, tasks = self._state, self._state.tasks
+        halfway = (max(self._counted_from, state.last_advance, state.last_submit) + state.now) / 2
+        if not state.cut_short or state.last_change < halfway:
+            return True
+        finite = tasks[(tasks["duration"] < NEVER) & (tasks["attempts"] > 0)]
+        has_run = (finite["state"] == RUNNING) | (
+            state.placements["end"][finite["placement"]] > halfway
+        )
+        return self._last_fault >= halfway and not has_run.any()
 
     def _stall_message(self) -> str:
         mend = "start or reject the tasks that wait, or set no timer"
@@ -129,17 +142,23 @@ class Ending:
         return requests
 
     def _fit(self, *, repaired: bool) -> np.ndarray:
-        """Say of each waiting task whether it fits beside those that run, at its least size."""
+        """Say of each waiting task whether it fits beside those that run, or would if smaller."""
         actual, cluster = self._state.cluster, Cluster(self._opening)
         cluster.nodes[:] = actual.nodes
         cluster.shares[:] = actual.shares
         cluster.usage[:] = actual.usage
         if repaired and self._outages:
             self._outages.repair_all(cluster)
+        waiting = self._waiting()
+        fit: np.ndarray = reasons_against(cluster, waiting) == FITS
         if self._state.may_resize:
             cluster.requests = requests = cluster.requests.copy()
-            least = requests["min_workers"]
-            is_elastic = (least > 0) & ~are_uneven(requests)
-            requests["workers"] = np.where(is_elastic, least, requests["workers"])
-        fit: np.ndarray = reasons_against(cluster, self._waiting()) == FITS
+            asked, least = requests["workers"].copy(), requests["min_workers"]
+            sizes = np.where((least > 0) & ~are_uneven(requests), least, asked)
+            rows = np.flatnonzero(~fit)
+            # Under a speed table, that is the least size which has a rate.
+            while len(rows := rows[(sizes < asked)[waiting[rows]]]):
+                requests["workers"] = sizes
+                reasons = reasons_against(cluster, waiting[rows])
+                fit[rows], rows, sizes = reasons == FITS, rows[reasons == NO_RATE], sizes + 1
         return fit

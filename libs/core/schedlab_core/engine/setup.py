@@ -56,7 +56,7 @@ def set_up(inputs: TrialInputs, features: frozenset[str]) -> Setup:
     tasks["estimate"] = np.where(estimate == NONE, duration, estimate.clip(1, NEVER))
     tasks["transmit"] = numbers(table["transmit_us"])
     tasks["interval"] = _checkpoint_intervals(inputs.settings, opening)[requests]
-    tasks["reason"] = reasons = _reasons(opening, requests)
+    tasks["reason"] = reasons = _reasons(opening, requests, _lack_a_rate(inputs.speeds, table))
     tasks["state"][reasons != FITS] = REJECTED
     shown = reasons == FITS
     workers = most_workers(opening)
@@ -76,7 +76,9 @@ def never_fit(nodes: pa.Table, tasks: pa.Table, speeds: SpeedTable | None = None
     tasks = tasks.set_column(tasks.schema.get_field_index("data_zone"), "data_zone", blank)
     inputs = TrialInputs(nodes, tasks, Policy(name=""), speeds=speeds)
     opening, requests = describe_trial(inputs, tasks)
-    return _reasons(as_scheduled(opening, keeps_uneven=False), requests)
+    return _reasons(
+        as_scheduled(opening, keeps_uneven=False), requests, _lack_a_rate(speeds, tasks)
+    )
 
 
 def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
@@ -98,9 +100,19 @@ def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
     return replace(opening, requests=requests)
 
 
-def _reasons(opening: Opening, requests: Ints) -> Ints:
+def _lack_a_rate(speeds: SpeedTable | None, tasks: pa.Table) -> Ints:
+    """The tasks whose `work` gives them no duration to keep."""
+    if not speeds or tasks["work"].null_count == len(tasks):
+        return np.zeros(0, np.int64)
+    return np.flatnonzero(
+        np.asarray(tasks["work"].is_valid()) & (speeds.reference_rates(tasks) == 0)
+    )
+
+
+def _reasons(opening: Opening, requests: Ints, lack_a_rate: Ints) -> Ints:
     """Why each task could never start, or FITS. One misfit dooms all that start with it."""
     reasons, leaders = reasons_against(Cluster(opening))[requests], opening.leaders
+    reasons[lack_a_rate[reasons[lack_a_rate] == FITS]] = NO_RATE  # a component, or an uneven task
     if len(leaders):
         doomed = np.isin(leaders, leaders[reasons != FITS]) & (leaders != NONE)
         reasons[doomed & (reasons == FITS)] = TOO_FEW_NODES

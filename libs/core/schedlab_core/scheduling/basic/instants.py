@@ -1,6 +1,7 @@
 """Working through a window: each instant's events, then a pass."""
 
 from schedlab_core.compiled import entry, fire, kernel
+from schedlab_core.model.speed import can_run
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.protocol.events import LINK_REPAIRED, TASK_INTERRUPTED, TASK_SUBMITTED
 from schedlab_core.records import NONE, Record
@@ -20,8 +21,17 @@ from schedlab_core.scheduling.parts.planner import (
 )
 from schedlab_core.scheduling.parts.reservation import apply_node_event
 from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window
-from schedlab_core.scheduling.parts.waiting import JOINT, PICKS_MODEL, UNEVEN, join, resort
+from schedlab_core.scheduling.parts.waiting import (
+    ANY_MODELS,
+    JOINT,
+    PICKS_MODEL,
+    UNEVEN,
+    join,
+    resort,
+)
 from schedlab_core.scheduling.parts.walk import look_at
+
+_MOST_MODELS = 63  # the bits of an integer
 
 
 @entry
@@ -69,8 +79,19 @@ def _line_up(state: BasicState, number: int) -> None:
     odd = JOINT * is_joint(state.planner, number)
     odd |= UNEVEN * is_uneven(state.cluster.requests[task["request"]])
     odd |= PICKS_MODEL * state.planner.picks_model[task["request"]]
-    join(state.waiting, number, task["request"], task["setup"] + task["estimate"], odd)
+    models = _able_models(state, task["request"]) if odd & PICKS_MODEL else ANY_MODELS
+    join(state.waiting, number, task["request"], task["setup"] + task["estimate"], odd, models)
     state.joined, state.newcomer = state.joined + 1, number
+
+
+@kernel
+def _able_models(state: BasicState, number: int) -> int:
+    cluster, request, models = state.cluster, state.cluster.requests[number], 0
+    if cluster.models > _MOST_MODELS:
+        return ANY_MODELS
+    for model in range(cluster.models):
+        models |= int(can_run(cluster, request, request["workers"], model)) << model
+    return models
 
 
 @kernel

@@ -27,6 +27,7 @@ from schedlab_core.scheduling.parts.victims import (
     take,
 )
 from schedlab_core.scheduling.parts.view import decide, occupy_task, release
+from schedlab_core.scheduling.parts.waiting import PICKS_MODEL
 from schedlab_core.scheduling.parts.walk import only_queue
 
 
@@ -84,9 +85,9 @@ def _take_lower_priorities(state: BasicState, number: int) -> bool:
 
 @kernel
 def job_has_claim(state: BasicState, number: int) -> bool:
-    """One that is not a plain task has a whole claim or none."""
+    """A job of several tasks, or an uneven one, has a whole claim or none."""
     request = state.tasks.rows[number]["request"]
-    if is_plain(state.planner, number):
+    if state.planner.picks_model[request] or is_plain(state.planner, number):
         return has_claim(state.claims, request)
     queue = state.cluster.requests[request]["queue"]
     return is_open(state.claims, queue) and ask(state.planner, WITHIN_MIN, number) != 0
@@ -114,15 +115,16 @@ def group_may_claim(state: BasicState) -> bool:
     """False if no task of the current group has a claim that could start it or close its queue."""
     waiting = state.waiting
     group, question = waiting.groups[waiting.group], state.reclaim.question[0]
-    if only_queue(waiting) == NONE or group["odd"]:
+    if only_queue(waiting) == NONE or group["odd"] & ~PICKS_MODEL:
         return True
     if not may_have_claim(state.claims, waiting.least, waiting.most):
         return False
     if state.backfill == STRICT or group_may_fit(state):
         return True
-    # A search that stood for the whole group would not know which nodes are closed to whom.
+    # A search that stood for the whole group would not know which nodes are closed to whom, or
+    # which models each can take.
     drains = state.drains and may_meet(state.planner.downtime, group["longest"])
-    question["only_bound"] = group["kind"] != NONE or drains
+    question["only_bound"] = group["kind"] != NONE or drains or group["odd"] != 0
     question["until"] = soonest_end(state.planner.downtime, group["length"]) if drains else 0
     return _ask_reclaim(state, waiting.least, waiting.most)
 

@@ -2,7 +2,7 @@
 
 It is if its least request does not fit. Where any task may evict, that request is given the group's
 highest priority, and the room of all tasks below it. A node that is closed even to the group's
-shortest task has no room.
+shortest task has no room. Tasks that keep to one GPU model need all their room on one.
 
 Invariant: a group's least request had no room when the log of freed nodes was `unfit_at` long, and
 only the nodes in later entries can have gained any. The same then holds of the group's halves.
@@ -10,12 +10,13 @@ only the nodes in later entries can have gained any. The same then holds of the 
 
 from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.fit import room
+from schedlab_core.model.gpu_models import devices_of
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.basic.running import room_by_evicting
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.parts.downtime import soonest_end
 from schedlab_core.scheduling.parts.placer import freed_node, may_fit
-from schedlab_core.scheduling.parts.waiting import UNEVEN
+from schedlab_core.scheduling.parts.waiting import ANY_MODELS, UNEVEN
 
 
 @kernel
@@ -32,7 +33,7 @@ def group_may_fit(state: BasicState) -> bool:
     state.until = soonest_end(state.planner.downtime, group["length"]) if state.drains else 0
     if group["parent"] != NONE:
         group["unfit_at"] = max(group["unfit_at"], waiting.groups[group["parent"]]["unfit_at"])
-    workers = state.cluster.requests[waiting.least]["workers"]
+    spans = group["models"] == ANY_MODELS
     if placer.freed - group["unfit_at"] <= len(placer.freed_log):
         while group["unfit_at"] < placer.freed:
             if _room(state, freed_node(placer, group["unfit_at"])):
@@ -40,19 +41,30 @@ def group_may_fit(state: BasicState) -> bool:
             group["unfit_at"] += 1
         if group["unfit_at"] == placer.freed:
             return False
-        if workers == 1:
+        if spans and state.cluster.requests[waiting.least]["workers"] == 1:
             return True
-    index, nodes = group["witness"], len(state.cluster.nodes)  # a node that had room last time
+    for model in range(1 if spans else state.cluster.models):
+        if group["models"] >> model & 1 and _has_room(state, NONE if spans else model):
+            return True
+    group["unfit_at"] = placer.freed
+    return False
+
+
+@kernel
+def _has_room(state: BasicState, model: int) -> bool:
+    """On the nodes that have this model, or on all for NONE."""
+    cluster, group = state.cluster, state.waiting.groups[state.waiting.group]
+    workers = asked = cluster.requests[state.waiting.least]["workers"]
+    index, nodes = group["witness"], len(cluster.nodes)  # a node that had room last time
     for _ in range(nodes):
-        found = _room(state, index)
+        found = _room(state, index) if model == NONE or devices_of(cluster, index, model) else 0
         if found:
             workers -= found
             if workers <= 0:
                 return True
         index = index + 1 if index + 1 < nodes else 0
-        if workers == state.cluster.requests[waiting.least]["workers"]:
+        if workers == asked:
             group["witness"] = index
-    group["unfit_at"] = placer.freed
     return False
 
 

@@ -5,7 +5,7 @@ with similar requests. A group knows its first task in the queue's order, and th
 most that its tasks ask for.
 
 Invariants:
-- A group's `head`, lengths, `odd`, `kind` and bounds are exactly those of the tasks below it.
+- A group's `head`, lengths, `odd`, `models`, `kind` and bounds are exactly those of its tasks.
 - During a walk, each task that has been neither met nor skipped is below exactly one of `coming`
   and the groups in `heap`. Only a task of the current group may leave, and none may join.
 - Tasks go by their queue's rank, then their key, then their number. Keys are read in place: call
@@ -43,12 +43,14 @@ GROUP = record(
     " length"  # the least set-up time plus estimate
     " longest"  # and the most, if the queue `keeps_longest`
     " odd"  # whether it has tasks that are not plain, of which its bounds do not tell all
+    " models"  # a bit for each GPU model that its tasks may keep to; ANY_MODELS if one need not
     " kind"  # a request that stands for all its tasks, or NONE if they are not alike
     " unfit_at witness"  # for `unschedulable`; UNKNOWN again whenever the bounds widen
     " parent"  # of an unused group: the next unused one
     " code bit"  # codes to the right have this bit set, and all share the bits above it
 )
 JOINT, UNEVEN, PICKS_MODEL = 1, 2, 4
+ANY_MODELS = -1
 PASSED = record("walk longest")
 
 
@@ -130,7 +132,7 @@ def _add_lenient_sets(cluster: Cluster) -> None:
 
 
 @kernel
-def join(waiting: Waiting, task: int, request: int, length: int, odd: int) -> None:
+def join(waiting: Waiting, task: int, request: int, length: int, odd: int, models: int) -> None:
     """A JOINT task stands for its job, and so is like no other."""
     groups, code = waiting.groups, waiting.codes[request] | task
     if waiting.length_mask:
@@ -141,7 +143,7 @@ def join(waiting: Waiting, task: int, request: int, length: int, odd: int) -> No
     group["left"] = group["right"] = group["parent"] = NONE
     group["length"], group["longest"] = length, length * waiting.keeps_longest
     group["odd"], group["kind"] = odd, NONE if odd & JOINT else waiting.kinds[request]
-    group["code"], group["bit"] = code, 0
+    group["code"], group["bit"], group["models"] = code, 0, models
     for at in range(width):
         value = waiting.matrix[request, waiting.columns[at]]
         waiting.bounds[leaf, at] = waiting.bounds[leaf, width + at] = value
@@ -243,8 +245,10 @@ def _gather_bounds(waiting: Waiting, number: int) -> bool:
         kind = NONE
     longest = max(waiting.groups[left]["longest"], waiting.groups[right]["longest"])
     odd = waiting.groups[left]["odd"] | waiting.groups[right]["odd"]
+    models = waiting.groups[left]["models"] | waiting.groups[right]["models"]
     changed: bool = (length != group["length"]) | (kind != group["kind"])
-    changed |= (longest != group["longest"]) | (odd != group["odd"])
+    changed |= (longest != group["longest"]) | (odd != group["odd"]) | (models != group["models"])
+    group["models"] = models
     group["length"], group["longest"], group["odd"], group["kind"] = length, longest, odd, kind
     for at in range(width):
         least = min(bounds[left, at], bounds[right, at])
