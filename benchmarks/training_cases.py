@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import trials
+from schedlab_core.inputs import TrialInputs
 from schedlab_core.trial import run_trial
 from schedlab_core.units import MICROS
 
@@ -41,16 +42,23 @@ class Case:
     """Mean JCT, by scheduler."""
     measured: slice
 
-    def run(self, scheduler: str, *, error: float = 1, **params: Any) -> Outcome:
-        """Estimates are off by a log-normal factor, whose standard deviation is `error`."""
+    @property
+    def tasks(self) -> Path:
+        return self.folder / f"{self.name}.tasks.csv"
+
+    def inputs(self, scheduler: str, **params: Any) -> TrialInputs:
         experiment = {
             "cluster": {"pools": self.pools},
-            "workload": {"file": f"{self.name}.tasks.csv", "speeds": "speeds.csv"},
+            "workload": {"file": self.tasks.name, "speeds": "speeds.csv"},
             "model": {"resume_s": self.resume_s},
             "schedulers": [{"name": scheduler, "params": params}],
             "policies": ["compact"],
         }
-        inputs = next(trials.inputs(experiment, self.folder))
+        return next(trials.inputs(experiment, self.folder))
+
+    def run(self, scheduler: str, *, error: float = 1, **params: Any) -> Outcome:
+        """Estimates are off by a log-normal factor, whose standard deviation is `error`."""
+        inputs = self.inputs(scheduler, **params)
         given = inputs.tasks
         durations = given["duration_us"].to_numpy()
         if error != 1:
@@ -83,15 +91,26 @@ def pollux_cases(folder: Path) -> dict[str, Case]:
     }
 
 
-def gavel_cases(folder: Path) -> dict[str, Case]:
-    return {
-        row["case"]: gavel_case(folder, row)
+class GavelRun(NamedTuple):
+    """One of Gavel's own simulator."""
+
+    case: Case
+    heterogeneity: bool
+    cpu_s: float
+
+
+def gavel_runs(folder: Path) -> list[GavelRun]:
+    return [
+        GavelRun(_gavel_case(folder, row), row["heterogeneity"] == "true", float(row["peer_cpu_s"]))
         for row in _expected(folder)
-        if row["heterogeneity"] == "true"
-    }
+    ]
 
 
-def gavel_case(folder: Path, row: dict[str, str]) -> Case:
+def gavel_cases(folder: Path) -> dict[str, Case]:
+    return {run.case.name: run.case for run in gavel_runs(folder) if run.heterogeneity}
+
+
+def _gavel_case(folder: Path, row: dict[str, str]) -> Case:
     pools = [_pool(model, nodes=1, gpus=int(row[model.lower()])) for model in GAVEL_MODELS]
     measured = slice(*(int(row[end]) if row[end] else None for end in ("from_task", "to_task")))
     return Case(row["case"], folder, pools, 0, 360, {"gavel": float(row["mean_jct_s"])}, measured)

@@ -52,7 +52,7 @@ def _samples(case: Case, loads: tuple[float, ...], folder: Path) -> Iterator[Cas
     """Tasks and times of submission are drawn apart, with replacement."""
     folder.mkdir(exist_ok=True)
     shutil.copyfile(case.folder / "speeds.csv", folder / "speeds.csv")
-    with (case.folder / f"{case.name}.tasks.csv").open(newline="") as file:
+    with case.tasks.open(newline="") as file:
         rows = list(csv.DictReader(file))
     for load in loads:
         name = f"{case.name}-{load}"
