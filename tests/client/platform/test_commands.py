@@ -143,6 +143,20 @@ def test_a_speed_table_is_checked_and_used_as_in_process(up, client, tmp_path):
     assert len(client.runs()) == len(before)
 
 
+def test_a_refusal_names_the_line_of_the_user_s_file(up, client, tmp_path):
+    write_training(tmp_path)
+    (path := tmp_path / "mix.yaml").write_text(
+        "cluster: {file: nodes.csv}\n"
+        "workload: {arrivals: burst, tasks: 2, speeds: speeds.csv, mix: [\n"
+        "  {kind: gpt, gpus: 1, work: 1}]}\n"
+    )
+    words = "mix.yaml, line 3: workload.mix.0.kind: 'gpt' has no row"
+    for start in api.run, client.run, client.submit:
+        with pytest.raises(api.InputError, match=words):
+            start(path)
+    assert words in up.command("run", path, "--detach", status=2).err
+
+
 def test_a_run_is_cancelled_and_retried(up, client, tmp_path):
     run_id = client.submit(small_experiment([gated(tmp_path / "gate"), "lrp"]))
     next(run for run in client.watch(run_id) if run.succeeded and run.running)

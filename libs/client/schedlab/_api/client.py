@@ -13,6 +13,7 @@ from schedlab._api.run import check_whole, run_with
 from schedlab._api.tables import as_file, open_with_tables
 from schedlab._remote import lost_inputs, remote_results
 from schedlab._remote.gateway import Gateway
+from schedlab._remote.places import as_the_user_wrote
 from schedlab._remote.run_status import Run
 from schedlab._remote.runner import GatewayRunner
 from schedlab_core.results.destination import Destination
@@ -140,7 +141,8 @@ class Client:
         """Start a run and return its id. Calls with the same `request_id` make one run."""
         with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
             source = open_with_tables(experiment, overrides, nodes, tasks, speeds, Path(scratch))
-            return self._gateway.submit(source.plan.text, source.files, request_id).id
+            with as_the_user_wrote(source.draft, source.plan.text):
+                return self._gateway.submit(source.plan.text, source.files, request_id).id
 
     def get(self, run_id: str) -> Run:
         """The run as it is now."""

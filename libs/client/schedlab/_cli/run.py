@@ -52,13 +52,18 @@ def run(
 
     named = Destination(out) if out else None  # before the imports, in which a run may end
     import_lightly()
+    from schedlab._remote.places import as_the_user_wrote
     from schedlab._run.source import open_experiment
     from schedlab._run.terminal import show_results
 
     source = open_experiment(experiment, overrides or ())
     destination = named or Destination(default_folder(source.plan.name), is_default=True)
     if gateway and detach:
-        with terminated_as_interrupted(), connect(gateway, token_file, tls, ca_file) as remote:
+        with (
+            terminated_as_interrupted(),
+            connect(gateway, token_file, tls, ca_file) as remote,
+            as_the_user_wrote(source.draft, source.plan.text),
+        ):
             typer.echo(remote.submit(source.plan.text, source.files).id)
         return
     with open_runner(jobs, plugins, gateway, token_file, tls, ca_file, profile=profile) as runner:

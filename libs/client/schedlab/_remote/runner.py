@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.halves import halves
+from schedlab._remote.places import as_the_user_wrote
 from schedlab._remote.remote_results import collect, read_step
 from schedlab._remote.run_status import Run, trials_done
 from schedlab._run.runner import Runner
@@ -46,7 +47,8 @@ class GatewayRunner(Runner):
             self.progress(len(source.plan)) as show_done,
             FolderWriter(out, source.plan, builder) as writer,
         ):
-            run = gateway.submit(source.plan.text, source.files, undo=gateway.cancel_in_haste)
+            with as_the_user_wrote(source.draft, source.plan.text):
+                run = gateway.submit(source.plan.text, source.files, undo=gateway.cancel_in_haste)
             try:
                 self._delete_spent(gateway.delete)
                 writer.keep_inputs()
@@ -89,7 +91,10 @@ class GatewayRunner(Runner):
             for name, path in files.items()
         }
         try:
-            return self.gateway.submit(plan.text, files, sha256s=sha256s, undo=self.spent.append)
+            with as_the_user_wrote(source.draft, plan.text):
+                return self.gateway.submit(
+                    plan.text, files, sha256s=sha256s, undo=self.spent.append
+                )
         except InputError as error:
             if len(plan) > 1 and str(error).endswith("(--max-trials)"):
                 return None
