@@ -6,10 +6,12 @@ from pathlib import Path
 import gymnasium
 import pandas as pd
 import pytest
+import yaml
 
 import schedlab
 from schedlab_core.errors import InputError
 from tests.support.command import invoke
+from tests.support.programs import ROOT
 from tests.support.training import FILES, write_training
 
 
@@ -85,7 +87,27 @@ def test_init_finds_the_table_in_a_folder():
     assert "needs a speed table" in invoke("init", "--tasks", "tasks.csv").err
     for _ in ("with the nodes", "with a guess"):
         assert invoke("init", ".").status == 0
-        results = schedlab.run("experiment.yaml", overrides={"policies": "best-fit"}, jobs=1)
+        results = schedlab.run("experiment.yaml", overrides={"seeds": 1}, jobs=1)
         assert min(results.summary["completed"].to_pylist()) >= 2
         Path("experiment.yaml").unlink()
         Path("nodes.csv").unlink(missing_ok=True)
+
+
+def test_init_compares_the_training_schedulers_on_nodes_that_suit_the_table():
+    Path("nodes.csv").unlink()
+    header, *rows = FILES["speeds.csv"].splitlines()
+    Path("speeds.csv").write_text("\n".join([header, *rows[::-1]]))
+    assert invoke("init", ".").status == 0
+    written = yaml.safe_load(Path("experiment.yaml").read_text())
+    (pool,) = written["cluster"]["pools"]
+    assert (pool["gpus"], pool["cpu"], pool["gpu_model"]) == (4, 4, "A100")
+    assert ("soonest" in written["schedulers"], written["policies"]) == (True, ["compact"])
+
+
+def test_init_gives_philly_s_gangs_nodes_of_eight():
+    assert invoke("init", "--tasks", ROOT / "tests/core/traces/samples/philly-jobs").status == 0
+    written = yaml.safe_load(Path("experiment.yaml").read_text())
+    assert written["cluster"]["pools"][0]["gpus"] == 8
+    results = schedlab.run("experiment.yaml", overrides={"seeds": 1}, jobs=1)
+    assert results.summary["scheduler"].to_pylist() == ["basic", "srtf", "tiresias"]
+    assert results.summary["rejected"].to_pylist() == [0] * 3

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab._starter import training
+from schedlab._starter.exports import Exports
 from schedlab._starter.lines import comment, file_line, flow_list, scalar
 from schedlab._starter.recorded_nodes import infer_nodes
 from schedlab_core.errors import InputError
@@ -90,7 +92,8 @@ def recorded_cluster(trace: Trace) -> Guess:
     return Guess(node_table(node=[""] * len(rows), **columns), lines, note)
 
 
-def guessed_cluster(trace: Trace, tasks: pa.Table, speeds: Trace | None = None) -> Guess:
+def guessed_cluster(exports: Exports, tasks: pa.Table) -> Guess:
+    trace, speeds = exports.tasks, exports.speeds
     if trace.processors:
         machine = node_table(node=["machine"], cpu_milli=[trace.processors * MILLI])
         remark = "  pools:  # the log's own machine; one node gives the same times as many"
@@ -102,19 +105,23 @@ def guessed_cluster(trace: Trace, tasks: pa.Table, speeds: Trace | None = None) 
             "suits them; give the node list with --nodes"
         )
     if speeds and not models:  # a GPU of no model may have no rates
-        models = [speeds.table["gpu_model"][0].as_py()]
+        models = [training.best_model(speeds, tasks)]
     largest = {key: pc.max(tasks[key]).as_py() for key in ("cpu_milli", "memory_mib", "gpu_milli")}
+    gpus, each = min(math.ceil(largest["gpu_milli"] / MILLI), MAX_GPUS_PER_NODE), 1
+    if gpus and training.is_training(exports) and not pc.any(tasks["spread"]).as_py():
+        # With a node for each worker, every gang would be spread as far as it can be.
+        each = max(min(training.gpus_a_node(speeds), MAX_GPUS_PER_NODE) // gpus, 1)
     node = node_table(
         node=["guess"],
-        cpu_milli=[max(largest["cpu_milli"], MILLI)],
-        memory_mib=[largest["memory_mib"] or None],
-        gpus=[min(math.ceil(largest["gpu_milli"] / MILLI), MAX_GPUS_PER_NODE)],
+        cpu_milli=[max(largest["cpu_milli"], MILLI) * each],
+        memory_mib=[largest["memory_mib"] * each or None],
+        gpus=[gpus * each],
         gpu_model=models or [""],
         labels=["|".join(distinct_items(tasks["labels"]))],
     )
     load = max(filter(None, summary.offered_load(node, tasks).values()), default=0)
     needed = min(math.ceil(load / _GUESSED_LOAD), pc.sum(tasks["workers"]).as_py())
-    count = min(max(needed, pc.max(tasks["workers"]).as_py()), 100_000)
+    count = min(max(needed, math.ceil(pc.max(tasks["workers"]).as_py() / each)), 100_000)
     lines = [
         "  # A GUESS, as no node list was given: nodes that hold the largest request, and enough",
         f"  # of them for the largest task and for a load of {_GUESSED_LOAD:.0%}. Put in your own.",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab._starter import slurm
+from schedlab._starter import slurm, training
 from schedlab._starter.cluster import (
     MORE,
     commonest_node,
@@ -46,7 +46,7 @@ def starter_experiment(exports: Exports, name: str, folder: Path) -> Starter:
     elif is_from_slurm(trace) and has_run:
         nodes, pools, guessed = recorded_cluster(trace)
     else:
-        nodes, pools, guessed = guessed_cluster(trace, rows, exports.speeds)
+        nodes, pools, guessed = guessed_cluster(exports, rows)
     load = busiest_load(nodes, rows)
     arrivals = choose_arrivals(trace, rows, nodes, load)
 
@@ -66,7 +66,12 @@ def starter_experiment(exports: Exports, name: str, folder: Path) -> Starter:
     else:
         more = with_labels_in_use(commonest_node(nodes), match(nodes, rows, nodes).tasks)
         notes, most_jitter_s = [], _MOST_JITTER_S
-        rest = [*_scheduling(trace, arrivals), "", *_comparison(nodes, MORE if listed else None)]
+        pool = MORE if listed else None
+        if arrivals == "replay" and training.is_training(exports):
+            compared = [*training.contenders(exports), *_what_ifs(pool)]
+        else:
+            compared = [_policies(nodes), *_what_ifs(pool, are_on=nodes.num_rows == 1)]
+        rest = [*_scheduling(trace, arrivals), "", *compared]
     lines = [
         f"name: {scalar(name.strip() or 'experiment')}",
         "",
@@ -99,12 +104,14 @@ def _scheduling(trace: Trace, arrivals: str) -> Iterator[str]:
             yield "  backfill: greedy  # any task that fits may start; or easy, none"
 
 
-def _comparison(nodes: pa.Table, pool: str | None) -> Iterator[str]:
+def _policies(nodes: pa.Table) -> str:
     if nodes.num_rows == 1:
-        yield "policies: [best-fit]  # with one node, a policy has nothing to choose"
-    else:
-        policies = "best-fit, lrp" + (", fgd, least-waste" if pc.max(nodes["gpus"]).as_py() else "")
-        yield f"policies: [{policies}]  # `schedlab policies` lists them all"
+        return "policies: [best-fit]  # with one node, a policy has nothing to choose"
+    policies = "best-fit, lrp" + (", fgd, least-waste" if pc.max(nodes["gpus"]).as_py() else "")
+    return f"policies: [{policies}]  # `schedlab policies` lists them all"
+
+
+def _what_ifs(pool: str | None, are_on: bool = False) -> Iterator[str]:
     yield "seeds: 5"
     yield ""
     if pool:
@@ -113,7 +120,7 @@ def _comparison(nodes: pa.Table, pool: str | None) -> Iterator[str]:
         yield "#   today: {}"
         yield f"#   four-more: {{cluster.pools.{pool}.count: 4}}"
     else:
-        mark = "" if nodes.num_rows == 1 else "# "
+        mark = "" if are_on else "# "
         yield f"{mark}scenarios:  # each is compared with the first"
         yield f"{mark}  as-above: {{}}"
         yield f"{mark}  no-backfill: {{scheduling.backfill: none}}"
