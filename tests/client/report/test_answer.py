@@ -194,6 +194,7 @@ def test_scenarios_may_have_policies_of_their_own(results):
     ("key", "values", "names"),
     [
         ("checkpoints.interval_s", [600, 3600, "auto"], ["10 min", "60 min", "auto"]),
+        ("checkpoints.interval_s", [60, "5m", "auto"], ["1 min", "5 min", "auto"]),
         ("faults.repair_s", [0.5, 86400], ["0.5 s", "1 d"]),
         ("workload.rate_per_s", [60, 0.25], ["60", "0.25"]),
         ("workload.file", ["a/pods_cpu100.csv", "a/pods_cpu200.csv"], ["cpu100", "cpu200"]),

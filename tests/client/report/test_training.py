@@ -9,7 +9,10 @@ from matplotlib.colors import to_rgb
 
 import schedlab
 from schedlab._report import answer_in_words
-from schedlab._report.figures.holders import COLOURS
+from schedlab._report.figures import draw_figures
+from schedlab._report.figures.comparisons import fault_cost
+from schedlab._report.figures.holders import COLOURS, holders
+from schedlab._report.figures.sweeps import sweep
 from schedlab._report.figures.view import View
 from schedlab._report.width import inches_of
 from schedlab._run.terminal import show_comparison
@@ -159,3 +162,46 @@ def test_shares_of_a_gpu_lie_side_by_side():
     shares = [(0, 9, 0.25), (1, 4, 0.5), (2, 9, 0.25), (4, 9, 0.5)]
     bars = np.array([(0, NONE, start, end, 3, 3 + share) for start, end, share in shares], BAR)
     assert within(bars, 0, 9, 10)["low"].tolist() == [3, 3.25, 3.75, 3.25]
+
+
+def test_stops_that_keep_the_work_are_not_called_losses(results):
+    assert fault_cost(View(Study(ResultsFolder(results.path)))).title.startswith("What stopping")
+
+
+def test_five_panels_of_holders_leave_room_in_a_column(tmp_path):
+    pool = {"count": 8, "cpu": 8, "gpus": 8}
+    schedulers = [{"name": "srtf", "label": label} for label in "abcde"]
+    experiment = TRAINING | {"cluster": {"pools": [pool]}, "schedulers": schedulers, "seeds": 1}
+    folder = schedlab.run(experiment, out=tmp_path / "out", jobs=1, report=False).path
+    view = View(Study(ResultsFolder(folder)), 3.33)
+    pdf = draw_figures(view, {"holders": holders})["holders"].pdf
+    low, high = re.search(rb"/MediaBox \[ \S+ (\S+) \S+ (\S+)", pdf).groups()
+    assert float(high) - float(low) < 6 * 72
+
+
+def test_a_short_stretch_late_in_a_trial_is_told_in_hours(tmp_path):
+    folder = replayed(tmp_path, [{"count": 1, "gpus": 1}], [(1_000_000, 3600, 1, 1)])
+    assert "Simulated time (h)" in draw_figures(View(Study(folder)), {"": holders})[""].svg
+
+
+def test_who_loses_is_told_by_completion_time_and_not_by_waits():
+    """Under `optimus` the wide task never waits, and ends later for having had too few GPUs."""
+    tasks = [
+        {"task": "wide", "submit_s": 0, "duration_s": 600, "workers": 4, "min_workers": 1},
+        *({"task": f"t{n}", "submit_s": 0, "duration_s": 600, "workers": 1} for n in range(3)),
+    ]
+    tasks = [{"cpu": 0, "memory_mib": 0, "gpus": 1} | task for task in tasks]
+    pools = [{"count": 1, "cpu": 8, "gpus": 4}]
+    experiment = {"cluster": {"pools": pools}, "schedulers": ["basic", "optimus"]}
+    results = schedlab.run(experiment, tasks=tasks, jobs=1)
+    said = " ".join(" ".join(answer_in_words(results.path)).split())
+    assert "For tasks of 4 GPUs, the mean completion time is 17.5 min against 10 min" in said
+
+
+def test_a_scheduler_s_times_with_units_are_swept_as_numbers():
+    rounds = {"schedulers.srtf.params.round_s": ["1m", "10m", "1h"]}
+    experiment = TRAINING | {"schedulers": ["srtf"], "sweep": rounds, "seeds": 1}
+    results = schedlab.run(experiment, jobs=1)
+    study = Study(ResultsFolder(results.path), baseline="10m")
+    assert (study.numbers(study.axis), study.baseline) == ([60, 600, 3600], "10 min")
+    assert sweep(View(study), 0)

@@ -12,6 +12,7 @@ from schedlab._report import answer_in_words, write_report
 from schedlab._run.terminal import show_comparison
 from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.periods import periods_of
+from schedlab_core.analysis.record import signed_percent
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.verdict import floor_for, is_off
 from schedlab_core.results.folder import ResultsFolder
@@ -227,3 +228,8 @@ def test_explain_says_which_task_is_cut_to_the_usable_capacity(study):
     told = [invoke("explain", path, "--task", task).out for task in "12"]
     assert ["cut to what cluster.usable leaves" in each for each in told] == [True, False]
     assert "cluster.usable is 0.75: the rest is withheld" in told[1]
+
+
+def test_an_error_past_ten_times_is_a_factor(study):
+    assert "against 2 s recorded (1,800×)" in said(study(log(small=3, large=3)))
+    assert [signed_percent(share) for share in (-1, 8, 11)] == ["−100%", "+800%", "12×"]

@@ -4,7 +4,7 @@ from typing import Any
 
 from schedlab._calibrate.calibrate import Outcome
 from schedlab._calibrate.subject import DOWNTIME, OUTAGES, USABLE
-from schedlab_core.analysis.measures import MEAN_WAIT, percent
+from schedlab_core.analysis.measures import MEAN_WAIT, factor, percent
 from schedlab_core.analysis.verdict import MAX_ERROR
 from schedlab_core.analysis.wording import listing
 from schedlab_core.calibration.fit import Model
@@ -121,8 +121,8 @@ def _against(pair: Pair) -> str:
         return f"{MEAN_WAIT.text(pair.simulated)} against {MEAN_WAIT.text(pair.recorded)} recorded"
     if abs(error) < 0.01:
         return "within 1% of the record"
-    if error >= 9:
-        return f"{error + 1:,.0f} times the record"
+    if times := factor(error):
+        return f"{times} times the record"
     return f"{abs(error):.0%} too {'high' if error > 0 else 'low'}"
 
 

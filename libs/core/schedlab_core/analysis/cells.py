@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from schedlab_core.analysis.measures import COMPLETED, FIRST_WAITS, MEASURES, STOPS, WORK, Measure
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference, same
-from schedlab_core.analysis.swept import as_number, is_time, means_value, spell_values
+from schedlab_core.analysis.swept import as_number, is_time, meaning_of, means_value, spell_values
 from schedlab_core.analysis.work import Work, add_shares
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.plan import TrialSpec
@@ -329,7 +329,8 @@ class Cells:
             values = {repr(point.values[key]): point.values[key] for point in plan.points}
             spelt = [visible(name) for name in spell_values(key, list(values.values()))]
             names[key] = dict(zip(values, spelt, strict=True))
-            self._meanings[place] = dict(zip(spelt, values.values(), strict=True))
+            meanings = (meaning_of(key, value) for value in values.values())
+            self._meanings[place] = dict(zip(spelt, meanings, strict=True))
         rows = {row["trial"]: row for row in self.rows}
         cells: dict[Cell, dict[int, Row]] = {}
         for spec in plan:

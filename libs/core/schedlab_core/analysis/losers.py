@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.analysis.cells import SCENARIO, Cell, Row, algorithm_of, visible
 from schedlab_core.analysis.leads import behind
-from schedlab_core.analysis.measures import COMPLETED, MAX_WAIT, MEAN_WAIT
+from schedlab_core.analysis.measures import COMPLETED, MAX_WAIT
 from schedlab_core.analysis.sizes import SizeClass, by_size
 from schedlab_core.analysis.statistics import estimate, paired_difference, same
 from schedlab_core.analysis.study import Study
@@ -108,7 +108,7 @@ def _queue(study: Study, cell: Cell, other: Cell) -> list[_Loss]:
     if len(study.queues) < 2 or study.queue_measure is None:
         return []
     # To be turned away is worst, and a percentile may be blind to a loss that the mean shows.
-    for measure in dict.fromkeys([COMPLETED, study.queue_measure, MEAN_WAIT]):
+    for measure in dict.fromkeys([COMPLETED, study.queue_measure, study.delay]):
         names = list(study.queues)[:_MAX_QUEUES]
         pairs = {visible(queue): Pair(study, cell, other, measure, queue) for queue in names}
         gaps = {
@@ -127,7 +127,7 @@ def _queue(study: Study, cell: Cell, other: Cell) -> list[_Loss]:
 
 def _size(study: Study, sizes: list[SizeClass]) -> list[_Loss]:
     # To be turned away is worse than to wait.
-    for measure in COMPLETED, MEAN_WAIT:
+    for measure in COMPLETED, study.delay:
         losses = [each for each in sizes if each.measure == measure and _is_loss(each)]
         if losses:
             worst = max(losses, key=lambda each: abs(each.gap.mean))

@@ -113,6 +113,11 @@ def _write(value: Estimate, unit: Unit, decimals: int) -> str:
     return unit.after(f"{mean:,.{decimals}f}\xa0±\xa0{half_width:,.{decimals}f}")
 
 
+def factor(share: float) -> str:
+    """A relative change as a factor, from ten times on. A percentage is hard to read then."""
+    return f"{1 + share:,.0f}" if share >= 9 else ""
+
+
 def percent(share: float) -> str:
     """A relative change, to the precision that a sentence needs."""
     size = abs(share) * 100

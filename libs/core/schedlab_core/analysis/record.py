@@ -12,7 +12,14 @@ import pyarrow.compute as pc
 
 from schedlab_core.analysis.as_written import as_written
 from schedlab_core.analysis.cells import Cell, Cells
-from schedlab_core.analysis.measures import FIRST_WAITS, MEAN_WAIT, P95_WAIT, RECORDED, Measure
+from schedlab_core.analysis.measures import (
+    FIRST_WAITS,
+    MEAN_WAIT,
+    P95_WAIT,
+    RECORDED,
+    Measure,
+    factor,
+)
 from schedlab_core.analysis.periods import Periods, periods_of
 from schedlab_core.analysis.size_classes import SIZE_COLUMNS, classes_of, size_name, sizes_of
 from schedlab_core.analysis.statistics import Estimate, estimate
@@ -39,13 +46,15 @@ class Beside(NamedTuple):
 
     @property
     def error(self) -> str:
-        """Such as `−4%`."""
+        """Such as `−4%`, or `98×`."""
         if not self.recorded:
             return "" if self.simulated.mean else "0%"
         return signed_percent(self.simulated.mean / self.recorded - 1)
 
 
 def signed_percent(share: float) -> str:
+    if times := factor(share):
+        return f"{times}×"
     points = round(100 * share)
     return f"{points:+,}%".replace("-", "−") if points else "0%"
 

@@ -1,4 +1,4 @@
-"""Waits and completed shares by the size of task, which only the tables of tasks can tell."""
+"""Delays and completed shares by the size of task, which only the tables of tasks can tell."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from schedlab_core.errors import InputError
 _MAX_TASKS_READ = 3_000_000
 _LEAST_COST = 30_000
 """To open a table takes as long as to read so many tasks."""
-_COLUMNS = ["state", "measured", "wait_s", *SIZE_COLUMNS]
+_COLUMNS = ["state", "measured", "wait_s", "submit_s", "finish_s", *SIZE_COLUMNS]
 
 
 class SizeClass(NamedTuple):
@@ -52,7 +52,7 @@ def by_size(study: Study, cell: Cell, other: Cell) -> list[SizeClass]:
     for sides in found.values():
         shared = sorted(sides[0].keys() & sides[1].keys())
         members = [side[seed] for side in sides for seed in shared]
-        for measure in COMPLETED, MEAN_WAIT:
+        for measure in COMPLETED, study.delay:
             values = [{seed: side[seed].values[measure] for seed in shared} for side in sides]
             ours, theirs = (estimate(each.values()) for each in values)
             if ours and theirs and (gap := paired_difference(*values)):
@@ -69,17 +69,18 @@ def _classes(study: Study, trial: int, by_gpu: bool) -> dict[float, _Tasks]:
     tasks = tasks.filter(tasks["measured"])
     done = pc.equal(tasks["state"], "completed")
     sizes = sizes_of(tasks, by_gpu)
-    waits = pc.if_else(done, tasks["wait_s"], None)
+    jcts = pc.subtract(tasks["finish_s"], tasks["submit_s"])
+    delays = pc.if_else(done, tasks["wait_s"] if study.delay == MEAN_WAIT else jcts, None)
     groups = (
-        pa.table({"class": classes_of(sizes), "size": sizes, "wait": waits, "done": done})
+        pa.table({"class": classes_of(sizes), "size": sizes, "delay": delays, "done": done})
         .group_by("class", use_threads=False)
-        .aggregate([("size", "min"), ("size", "max"), ("wait", "mean"), ("done", "mean")])
+        .aggregate([("size", "min"), ("size", "max"), ("delay", "mean"), ("done", "mean")])
     )
     return {
         row["class"]: _Tasks(
             row["size_min"],
             row["size_max"],
-            {MEAN_WAIT: row["wait_mean"], COMPLETED: row["done_mean"]},
+            {study.delay: row["delay_mean"], COMPLETED: row["done_mean"]},
         )
         for row in groups.to_pylist()
     }

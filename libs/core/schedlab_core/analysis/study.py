@@ -6,7 +6,7 @@ from functools import cached_property
 
 from schedlab_core.analysis.cells import SCHEDULER, Cell, Cells
 from schedlab_core.analysis.measure_choice import choose_measure, is_training, key_measures
-from schedlab_core.analysis.measures import COMPLETED, Measure
+from schedlab_core.analysis.measures import COMPLETED, MEAN_JCT, MEAN_WAIT, Measure
 from schedlab_core.analysis.record import Record
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.verdict import Verdict
@@ -53,6 +53,11 @@ class Study(Cells):
     def weighs_fairness(self) -> bool:
         """Whether it matters who had the cluster when: in training, or if schedulers vary."""
         return not self.fills and (is_training(self) or SCHEDULER in self.algorithms)
+
+    @cached_property
+    def delay(self) -> Measure:
+        """What tells who loses. In training a task also loses by fewer or slower GPUs."""
+        return MEAN_JCT if is_training(self) else MEAN_WAIT
 
     @cached_property
     def record(self) -> Record:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from schedlab_core.units import SECONDS_PER, parse_quantity
@@ -18,8 +19,17 @@ def as_number(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
+def meaning_of(key: str, value: object) -> object:
+    """A time in seconds. Among a scheduler's parameters it is still as written, such as `5m`."""
+    if is_time(key) and isinstance(value, str):
+        with suppress(ValueError):
+            return parse_quantity(value, SECONDS_PER, "")
+    return value
+
+
 def spell_values(key: str, values: Sequence[object]) -> list[str]:
     """A different name for each value: 4800 seconds is `80 min`, and files lose what they share."""
+    written, values = values, [meaning_of(key, value) for value in values]
     names = [_spell(key, value) for value in values]
     numbers = [number for value in values if (number := as_number(value))]
     if is_time(key) and numbers and max(numbers) < 1000 * _largest_unit(numbers)[1]:
@@ -28,7 +38,7 @@ def spell_values(key: str, values: Sequence[object]) -> list[str]:
         names = _without_common_ends(names)
     if len(names) > 1 and all(name.startswith(("[", "{")) for name in names):
         names = _differing_parts(names)
-    return names if len(set(names)) == len(names) else [repr(value) for value in values]
+    return names if len(set(names)) == len(names) else [repr(value) for value in written]
 
 
 def means_value(key: str, text: str, value: object) -> bool:

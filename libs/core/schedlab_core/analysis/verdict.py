@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schedlab_core.analysis.as_written import what_ifs
 from schedlab_core.analysis.cells import SCENARIO, Cells, visible
-from schedlab_core.analysis.measures import MEAN_WAIT, MEASURES, P95_WAIT, Measure
+from schedlab_core.analysis.measures import MEAN_WAIT, MEASURES, P95_WAIT, Measure, factor
 from schedlab_core.analysis.record import Beside, Record, Waits, signed_percent
 from schedlab_core.analysis.record_idle import idle_shares
 from schedlab_core.errors import InputError
@@ -120,9 +120,12 @@ class Verdict:
             yield f"it never starts {match.unstarted:,} of the {tasks:,} {noun}s that really ran"
         for measure, error in self._held_out_errors().items():
             if abs(error) > MAX_ERROR:
+                distance = f"{abs(error):.0%} {'above' if error > 0 else 'below'}"
+                if times := factor(error):
+                    distance = f"{times} times"
                 yield (
                     f"on time that it was not fitted to, its {measure.name} is "
-                    f"{abs(error):.0%} {'above' if error > 0 else 'below'} the record"
+                    f"{distance} the record"
                 )
 
     def _why_unchecked(self) -> str:

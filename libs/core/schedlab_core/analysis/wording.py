@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from schedlab_core.analysis.cells import SCENARIO, Cell
-from schedlab_core.analysis.measures import COMPLETED, GPUS, WORK, Measure, percent
+from schedlab_core.analysis.measures import COMPLETED, GPUS, WORK, Measure, factor, percent
 from schedlab_core.analysis.statistics import Estimate, estimate, paired_difference, same
 from schedlab_core.analysis.study import Study
 
@@ -140,12 +140,13 @@ class Pair:
 
     @property
     def size(self) -> str:
-        """The gap: in points for a share, else as a percentage of the other's mean."""
+        """The gap: in points for a share, else relative to the other's mean."""
         if not self.gap or not self._base:
             return "an unknown amount"
         if self._measure.kind == "share" or not self._base.mean:
             return self._measure.gap(Estimate(self.gap.mean, None, 1), signed=False)
-        return percent(self.gap.mean / self._base.mean)
+        share = self.gap.mean / self._base.mean
+        return f"a factor of {times}" if (times := factor(share)) else percent(share)
 
     @property
     def verdict(self) -> str:

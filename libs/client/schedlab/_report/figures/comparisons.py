@@ -1,7 +1,7 @@
 """Means and intervals side by side: the ranking, the queues, faults' cost, and the Pareto front."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -119,7 +119,8 @@ def fault_cost(view: View) -> Chart | None:
         + "The time to start and to resume counts as lost. " * study.weighs_fairness
         + f"{view.marks()}{view.scope(every_model=True)}"
     )
-    return Chart("Work kept and lost", caption, _dots(view, study.in_order(view.shown), panels))
+    title = "What stopping and resuming costs" if {*counts} <= {*SEGMENTS} else "Work kept and lost"
+    return Chart(title, caption, _dots(view, study.in_order(view.shown), panels))
 
 
 def _height(cells: Sequence[Cell]) -> float:
@@ -193,10 +194,7 @@ def pareto(view: View) -> Chart | None:
     fronts = {price: front for price, front in fronts.items() if front}
     if not fronts or not study.differs(study.measure, study.contenders):
         return None
-    hidden = (cell for front in fronts.values() for cell in front if cell not in view.shown)
-    cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
-    legend = [*view.legend(cells, line=False), front_key()]
-    figure, made = panel_grid(len(fronts), 2, 2.0, legend=legend)
+    cells, figure, made = front_panels(view, fronts.values(), 2.0)
     for axes, (price, front) in zip(made, fronts.items(), strict=True):
         points = scatter(view, axes, cells, price, study.measure)
         ring(axes, [points[cell] for cell in front if cell in points])
@@ -210,8 +208,14 @@ def pareto(view: View) -> Chart | None:
     return Chart(f"What {study.measure.name} trades against", caption, figure)
 
 
-def front_key() -> tuple[str, Line2D]:
-    return "Pareto front", Line2D([], [], **_RING)
+def front_panels(
+    view: View, fronts: Collection[list[Cell]], height: float
+) -> tuple[list[Cell], Figure, list[Axes]]:
+    """The cells to draw, and an empty panel for each front under their legend."""
+    hidden = (cell for front in fronts for cell in front if cell not in view.shown)
+    cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
+    legend = [*view.legend(cells, line=False), ("Pareto front", Line2D([], [], **_RING))]
+    return cells, *panel_grid(len(fronts), 2, height, legend=legend)
 
 
 def ring(axes: Axes, front: Sequence[tuple[float, float]]) -> None:

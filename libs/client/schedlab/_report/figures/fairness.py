@@ -1,12 +1,10 @@
 """What mean completion time trades against finish-time fairness."""
 
-from schedlab._report.figures.comparisons import front_key, pareto_front, ring, scatter
-from schedlab._report.figures.panels import Chart, panel_grid
+from schedlab._report.figures.comparisons import front_panels, pareto_front, ring, scatter
+from schedlab._report.figures.panels import Chart
 from schedlab._report.figures.point_labels import label_points
 from schedlab._report.figures.view import View
 from schedlab_core.analysis.measures import FAIRNESS, MEAN_JCT
-
-_MAX_ADDED = 8
 
 
 def trade_off(view: View) -> Chart | None:
@@ -16,10 +14,7 @@ def trade_off(view: View) -> Chart | None:
     fronts = {each: pareto_front(study, study.contenders, each, MEAN_JCT) for each in FAIRNESS}
     if not all(fronts.values()):
         return None
-    hidden = (cell for front in fronts.values() for cell in front if cell not in view.shown)
-    cells = view.shown + list(dict.fromkeys(hidden))[:_MAX_ADDED]
-    legend = [*view.legend(cells, line=False), front_key()]
-    figure, made = panel_grid(len(fronts), 2, 2.1, legend=legend)
+    cells, figure, made = front_panels(view, fronts.values(), 2.1)
     for axes, (fairness, front) in zip(made, fronts.items(), strict=True):
         points = scatter(view, axes, cells, fairness, MEAN_JCT)
         ring(axes, [points[cell] for cell in front if cell in points])

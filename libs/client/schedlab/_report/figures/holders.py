@@ -1,6 +1,7 @@
 """Who held which GPUs: a lane for each GPU, and a bar for each task's time on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +18,7 @@ from schedlab._report.figures.panels import (
     TALLEST,
     Chart,
     figure_width,
+    is_narrow,
     panel_grid,
     shorten,
     size_of,
@@ -26,10 +28,12 @@ from schedlab._report.figures.scales import scale, spaced
 from schedlab._report.figures.view import View, floats
 from schedlab_core.analysis.cells import SCHEDULER, Cell, visible
 from schedlab_core.analysis.holders import STOPS, Lane, holders_of, stretch_around, within
+from schedlab_core.analysis.measures import time_unit
 from schedlab_core.plurals import counted
 from schedlab_core.records import Ints, Records
 
 _MAX_PANELS = 8
+_DAY_S = 86400
 _BARS_PER_SQUARE_INCH, _STOPS_PER_SQUARE_INCH = 200, 45
 _MAX_BARS = 1500
 """In a panel, beside those that are there at the moment on which it centres."""
@@ -37,6 +41,7 @@ COLOURS = ["#3A2E85", "#E8A33D", "#B8566E", "#A9D6F0", "#2B1512", "#45A5A0", "#1
 """Each has a lightness of its own, so that they stay apart in greyscale."""
 _MARKERS = dict(zip(STOPS, "s>DXP", strict=True))
 _NAME_WIDTH, _MARGIN = 0.7, 0.002
+_TALLEST_IN_A_COLUMN = 6.3
 
 
 def holders(view: View) -> Chart | None:
@@ -45,8 +50,7 @@ def holders(view: View) -> Chart | None:
     trials = holders_of(view.study.folder, [view.trials[cell]["trial"] for cell in cells])
     if not any(len(each.bars) for each in trials):
         return None
-    lanes = max(len(each.lanes) for each in trials)
-    height = min(0.6 + lanes / 80, 1.5, (TALLEST - 1.3) / len(cells) - 0.37)
+    height = _height(len(cells), max(len(each.lanes) for each in trials))
     area = height * (figure_width() - 1.2)
     most_bars = min(int(area * _BARS_PER_SQUARE_INCH), _MAX_BARS)
     every = np.concatenate([each.bars for each in trials])
@@ -74,8 +78,11 @@ def holders(view: View) -> Chart | None:
         left=max(text_width(_name(lane.node)) for lane in every_lane) + 0.12,
         right=max(0.22, *(text_width(_name(lane.model)) + 0.1 for lane in every_lane)),
     )
+    # Late in a trial, a short stretch would run from 11.845 to 11.885 days.
+    is_brief = span[1] - span[0] < _DAY_S < span[1]
+    time = replace(TIME, fixed_unit=time_unit(3600)) if is_brief else TIME
     for axes, cell, each, bars, own in zip(made, cells, trials, panels, colours, strict=True):
-        scale(axes, "x", TIME, span, name=None if axes is made[-1] else "", margin=0)
+        scale(axes, "x", time, span, name=None if axes is made[-1] else "", margin=0)
         axes.tick_params(labelbottom=axes is made[-1])
         axes.grid(False)
         axes.set_title(shorten(view.study.label(cell), size_of(axes)[0]))
@@ -96,6 +103,12 @@ def holders(view: View) -> Chart | None:
     if any(len(bars) == 2 * _MAX_BARS for bars in panels):
         caption += f" A panel has its {2 * _MAX_BARS:,} longest bars."
     return Chart("Who held which GPUs", caption + view.scope(len(cells), one_seed=True), figure)
+
+
+def _height(panels: int, lanes: int) -> float:
+    """Of a panel. A column is to have room for text beside the figure."""
+    tallest = _TALLEST_IN_A_COLUMN if is_narrow() else TALLEST
+    return min(0.6 + lanes / 80, 1.5, max((tallest - 1.3) / panels - 0.37, 0.5))
 
 
 def _cells(view: View) -> list[Cell]:
