@@ -155,7 +155,7 @@ def test_work_is_mapped_like_any_column(timed):
     ("row", "words"),
     [
         ("1,1,bret,100,", "column kind: 'bret' has no row in the speed table; did you mean 'bert'"),
-        ("1,1,NCF,,60", "did you mean 'ncf'"),
+        ("1,1,NCF,,60", "did you mean 'ncf'? Mend it"),
         ("1,1,bert,100,60", "column work: '100' is given together with duration_s"),
         ("1,1,,100,", "has no `kind`"),
         ("0,1,bert,100,", "has no GPUs"),

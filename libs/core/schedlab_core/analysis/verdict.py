@@ -232,7 +232,10 @@ class Verdict:
                 "the simulation."
             )
         if theirs is not None:
-            return f"{subject} {theirs:.0%} of their waiting time in the record; here none waited."
+            here = "with the first seed" if len(study.trials(cell)) > 1 else "here"
+            return (
+                f"{subject} {theirs:.0%} of their waiting time in the record; {here} none waited."
+            )
         if ours is not None:
             return f"{subject} {ours:.0%} of their waiting time here; in the record none waited."
         return ""

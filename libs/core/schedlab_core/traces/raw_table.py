@@ -149,9 +149,10 @@ class RawTable:
     def refuse_row(self, problem: str, rows: int) -> None:
         if rows > 1:
             problem += f" ({rows:,} such rows)"
+        problem += "" if problem.endswith("?") else "."
         if not self.options.skip_bad_rows:
-            raise InputError(f"{self.name}, {problem}. {SKIP_HINT}")
-        self.notes.append(f"Skipped {problem}.")
+            raise InputError(f"{self.name}, {problem} {SKIP_HINT}")
+        self.notes.append(f"Skipped {problem}")
 
     def skip(self, rows: Mask, reason: str, gpu_hours: float | None = None) -> None:
         self._count(reason, int(np.count_nonzero(rows & self.keep)), gpu_hours)
