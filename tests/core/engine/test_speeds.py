@@ -136,6 +136,38 @@ def test_a_gang_reclaims_gpus_if_the_cpu_that_it_borrows_is_free(free_cpu, start
     assert trial.tasks["gang"]["start_s"] == start
 
 
+RECLAIM = {"scheduling": {"preemption": "reclaim"}}
+
+
+@pytest.mark.parametrize(("idle_model", "idle_gpus"), [("T4", 2), ("K80", 1)])
+def test_it_evicts_for_no_gpus_that_it_borrows_unless_one_model_has_them(idle_model, idle_gpus):
+    nodes = nodes_of(2) + nodes_of(idle_gpus, gpu_model=idle_model)
+    tasks = [task("guest", 0, 99, gpus=1, gpu_models="V100", queue="guest")]
+    tasks.append(training("gang", 2, at=1, cpu=1, queue="owner"))
+    queues = {"owner": {"min": {"gpus": 1, "cpu": 4}}, "guest": {}}
+    trial = Scenario(nodes, tasks, speeds=TWO_MODELS, queues=queues, **RECLAIM)
+    assert trial.tasks["gang"]["start_s"] == 99
+
+
+def test_nor_for_cpu_that_it_borrows_if_that_is_free_only_before_a_downtime():
+    nodes = nodes_of(1, 1) + nodes_of(1, gpu_model="T4")
+    tasks = [task("guest", 0, 99, 8, gpus=1, gpu_models="V100", queue="guest")]
+    tasks.append(training("claim", at=1, cpu=2, queue="owner"))
+    queues = {"owner": {"min": {"gpus": 1, "cpu": 1}}, "guest": {}}
+    settings = {"queues": queues, "downtime": [(1, 5, 200)]} | RECLAIM
+    assert Scenario(nodes, tasks, speeds=TWO_MODELS, **settings).tasks["claim"]["start_s"] == 99
+
+
+def test_a_claim_spends_nothing_of_what_a_queue_borrows_on_a_model_with_no_rate():
+    nodes = nodes_of(1, gpu_model="T4") + nodes_of(1)
+    tasks = [task("pin", 0, 1, gpus=1, gpu_models="T4", queue="guest")]
+    tasks += [task(name, at, 99, gpus=1, queue="guest") for name, at in (("a", 0), ("b", 1))]
+    tasks.append(training("claim", 1, at=2, queue="owner"))
+    queues = {"owner": {"min": {"gpus": 1}}, "guest": {"min": {"gpus": 1}}}
+    trial = Scenario(nodes, tasks, speeds=TWO_MODELS, queues=queues, **RECLAIM)
+    assert trial.tasks["claim"]["start_s"] == 2
+
+
 @pytest.mark.parametrize(("least", "usable", "workers"), [(12, 13, 13), (1, 15, 14)])
 def test_a_gang_is_cut_to_the_most_usable_workers_that_have_a_rate(least, usable, workers):
     rows = [("net", "", gpus, None, 0 if gpus == 15 else gpus) for gpus in (least, 14, 15, 16)]

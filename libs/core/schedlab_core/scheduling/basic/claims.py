@@ -2,6 +2,7 @@
 
 A task has one if it stays within the minimum of some resource that it asks for, and what it would
 borrow beyond the minimum is free. It may then evict, and pass tasks that hold others back.
+For a task with rates, all of that must be free on one GPU model that can run it.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import within_max
+from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.records import NONE, UNLIMITED, Ints, Record, Records, record
 from schedlab_core.scheduling.parts.quotas import (
     RESOURCE_NAMES,
@@ -19,7 +21,7 @@ from schedlab_core.scheduling.parts.quotas import (
     named,
     named_by,
 )
-from schedlab_core.scheduling.parts.shortage import enough_free, short_in_cluster
+from schedlab_core.scheduling.parts.shortage import enough_free
 from schedlab_core.units import MILLI
 
 QUEUE_CLAIMS = record(
@@ -39,8 +41,10 @@ class Claims(Struct):
     short: int = integer()  # what is short for that task, of what a claim could borrow
     unnamed: int = integer()  # the resources that some queue's minimum leaves out
     most_free: Ints = array()  # by resource, on any one node; NONE until it is needed
+    single_sets: int = integer()  # this plus a GPU model is the set of that model alone
 
     def __init__(self, cluster: Cluster) -> None:
+        """Adds to the cluster's sets of models."""
         least = np.stack([cluster.queues[f"min_{name}"] for name in RESOURCE_NAMES]) != NONE
         left_out = (~least & least.any(axis=0)).any(axis=1)
         super().__init__(
@@ -48,7 +52,13 @@ class Claims(Struct):
             unnamed=int(left_out @ (1 << np.arange(RESOURCES))),
             queues=np.zeros(len(cluster.queues), QUEUE_CLAIMS),
             most_free=np.empty(RESOURCES, np.int64),
+            single_sets=len(cluster.accepts),
         )
+        if cluster.requests["speed"].any():
+            columns = np.arange(1, cluster.models + 1) % (cluster.first_layout + 1)
+            alone = columns[:, None] == np.arange(cluster.first_layout + 1)
+            cluster.accepts = np.block([[cluster.accepts], [alone, cluster.model_devices != 0]])
+            cluster.accepted = np.concatenate([cluster.accepted, cluster.model_devices])
 
 
 @kernel
@@ -78,8 +88,31 @@ def note_blocked(claims: Claims, request: Record) -> None:
         names = named_by(cluster.queues[queue])
         if names & (names - 1):  # a claim on a minimum of one resource borrows nothing
             borrowable |= names
-    claims.blocked = request["queue"]
-    claims.short = short_in_cluster(cluster, request, borrowable)
+    claims.blocked, claims.short = request["queue"], 0
+    for place in range(RESOURCES):
+        if borrowable >> place & 1 and not _is_free(claims, request, 1 << place):
+            claims.short |= 1 << place
+
+
+@kernel
+def _is_free(claims: Claims, request: Record, resources: int) -> bool:
+    if not has_rates(request):
+        return enough_free(claims.cluster, request, resources)
+    for model in range(claims.cluster.models):
+        if is_free_on(claims, request, resources, model):
+            return True
+    return False
+
+
+@kernel
+def is_free_on(claims: Claims, request: Record, resources: int, model: int) -> bool:
+    """Whether a task with rates could run on that model if only these resources counted."""
+    if not can_run(claims.cluster, request, request["workers"], model):
+        return False
+    own, request["model_set"] = request["model_set"], claims.single_sets + model
+    is_free = enough_free(claims.cluster, request, resources)
+    request["model_set"] = own
+    return is_free
 
 
 @kernel
@@ -93,12 +126,16 @@ def is_open(claims: Claims, queue: int) -> bool:
 @kernel
 def has_claim(claims: Claims, number: int) -> bool:
     """Whether the request has a claim, at the point that the walk has reached."""
-    return may_have_claim(claims, number, number)
+    if not may_have_claim(claims, number, number):
+        return False
+    request = claims.cluster.requests[number]
+    beyond = borrowed(claims.cluster, request, True) if has_rates(request) else 0
+    return beyond == 0 or _is_free(claims, request, beyond)
 
 
 @kernel
 def may_have_claim(claims: Claims, least: int, most: int) -> bool:
-    """False if no request between these two, of one queue, has a claim. Exact if they are equal."""
+    """False if no request between these two, of one queue, has a claim."""
     cluster = claims.cluster
     request = cluster.requests[least]
     beyond, queue = borrowed(cluster, request, True), request["queue"]

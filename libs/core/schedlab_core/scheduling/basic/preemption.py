@@ -4,13 +4,14 @@ from schedlab_core.compiled import fire, kernel
 from schedlab_core.compiled.forest import before, last
 from schedlab_core.protocol.decisions import PREEMPT
 from schedlab_core.records import NONE
-from schedlab_core.scheduling.basic.claims import has_claim, is_open, may_have_claim
+from schedlab_core.scheduling.basic.claims import has_claim, is_free_on, is_open, may_have_claim
 from schedlab_core.scheduling.basic.running import within_max_by_evicting
 from schedlab_core.scheduling.basic.starts import forget, start, try_plan
 from schedlab_core.scheduling.basic.state import BY_PRIORITY, RECLAIM, STRICT, BasicState
 from schedlab_core.scheduling.basic.unschedulable import group_may_fit
 from schedlab_core.scheduling.parts.downtime import may_meet, soonest_end
 from schedlab_core.scheduling.parts.planner import (
+    CLOSE,
     NO_ROOM,
     PLANNED,
     WITHIN_MIN,
@@ -18,6 +19,7 @@ from schedlab_core.scheduling.parts.planner import (
     is_plain,
     plan_job,
 )
+from schedlab_core.scheduling.parts.quotas import borrowed
 from schedlab_core.scheduling.parts.victims import (
     begin,
     conclude,
@@ -38,19 +40,12 @@ def start_by_evicting(state: BasicState, number: int) -> bool:
     reclaims = state.preemption == RECLAIM
     if not (job_has_claim(state, number) if reclaims else state.preemption == BY_PRIORITY):
         return False
-    search_for(victims, number)
-    if reclaims:
-        began = _ask_reclaim(state, request, NONE)
-    else:
-        began = _take_lower_priorities(state, request)
-    if began:
-        conclude(victims)
-    end_search(victims)
-    if not began:
+    by_model = reclaims and state.planner.picks_model[request]
+    if not (_find_on_a_model(state, number) if by_model else _find_victims(state, number, False)):
         return False
     for at in range(victims.count):
         occupy_task(state.view, victims.chosen[at], -1)
-    planned = victims.count > 0 and plan_job(state.planner, number)
+    planned = plan_job(state.planner, number)
     for at in range(victims.count):
         if planned:
             decide(state.view, PREEMPT, victims.chosen[at])
@@ -62,6 +57,40 @@ def start_by_evicting(state: BasicState, number: int) -> bool:
     if planned:
         start(state, number, True)
     return planned
+
+
+@kernel
+def _find_victims(state: BasicState, number: int, as_plain: bool) -> bool:
+    victims, request = state.victims, state.tasks.rows[number]["request"]
+    if as_plain:
+        ask(state.planner, CLOSE, number)
+    else:
+        search_for(victims, number)
+    if state.preemption == RECLAIM:
+        began = _ask_reclaim(state, request, NONE)
+    else:
+        began = _take_lower_priorities(state, request)
+    if began:
+        conclude(victims)
+    end_search(victims)
+    return began and victims.count > 0
+
+
+@kernel
+def _find_on_a_model(state: BasicState, number: int) -> bool:
+    """For the claim of a task that keeps to one GPU model. Given that one, it is as if plain.
+
+    A search of all models may spend what the queues can give up on those that are of no use to it.
+    """
+    request = state.cluster.requests[state.tasks.rows[number]["request"]]
+    own, beyond = request["model_set"], borrowed(state.cluster, request, True)
+    found = beyond == 0 and _find_victims(state, number, False)
+    for model in range(state.cluster.models):
+        if not found and is_free_on(state.claims, request, beyond, model):
+            request["model_set"] = state.claims.single_sets + model
+            found = _find_victims(state, number, True)
+            request["model_set"] = own
+    return found
 
 
 @kernel

@@ -90,6 +90,7 @@ class BasicState(Struct):
         if any_may_evict:
             alike += ("priority",)
         has_downtime = len(opening.downtime) > 0
+        claims = Claims(cluster)  # first, since the set of models that `waiting` adds must be last
         waiting = Waiting(cluster, order.ranking.keys, alike, by_length=easy or has_downtime)
         waiting.keeps_longest = int(has_downtime)
 
@@ -100,7 +101,7 @@ class BasicState(Struct):
         reservation = Reservation(planner, empty, count * easy)
         by_queue = preemption == BY_PRIORITY and has_max
         running = Running(cluster, tasks, kept=preempts, by_queue=by_queue, by_node=any_may_evict)
-        victims, claims = Victims(planner, count * preempts), Claims(cluster)
+        victims = Victims(planner, count * preempts)
         forecast = Forecast(view.placer, reservation, scorer, used=easy)
         reclaim = Reclaim(running, victims, claims, used=preemption == RECLAIM)
         super().__init__(

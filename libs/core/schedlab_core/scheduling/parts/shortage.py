@@ -74,13 +74,3 @@ def short_on_node(cluster: Cluster, index: int, request: Record) -> int:
             if room_in(cluster, index, request, 1 << place) == workers:
                 short |= 1 << place
     return short
-
-
-@kernel
-def short_in_cluster(cluster: Cluster, request: Record, among: int) -> int:
-    """Those of the resources that would each, alone, keep the task from fitting."""
-    short = 0
-    for place in range(RESOURCES):
-        if among >> place & 1 and not enough_free(cluster, request, 1 << place):
-            short |= 1 << place
-    return short

@@ -85,8 +85,7 @@ def begin(victims: Victims, number: int, borrowed: int) -> None:
 def suffice(victims: Victims) -> bool:
     cluster = victims.cluster
     if victims.job != NONE:
-        is_entitled = not victims.borrowed or victims.unmet <= 0
-        return is_entitled and ask(victims.planner, HAS_ROOM, victims.job) != 0
+        return ask(victims.planner, HAS_ROOM, victims.job) != 0
     return victims.unmet <= 0 and within_max(cluster, cluster.requests[victims.request])
 
 
