@@ -54,8 +54,10 @@ class SpeedTable:
         self._grids: dict[str, dict[str, Grid]] = {kind: {} for kind in listed}
         room = MAX_RATES
         for kind, by_model in listed.items():
+            for_any = _grid(by_model[""], room) if "" in by_model else None
             for model, own in by_model.items():
-                grid = self._grids[kind][model] = _grid(_over(own, by_model.get("", {})), room)
+                grid = _grid(own, room)
+                self._grids[kind][model] = grid = _over(grid, for_any, room) if for_any else grid
                 room -= grid.rates.size
 
     @property
@@ -111,10 +113,26 @@ class SpeedTable:
         return [grid for name, grid in grids.items() if not models or name in names]
 
 
-def _over(own: _Rates, for_any: _Rates) -> _Rates:
-    """A model's own rows, and beyond their sizes those for any model."""
-    least, most = min(own)[0], max(own)[0]
-    return own | {key: rate for key, rate in for_any.items() if not least <= key[0] <= most}
+def _over(own: Grid, for_any: Grid, room: int) -> Grid:
+    """A model's own rates, and beyond their sizes those for any model."""
+    beyond = (for_any.gpu_milli < own.gpu_milli[0]) | (for_any.gpu_milli > own.gpu_milli[-1])
+    if not beyond.any():
+        return own
+    gpu_milli = np.concatenate([own.gpu_milli, for_any.gpu_milli[beyond]])
+    nodes = np.union1d(own.nodes, for_any.nodes)
+    _check_size(gpu_milli, nodes, room)
+    rates = [np.interp(nodes, own.nodes, row) for row in own.rates]
+    rates += [np.interp(nodes, for_any.nodes, row) for row in for_any.rates[beyond]]
+    order = np.argsort(gpu_milli)
+    return Grid(gpu_milli[order], nodes, np.array(rates)[order])
+
+
+def _check_size(gpu_milli: Ints, nodes: Ints, room: int) -> None:
+    if len(gpu_milli) * len(nodes) > room:
+        raise InputError(
+            f"its counts of GPUs and of nodes make more than {MAX_RATES:,} pairs; list fewer, "
+            "since those between are interpolated"
+        )
 
 
 def _grid(listed: _Rates, room: int) -> Grid:
@@ -123,11 +141,7 @@ def _grid(listed: _Rates, room: int) -> Grid:
     if ANY_NODES in counts:  # such a row holds right beside a count that has its own
         counts = {max(count + step, 1) for count in counts for step in (-1, 0, 1)}
     nodes = np.array(sorted(counts))
-    if len(gpu_milli) * len(nodes) > room:
-        raise InputError(
-            f"its counts of GPUs and of nodes make more than {MAX_RATES:,} pairs; list fewer, "
-            "since those between are interpolated"
-        )
+    _check_size(gpu_milli, nodes, room)
     curves: dict[int, list[tuple[int, float]]] = defaultdict(list)
     for (gpus, count), rate in sorted(listed.items()):
         if rate:

@@ -18,6 +18,8 @@ TWO_MODELS = [
     *[("net", "K80", gpus, None, gpus) for gpus in (1, 4)],
 ]
 BY_NODES = [("net", "", 1, 1, 1), ("net", "", 4, 1, 4), ("net", "", 4, 3, 2), ("net", "", 8, 2, 6)]
+OWN_AMID_ANY = [("net", "V100", 8, nodes, rate) for nodes, rate in ((1, 8), (2, 6), (4, 4))]
+OWN_AMID_ANY += [("net", "", gpus, None, 10 * gpus) for gpus in (1, 16)]
 
 
 def training(name, workers=1, **columns):
@@ -42,6 +44,9 @@ def nodes_of(*sizes, gpu_model="V100"):
         ([("net", "", 1, None, 1), ("net", "V100", 2, None, 9)], [2], 1, 1),
         ([("net", "", 2, None, 1), ("net", "V100", 2, None, 9)], [2], 2, 9),
         ([("net", "", 2, 2, 1), ("net", "", 4, 1, 9), ("net", "", 6, 2, 3)], [2, 2], 4, 2),
+        (OWN_AMID_ANY, [3, 3, 2], 8, 5),
+        (OWN_AMID_ANY, [1] * 8, 8, 4),
+        (OWN_AMID_ANY, [4] * 3, 12, (5 + 160) / 2),
         ([("net", "TESLA-V100-SXM2", 1, None, 3)], [1], 1, 3),
     ],
 )
