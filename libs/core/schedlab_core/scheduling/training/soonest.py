@@ -25,7 +25,7 @@ from schedlab_core.scheduling.training.soonest_auction import auction, sell
 from schedlab_core.scheduling.training.soonest_moves import Mover
 from schedlab_core.scheduling.training.soonest_options import Options, mean_speed
 from schedlab_core.settings.section import Section
-from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, PositiveSeconds
+from schedlab_core.units import MAX_SECONDS, MILLI, PositiveSeconds
 
 _LEAST_GAIN = 1.02  # of any change, even a free one
 _DISPLACING = 0.99  # of two equal models, this picks the one with idle GPUs
@@ -140,7 +140,7 @@ def _work(tasks: Tasks, resume_s: float) -> tuple[Floats, Floats]:
     One that is outlived doubles until it covers the time run, and half of it counts as left. If it
     grew steadily, such tasks would take turns at every call.
     """
-    has_outlived = tasks.remaining_s <= 1 / MICROS  # which is what a suspension leaves it
+    has_outlived = tasks.remaining_s == 0
     whole = tasks.estimate_s.clip(1, MAX_SECONDS)
     doublings = np.frexp(tasks.attained_s / (whole + resume_s))[1].clip(min=1)
     whole = np.where(has_outlived, np.ldexp(whole + resume_s, doublings), whole)
