@@ -26,6 +26,15 @@ def test_a_task_alone_has_1_with_its_start_up():
     assert (trial.tasks["a"]["finish_s"], trial.tasks["a"][FAIRNESS]) == (16, 1)
 
 
+@pytest.mark.parametrize("sizes", [[2, 4, 2], [1, 2, 1, 4, 1], [1, 1, 3, 2, 3], [1] * 7 + [5]])
+def test_and_so_it_has_where_unequal_nodes_spread_it(sizes):
+    nodes = [node(f"n{at}", gpus=size) for at, size in enumerate(sizes)]
+    rates = [("net", "", 1, 1, 8), ("net", "", 8, 1, 8), ("net", "", 8, 8, 1)]
+    tasks = [task(f"t{n}", at=100 * n, gpus=1, workers=n, kind="net") for n in range(1, 9)]
+    trial = Scenario(nodes, tasks, "compact", speeds=rates)
+    assert list(trial.by_task(FAIRNESS).values()) == pytest.approx([1] * 8)
+
+
 def test_a_share_that_is_more_than_a_task_can_use_gains_it_nothing():
     trial = Scenario([node("n", gpus=4)], [task("a", gpus=1), task("b", gpus=1)])
     assert trial.by_task(FAIRNESS) == {"a": 1, "b": 1}
