@@ -299,6 +299,8 @@ def test_resets_leak_nothing():
             env.reset(seed=seed)
             env.step(0)
         gc.collect()
+        # Python's cache of attribute names fills by chance, with as many bytes as the bound.
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         memory = tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
         return memory, process.num_fds(), threading.active_count()
 
