@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from schedlab_core.errors import InputError
 from schedlab_core.gpu_names import alike
 from schedlab_core.records import Floats, Ints
-from schedlab_core.tables import split_list
+from schedlab_core.tables import has_work, split_list
 from schedlab_core.units import MICROS, NEVER
 
 ANY_NODES = 0
@@ -56,8 +56,8 @@ class SpeedTable:
         for kind, by_model in listed.items():
             for_any = _grid(by_model[""], room) if "" in by_model else None
             for model, own in by_model.items():
-                grid = _grid(own, room)
-                self._grids[kind][model] = grid = _over(grid, for_any, room) if for_any else grid
+                grid = for_any if for_any and not model else _over(_grid(own, room), for_any, room)
+                self._grids[kind][model] = grid
                 room -= grid.rates.size
 
     @property
@@ -98,7 +98,7 @@ class SpeedTable:
 
     def with_durations(self, tasks: pa.Table) -> pa.Table:
         """A task that states `work` takes that over its reference rate; with none, for ever."""
-        if tasks["work"].null_count == len(tasks):
+        if not has_work(tasks):
             return tasks
         work, rates = tasks["work"].to_numpy(), self.reference_rates(tasks)
         with np.errstate(all="ignore"):
@@ -113,8 +113,10 @@ class SpeedTable:
         return [grid for name, grid in grids.items() if not models or name in names]
 
 
-def _over(own: Grid, for_any: Grid, room: int) -> Grid:
+def _over(own: Grid, for_any: Grid | None, room: int) -> Grid:
     """A model's own rates, and beyond their sizes those for any model."""
+    if not for_any:
+        return own
     beyond = (for_any.gpu_milli < own.gpu_milli[0]) | (for_any.gpu_milli > own.gpu_milli[-1])
     if not beyond.any():
         return own

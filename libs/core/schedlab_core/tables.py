@@ -74,6 +74,10 @@ def further_columns(tasks: pa.Table) -> dict[str, pa.ChunkedArray]:
     return {name.removeprefix(FURTHER): cells for name, cells in named if name.startswith(FURTHER)}
 
 
+def has_work(tasks: pa.Table) -> bool:
+    return bool(tasks["work"].null_count < len(tasks))
+
+
 def column_key(header: str) -> str:
     """One spelling for headers that differ by letter case or by what parts their words."""
     return re.sub(r"[\s_/-]+", "_", header.strip(" \t\xa0\ufeff\u200b\"'").lower())

@@ -12,13 +12,14 @@ from schedlab_core.files import source, workbook
 from schedlab_core.files.slurm_conf import logical_lines, with_includes
 from schedlab_core.slurm.detect import export_kind
 from schedlab_core.speed_table import SpeedTable
+from schedlab_core.tables import has_work
 from schedlab_core.traces import detect
 from schedlab_core.traces.datasets import find_file
 from schedlab_core.traces.delimited import possible_headers
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.trace import Kind, Trace
-from schedlab_core.traces.work import has_work, speed_table, uses_speeds
+from schedlab_core.traces.work import speed_table, uses_speeds
 
 SETTINGS = ("config", "partitions", "qos", "associations", "reservations", "shares")
 """The keys of the section `slurm` that name files."""

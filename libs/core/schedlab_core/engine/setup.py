@@ -23,6 +23,7 @@ from schedlab_core.records import NONE, Ints, Records
 from schedlab_core.settings.faults import EFFECTS
 from schedlab_core.settings.trial import Policy, Settings
 from schedlab_core.speed_table import SpeedTable
+from schedlab_core.tables import has_work
 from schedlab_core.units import MILLI, NEVER, to_micros
 
 
@@ -102,7 +103,7 @@ def as_scheduled(opening: Opening, *, keeps_uneven: bool) -> Opening:
 
 def _lack_a_rate(speeds: SpeedTable | None, tasks: pa.Table) -> Ints:
     """The tasks whose `work` gives them no duration to keep."""
-    if not speeds or tasks["work"].null_count == len(tasks):
+    if not speeds or not has_work(tasks):
         return np.zeros(0, np.int64)
     return np.flatnonzero(
         np.asarray(tasks["work"].is_valid()) & (speeds.reference_rates(tasks) == 0)

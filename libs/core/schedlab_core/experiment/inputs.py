@@ -177,7 +177,7 @@ class InputBuilder(InputFiles):
             else:
                 self._twins.exports(experiment)
             rows, gpus = self._rows_of(experiment, _is_slurm(spec)), 0
-            self.coverage(spec)
+            self.coverage(spec)  # refuses a GPU model that the table leaves ambiguous
             if experiment.workload.arrivals == "fill":
                 random = random_stream(experiment.seeds[0], "cluster")
                 gpus = count_gpus(experiment.cluster, listed and listed.table, random)

@@ -3,10 +3,12 @@
 A *model* is an index into the opening's `gpu_models`. GPUs with no name are of the one after those.
 """
 
+import numpy as np
+
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import is_mixed
-from schedlab_core.records import NONE, Record, Records
+from schedlab_core.records import NONE, Ints, Record, Records
 
 
 @small_kernel
@@ -18,6 +20,11 @@ def devices_of(cluster: Cluster, index: int, model: int) -> int:
         return int(devices & cluster.model_devices[model, node["gpu_model"] - cluster.first_layout])
     own = cluster.first_layout if node["gpu_model"] == NONE else node["gpu_model"]
     return devices if own == model else 0
+
+
+def model_columns(cluster: Cluster) -> Ints:
+    """By model: its column of `accepts`."""
+    return np.arange(1, cluster.models + 1) % (cluster.first_layout + 1)
 
 
 @inline_kernel

@@ -12,7 +12,7 @@ from schedlab_core.errors import InputError, suggest
 from schedlab_core.files import limits, source, workbook
 from schedlab_core.gpu_layouts import layout_text, mixed_counts
 from schedlab_core.speed_table import SpeedTable
-from schedlab_core.tables import canonical_gpu_model, column_key, split_list
+from schedlab_core.tables import canonical_gpu_model, column_key, has_work, split_list
 from schedlab_core.task_columns import TASK_COLUMNS, Unit
 from schedlab_core.traces import detect
 from schedlab_core.traces.delimited import (
@@ -30,7 +30,7 @@ from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable, as_mask
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.traces.trace import Count, Kind, Trace
-from schedlab_core.traces.work import checked_durations, has_work
+from schedlab_core.traces.work import checked_durations
 
 Source: TypeAlias = Path | str | pa.Table
 _PARQUET_MARK = b"PAR1"

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.speed_table import SpeedTable
-from schedlab_core.tables import SHARED_GRES
+from schedlab_core.tables import SHARED_GRES, has_work
 from schedlab_core.traces.formats.mapping import cell_key
 from schedlab_core.traces.raw_table import Mask, RawTable, as_floats, as_mask
 from schedlab_core.traces.trace import Trace
@@ -22,10 +22,6 @@ def speed_table(file: Trace) -> SpeedTable:
         return SpeedTable(file.table)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
-
-
-def has_work(tasks: pa.Table) -> bool:
-    return bool(tasks["work"].null_count < len(tasks))
 
 
 def uses_speeds(tasks: pa.Table) -> Mask:

@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 from schedlab_core.errors import InputError
 from schedlab_core.files.csv_text import write_csv
 from schedlab_core.speed_table import ANY_NODES, SPEED_SCHEMA
-from schedlab_core.tables import further_columns, node_table, task_table
+from schedlab_core.tables import further_columns, has_work, node_table, task_table
 from schedlab_core.task_columns import SLURM_COLUMNS, TASK_COLUMNS
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats import own
 from schedlab_core.traces.raw_table import as_floats
 from schedlab_core.traces.trace import Trace
-from schedlab_core.traces.work import has_work
 from schedlab_core.units import MICROS, MILLI, NEVER
 
 _DECLARED = {column.stored: column for column in TASK_COLUMNS + SLURM_COLUMNS}

@@ -10,6 +10,7 @@ import numpy as np
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import within_max
+from schedlab_core.model.gpu_models import model_columns
 from schedlab_core.model.speed import can_run, has_rates
 from schedlab_core.records import NONE, UNLIMITED, Ints, Record, Records, record
 from schedlab_core.scheduling.parts.quotas import (
@@ -55,8 +56,7 @@ class Claims(Struct):
             single_sets=len(cluster.accepts),
         )
         if cluster.requests["speed"].any():
-            columns = np.arange(1, cluster.models + 1) % (cluster.first_layout + 1)
-            alone = columns[:, None] == np.arange(cluster.first_layout + 1)
+            alone = model_columns(cluster)[:, None] == np.arange(cluster.first_layout + 1)
             cluster.accepts = np.block([[cluster.accepts], [alone, cluster.model_devices != 0]])
             cluster.accepted = np.concatenate([cluster.accepted, cluster.model_devices])
 

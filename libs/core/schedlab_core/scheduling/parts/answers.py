@@ -5,6 +5,7 @@ import numpy as np
 from schedlab_core.compiled import Hook, Struct, array, entry, kernel, nested
 from schedlab_core.model.cluster import Cluster, charge
 from schedlab_core.model.fit import FITS, within_max
+from schedlab_core.model.gpu_models import model_columns
 from schedlab_core.model.speed_queries import SpeedQueries
 from schedlab_core.model.uneven import are_uneven
 from schedlab_core.model.verdicts import why_not_any
@@ -70,8 +71,7 @@ def _picks_model(opening: Opening, cluster: Cluster) -> Flags:
         is_single = (requests["workers"] == 1) & ((requests["gpus"] == 1) | (not cluster.layouts))
         rows, models = np.flatnonzero(picks & is_single), np.arange(cluster.models)
         cannot_run = SpeedQueries(opening).speed(rows[:, None], NONE, models, NONE) == 0
-        columns = (models + 1) % (cluster.first_layout + 1)
-        accepts = cluster.accepts[requests["model_set"][rows, None], columns]
+        accepts = cluster.accepts[requests["model_set"][rows, None], model_columns(cluster)]
         picks[rows] = (cannot_run & accepts).any(axis=1)
     return picks
 

@@ -7,7 +7,7 @@ from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.parts.placer import choose_node, note_change, occupy, workers_at_once
 from schedlab_core.scheduling.parts.tasks import RUNNING, add_workers
-from schedlab_core.scheduling.parts.view import View, decide, occupy_task
+from schedlab_core.scheduling.parts.view import View, decide, occupy_task, time_held
 
 
 @kernel
@@ -20,8 +20,7 @@ def present(view: View, number: int) -> None:
         task["estimate"],
         task["workers"],
     )
-    held = task["time_held"] + (view.now if task["state"] == RUNNING else 0)
-    choice.waited = view.now - task["submit"] - held
+    choice.waited = view.now - task["submit"] - time_held(view, number)
 
 
 @kernel

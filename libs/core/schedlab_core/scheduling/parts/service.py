@@ -45,12 +45,6 @@ def asked_gpus(view: View, number: int) -> int:
 
 
 @inline_kernel
-def time_held(view: View, number: int) -> int:
-    task = view.tasks.rows[number]
-    return int(task["time_held"] + (view.now if task["state"] == RUNNING else 0))
-
-
-@inline_kernel
 def work_left(service: Service, number: int) -> int:
     """By its estimate, which a running task may have outlived."""
     task, row = service.view.tasks.rows[number], service.rows[number]

@@ -132,6 +132,12 @@ def occupy_task(view: View, number: int, sign: int) -> None:
     charge_workers(view.cluster, request, sign * charged_workers(request, task["workers"]))
 
 
+@inline_kernel
+def time_held(view: View, number: int) -> int:
+    task = view.tasks.rows[number]
+    return int(task["time_held"] + (view.now if task["state"] == RUNNING else 0))
+
+
 @kernel
 def release(view: View, number: int) -> None:
     """Record that a task which was taken off the cluster stays off."""

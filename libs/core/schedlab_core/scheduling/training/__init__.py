@@ -1,1 +1,1 @@
-"""Schedulers for training clusters, each written as a user's would be."""
+"""Schedulers for training clusters."""

@@ -49,7 +49,6 @@ class Soonest(PythonScheduler):
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         self._params = params = Params.model_validate(opening.scheduler_params)
-        self._round_s = params.round_s
         self._options = Options(opening.task_count, self._cluster.nodes)
         self._mover = Mover(opening.task_count)
         self._stay = _LEAST_GAIN + self._cluster.resume_s / params.horizon_s
@@ -59,7 +58,7 @@ class Soonest(PythonScheduler):
         tasks, params = cluster.tasks, self._params
         self._options.update(cluster)
         sharers = self._crowd.update(cluster)
-        if (self._round_s and not cluster.round_begins(self._round_s)) or not len(tasks):
+        if (params.round_s and not cluster.round_begins(params.round_s)) or not len(tasks):
             return
         gpus, age = max(cluster.gpus.sum(), 1), cluster.now_s - tasks.submit_s
         whole, left = _work(tasks, cluster.resume_s)
@@ -81,7 +80,7 @@ class Soonest(PythonScheduler):
         stays = (sizes == tasks.held_workers) & (models == tasks.gpu_model_index)
         self._mover.gather(cluster, order[stays[order]], left)
         _run(cluster, order, sizes, models)
-        if not self._round_s:  # a task that waits grows late between events too
+        if not params.round_s:  # a task that waits grows late between events too
             soon = np.min((age + time_left)[tasks.waiting], initial=math.inf) / 4
             cluster.wake_in(max(soon, _LEAST_TIMER_S))
 

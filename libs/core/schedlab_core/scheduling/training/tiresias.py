@@ -29,8 +29,9 @@ from schedlab_core.compiled import (
 )
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Ints, Records, record
-from schedlab_core.scheduling.parts.service import asked_gpus, time_held
+from schedlab_core.scheduling.parts.service import asked_gpus
 from schedlab_core.scheduling.parts.tasks import RUNNING, WAITING
+from schedlab_core.scheduling.parts.view import time_held
 from schedlab_core.scheduling.training.list_scheduler import ListScheduler
 from schedlab_core.scheduling.training.task_list import (
     TaskList,
