@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any, NoReturn, TypeVar
 
 from nats.aio.client import Client
@@ -16,7 +16,6 @@ from nats.aio.client import Client
 from schedlab_common import bus
 from schedlab_common.logs import configure_logs, describe_error, redact
 from schedlab_common.settings import ServiceSettings, read_settings
-from schedlab_common.web import serve_http
 from schedlab_core.errors import InputError, SchedlabError
 
 log = logging.getLogger(__name__)
@@ -147,10 +146,12 @@ async def _supervise(
     name: str, settings: S, serve: Callable[[S, Service], Coroutine[Any, Any, None]]
 ) -> None:
     service = Service(name, settings)
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         if settings.health_port:
+            from schedlab_common.web import serve_http
+
             routes = {"/ready": service.readiness}
-            stack.enter_context(serve_http(settings.host, settings.health_port, routes))
+            await stack.enter_async_context(serve_http(settings.host, settings.health_port, routes))
         serving = asyncio.create_task(serve(settings, service))
 
         def stop() -> None:

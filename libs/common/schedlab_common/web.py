@@ -1,80 +1,92 @@
-"""A small HTTP server for readiness and metrics, whose routes are coroutines."""
+"""Serving HTTP: the socket, the server, and the app for readiness and Prometheus."""
 
 import asyncio
-import logging
 import socket
-import socketserver
-import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from schedlab_core.errors import SchedlabError
 
-log = logging.getLogger(__name__)
-
-Route = Callable[[], Coroutine[Any, Any, tuple[int, bytes]]]
+Answer = Callable[[], Awaitable[tuple[int, bytes]]]
 """Gives a status and a text."""
-Guard = Callable[[str | None], Coroutine[Any, Any, tuple[int, bytes] | None]]
+Guard = Callable[[str | None], Awaitable[tuple[int, bytes] | None]]
 """Takes the Authorization header, and gives a status and a text if the request is refused."""
 
+NEEDS_A_TOKEN = 401, b"send a known token, as `Authorization: Bearer TOKEN`\n"
+_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_STOP_GRACE_S = 2
 
-@contextmanager
-def serve_http(
-    host: str, port: int, routes: Mapping[str, Route], guard: Guard | None = None
-) -> Iterator[None]:
+
+def text_app(answers: Mapping[str, Answer], guard: Guard | None = None) -> Starlette:
     """The guard covers every path but /ready, so that no route is open by oversight."""
-    loop = asyncio.get_running_loop()
 
     async def answer(path: str, authorization: str | None) -> tuple[int, bytes]:
         if guard and path != "/ready" and (refusal := await guard(authorization)):
             return refusal
-        if path not in routes:
-            return 404, f"try {', '.join(routes)}\n".encode()
-        return await routes[path]()
+        if path not in answers:
+            return 404, f"try {', '.join(answers)}\n".encode()
+        return await answers[path]()
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 30
+    async def respond(request: Request) -> Response:
+        status, text = await answer(request.scope["path"], request.headers.get("authorization"))
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+        return Response(text, status, headers, _TEXT)
 
-        def do_GET(self) -> None:
-            status, body = self._answer()
-            with suppress(OSError):
-                self.send_response(status)
-                if status == 401:
-                    self.send_header("WWW-Authenticate", "Bearer")
-                self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
+    compress = Middleware(GZipMiddleware, compresslevel=1)
+    return Starlette(routes=[Route("/{path:path}", respond)], middleware=[compress])
 
-        def _answer(self) -> tuple[int, bytes]:
-            path = self.path.partition("?")[0]
-            try:
-                answering = answer(path, self.headers["Authorization"])
-                return asyncio.run_coroutine_threadsafe(answering, loop).result()
-            except Exception:
-                log.exception("cannot answer %s", path)
-                return 500, b"see the service's log\n"
 
-        def version_string(self) -> str:
-            return "schedlab"
-
-        def log_message(self, format: str, *args: object) -> None:
-            log.debug(format, *args)
-
-    class Server(socketserver.ThreadingTCPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        allow_reuse_address = True
-        daemon_threads = True
-
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 takes a free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        server = Server((host, port), Handler)
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except OSError as error:
-        raise SchedlabError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        cause = str(error.strerror).partition(" (")[0]
+        raise SchedlabError(f"cannot listen on {host}:{port}: {cause}") from None
+
+
+def configured(app: ASGIApp, **more: Any) -> uvicorn.Config:
+    """It logs through the program's own handlers, and no line a request."""
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="off",
+        ws="none",
+        workers=1,
+        timeout_graceful_shutdown=_STOP_GRACE_S,
+        **more,
+    )
+
+
+class _InAService(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the service's, which answers /ready while it winds up."""
+        yield
+
+
+@asynccontextmanager
+async def serve_http(
+    host: str, port: int, answers: Mapping[str, Answer], guard: Guard | None = None
+) -> AsyncIterator[None]:
+    server = _InAService(configured(text_app(answers, guard)))
+    serving = asyncio.create_task(server.serve([listen(host, port)]))
     try:
         yield
     finally:
-        server.shutdown()
-        server.server_close()
+        server.should_exit = True
+        await serving

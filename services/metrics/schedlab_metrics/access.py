@@ -8,6 +8,7 @@ from pathlib import Path
 from nats.aio.msg import Msg
 
 from schedlab_common.tokens import OPEN, TokensFile
+from schedlab_common.web import NEEDS_A_TOKEN
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +34,7 @@ class Access:
 
     async def refusal(self, authorization: str | None) -> tuple[int, bytes] | None:
         if self._tokens:
-            if self._tokens.holder(authorization):
-                return None
-            return 401, b"send a known token, as `Authorization: Bearer TOKEN`\n"
+            return None if self._tokens.holder(authorization) else NEEDS_A_TOKEN
         with suppress(TimeoutError):
             await asyncio.wait_for(self._gateway_heard.wait(), _FIRST_WORD_S)
         if not self._gateway_heard.is_set():

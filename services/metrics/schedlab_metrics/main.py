@@ -38,7 +38,7 @@ async def serve(settings: MetricsSettings, service: Service) -> None:
     replay = LatestReplay(database, Blobs(nc), settings.telemetry_speed)
     recorder = Recorder(nc, database)
     routes = {"/metrics": scraper.scrape, "/telemetry": replay.scrape, "/ready": service.readiness}
-    with serve_http(settings.host, settings.port, routes, access.refusal):
+    async with serve_http(settings.host, settings.port, routes, access.refusal):
         await service.run_until_stopped(recorder.run())
         await recorder.reports.close()
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -143,25 +143,25 @@ def serve(
     ] = None,
 ) -> None:
     """Replay a trial's modelled telemetry for Prometheus to scrape, until Ctrl-C."""
+    import uvicorn
+
     from schedlab._cli.exporter import exporter
+    from schedlab._cli.serving import address_of, listen_as_asked, serve_until_interrupted
     from schedlab_common.tokens import TokensFile
+    from schedlab_common.web import configured
     from schedlab_core.telemetry.replay import Replay
 
     from_s = _seconds("--from", from_)
     tokens = TokensFile(tokens_file) if tokens_file else None
     replay = Replay(*_read_trial(folder, trial), speed=speed, from_s=from_s, loop=loop)
-    with (
-        exporter(replay, host, port, tokens) as server,
-        suppress(KeyboardInterrupt),
-        terminated_as_interrupted(),
-    ):
-        address = f"[{host}]" if ":" in host else host
-        typer.echo(
-            f"ready: http://{address}:{server.server_port}/metrics replays modelled telemetry of "
-            f"trial {trial}, {replay.start_s:,.0f} s to {replay.end_s:,.0f} s, "
-            f"at {speed:g}× speed. Scrape it with honor_labels: true."
-        )
-        server.serve_forever()
+    listener = listen_as_asked(host, port)
+    serve_until_interrupted(
+        uvicorn.Server(configured(exporter(replay, tokens))),
+        listener,
+        f"http://{address_of(host, listener)}/metrics replays modelled telemetry of "
+        f"trial {trial}, {replay.start_s:,.0f} s to {replay.end_s:,.0f} s, "
+        f"at {speed:g}× speed. Scrape it with honor_labels: true.",
+    )
 
 
 @contextmanager

@@ -16,7 +16,6 @@ from schedlab_core.telemetry.nodes import Nodes
 from schedlab_core.telemetry.record import Record
 from schedlab_core.telemetry.task_series import TaskSeries
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MAX_TIMED_TASKS = 10_000
 """Tasks in one scrape's pf_metric_job_time: those that run, and then the newest."""
 

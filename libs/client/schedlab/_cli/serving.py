@@ -1,0 +1,28 @@
+"""What the commands that serve HTTP share."""
+
+import socket
+from contextlib import suppress
+
+import uvicorn
+
+from schedlab._cli.signals import terminated_as_interrupted
+from schedlab_common.web import listen
+from schedlab_core.errors import InputError, SchedlabError
+
+
+def listen_as_asked(host: str, port: int) -> socket.socket:
+    try:
+        return listen(host, port)
+    except SchedlabError as error:
+        raise InputError(f"{error}; choose another --host or --port") from None
+
+
+def address_of(host: str, listener: socket.socket) -> str:
+    """`HOST:PORT`, as a URL has it."""
+    return f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def serve_until_interrupted(server: uvicorn.Server, listener: socket.socket, greeting: str) -> None:
+    with listener, suppress(KeyboardInterrupt), terminated_as_interrupted():
+        print(f"ready: {greeting}", flush=True)
+        server.run([listener])
