@@ -5,6 +5,8 @@ import multiprocessing
 import multiprocessing.util
 import os
 import shutil
+import signal
+import threading
 from contextlib import suppress
 from multiprocessing import forkserver
 from typing import Any
@@ -23,6 +25,18 @@ def start_fork_server(preload: str) -> Any:
             forkserver.ensure_running()
             return multiprocessing.get_context("forkserver")
     return multiprocessing.get_context("spawn")
+
+
+def end_with_the_parent() -> None:
+    """For a child, which its parent stops, and which must not outlive it."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
 
 
 # Only the server has this variable at import. It ends with its service, however that ends.

@@ -183,3 +183,16 @@ async def acknowledge(message: Msg) -> None:
     """If this is lost the message comes again, which every consumer allows for."""
     with suppress(*BUS_ERRORS):
         await message.ack()
+
+
+async def count_simulators(nc: Client, wait_s: float) -> int:
+    """Those that answer a roll call within `wait_s`."""
+    inbox = nc.new_inbox()
+    answers = await nc.subscribe(inbox)
+    try:
+        await nc.publish(SIMULATORS, reply=inbox)
+        await asyncio.sleep(wait_s)
+        # With nobody there, the server itself answers, and with no data.
+        return sum([bool((await answers.next_msg()).data) for _ in range(answers.pending_msgs)])
+    finally:
+        await answers.unsubscribe()

@@ -17,6 +17,7 @@ from schedlab_gateway.auditor import Auditor
 from schedlab_gateway.dispatcher import Dispatcher
 from schedlab_gateway.files import Files
 from schedlab_gateway.hosted import list_policies, list_schedulers
+from schedlab_gateway.overview import overview
 from schedlab_gateway.settings import GatewaySettings
 from schedlab_gateway.submission import Submissions
 from schedlab_gateway.watchers import Watchers
@@ -131,6 +132,20 @@ class Gateway(GatewayServicer):
         self, request: wire.ListSchedulersRequest, context: object
     ) -> wire.ListSchedulersResponse:
         return wire.ListSchedulersResponse(schedulers=await list_schedulers(self._nc))
+
+    async def GetCaller(
+        self, request: wire.GetCallerRequest, context: object
+    ) -> wire.GetCallerResponse:
+        return wire.GetCallerResponse(
+            user=caller.get().name or "",
+            admin=caller.get().admin,
+            max_upload_bytes=self._settings.max_upload_mib * 2**20,
+        )
+
+    async def GetPlatform(
+        self, request: wire.GetPlatformRequest, context: object
+    ) -> wire.GetPlatformResponse:
+        return await overview(self._nc, self._database)
 
     async def _run(self, run_id: str) -> wire.Run:
         return await self._database.read(queries.get_run, run_id)

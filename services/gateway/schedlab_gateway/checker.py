@@ -1,20 +1,18 @@
 """A process that checks submissions, one at a time. It may be killed at any moment."""
 
-import os
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing import parent_process
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from schedlab_common.fork_server import end_with_the_parent
 from schedlab_common.protocol.replicas import Replica
 from schedlab_common.streams import PART_BYTES
 from schedlab_core.admission.check import SMALL_TRIAL, Limits, admit
@@ -131,8 +129,7 @@ def _check_length(text: str) -> None:
 
 def serve(pipe: Connection, limits: Limits, allowance: Allowance) -> None:
     """Answers each method of Checker and its argument with the result, or with the error."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the gateway stops its checks
-    threading.Thread(target=_end_with_the_gateway, daemon=True).start()
+    end_with_the_parent()
     _confine(allowance)
     with suppress(EOFError, ConnectionError, MemoryError):
         while True:
@@ -164,9 +161,3 @@ def _confine(allowance: Allowance) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (most, most))
         with suppress(OSError):  # if memory runs out all the same, this goes before the gateway
             Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def _end_with_the_gateway() -> None:
-    if gateway := parent_process():
-        gateway.join()
-        os._exit(0)

@@ -12,20 +12,26 @@ from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS, describe_scheduler
 from schedlab_gateway.plugin_needs import PluginNeeds
 
-_WAITS_S = (0.25, 1)
+ROLL_CALL_S = 0.25
+_WAITS_S = (ROLL_CALL_S, 1)
 """A busy replica may miss the first."""
+
+
+async def check_heard(nc: Client) -> None:
+    """Silence at a roll call means nothing unless NATS itself answers."""
+    if not nc.is_connected:
+        raise ConnectionError("not connected to NATS")
+    await nc.flush(2)
 
 
 async def _replicas(nc: Client, wait_s: float) -> list[Replica]:
     replicas = await live_replicas(nc, wait_s)
-    if not nc.is_connected:
-        raise ConnectionError("not connected to NATS")
-    await nc.flush(2)  # Silence means nothing unless NATS itself answers.
+    await check_heard(nc)
     return replicas
 
 
 async def list_policies(nc: Client) -> list[PolicyStatus]:
-    replicas = await _replicas(nc, _WAITS_S[0])
+    replicas = await _replicas(nc, ROLL_CALL_S)
     return [
         PolicyStatus(
             name=name,
@@ -40,7 +46,7 @@ async def list_policies(nc: Client) -> list[PolicyStatus]:
 
 
 async def list_schedulers(nc: Client) -> list[SchedulerStatus]:
-    replicas = await _replicas(nc, _WAITS_S[0])
+    replicas = await _replicas(nc, ROLL_CALL_S)
     built_in = map(describe_scheduler, BUILT_IN_SCHEDULERS)
     statuses = []
     for name, summary, params in _known(built_in, (each.schedulers for each in replicas)):

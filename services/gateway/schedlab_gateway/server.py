@@ -2,20 +2,20 @@
 
 import asyncio
 import logging
-import ssl
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from schedlab_common import input_files
 from schedlab_common.clock import micros
+from schedlab_common.listening import check_certificate, host_and_port
+from schedlab_common.scratch import remove_stale_folders
 from schedlab_common.service import Service
 from schedlab_common.store.attempts import Rules
 from schedlab_common.store.pairing import open_stores
 from schedlab_common.streams import RUN_CHANGED
 from schedlab_common.wire.gateway_pb2_grpc import add_GatewayServicer_to_server
-from schedlab_core.errors import InputError, SchedlabError
+from schedlab_core.errors import SchedlabError
 from schedlab_gateway.access import Tokens
 from schedlab_gateway.api import Gateway
 from schedlab_gateway.auditor import Auditor
@@ -43,7 +43,7 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     tokens, credentials = Tokens(settings.tokens_file), _tls_credentials(settings)
     if settings.tokens_file and not (credentials or settings.on_loopback):
         log.warning("tokens will cross the network in the clear; give --tls-cert and --tls-key")
-    input_files.remove_stale_folders()
+    remove_stale_folders()
     database, nc = await open_stores(settings, service)
 
     rules = Rules(micros(settings.lease_s), settings.max_attempts)
@@ -60,7 +60,9 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     names = (_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
     reflection.enable_server_reflection(names, server)
-    _listen(server, settings, credentials)
+    _listen(server, host_and_port(settings.host, settings.port), credentials, "--port")
+    if settings.local_port:
+        _listen(server, f"127.0.0.1:{settings.local_port}", None, "--local-port")
 
     async def report_health(problems: list[str]) -> None:
         states = health_pb2.HealthCheckResponse
@@ -90,10 +92,8 @@ async def serve(settings: GatewaySettings, service: Service) -> None:
 
 
 def _listen(
-    server: grpc.aio.Server, settings: GatewaySettings, credentials: grpc.ServerCredentials | None
+    server: grpc.aio.Server, address: str, credentials: grpc.ServerCredentials | None, flag: str
 ) -> None:
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    address = f"{host}:{settings.port}"
     try:
         if credentials:
             server.add_secure_port(address, credentials)
@@ -101,20 +101,14 @@ def _listen(
             server.add_insecure_port(address)
     except RuntimeError:
         raise SchedlabError(
-            f"cannot listen on {address}: in use, or not this machine's; choose another --port"
+            f"cannot listen on {address}: in use, or not this machine's; choose another {flag}"
         ) from None
 
 
 def _tls_credentials(settings: GatewaySettings) -> grpc.ServerCredentials | None:
     if not (settings.tls_cert and settings.tls_key):
         return None
-    try:
-        # gRPC itself would only say that it cannot bind the port.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-        pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
-    except OSError as error:
-        raise InputError(
-            f"--tls-cert and --tls-key are not a PEM certificate and its unencrypted key: {error}"
-        ) from None
+    # gRPC itself would only say that it cannot bind the port.
+    check_certificate(settings.tls_cert, settings.tls_key)
+    pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
     return grpc.ssl_server_credentials([pair])

@@ -1,10 +1,10 @@
 """The gateway's flags and variables."""
 
-import ipaddress
 from typing import Self
 
 from pydantic import FilePath, model_validator
 
+from schedlab_common.listening import is_loopback
 from schedlab_common.settings import Count, Duration, Port, StoreSettings
 
 
@@ -24,6 +24,8 @@ class GatewaySettings(StoreSettings):
     """The gateway's certificate chain (PEM)."""
     tls_key: FilePath | None = None
     """That certificate's private key (PEM)."""
+    local_port: Port | None = None
+    """A second port, on 127.0.0.1 and without TLS, for clients on this machine. Tokens apply."""
     lease_s: Duration = 15
     """How long a simulator may be silent before its trials start over."""
     max_attempts: Count = 5
@@ -62,7 +64,4 @@ class GatewaySettings(StoreSettings):
 
     @property
     def on_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return is_loopback(self.host)

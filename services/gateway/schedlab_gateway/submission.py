@@ -12,7 +12,7 @@ from typing import Any
 from grpc import StatusCode
 from nats.aio.client import Client
 
-from schedlab_common import input_files
+from schedlab_common import input_files, scratch
 from schedlab_common.blobs import Blobs, MissingBlob
 from schedlab_common.clock import now_us
 from schedlab_common.store import inputs, runs
@@ -107,7 +107,7 @@ class Submissions:
         self._checks.limits.memory.check(size, "the experiment's files", "split the run")
         if size > check.room / 2:  # so that no quick check waits for a long download
             raise MemoryError
-        with input_files.new_folder() as folder:
+        with scratch.new_folder() as folder:
             try:
                 files = await input_files.download(self._blobs, blobs, folder)
             except MissingBlob as error:

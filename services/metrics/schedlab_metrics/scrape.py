@@ -16,8 +16,7 @@ from schedlab_common.clock import micros, now_us
 from schedlab_common.protocol.replicas import Replica, live_replicas
 from schedlab_common.store.database import Database
 from schedlab_common.store.observations import Observations, observe
-from schedlab_common.store.schema import State
-from schedlab_common.streams import BLOBS, SIMULATORS
+from schedlab_common.streams import BLOBS, count_simulators
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.scheduling.registry import BUILT_IN_SCHEDULERS
 from schedlab_core.settings.trial import BASIC
@@ -75,7 +74,7 @@ class Scraper:
             async with asyncio.timeout(_NATS_TIMEOUT_S):
                 stored = (await self._js.stream_info(BLOBS)).state.bytes
             replicas, simulators = await asyncio.gather(
-                live_replicas(self._nc, _ROLL_CALL_S), self._count_simulators()
+                live_replicas(self._nc, _ROLL_CALL_S), count_simulators(self._nc, _ROLL_CALL_S)
             )
         except BUS_ERRORS:
             return []
@@ -84,17 +83,6 @@ class Scraper:
             _gauge("simulator_replicas", "Live simulator replicas.", simulators),
             _gauge("stored_bytes", "Inputs and result tables that NATS holds.", stored),
         ]
-
-    async def _count_simulators(self) -> int:
-        inbox = self._nc.new_inbox()
-        answers = await self._nc.subscribe(inbox)
-        try:
-            await self._nc.publish(SIMULATORS, reply=inbox)
-            await asyncio.sleep(_ROLL_CALL_S)
-            # With nobody there, the server itself answers, and with no data.
-            return sum([bool((await answers.next_msg()).data) for _ in range(answers.pending_msgs)])
-        finally:
-            await answers.unsubscribe()
 
 
 def _replica_families(replicas: Iterable[Replica]) -> Iterator[Metric]:
@@ -111,15 +99,14 @@ def _replica_families(replicas: Iterable[Replica]) -> Iterator[Metric]:
 
 
 def _stored_families(seen: Observations) -> Iterator[Metric]:
-    running = seen.backlog.get(State.RUNNING, 0)
-    in_line = sum(seen.backlog.values()) - running - seen.parked
-    backlog = {"waiting": seen.parked, "queued": in_line, "running": running}
-    yield _gauges("backlog_trials", "Unfinished trials.", "state", backlog)
-    yield _gauge("parked_trials", "Trials that no scheduler replica can serve.", seen.parked)
+    backlog = seen.backlog
+    by_state = {"waiting": backlog.parked, "queued": backlog.queued, "running": backlog.running}
+    yield _gauges("backlog_trials", "Unfinished trials.", "state", by_state)
+    yield _gauge("parked_trials", "Trials that no scheduler replica can serve.", backlog.parked)
     yield _gauge("lost_trials", "Trials whose tables NATS has lost.", seen.losses["lost_trials"])
     yield _gauge("lost_inputs", "Runs' input files that NATS has lost.", seen.losses["lost_inputs"])
-    yield _gauge("backlog_runs", "Unfinished runs.", seen.unfinished_runs)
-    age_s = (now_us() - seen.oldest_run_us) / 1e6 if seen.oldest_run_us else 0
+    yield _gauge("backlog_runs", "Unfinished runs.", backlog.runs)
+    age_s = backlog.oldest_run_age_s
     yield _gauge("oldest_run_age_seconds", "The age of the oldest unfinished run.", age_s)
     for name, meaning, label, values in (
         ("runs", "Runs that have ended.", "outcome", _OUTCOMES),

@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from schedlab_common import input_files
+from schedlab_common import scratch
 from schedlab_common.fork_server import start_fork_server
 from schedlab_common.wire.platform_pb2 import TrialOrder, TrialReport
 from schedlab_core.errors import SchedlabError
@@ -53,7 +53,7 @@ class Processes:
         """Stops idle ones, for their memory. Raises once one could not be started."""
         while True:
             # Not only at the start: the children of a killed simulator outlive it for a moment.
-            await asyncio.to_thread(input_files.remove_stale_folders)
+            await asyncio.to_thread(scratch.remove_stale_folders)
             await asyncio.wait([self._failure], timeout=_IDLE_S / 6)
             self._check()
             for process, use in self._live():

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from schedlab_common import input_files
+from schedlab_common import scratch
 from schedlab_common.wire import platform_pb2 as wire
 from schedlab_core.exit_status import how_it_ended
 from schedlab_simulator.settings import SimulatorSettings
@@ -101,7 +101,7 @@ class RunProcess:
                 report = wire.TrialReport.FromString(self._pipe.recv_bytes())
                 self._loop.call_soon_threadsafe(self._on_report, report)
         self._process.join()
-        input_files.remove_stale_folders()
+        scratch.remove_stale_folders()
         self._loop.call_soon_threadsafe(self._on_end, how_it_ended(self._process.exitcode))
 
     def _on_report(self, report: wire.TrialReport) -> None:

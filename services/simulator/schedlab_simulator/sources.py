@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 
-from schedlab_common import input_files
+from schedlab_common import input_files, scratch
 from schedlab_common.blobs import Blobs
 from schedlab_common.retry import keep_trying
 from schedlab_common.wire.platform_pb2 import Blob, TrialOrder
@@ -52,7 +52,7 @@ class Sources:
     async def _download(
         self, inputs: Mapping[str, Blob]
     ) -> tuple[InputBuilder, TemporaryDirectory[str]]:
-        folder = input_files.new_folder()
+        folder = scratch.new_folder()
         try:
             paths = await keep_trying(
                 "fetch the inputs", lambda: input_files.download(self._blobs, inputs, folder.name)

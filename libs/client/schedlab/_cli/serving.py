@@ -6,6 +6,7 @@ from contextlib import suppress
 import uvicorn
 
 from schedlab._cli.signals import terminated_as_interrupted
+from schedlab_common.listening import host_and_port
 from schedlab_common.web import listen
 from schedlab_core.errors import InputError, SchedlabError
 
@@ -18,8 +19,7 @@ def listen_as_asked(host: str, port: int) -> socket.socket:
 
 
 def address_of(host: str, listener: socket.socket) -> str:
-    """`HOST:PORT`, as a URL has it."""
-    return f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return host_and_port(host, listener.getsockname()[1])
 
 
 def serve_until_interrupted(server: uvicorn.Server, listener: socket.socket, greeting: str) -> None:

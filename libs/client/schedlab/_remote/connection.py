@@ -36,18 +36,37 @@ _CHANNEL_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 _PASSING = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED, StatusCode.CANCELLED)
-_USERS_FAULT = (
-    StatusCode.INVALID_ARGUMENT,
-    StatusCode.NOT_FOUND,
-    StatusCode.ALREADY_EXISTS,
-    StatusCode.OUT_OF_RANGE,
-    StatusCode.RESOURCE_EXHAUSTED,
-    StatusCode.PERMISSION_DENIED,
-)
 
 
 class NotReady(InputError):
-    """FAILED_PRECONDITION: an input is not uploaded, or a trial has no results."""
+    """An input is not uploaded, or a trial has no results."""
+
+
+class NotFound(InputError):
+    """There is no such run or input."""
+
+
+class NotPermitted(InputError):
+    """The run is another user's."""
+
+
+class NotAuthenticated(InputError):
+    """There is no token, or the gateway does not know it."""
+
+
+class Unavailable(SchedlabError):
+    """The gateway is away, or NATS or the database is."""
+
+
+_USERS_FAULT = {
+    StatusCode.INVALID_ARGUMENT: InputError,
+    StatusCode.NOT_FOUND: NotFound,
+    StatusCode.ALREADY_EXISTS: InputError,
+    StatusCode.OUT_OF_RANGE: InputError,
+    StatusCode.RESOURCE_EXHAUSTED: InputError,
+    StatusCode.PERMISSION_DENIED: NotPermitted,
+    StatusCode.FAILED_PRECONDITION: NotReady,
+}
 
 
 class Connection:
@@ -57,6 +76,8 @@ class Connection:
         self._metadata = (("authorization", f"Bearer {_check_token(token)}"),) if token else ()
         self._answered = False
         self.patience_s: float = PATIENCE_S
+        self.timeout_s: float = _CALL_TIMEOUT_S
+        """Of one try of a call that has no time of its own."""
         # gRPC would otherwise send even a call to this machine through `http_proxy`.
         may_proxy = not _LOOPBACK.fullmatch(self.address)
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", may_proxy)]
@@ -70,7 +91,8 @@ class Connection:
     def close(self) -> None:
         self._channel.close()
 
-    def call(self, method: Callable[..., T], request: Any, timeout_s: float = _CALL_TIMEOUT_S) -> T:
+    def call(self, method: Callable[..., T], request: Any, timeout_s: float = 0) -> T:
+        timeout_s = timeout_s or self.timeout_s
         return self.attempt(lambda: method(request, timeout=timeout_s, metadata=self._metadata))
 
     def call_or_undo(
@@ -145,23 +167,21 @@ class Connection:
 
     def _explain(self, code: StatusCode, details: str) -> SchedlabError:
         if code in _USERS_FAULT:
-            return InputError(details)
-        if code == StatusCode.FAILED_PRECONDITION:
-            return NotReady(details)
+            return _USERS_FAULT[code](details)
         gateway = f"the gateway at {self.address}"
         if code == StatusCode.UNAUTHENTICATED:
             what = "does not know this token" if self._metadata else "needs a token"
-            return InputError(f"{gateway} {what}; set SCHEDLAB_TOKEN, or use --token-file")
+            return NotAuthenticated(f"{gateway} {what}; set SCHEDLAB_TOKEN, or use --token-file")
         if code == StatusCode.UNIMPLEMENTED:
             return SchedlabError(f"{self.address} is no schedlab gateway, or an older one")
         if code not in _PASSING:
             return SchedlabError(f"{gateway} failed: {details or code.name}")
         if self._answered:
-            return SchedlabError(
+            return Unavailable(
                 f"{gateway} stayed unavailable ({details[:200]}); "
                 "accepted runs go on once it is back"
             )
-        return SchedlabError(f"cannot reach {gateway}: {self._diagnose(details.lower())}")
+        return Unavailable(f"cannot reach {gateway}: {self._diagnose(details.lower())}")
 
     def _diagnose(self, details: str) -> str:
         if "refused" in details:
@@ -187,7 +207,7 @@ def _check_address(address: str) -> str:
 def _check_token(token: str) -> str:
     # gRPC's own complaint would quote the token.
     if not re.fullmatch(r"[!-~]+", token.strip()):
-        raise InputError("a token is one word of printable ASCII; give it without its name")
+        raise NotAuthenticated("a token is one word of printable ASCII; give it without its name")
     return token.strip()
 
 

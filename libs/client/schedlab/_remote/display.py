@@ -9,7 +9,15 @@ from typing import Any
 from rich.table import Table
 
 from schedlab._remote.gateway import Gateway
-from schedlab._remote.run_status import STATES, Run, has_ended, trial_state, trials_done
+from schedlab._remote.run_status import (
+    STATES,
+    Run,
+    has_ended,
+    state_with_losses,
+    took,
+    trial_state,
+    trials_done,
+)
 from schedlab._run.terminal import console, progress_bar, show_comparison
 from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
@@ -38,7 +46,9 @@ def show_runs(runs: list[Run], as_json: bool) -> None:
     for run in runs:
         names = (_plain(run.name)[:40], _plain(run.user)[:20])
         counts = f"{run.succeeded}/{run.trials}"
-        table.add_row(run.id, *names, _state(run), counts, _local(run.submitted), _took(run))
+        table.add_row(
+            run.id, *names, state_with_losses(run), counts, _local(run.submitted), took(run)
+        )
     screen = console()
     screen.width = max(screen.width, 200)  # an id that is cut short is of no use
     screen.print(table)
@@ -51,7 +61,7 @@ def show_status(run: Run, as_json: bool, **more: object) -> None:
     counts = ", ".join(
         f"{getattr(run, state):,} {state}" for state in STATES if getattr(run, state)
     )
-    print(f"Run {run.id} ({_plain(run.name)}): {_state(run)}. Trials: {counts}.")
+    print(f"Run {run.id} ({_plain(run.name)}): {state_with_losses(run)}. Trials: {counts}.")
 
 
 def show_uploads(names: list[str]) -> None:
@@ -73,8 +83,8 @@ def show_run(gateway: Gateway, run_id: str, as_json: bool) -> None:
         )
         return
     show_status(run, as_json)
-    took = f"; took {_took(run)}" if run.ended else ""
-    print(f"Submitted {_local(run.submitted)} by {_plain(run.user) or 'an unnamed user'}{took}.")
+    length = f"; took {took(run)}" if run.ended else ""
+    print(f"Submitted {_local(run.submitted)} by {_plain(run.user) or 'an unnamed user'}{length}.")
     if run.succeeded or run.lost:
         _show_comparison(described, trials)
     _show_failures(trials)
@@ -128,11 +138,6 @@ def _show_losses(run: Run, trials: list[wire.Trial]) -> None:
         print(f"To mend it: schedlab runs retry {run.id}")
 
 
-def _state(run: Run) -> str:
-    lost = ["tables"] * bool(run.lost) + ["inputs"] * bool(run.lost_inputs)
-    return f"{run.state} ({' and '.join(lost)} lost)" if lost else run.state
-
-
 def _trial_json(trial: wire.Trial) -> dict[str, object]:
     names = ("trial", "policy", "scenario", "seed", "error", "attempts", "simulator", "scheduler")
     return {name: getattr(trial, name) for name in names} | {
@@ -157,10 +162,3 @@ def _plain(text: str) -> str:
 
 def _local(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
-
-
-def _took(run: Run) -> str:
-    if run.ended is None:
-        return ""
-    seconds = (run.ended - run.submitted).total_seconds()
-    return f"{seconds:.1f} s" if seconds < 600 else f"{seconds / 60:,.0f} min"

@@ -42,7 +42,8 @@ class Gateway:
         self.connection = Connection(address, token, tls, ca_file)
         self._stub = self.connection.stub
         self._call = self.connection.call
-        self._user = user or _login_name()
+        self.user = user or _login_name()
+        """Whose its runs are, where the gateway has no tokens."""
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +59,8 @@ class Gateway:
         sha256s: Mapping[str, str] | None = None,
         undo: Callable[[str], None] | None = None,
     ) -> Run:
-        """Uploads the files only if the gateway lacks one. `sha256s` are theirs, if known.
+        """Uploads the files only if the gateway lacks one. `sha256s` are theirs, if known, and may
+        name further inputs that it holds.
 
         `undo` is given the id of a run that was accepted although this was interrupted.
         """
@@ -66,7 +68,7 @@ class Gateway:
             experiment_yaml=text,
             inputs=sha256s or {name: sha256_of(path) for name, path in files.items()},
             request_id=request_id or uuid.uuid4().hex,
-            user=self._user,
+            user=self.user,
         )
         try:
             response = self._submit(request, undo)
@@ -75,7 +77,7 @@ class Gateway:
                 self.upload(path, request.inputs[name])
             response = self._submit(request, undo)
         # A request that is repeated gets its earlier run, whose files may have been lost since.
-        for name in response.run.lost_inputs:
+        for name in files.keys() & response.run.lost_inputs:
             self.upload(files[name], request.inputs[name])
         return Run._from_wire(response.run)
 
@@ -101,16 +103,23 @@ class Gateway:
         return Run._from_wire(self.describe(run_id).run)
 
     def runs(self, user: str | None, state: str | None, limit: int | None) -> list[Run]:
-        request = wire.ListRunsRequest(user=user or "", page_size=min(limit or _PAGE, _PAGE))
-        if state:
-            request.state = wire_state(state)
         runs: list[Run] = []
+        token = ""
         while True:
-            page = self._call(self._stub.ListRuns, request)
-            runs += map(Run._from_wire, page.runs)
-            request.page_token = page.next_page_token
-            if not page.next_page_token or (limit is not None and len(runs) >= limit):
+            page, token = self.page_of_runs(user, state, min(limit or _PAGE, _PAGE), token)
+            runs += page
+            if not token or (limit is not None and len(runs) >= limit):
                 return runs[:limit]
+
+    def page_of_runs(
+        self, user: str | None, state: str | None, size: int, token: str
+    ) -> tuple[list[Run], str]:
+        """Also gives the next page's token, which is empty on the last."""
+        request = wire.ListRunsRequest(user=user or "", page_size=size, page_token=token)
+        if state:
+            request.state = wire.RunState.Value(wire_state("run", state))
+        page = self._call(self._stub.ListRuns, request)
+        return list(map(Run._from_wire, page.runs)), page.next_page_token
 
     def latest(self) -> str:
         if not (runs := self.runs(None, None, 1)):
@@ -161,13 +170,27 @@ class Gateway:
         return self._call(self._stub.ListSchedulers, wire.ListSchedulersRequest()).schedulers
 
     def trials(self, run_id: str) -> Iterator[wire.Trial]:
-        request = wire.ListTrialsRequest(run_id=run_id, page_size=_PAGE)
+        token = ""
         while True:
-            page = self._call(self._stub.ListTrials, request)
-            yield from page.trials
-            if not page.next_page_token:
+            page, token = self.page_of_trials(run_id, None, _PAGE, token)
+            yield from page
+            if not token:
                 return
-            request.page_token = page.next_page_token
+
+    def page_of_trials(
+        self, run_id: str, state: str | None, size: int, token: str
+    ) -> tuple[Sequence[wire.Trial], str]:
+        request = wire.ListTrialsRequest(run_id=run_id, page_size=size, page_token=token)
+        if state:
+            request.state = wire.TrialState.Value(wire_state("trial", state))
+        page = self._call(self._stub.ListTrials, request)
+        return page.trials, page.next_page_token
+
+    def caller(self) -> wire.GetCallerResponse:
+        return self._call(self._stub.GetCaller, wire.GetCallerRequest())
+
+    def platform(self) -> wire.GetPlatformResponse:
+        return self._call(self._stub.GetPlatform, wire.GetPlatformRequest())
 
     def download_table(
         self, run_id: str, table: str, trials: Sequence[int], path_of: Callable[[int], Path]

@@ -34,7 +34,7 @@ def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> 
             f"run {run.id} is still {run.state}; wait with `schedlab runs watch {run.id}`"
         )
     with tempfile.TemporaryDirectory(prefix="schedlab-") as scratch:
-        files = {each.name: Path(scratch, str(n)) for n, each in enumerate(described.inputs)}
+        files = _input_paths(described, scratch)
         with FolderWriter(out, _plan_of(described), InputBuilder(files)) as writer:
             for each in described.inputs:
                 if not gateway.download_input(run.id, each, files[each.name]):
@@ -56,6 +56,26 @@ class Summaries(ResultsFolder):
 
     def table(self, name: str, trial: int, columns: Sequence[str] | None = None) -> pa.Table:
         raise NotExported(f"the {name} table of trial {trial} is on the platform")
+
+
+class OnDemand(Summaries):
+    """The same, but it fetches into `scratch` whatever else an analysis reads."""
+
+    def __init__(self, gateway: Gateway, described: wire.GetRunResponse, scratch: str) -> None:
+        run_id = described.run.run_id
+        super().__init__(described, gateway.trials(run_id))
+        self._downloads = _Downloads(gateway, run_id, scratch)
+        # A verdict depends on the format of the trace, and on its dates.
+        if self.queues["recorded_mean_wait_s"].null_count < len(self.queues):
+            files = _input_paths(described, scratch)
+            if all(gateway.download_input(run_id, i, files[i.name]) for i in described.inputs):
+                self.manifest["inputs"] = InputBuilder(files).reports(self.plan)
+
+    def table(self, name: str, trial: int, columns: Sequence[str] | None = None) -> pa.Table:
+        try:
+            return read_trial_table(partial(self._downloads.fetched, trial), name, columns)
+        except _Lost as error:
+            raise NotExported(str(error)) from None
 
 
 def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:
@@ -93,6 +113,10 @@ def read_step(
     return measured
 
 
+class _Lost(SchedlabError):
+    pass
+
+
 class _Downloads:
     """A run's tables, fetched into a folder as they are needed."""
 
@@ -117,7 +141,7 @@ class _Downloads:
     def _download(self, table: str, trials: Sequence[int]) -> None:
         run_id = self._run_id
         if lost := self._gateway.download_table(run_id, table, trials, partial(self._path, table)):
-            raise SchedlabError(
+            raise _Lost(
                 f"the platform has lost the {table} table of {counted(len(lost), 'trial')} "
                 f"({ranges(lost)}); retry run {run_id} to make lost tables again"
             )
@@ -147,6 +171,10 @@ def collect(
         writer.add(trial.trial, summary, queues)
     manifest: dict[str, Any] = {"run_id": run_id, "schedlab_version": described.schedlab_version}
     return finish(writer, report, **manifest)
+
+
+def _input_paths(described: wire.GetRunResponse, folder: str) -> dict[str, Path]:
+    return {each.name: Path(folder, str(n)) for n, each in enumerate(described.inputs)}
 
 
 def _summary_of(trial: wire.Trial) -> Row:

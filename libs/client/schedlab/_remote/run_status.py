@@ -65,10 +65,23 @@ def trial_state(trial: wire.Trial) -> str:
     return wire.TrialState.Name(trial.state).removeprefix("TRIAL_STATE_").lower()
 
 
-def wire_state(state: str) -> wire.RunState.ValueType:
+def wire_state(noun: str, state: str) -> str:
+    """A run's or a trial's state by its name in the proto."""
     if state not in STATES:
-        raise InputError(f"no run is ever {state!r}; {suggest(state, STATES)}")
-    return wire.RunState.Value(f"RUN_STATE_{state.upper()}")
+        raise InputError(f"no {noun} is ever {state!r}; {suggest(state, STATES)}")
+    return f"{noun}_state_{state}".upper()
+
+
+def state_with_losses(run: Run) -> str:
+    lost = ["tables"] * bool(run.lost) + ["inputs"] * bool(run.lost_inputs)
+    return f"{run.state} ({' and '.join(lost)} lost)" if lost else run.state
+
+
+def took(run: Run) -> str:
+    if run.ended is None:
+        return ""
+    seconds = (run.ended - run.submitted).total_seconds()
+    return f"{seconds:.1f} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
 
 
 def _time(micros: int) -> datetime:

@@ -952,7 +952,7 @@ class ListTrialsRequest(_message.Message):
     where it would not fit in a message.
     """
     page_token: _builtins.str
-    """The `next_page_token` of the page before."""
+    """The `next_page_token` of the page before, or the number of the trial to start at."""
     state: Global___TrialState.ValueType
     """Only trials in this state, when set."""
     scheduler_label: _builtins.str
@@ -1204,3 +1204,177 @@ class ListSchedulersResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListSchedulersResponse: _TypeAlias = ListSchedulersResponse  # noqa: Y015
+
+@_typing.final
+class GetCallerRequest(_message.Message):
+    """Takes no arguments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerRequest: _TypeAlias = GetCallerRequest  # noqa: Y015
+
+@_typing.final
+class GetCallerResponse(_message.Message):
+    """The caller."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    ADMIN_FIELD_NUMBER: _builtins.int
+    MAX_UPLOAD_BYTES_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The token's name; empty where the gateway has no tokens."""
+    admin: _builtins.bool
+    """Whether the caller may cancel, retry and delete anyone's run."""
+    max_upload_bytes: _builtins.int
+    """The largest file that UploadInput takes, in bytes."""
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        admin: _builtins.bool = ...,
+        max_upload_bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin", b"admin", "max_upload_bytes", b"max_upload_bytes", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerResponse: _TypeAlias = GetCallerResponse  # noqa: Y015
+
+@_typing.final
+class GetPlatformRequest(_message.Message):
+    """Takes no arguments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPlatformRequest: _TypeAlias = GetPlatformRequest  # noqa: Y015
+
+@_typing.final
+class GetPlatformResponse(_message.Message):
+    """The platform as it is now."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BACKLOG_FIELD_NUMBER: _builtins.int
+    SIMULATORS_FIELD_NUMBER: _builtins.int
+    TIMED_TRIALS_FIELD_NUMBER: _builtins.int
+    STAGES_FIELD_NUMBER: _builtins.int
+    simulators: _builtins.int
+    """Simulator replicas that answered just now (a count)."""
+    timed_trials: _builtins.int
+    """How many trials `stages` covers (a count): the latest 1,000 that succeeded, at most."""
+    @_builtins.property
+    def backlog(self) -> Global___Backlog:
+        """What is unfinished."""
+
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageTime]:
+        """In the order that a trial passes them; empty until one has succeeded."""
+
+    def __init__(
+        self,
+        *,
+        backlog: Global___Backlog | None = ...,
+        simulators: _builtins.int = ...,
+        timed_trials: _builtins.int = ...,
+        stages: _abc.Iterable[Global___StageTime] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "simulators", b"simulators", "stages", b"stages", "timed_trials", b"timed_trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPlatformResponse: _TypeAlias = GetPlatformResponse  # noqa: Y015
+
+@_typing.final
+class Backlog(_message.Message):
+    """Unfinished work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
+    PARKED_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    OLDEST_RUN_AGE_S_FIELD_NUMBER: _builtins.int
+    runs: _builtins.int
+    """Unfinished runs (a count)."""
+    queued: _builtins.int
+    """Trials that wait for a simulator (a count)."""
+    parked: _builtins.int
+    """Trials that wait because no scheduler replica can serve them (a count)."""
+    running: _builtins.int
+    """Trials that a simulator holds (a count)."""
+    oldest_run_age_s: _builtins.float
+    """The age of the oldest unfinished run, in seconds; 0 if there is none."""
+    def __init__(
+        self,
+        *,
+        runs: _builtins.int = ...,
+        queued: _builtins.int = ...,
+        parked: _builtins.int = ...,
+        running: _builtins.int = ...,
+        oldest_run_age_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["oldest_run_age_s", b"oldest_run_age_s", "parked", b"parked", "queued", b"queued", "running", b"running", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Backlog: _TypeAlias = Backlog  # noqa: Y015
+
+@_typing.final
+class StageTime(_message.Message):
+    """The time that trials spent between two neighbouring points of TrialTimes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAGE_FIELD_NUMBER: _builtins.int
+    MEAN_S_FIELD_NUMBER: _builtins.int
+    MEDIAN_S_FIELD_NUMBER: _builtins.int
+    P95_S_FIELD_NUMBER: _builtins.int
+    stage: _builtins.str
+    """`accept`, `enqueue`, `queue`, `build`, `match`, `open`, `simulate` or `store`."""
+    mean_s: _builtins.float
+    """The mean, in seconds."""
+    median_s: _builtins.float
+    """The median, in seconds."""
+    p95_s: _builtins.float
+    """The 95th percentile, in seconds."""
+    def __init__(
+        self,
+        *,
+        stage: _builtins.str = ...,
+        mean_s: _builtins.float = ...,
+        median_s: _builtins.float = ...,
+        p95_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mean_s", b"mean_s", "median_s", b"median_s", "p95_s", b"p95_s", "stage", b"stage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StageTime: _TypeAlias = StageTime  # noqa: Y015

@@ -101,6 +101,16 @@ class GatewayStub:
                 request_serializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.SerializeToString,
                 response_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.FromString,
                 _registered_method=True)
+        self.GetCaller = channel.unary_unary(
+                '/schedlab.v1.Gateway/GetCaller',
+                request_serializer=schedlab_dot_v1_dot_gateway__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=schedlab_dot_v1_dot_gateway__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
+        self.GetPlatform = channel.unary_unary(
+                '/schedlab.v1.Gateway/GetPlatform',
+                request_serializer=schedlab_dot_v1_dot_gateway__pb2.GetPlatformRequest.SerializeToString,
+                response_deserializer=schedlab_dot_v1_dot_gateway__pb2.GetPlatformResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServicer:
@@ -200,6 +210,20 @@ class GatewayServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetCaller(self, request, context):
+        """Who the gateway takes the caller for, and what it may send. It needs no NATS and no database.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPlatform(self, request, context):
+        """The backlog, the live simulators, and where the latest trials' time went.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -267,6 +291,16 @@ def add_GatewayServicer_to_server(servicer, server):
                     servicer.ListSchedulers,
                     request_deserializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.FromString,
                     response_serializer=schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.SerializeToString,
+            ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=schedlab_dot_v1_dot_gateway__pb2.GetCallerRequest.FromString,
+                    response_serializer=schedlab_dot_v1_dot_gateway__pb2.GetCallerResponse.SerializeToString,
+            ),
+            'GetPlatform': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPlatform,
+                    request_deserializer=schedlab_dot_v1_dot_gateway__pb2.GetPlatformRequest.FromString,
+                    response_serializer=schedlab_dot_v1_dot_gateway__pb2.GetPlatformResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -622,6 +656,60 @@ class Gateway:
             '/schedlab.v1.Gateway/ListSchedulers',
             schedlab_dot_v1_dot_gateway__pb2.ListSchedulersRequest.SerializeToString,
             schedlab_dot_v1_dot_gateway__pb2.ListSchedulersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/schedlab.v1.Gateway/GetCaller',
+            schedlab_dot_v1_dot_gateway__pb2.GetCallerRequest.SerializeToString,
+            schedlab_dot_v1_dot_gateway__pb2.GetCallerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPlatform(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/schedlab.v1.Gateway/GetPlatform',
+            schedlab_dot_v1_dot_gateway__pb2.GetPlatformRequest.SerializeToString,
+            schedlab_dot_v1_dot_gateway__pb2.GetPlatformResponse.FromString,
             options,
             channel_credentials,
             insecure,

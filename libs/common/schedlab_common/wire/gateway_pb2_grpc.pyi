@@ -63,6 +63,10 @@ class GatewayStub:
     """The built-in policies, and any other that a live scheduler replica hosts."""
     ListSchedulers: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListSchedulersRequest, _gateway_pb2.ListSchedulersResponse]
     """The built-in schedulers, and any other that a live scheduler replica hosts."""
+    GetCaller: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetCallerRequest, _gateway_pb2.GetCallerResponse]
+    """Who the gateway takes the caller for, and what it may send. It needs no NATS and no database."""
+    GetPlatform: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetPlatformRequest, _gateway_pb2.GetPlatformResponse]
+    """The backlog, the live simulators, and where the latest trials' time went."""
 
 @_typing.type_check_only
 class GatewayAsyncStub(GatewayStub):
@@ -99,6 +103,10 @@ class GatewayAsyncStub(GatewayStub):
     """The built-in policies, and any other that a live scheduler replica hosts."""
     ListSchedulers: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListSchedulersRequest, _gateway_pb2.ListSchedulersResponse]  # type: ignore[assignment]
     """The built-in schedulers, and any other that a live scheduler replica hosts."""
+    GetCaller: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetCallerRequest, _gateway_pb2.GetCallerResponse]  # type: ignore[assignment]
+    """Who the gateway takes the caller for, and what it may send. It needs no NATS and no database."""
+    GetPlatform: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetPlatformRequest, _gateway_pb2.GetPlatformResponse]  # type: ignore[assignment]
+    """The backlog, the live simulators, and where the latest trials' time went."""
 
 class GatewayServicer(metaclass=_abc_1.ABCMeta):
     """Accepts runs and answers queries about them. Where the gateway has tokens, every call needs the
@@ -210,5 +218,21 @@ class GatewayServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.ListSchedulersResponse, _abc.Awaitable[_gateway_pb2.ListSchedulersResponse]]:
         """The built-in schedulers, and any other that a live scheduler replica hosts."""
+
+    @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _gateway_pb2.GetCallerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.GetCallerResponse, _abc.Awaitable[_gateway_pb2.GetCallerResponse]]:
+        """Who the gateway takes the caller for, and what it may send. It needs no NATS and no database."""
+
+    @_abc_1.abstractmethod
+    def GetPlatform(
+        self,
+        request: _gateway_pb2.GetPlatformRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.GetPlatformResponse, _abc.Awaitable[_gateway_pb2.GetPlatformResponse]]:
+        """The backlog, the live simulators, and where the latest trials' time went."""
 
 def add_GatewayServicer_to_server(servicer: GatewayServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
