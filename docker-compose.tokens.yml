@@ -30,6 +30,9 @@ services:
     <<: *reads-tokens
     command: [schedlab-gateway]
 
+  web:
+    command: [schedlab, web, --host, 0.0.0.0, --url, "http://127.0.0.1:${WEB_PORT:-8080}"]
+
   metrics: *reads-tokens
 
   client:

@@ -94,6 +94,17 @@ services:
     environment: *store-settings
     ports: ["127.0.0.1:${GATEWAY_PORT:-50051}:50051"]
 
+  web:
+    <<: *service
+    # As for the gateway, its port is published on this machine's loopback alone.
+    command: [schedlab, web, --host, 0.0.0.0, --url, "http://127.0.0.1:${WEB_PORT:-8080}", --allow-anonymous]
+    environment: &of-a-client
+      SCHEDLAB_GATEWAY: gateway:50051
+      no_grpc_proxy: gateway
+    ports: ["127.0.0.1:${WEB_PORT:-8080}:8080"]
+    depends_on:
+      gateway: {condition: service_started}
+
   metrics:
     <<: *service
     command: [schedlab-metrics]
@@ -134,16 +145,21 @@ services:
         read_only: true
       - ./deploy/read-private.sh:/read-private.sh:ro
 
-  # Runs the default example once, and prints its table.
+  # Runs the default example once, and prints its table and the pages' address.
   client:
     <<: *image
-    command: [schedlab, run, quickstart, --gateway, "gateway:50051", --no-report]
+    command:
+      - sh
+      - -c
+      - >-
+        schedlab run quickstart --gateway gateway:50051 --no-report
+        && echo "In a browser: http://127.0.0.1:${WEB_PORT:-8080}"
     environment:
-      SCHEDLAB_GATEWAY: gateway:50051
-      no_grpc_proxy: gateway
+      <<: *of-a-client
       COLUMNS: "120"
     depends_on:
       gateway: {condition: service_healthy}
+      web: {condition: service_healthy}
       metrics: {condition: service_healthy}
       simulator: {condition: service_healthy}
       scheduler-bra: {condition: service_healthy}

@@ -24,6 +24,7 @@ COMMANDS = (
     "explain",
     "telemetry",
     "up",
+    "web",
     "runs",
 )
 FAILED, BAD_INPUT, PARTIAL = 1, 2, 3

@@ -17,6 +17,12 @@ def up(
         int | None,
         typer.Option(min=1, max=65535, help="By default 4222 if it is free, and else any."),
     ] = None,
+    web_port: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=65535, help="The pages' port. By default 8080 if it is free, and else any."
+        ),
+    ] = None,
     data: Annotated[
         Path | None,
         typer.Option(
@@ -40,10 +46,10 @@ def up(
     """Run the platform as local processes, until Ctrl-C."""
     from platformdirs import user_data_path
 
-    from schedlab._up.local_platform import Layout, LocalPlatform
+    from schedlab._up.layout import Layout
+    from schedlab._up.local_platform import LocalPlatform
 
     data = data or user_data_path("schedlab") / "platform"
-    layout = Layout(
-        data, port, metrics_port, nats_port, simulators, schedulers, plugin or [], tokens_file
-    )
+    ports = (port, metrics_port, nats_port, web_port)
+    layout = Layout(data, *ports, simulators, schedulers, plugin or [], tokens_file)
     LocalPlatform(layout, typer.echo).run()

@@ -4,11 +4,9 @@ import re
 import shlex
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
@@ -17,14 +15,15 @@ from schedlab._report import record_tables, share_table, tables
 from schedlab._report.fatal import fatal_faults
 from schedlab._report.figures import Drawing
 from schedlab._report.figures.view import View
+from schedlab._report.reading import legend, scope
 from schedlab._report.style import Style
+from schedlab._report.templating import environment, style_sheet
 from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.caveats import caveats
 from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, visible
 from schedlab_core.analysis.measures import MEASURES, SEGMENTS
-from schedlab_core.analysis.range_words import legend_of_ranges, scope_of_ranges
 from schedlab_core.analysis.study import Study
-from schedlab_core.analysis.wording import listing, pairing
+from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder
 
@@ -45,9 +44,12 @@ class Section(NamedTuple):
 def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> str:
     study = view.study
     compares = len(study.contenders) > 1
-    ranking = tables.ranking(study, study.measure, extra=2) if compares else tables.single(study)
     outline: Outline = {
-        "Ranking" if compares else "Measures": [ranking, "ranking", tables.each_model(study)],
+        "Ranking" if compares else "Measures": [
+            tables.main(study),
+            "ranking",
+            tables.each_model(study),
+        ],
         "Fairness": ["fairness", tables.fairness(study), "holders"],
         "Sweep": ["sweep", "sweep-2", "sweep-3", tables.leaders(study)],
         "Allocation": ["allocation"],
@@ -64,13 +66,13 @@ def render_page(view: View, drawings: Mapping[str, Drawing], command: str) -> st
         extent=_extent(study),
         verdict=study.verdict,
         findings=findings(study),
-        scope=_scope(study),
+        scope=scope(study),
         caveats=caveats(study),
         sections=sections_of(outline, drawings),
         other_rankings=tables.other_rankings(study),
         drawings=drawings,
         marker=lambda cell: marker_of(view.style(cell)),
-        legend=_legend(study),
+        legend=legend(study),
         report_command=command,
     )
 
@@ -111,13 +113,10 @@ def render_failure(folder: ResultsFolder) -> str:
 
 
 def render(folder: ResultsFolder, **content: Any) -> str:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(visible=visible, inline=_inline, code=_code)
-    here = files(__package__)
-    return environment.from_string((here / "page.html.j2").read_text("utf-8")).render(
-        css=Markup((here / "page.css").read_text("utf-8")),
+    templates = environment()
+    templates.filters.update(visible=visible, inline=_inline)
+    return templates.get_template("page.html.j2").render(
+        css=Markup(style_sheet()),
         plan=folder.plan,
         manifest=folder.manifest,
         notes=folder.notes,
@@ -170,53 +169,12 @@ def _extent(study: Study) -> str:
     return f"{counted(len(study.rows), 'trial')}: {' × '.join(factors)} · {', '.join(ranges)}"
 
 
-def _scope(study: Study) -> str:
-    if not study.held:
-        return ""
-    if study.model:
-        return scope_of_ranges(study)
-    return (
-        f"Unless it says otherwise, this page is at {study.describe(study.focus)}. "
-        "Choose another point with schedlab report --at."
-    )
-
-
-def _legend(study: Study) -> str:
-    if study.model:
-        return legend_of_ranges(study)
-    if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
-        return ""
-    if study.doubts(study.measure):
-        return (
-            f"Means of {len(study.seeds)} seeds, in the simulation. Waits have no ± here: it would "
-            "cover chance alone, and not the model's error."
-        ) + (
-            f" Differences are taken seed by seed{pairing(study)}, and are unclear when their 95% "
-            "interval holds zero."
-        ) * (len(study.contenders) > 1)
-    if len(study.contenders) == 1:
-        return f"Means of {len(study.seeds)} seeds ± the 95% interval, unless all gave the same."
-    return (
-        f"Means of {len(study.seeds)} seeds. The ranked measure and its difference have ± the 95% "
-        "interval, unless every seed gave the same. Differences are taken seed by seed"
-        f"{pairing(study)}, and are unclear when their interval holds zero. Intervals are not "
-        "widened for the number of comparisons, so where there is no true difference, about one "
-        "in twenty will still look clear."
-    )
-
-
 def _inline(svg: str) -> Markup:
     """An SVG file as part of a page, whose ids and style rules it must not disturb."""
     body = svg[svg.index("<svg") :]
     body = re.sub(r'<g id="[^"]*"', "<g", body)
     body = re.sub(r'(<image [^>]*?) id="[^"]*"', r"\1", body)
     return Markup(re.sub(r"<style.*?</style>", "", body, count=1, flags=re.DOTALL))
-
-
-def _code(text: str) -> Markup:
-    """What stands between backquotes, as code."""
-    parts = enumerate(text.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)
 
 
 @cache

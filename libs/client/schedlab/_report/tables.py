@@ -57,6 +57,10 @@ class Table(NamedTuple):
     """Whether it starts folded, however short it is."""
 
 
+def main(study: Study) -> Table:
+    return ranking(study, study.measure, extra=2) if len(study.contenders) > 1 else single(study)
+
+
 def ranking(study: Study, measure: Measure, extra: int = 0) -> Table:
     """The contenders by `measure`, with so many further measures beside it."""
     ranked = study.ranked(study.contenders, measure)

@@ -11,19 +11,14 @@ from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.builtin import example_names, example_text
 from schedlab_core.experiment.document import MAX_CHARACTERS, plain_data
 from schedlab_core.experiment.draft import Draft, pin, read_draft
+from schedlab_core.experiment.experiment import KEYS_OF_FILES
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Plan, Point
-from schedlab_core.experiment.slurm import FILE_KEYS
 from schedlab_core.files.slurm_conf import with_includes
 from schedlab_core.memory import local_limit
 from schedlab_core.results.folder import MANIFEST, ResultsFolder
 from schedlab_core.traces import datasets
 
-_FILE_KEYS = (
-    *(("cluster", "file"), ("workload", "file"), ("workload", "profile")),
-    ("workload", "speeds"),
-    *(("slurm", key) for key in FILE_KEYS),
-)
 _TRACE_SUFFIXES = {".swf", ".csv", ".tsv", ".parquet", ".xlsx"}
 
 
@@ -39,7 +34,7 @@ class Origin:
     def files_of(self, plan: Plan) -> dict[str, Path]:
         files: dict[str, Path] = {}
         for point in plan.points:
-            for section, key in _FILE_KEYS:
+            for section, key in KEYS_OF_FILES:
                 if isinstance(name := getattr(getattr(point.experiment, section), key), str):
                     if name not in self.found:
                         self.found[name] = self._find(name, point, (section, key))

@@ -23,6 +23,7 @@ class Child:
         environment: Mapping[str, str],
         logs: Path,
         ready_mark: str = '"message": "ready"',
+        pass_fds: Sequence[int] = (),
     ) -> None:
         self.name = name
         self.log = logs / f"{name}.log"
@@ -33,6 +34,7 @@ class Child:
         self._command = command
         self._environment = environment
         self._ready_mark = ready_mark
+        self._pass_fds = pass_fds
         self._read_to = 0
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -48,6 +50,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=self._pass_fds,
                 start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
                 preexec_fn=_stop_with_parent if sys.platform == "linux" else None,
             )

@@ -6,37 +6,26 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from schedlab._up import local_nats
 from schedlab._up.child import Child
 from schedlab._up.data_folder import DataFolder
+from schedlab._up.layout import Layout, free_port
+from schedlab_common.listening import host_and_port
 from schedlab_common.tokens import TokensFile
 from schedlab_core.errors import InputError, SchedlabError
 
-_USUAL_NATS_PORT = 4222
 _MAX_FAILED_STARTS = 3
 _STOP_GRACE_S = 2
 _KILL_AFTER_S = 6
 # These describe some other deployment. The rest, such as SCHEDLAB_TLS_CERT, pass through.
 _NOT_INHERITED = (
-    "POLICY PLUGIN HEALTH_PORT LOG_LEVEL NATS_CA NATS_CERT NATS_KEY NATS_REPLICAS DATABASE_PASSWORD"
+    "POLICY PLUGIN HEALTH_PORT LOCAL_PORT LOG_LEVEL "
+    "NATS_CA NATS_CERT NATS_KEY NATS_REPLICAS DATABASE_PASSWORD"
 )
-
-
-@dataclass(frozen=True)
-class Layout:
-    data: Path
-    port: int
-    metrics_port: int
-    nats_port: int | None
-    simulators: int
-    schedulers: int
-    plugins: Sequence[Path]
-    tokens_file: Path | None
 
 
 class LocalPlatform:
@@ -62,21 +51,25 @@ class LocalPlatform:
         """Returns once SIGINT, SIGTERM or SIGHUP has stopped everything."""
         server = local_nats.find_nats_server()
         self._check_plugins()
-        self._check_ports()
+        self._layout.check_ports()
         if self._tokens_file:
             TokensFile(Path(self._tokens_file))  # refuses a bad one before anything starts
         credentials = local_nats.given_credentials(self._environment)
-        with self._counting_signals(), self._data.in_use():
+        with (
+            self._counting_signals(),
+            self._data.in_use(),
+            self._layout.listen_for_pages() as pages,
+        ):
             try:
-                self._start(server, credentials)
+                self._start(server, credentials, pages)
                 while not self._signals:
                     self._tend_until_the_store_is_gone()
             finally:
                 self._stop()
 
-    def _start(self, server: str, given: dict[str, str]) -> None:
+    def _start(self, server: str, given: dict[str, str], pages: socket.socket) -> None:
         layout = self._layout
-        nats_port = layout.nats_port or self._spare_nats_port()
+        nats_port = layout.choose_nats_port()
         nats_url = f"nats://127.0.0.1:{nats_port}"
         credentials = given
         if self._tokens_file and not given:
@@ -89,8 +82,9 @@ class LocalPlatform:
         # With spare threads, nats-server spends a third of its time on waking them.
         self._environment.setdefault("GOMAXPROCS", str((layout.simulators + 1) // 2 or 1))
 
-        self._add("nats", [server, "--config", str(self._data.nats_config)], local_nats.READY_MARK)
-        self._add_service("gateway", "gateway", "--port", str(layout.port))
+        command = [server, "--config", str(self._data.nats_config)]
+        self._add(Child("nats", command, self._environment, self._data.logs, local_nats.READY_MARK))
+        self._add_gateway_and_pages(pages)
         self._add_service("metrics", "metrics", "--port", str(layout.metrics_port))
         self._compile()
         if self._signals:
@@ -106,18 +100,22 @@ class LocalPlatform:
             time.sleep(0.05)
             self._tend(restart=False)
 
-        self._say("\n".join(self._greeting(nats_url, given)))
+        self._say("\n".join(self._greeting(nats_url, given, pages.getsockname()[1])))
 
-    def _greeting(self, nats_url: str, given: dict[str, str]) -> Iterator[str]:
+    def _greeting(self, nats_url: str, given: dict[str, str], web_port: int) -> Iterator[str]:
         layout = self._layout
         host = "127.0.0.1" if self._host == "0.0.0.0" else self._host
         yield (
             f"schedlab is ready: gateway {host}:{layout.port}, "
             f"metrics http://{host}:{layout.metrics_port}/metrics, NATS {nats_url}"
         )
+        yield f"In a browser: http://127.0.0.1:{web_port}"
         yield f"Data and logs are in {self._data.path}. Ctrl-C stops it."
         if self._tokens_file:
-            yield f"Clients (SCHEDLAB_TOKEN) and Prometheus need a token from {self._tokens_file}."
+            yield (
+                "Browsers, clients (SCHEDLAB_TOKEN) and Prometheus need a token from "
+                f"{self._tokens_file}."
+            )
         if given:
             variables = " and ".join(f"SCHEDLAB_NATS_{key.upper()}" for key in given)
             yield f"A scheduler of your own needs the same {variables}, and:"
@@ -145,11 +143,29 @@ class LocalPlatform:
         finally:
             compiler.kill_with_its_children()
 
-    def _add_service(self, name: str, service: str, *flags: str) -> None:
-        self._add(name, [sys.executable, "-P", "-m", f"schedlab_{service}.main", *flags])
+    def _add_gateway_and_pages(self, pages: socket.socket) -> None:
+        flags = ["--port", str(self._layout.port)]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
+        address = host_and_port(host, self._layout.port)
+        if self._environment.get("SCHEDLAB_TLS_CERT"):  # which need not name this address
+            flags += ["--local-port", str(port := free_port(0))]
+            address = f"127.0.0.1:{port}"
+        self._add_service("gateway", "gateway", *flags)
+        command = [sys.executable, "-P", "-m", "schedlab", "web", "--gateway", address]
+        command += ["--listener-fd", str(pages.fileno())]
+        environment = {
+            name: value
+            for name, value in self._environment.items()
+            if name == "SCHEDLAB_CACHE_DIR" or not name.startswith("SCHEDLAB_")
+        }
+        environment["no_grpc_proxy"] = host
+        self._add(Child("web", command, environment, self._data.logs, "ready: ", [pages.fileno()]))
 
-    def _add(self, name: str, command: list[str], *ready_mark: str) -> None:
-        child = Child(name, command, self._environment, self._data.logs, *ready_mark)
+    def _add_service(self, name: str, service: str, *flags: str) -> None:
+        command = [sys.executable, "-P", "-m", f"schedlab_{service}.main", *flags]
+        self._add(Child(name, command, self._environment, self._data.logs))
+
+    def _add(self, child: Child) -> None:
         self._children.append(child)
         child.start()
 
@@ -190,7 +206,7 @@ class LocalPlatform:
 
     def _stop(self) -> None:
         """Simulators first, so that what they finish is stored. A second signal cuts this short."""
-        for kinds in (("simulator",), ("scheduler", "gateway", "metrics"), ("nats",)):
+        for kinds in (("simulator", "web"), ("scheduler", "gateway", "metrics"), ("nats",)):
             group = [child for child in self._children if child.name.startswith(kinds)]
             for child in group:
                 child.terminate()
@@ -209,23 +225,6 @@ class LocalPlatform:
                 raise InputError(f"--plugin: no such file: {path}")
             if not self._layout.schedulers:
                 raise InputError("--plugin needs a scheduler to host it; leave out --schedulers 0")
-
-    def _check_ports(self) -> None:
-        layout = self._layout
-        taken = []
-        for flag, port in (
-            ("--port", layout.port),
-            ("--metrics-port", layout.metrics_port),
-            ("--nats-port", layout.nats_port),
-        ):
-            if port and (port in taken or not _bind(port)):
-                raise InputError(f"port {port} is in use or barred; choose another with {flag}")
-            taken.append(port)
-
-    def _spare_nats_port(self) -> int:
-        """The usual one if we can, since a scheduler then joins with no flag."""
-        ours = (self._layout.port, self._layout.metrics_port)
-        return (_USUAL_NATS_PORT not in ours and _bind(_USUAL_NATS_PORT)) or _bind(0)
 
     @contextmanager
     def _counting_signals(self) -> Iterator[None]:
@@ -248,14 +247,3 @@ def _is_at(descriptor: int, path: Path) -> bool:
         return os.path.samestat(os.fstat(descriptor), path.stat())
     except FileNotFoundError:
         return False
-
-
-def _bind(port: int) -> int:
-    """The port if it is free, any free one for 0, and else 0."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", port))
-        except OSError:
-            return 0
-        return int(probe.getsockname()[1])

@@ -10,7 +10,7 @@ from schedlab_core.experiment.calibration import Calibration
 from schedlab_core.experiment.cluster import Cluster
 from schedlab_core.experiment.fields import Name, Overrides, not_bool
 from schedlab_core.experiment.problems import KeyProblem
-from schedlab_core.experiment.slurm import Slurm
+from schedlab_core.experiment.slurm import FILE_KEYS, Slurm
 from schedlab_core.experiment.workload import Workload
 from schedlab_core.settings.section import Section
 from schedlab_core.settings.slurm import SLURM
@@ -27,6 +27,11 @@ MAX_SEEDS = 100_000
 DEFAULT_NAMES = {"schedulers": BASIC, "policies": "best-fit"}
 NOT_OF_NODES = {"cluster": {"usable", "downtime"}}
 """Keys that change no table of nodes or tasks, so that no cache of those depends on them."""
+KEYS_OF_FILES = (
+    ("cluster", "file"),
+    *(("workload", key) for key in ("file", "profile", "speeds")),
+    *(("slurm", key) for key in FILE_KEYS),
+)
 
 Labelled = TypeVar("Labelled", SchedulerChoice, Policy)
 
@@ -94,9 +99,8 @@ class Experiment(Variations, Settings):
 
     @property
     def files(self) -> list[str]:
-        workload = self.workload
-        names = (self.cluster.file, workload.file, workload.profile, workload.speeds_file)
-        return [name for name in (*names, *self.slurm.files.values()) if name]
+        values = (getattr(getattr(self, section), key) for section, key in KEYS_OF_FILES)
+        return [name for name in values if name and isinstance(name, str)]
 
     @property
     def has_slurm(self) -> bool:

@@ -7,13 +7,16 @@ the included files into a copy, and no reader opens a path that a file names.
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import source
+
+Finder = Callable[[str], Path | None]
+"""Takes the path after `Include`, and gives the file."""
 
 MAX_BYTES = 16 << 20
 """Of a slurm.conf with all that it includes."""
@@ -45,10 +48,11 @@ def logical_lines(text: str) -> Iterator[tuple[str, str]]:
             number, file = int(mark[1]) - 1, mark[2] or ""
 
 
-def with_includes(path: Path) -> Path:
+def with_includes(path: Path, find: Finder | None = None) -> Path:
     """For a slurm.conf that includes files, a copy with their lines. For any other file, itself.
 
-    An `Include` whose file is not there stays, for the readers to report.
+    An `Include` whose file is not there stays, for the readers to report. A server gives `find`,
+    so that a user's file can name none of the server's; the copy then goes beside `path`.
     """
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
@@ -60,12 +64,13 @@ def with_includes(path: Path) -> Path:
         return path
     if not re.search(r"^[ \t]*\w+[ \t]*=|\A(\s|#.*)*+include[ \t]", text, re.I | re.M):
         return path
-    inliner = _Inliner(path)
+    inliner = _Inliner(path, find)
     inliner.add(text, (path.resolve(),))
     if not inliner.included:
         return path
     content = "\n".join(inliner.lines).encode()
-    copy = Path(_scratch().name, hashlib.sha256(content).hexdigest(), path.name)
+    folder = path.parent if find else _scratch().name
+    copy = Path(folder, hashlib.sha256(content).hexdigest(), path.name)
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
         copy.write_bytes(content)
@@ -83,8 +88,9 @@ def _text(path: Path) -> str:
 
 
 class _Inliner:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, find: Finder | None) -> None:
         self._root, self._cluster, self._size = root, "%c", 0
+        self._find = find or self._on_disk
         self.lines: list[str] = []
         self.included = 0
 
@@ -94,7 +100,7 @@ class _Inliner:
             if named := re.match(r'[ \t]*ClusterName[ \t]*=[ \t]*"?([^\s"#]+)', line, re.I):
                 self._cluster = named[1].lower()
             include = _INCLUDE.fullmatch(line)
-            if not include or not (found := self._find(include[1])):
+            if not include or not (found := self._find(include[1].replace("%c", self._cluster))):
                 self.lines.append(line)
                 continue
             inner = self._read(found, within, f"{self._root}, line {number}{file}")
@@ -102,9 +108,9 @@ class _Inliner:
             self.add(inner, (*within, found.resolve()), f" of {found.name}")
             self.lines.append(f"{_MARK}{number + 1}{file}")
 
-    def _find(self, written: str) -> Path | None:
+    def _on_disk(self, written: str) -> Path | None:
         """Where Slurm looks, or else beside a slurm.conf that was copied to another machine."""
-        path, folder = Path(written.replace("%c", self._cluster)), self._root.parent
+        path, folder = Path(written), self._root.parent
         tails = (Path(*path.parts[start:]) for start in range(len(path.parts)))
         return next((folder / tail for tail in tails if os.path.isfile(folder / tail)), None)
 

@@ -1,0 +1,40 @@
+"""How to read the answer and the main table."""
+
+from schedlab_core.analysis.range_words import legend_of_ranges, scope_of_ranges
+from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.wording import pairing
+
+
+def scope(study: Study) -> str:
+    if not study.held:
+        return ""
+    if study.model:
+        return scope_of_ranges(study)
+    return (
+        f"Unless it says otherwise, this page is at {study.describe(study.focus)}. "
+        "Choose another point with schedlab report --at."
+    )
+
+
+def legend(study: Study) -> str:
+    if study.model:
+        return legend_of_ranges(study)
+    if len(study.seeds) == 1 or study.seeds_changed_nothing(study.contenders):
+        return ""
+    if study.doubts(study.measure):
+        return (
+            f"Means of {len(study.seeds)} seeds, in the simulation. Waits have no ± here: it would "
+            "cover chance alone, and not the model's error."
+        ) + (
+            f" Differences are taken seed by seed{pairing(study)}, and are unclear when their 95% "
+            "interval holds zero."
+        ) * (len(study.contenders) > 1)
+    if len(study.contenders) == 1:
+        return f"Means of {len(study.seeds)} seeds ± the 95% interval, unless all gave the same."
+    return (
+        f"Means of {len(study.seeds)} seeds. The ranked measure and its difference have ± the 95% "
+        "interval, unless every seed gave the same. Differences are taken seed by seed"
+        f"{pairing(study)}, and are unclear when their interval holds zero. Intervals are not "
+        "widened for the number of comparisons, so where there is no true difference, about one "
+        "in twenty will still look clear."
+    )

@@ -1,0 +1,1 @@
+"""`schedlab web`: the platform's pages, from a client of the gateway."""

@@ -1,0 +1,94 @@
+// Keeps a page as the server would give it now. Its own address sends it as events.
+const { kind, source } = document.body.dataset;
+const notice = document.getElementById("notice");
+let events, timer;
+
+function localize(page) {
+  for (const time of page.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    const local = new Date(moment - moment.getTimezoneOffset() * 60000);
+    time.textContent = local.toISOString().slice(0, 16).replace("T", " ");
+  }
+  return page;
+}
+
+// In place, so that the focus, a selection, what is typed and what is unfolded all stay.
+function update(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  const unmatched = new Map();
+  for (const node of old.childNodes) {
+    unmatched.get(key(node))?.push(node) ?? unmatched.set(key(node), [node]);
+  }
+  const pairs = [...fresh.childNodes].map((node) => [unmatched.get(key(node))?.shift(), node]);
+  for (const nodes of unmatched.values()) nodes.forEach((node) => node.remove());
+  // Elements stay where they are, since one that is moved loses the focus.
+  let next = old.firstChild;
+  for (const [kept, node] of pairs) {
+    while (kept?.tagName && next !== kept && next && !next.tagName) {
+      const text = next;
+      next = next.nextSibling;
+      text.remove();
+    }
+    if (kept) update(kept, node);
+    if (kept && kept === next) next = next.nextSibling;
+    else old.insertBefore(kept ?? node, next);
+  }
+}
+
+function tell(text) {
+  if (notice.textContent !== text) notice.textContent = text;
+}
+
+function leave() {
+  events.close();
+  location.replace(source);
+}
+
+function receive(event) {
+  const { kind: now, html, problem } = JSON.parse(event.data);
+  if (now !== kind) {
+    // What is typed into a new run must stay, whatever happens.
+    if (now === "away") tell(`${problem} This page keeps trying.`);
+    else if (kind === "new") tell(`${problem} Your text stays here: put that right in another tab.`);
+    else leave();
+    return;
+  }
+  tell("");
+  if (!html) return;
+  const fresh = localize(new DOMParser().parseFromString(html, "text/html"));
+  document.title = fresh.title;
+  update(document.querySelector("main"), fresh.querySelector("main"));
+  if (document.getElementById("ready")) leave();
+}
+
+// A browser has six connections for a host, so a hidden tab gives its own back.
+function listen() {
+  clearTimeout(timer);
+  events?.close();
+  if (document.hidden || document.getElementById("ready")) return;
+  events = new EventSource(source);
+  events.onmessage = receive;
+  events.onerror = () => {
+    events.close();
+    timer = setTimeout(() => {
+      tell("schedlab web does not answer. This page keeps trying.");
+      listen();
+    }, 1000);
+  };
+}
+
+localize(document);
+if (source) {
+  listen();
+  document.addEventListener("visibilitychange", listen);
+}
