@@ -42,6 +42,7 @@ BENCHMARKS = {
     "gym": ("gym:run", "a step beside CartPole's, and what 10,000 resets leave behind"),
     "memory": ("memory:run", "what admission counts, beside what trials take"),
     "neighbours": ("neighbours:run", "a tiny run beside heavy ones, and how soon those stop"),
+    "web": ("web:run", "the pages with 10,000 trials and 5,000 runs, and beside a report's build"),
     "loading": ("loading:run", "reading large traces"),
     "telemetry": ("telemetry:run", "exporting a day of telemetry"),
     "slurm-twin": ("slurm_twin:run", "the scheduler slurm beside recordings of a real Slurm"),

@@ -73,7 +73,15 @@ def run_on_platform(gateway: str, experiment: Path) -> list[dict[str, Any]]:
 def platform(options: Options, *flags: object) -> Iterator[str]:
     """`schedlab up` on free ports. Gives the gateway's address."""
     port = free_port()
-    ports = ("--port", port, "--metrics-port", free_port(), "--nats-port", free_port())
+    ports: tuple[object, ...] = (
+        "--port",
+        port,
+        "--metrics-port",
+        free_port(),
+        "--nats-port",
+        free_port(),
+    )
+    ports += ("--web-port", free_port())
     command = (*SCHEDLAB, "up", *ports, "--data", options.scratch / f"platform-{port}", *flags)
     with subprocess.Popen(
         [str(part) for part in command],

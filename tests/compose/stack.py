@@ -71,7 +71,8 @@ class Stack:
     def __init__(self, tool, clone, variables):
         self.project = f"schedlab-test-{secrets.token_hex(3)}"
         self.network = f"{self.project}_default"
-        self.ports = {name: free_port() for name in ("GATEWAY", "METRICS", "PROMETHEUS", "GRAFANA")}
+        published = ("GATEWAY", "WEB", "METRICS", "PROMETHEUS", "GRAFANA")
+        self.ports = {name: free_port() for name in published}
         self.clone = clone
         self.files = ["docker-compose.yml"]
         self.variables = {f"{name}_PORT": str(port) for name, port in self.ports.items()}

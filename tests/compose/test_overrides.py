@@ -12,10 +12,11 @@ import yaml
 from tests.compose.experiments import SMALL, digests_in_process
 from tests.compose.stack import eventually, output_of
 from tests.support.platform import http_get, refused
+from tests.support.web import Pages
 
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
-SERVICES = ["gateway", "metrics", "simulator", "scheduler-lrp", "prometheus"]
+SERVICES = ["gateway", "web", "metrics", "simulator", "scheduler-lrp", "prometheus"]
 SERVERS = ["nats-1", "nats-2", "nats-3"]
 EXPERIMENT = SMALL | {"policies": ["lrp"], "seeds": 3}
 TOKEN, PROMETHEUS_TOKEN = "secret-of-ann-0123456789", "secret-of-prometheus-$x'\"\\#:"
@@ -39,6 +40,11 @@ def jetstream_of(stack, server):
     (container,) = stack.containers(server)
     command = ["wget", "-Y", "off", "-qO-", "http://127.0.0.1:8222/jsz?streams=true"]
     return json.loads(output_of("docker", "exec", container["Id"], *command))
+
+
+def are_healthy(stack, *services):
+    states = [each["State"] for name in services for each in stack.containers(name)]
+    return {state["Health"]["Status"] for state in states} == {"healthy"}
 
 
 def form_cluster(stack):
@@ -119,6 +125,10 @@ def test_nothing_is_readable_without_a_token(stack, first_run, monkeypatch):
     assert answers == ["-ERR 'Authorization Violation' True"] * 4
     for name, path in ("METRICS", "/metrics"), ("METRICS", "/telemetry"), ("PROMETHEUS", "/graph"):
         assert http_get(stack.ports[name], path)[0] == 401
+    pages = Pages(stack.ports["WEB"])
+    eventually(lambda: are_healthy(stack, "web"), "the pages")
+    assert pages.get("/").status == 401
+    assert first_run[0] in pages.get("/", TOKEN).text
     monkeypatch.delitem(stack.variables, "SCHEDLAB_TOKEN")
     with refused("UNAUTHENTICATED"):
         stack.ask("ListRuns")
@@ -134,12 +144,8 @@ def test_work_goes_on_without_a_server_and_its_volume_and_the_server_rejoins(sta
         streams = [stream for account in accounts for stream in account.get("stream_detail", [])]
         return next((stream for stream in streams if stream["name"] == "SCHEDLAB_BLOBS"), None)
 
-    def are_healthy(*services):
-        states = [each["State"] for name in services for each in stack.containers(name)]
-        return {state["Health"]["Status"] for state in states} == {"healthy"}
-
     # Not the three: until it restarts, a 2.10 server that took in the copy calls itself unhealthy.
-    eventually(lambda: are_healthy(*SERVICES), "every service to be healthy")
+    eventually(lambda: are_healthy(stack, *SERVICES), "every service to be healthy")
     leader = files_on("nats-1")["cluster"]["leader"]
     (container,) = stack.containers(leader)
     output_of("docker", "rm", "--force", container["Id"])
@@ -150,7 +156,7 @@ def test_work_goes_on_without_a_server_and_its_volume_and_the_server_rejoins(sta
     assert tables(stack, run_id) == stored
 
     stack.compose("up", "--detach", *SERVICES)
-    eventually(lambda: are_healthy(leader, *SERVICES), "the new server to be healthy")
+    eventually(lambda: are_healthy(stack, leader, *SERVICES), "the new server to be healthy")
 
     def copies():
         return {found and found["state"]["messages"] for found in map(files_on, SERVERS)}

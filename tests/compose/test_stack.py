@@ -1,10 +1,13 @@
 """The running stack, used as docs/compose.md says."""
 
 import csv
+import io
 import json
 import os
+import re
 import shutil
 import urllib.request
+import zipfile
 
 import pytest
 import yaml
@@ -14,6 +17,7 @@ from tests.compose.experiments import SMALL, digests_in_process
 from tests.compose.stack import IMAGE, eventually, output_of
 from tests.support.programs import ROOT
 from tests.support.servers import query_prometheus
+from tests.support.web import Pages
 
 # The first test also waits for the images to be built.
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
@@ -73,6 +77,26 @@ def test_client_prints_the_table_of_the_default_example(stack, quickstart):
     assert [policy for policy in BASELINES if policy not in printed] == []
 
 
+def test_the_pages_are_at_the_printed_address_and_give_a_runs_results(stack, quickstart, tmp_path):
+    pages = Pages(stack.ports["WEB"])
+    assert f"In a browser: {pages.url}" in stack.wait_for_client()
+    assert pages.url in stack.compose("logs", "--no-color", "web")
+    assert quickstart in pages.get("/").text
+    eventually(lambda: "rccs leads" in pages.get(f"/runs/{quickstart}").text, "the comparison")
+    assert "simulate" in pages.get("/platform").text
+    assert pages.get("/", host="other.test").status == 400
+
+    run_id = pages.start_run(SMALL)
+    stack.digests(run_id)
+    zipfile.ZipFile(io.BytesIO(pages.get(f"/runs/{run_id}/results.zip").body)).extractall(tmp_path)
+    assert digests_in(tmp_path / run_id) == digests_in_process(SMALL)
+    assert (tmp_path / run_id / "report.html").is_file()
+    (container,) = stack.containers("web")
+    assert [
+        each for each in container["Config"]["Env"] if re.match("SCHEDLAB_(NATS|DATA)", each)
+    ] == []
+
+
 def test_every_service_is_healthy_and_none_had_to_restart(stack):
     stack.wait_for_client()
 
@@ -81,7 +105,7 @@ def test_every_service_is_healthy_and_none_had_to_restart(stack):
         return [state["Health"]["Status"] for state in states if state["Running"]]
 
     eventually(lambda: set(health()) == {"healthy"}, "every service to be healthy")
-    others = ["nats", "postgres", "gateway", "simulator", "metrics", "prometheus"]
+    others = ["nats", "postgres", "gateway", "web", "simulator", "metrics", "prometheus"]
     assert len(health()) == len(BUILT_IN) + len(others)
     assert {container["RestartCount"] for container in stack.containers()} == {0}
 

@@ -4,10 +4,12 @@ import itertools
 import re
 import subprocess
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from schedlab_common.stages import STAGES
 from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.platform import Platform, refused, samples, small_experiment
 from tests.support.programs import ROOT, program
@@ -67,6 +69,18 @@ def test_trial_timings_in_prometheus_are_those_in_the_database(platform, run_id,
     assert scraped(f"pf_metric_job_time{ours}", "jobID", "queueName", "status") == times
     labels = ("runJobID", "runStepName", "runJobStage")
     assert scraped(f"pf_metric_runJob_duration_millisecond{ours}", *labels) == stages
+
+
+def test_the_gateway_tells_where_the_same_trials_time_went(platform, run_id):
+    told = platform.stub.GetPlatform(wire.GetPlatformRequest())
+    trials = platform.trials(run_id)
+    points = np.array([[getattr(each.times, f"{point}_us") for point in POINTS] for each in trials])
+    seconds = np.diff(points).clip(0) / 1e6
+    assert (told.timed_trials, told.backlog) == (4, wire.Backlog())
+    assert [stage.stage for stage in told.stages] == list(STAGES)
+    expected = [seconds.mean(axis=0), *np.percentile(seconds, [50, 95], axis=0)]
+    found = [(stage.mean_s, stage.median_s, stage.p95_s) for stage in told.stages]
+    assert pytest.approx(np.array(expected)) == np.array(found).T
 
 
 def test_run_timings_in_prometheus_are_those_in_the_database(platform, run_id, scraped):

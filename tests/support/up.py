@@ -23,7 +23,7 @@ class Up(Server):
     def __init__(self, *flags):
         super().__init__(SCHEDLAB)
         self.address = f"127.0.0.1:{self.port}"
-        self.metrics_port, self.nats_port = free_port(), free_port()
+        self.metrics_port, self.nats_port, self.web_port = (free_port() for _ in range(3))
         self.nats_url = f"nats://127.0.0.1:{self.nats_port}"
         self.data = self.folder / "data"
         self._flags = flags
@@ -31,7 +31,7 @@ class Up(Server):
 
     def arguments(self):
         ports = ["--port", self.port, "--metrics-port", self.metrics_port]
-        ports += ["--nats-port", self.nats_port]
+        ports += ["--nats-port", self.nats_port, "--web-port", self.web_port]
         return [str(each) for each in ("up", *ports, "--data", self.data, *self._flags)]
 
     def start(self):

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import schedlab as api
-from schedlab._up import local_nats
+from schedlab._up import layout, local_nats
 from schedlab_core.errors import SchedlabError
 from schedlab_core.policies.registry import BUILT_IN
 from tests.support.command import call
@@ -13,6 +13,7 @@ from tests.support.platform import http_get, local_digests, small_experiment
 from tests.support.programs import program
 from tests.support.servers import wait_until
 from tests.support.up import Up, schedlab
+from tests.support.web import Pages
 
 TOKEN = "secret-of-ann-0123456789"
 
@@ -54,13 +55,19 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
         next(each for each in services(up) if "simulator" in each.cmdline()[-1]).kill()
         run_id = client.wait(client.submit(experiment)).id
         assert "simulator-1 ended with signal 9; starting it again" in up.log()
+        assert f"In a browser: {Pages(up.web_port).url}\n" in up.log()
+        (web,) = (each for each in services(up) if "web" in each.cmdline())
+        assert [name for name in web.environ() if "NATS" in name or "DATABASE" in name] == []
+        web.kill()
+        wait_until(lambda: "web ended with signal 9" in up.log(), "it to notice")
+        assert run_id in Pages(up.web_port).get("/").text
 
         for number in (signal.SIGINT, signal.SIGTERM):
             if not up.running:
                 up.start()
             assert client.summary(run_id)["digest"].to_pylist() == local_digests(experiment)
             processes = up.processes()
-            assert len(services(up)) == 6
+            assert len(services(up)) == 7
             up.process.send_signal(number)
             assert up.process.wait(60) == 0
             wait_until(lambda left=processes: not survivors(left), "the fork servers to end")
@@ -69,14 +76,14 @@ def test_it_serves_every_policy_mends_itself_stops_on_a_signal_and_keeps_its_run
 def _other_ports():
     other = Up()
     other.close()
-    return other.arguments()[1:7]
+    return other.arguments()[1:9]
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a child that its parent has died")
 def test_even_a_sigkill_leaves_nothing_behind():
     with Up("--simulators", 0, "--schedulers", 0) as up:
         processes = up.processes()
-        assert len(services(up)) == 3
+        assert len(services(up)) == 4
         up.process.kill()
         wait_until(lambda: not survivors(processes), "the services to end")
 
@@ -118,6 +125,7 @@ def test_it_takes_tokens_and_tls_from_the_environment_and_so_do_clients(monkeypa
         assert "does not know this token" in up.command("runs", "list", status=2).err
         with api.Client(up.address, token=TOKEN, user="claimed") as client:
             assert client.get(client.submit(small_experiment())).user == "ann"
+        assert [Pages(up.web_port).get("/", each).status for each in (None, TOKEN)] == [401, 200]
         assert "secret" not in str([process.cmdline() for process in up.processes()])
 
 
@@ -138,6 +146,15 @@ def test_a_port_in_use_is_named(idle):
     assert f"port {idle.metrics_port} is in use" in error
     assert "--metrics-port" in error
     assert not idle.data.exists()
+
+
+def test_the_pages_take_another_port_than_the_usual_one_unless_one_is_named(idle, monkeypatch):
+    with socket.create_server(("127.0.0.1", idle.web_port)):
+        assert "choose another with --web-port" in schedlab(*idle.arguments(), status=2).err
+    monkeypatch.setattr(layout, "_USUAL_WEB_PORT", idle.web_port)
+    unnamed = layout.Layout(idle.data, idle.port, idle.metrics_port, None, None, 1, 1, [], None)
+    with unnamed.listen_for_pages() as first, unnamed.listen_for_pages() as second:
+        assert first.getsockname()[1] == idle.web_port != second.getsockname()[1]
 
 
 def test_a_missing_plugin_is_named(idle):

@@ -132,7 +132,8 @@ def test_every_port_refuses_a_client_without_a_token_but_for_readiness(up, run_i
             sockets += process.net_connections("inet")
     assert [each for each in sockets if each.type != socket.SOCK_STREAM] == []
     listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
-    assert {up.port, up.metrics_port, up.nats_port} <= {address.port for address in listening}
+    ours = {up.port, up.metrics_port, up.nats_port, up.web_port}
+    assert ours <= {address.port for address in listening}
 
     for address in listening:
         assert address.ip.removeprefix("::ffff:") == "127.0.0.1"
@@ -150,7 +151,8 @@ def test_every_port_refuses_a_client_without_a_token_but_for_readiness(up, run_i
                 answers = {ask_http(address, t, path) for t in (None, WRONG) for path in PATHS}
                 assert [status for status, _ in answers] == [401]
                 assert ask_http(address, None, "/ready") == (200, "ready\n")
-                assert run_id in ask_http(address, TOKEN, "/metrics")[1]
+                path = "/" if address[1] == up.web_port else "/metrics"
+                assert run_id in ask_http(address, TOKEN, path)[1]
 
 
 @pytest.mark.long

@@ -169,6 +169,14 @@ def _extent(study: Study) -> str:
     return f"{counted(len(study.rows), 'trial')}: {' × '.join(factors)} · {', '.join(ranges)}"
 
 
+def lightened(page: str) -> str:
+    """For a server: the page fetches each figure as it comes into view, and has no markers."""
+    page = re.sub(r'<svg class="marker".*?</svg>', "", page)
+    figure = re.compile(r'(<figure id="([^"]*)"[^>]*>\s*<h3>([^<]*)</h3>\s*)<svg.*?</svg>', re.S)
+    page = figure.sub(r'\1<img src="figures/\2.svg" alt="\3" loading="lazy">', page)
+    return page.replace("img-src data:", "img-src 'self' data:", 1)
+
+
 def _inline(svg: str) -> Markup:
     """An SVG file as part of a page, whose ids and style rules it must not disturb."""
     body = svg[svg.index("<svg") :]

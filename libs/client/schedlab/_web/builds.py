@@ -16,6 +16,8 @@ from schedlab_core.analysis.caveats import caveats
 from schedlab_core.analysis.study import Study
 from schedlab_core.results.destination import Destination
 
+_MOST_BYTES = 1_000_000
+
 
 def comparison(gateway: Gateway, run_id: str, folder: Path) -> str:
     """As HTML. It claims nothing before the run has ended, since quick trials end first."""
@@ -50,7 +52,17 @@ def results(gateway: Gateway, run_id: str, folder: Path) -> str:
             traceback.print_exc()
             problem = "it failed, and the log of `schedlab web` has the cause"
         shutil.make_archive(str(folder / "results"), "zip", parent, path.name)
-        for name in (PAGE, "figures"):
-            if (path / name).exists():
-                (path / name).rename(folder / name)
+        if not problem:
+            _keep_report(path, folder)
     return problem
+
+
+def _keep_report(results: Path, folder: Path) -> None:
+    from schedlab._report.page import lightened
+
+    page = (results / PAGE).read_bytes()
+    (folder / PAGE).write_bytes(
+        lightened(page.decode()).encode() if len(page) > _MOST_BYTES else page
+    )
+    if (results / "figures").exists():
+        (results / "figures").rename(folder / "figures")

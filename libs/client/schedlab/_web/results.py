@@ -12,8 +12,8 @@ from schedlab_core.errors import SchedlabError
 
 _WAIT_S = 20
 _NO_SCRIPT = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "frame-ancestors 'none'"
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
+    "img-src 'self' data:; frame-ancestors 'none'"
 }
 
 
