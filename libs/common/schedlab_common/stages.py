@@ -5,7 +5,7 @@ from itertools import pairwise
 
 STAGES = {
     "accept": "the gateway checks and stores the run",
-    "enqueue": "until it joins the line, with any earlier attempts",
+    "enqueue": "earlier attempts, and any wait for a retry",
     "queue": "it waits for a simulator",
     "build": "the simulator builds its nodes and tasks",
     "match": "it waits for a scheduler replica",

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from schedlab_core.errors import SchedlabError
 
@@ -25,6 +26,7 @@ Guard = Callable[[str | None], Awaitable[tuple[int, bytes] | None]]
 NEEDS_A_TOKEN = 401, b"send a known token, as `Authorization: Bearer TOKEN`\n"
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 _STOP_GRACE_S = 2
+_SILENCE_S = 30
 
 
 def text_app(answers: Mapping[str, Answer], guard: Guard | None = None) -> Starlette:
@@ -56,6 +58,18 @@ def listen(host: str, port: int) -> socket.socket:
         raise SchedlabError(f"cannot listen on {host}:{port}: {cause}") from None
 
 
+class _Impatient(H11Protocol):
+    """Uvicorn would keep a connection that never asks anything for ever."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._silence = asyncio.get_running_loop().call_later(_SILENCE_S, transport.close)
+
+    def data_received(self, data: bytes) -> None:
+        self._silence.cancel()
+        super().data_received(data)
+
+
 def configured(app: ASGIApp, **more: Any) -> uvicorn.Config:
     """It logs through the program's own handlers, and no line a request."""
     return uvicorn.Config(
@@ -65,6 +79,7 @@ def configured(app: ASGIApp, **more: Any) -> uvicorn.Config:
         server_header=False,
         proxy_headers=False,
         lifespan="off",
+        http=_Impatient,
         ws="none",
         workers=1,
         timeout_graceful_shutdown=_STOP_GRACE_S,

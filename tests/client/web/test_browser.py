@@ -12,6 +12,7 @@ from schedlab_core.experiment.builtin import example_text
 from tests.support.command import invoke
 from tests.support.platform import gated, local_digests, small_experiment
 from tests.support.programs import ROOT
+from tests.support.servers import wait_until
 
 pytestmark = pytest.mark.long
 
@@ -217,11 +218,31 @@ def test_the_answer_on_a_recorded_slurm_is_the_reports(page, web, tmp_path, monk
     files = [(path.name, path.read_bytes()) for path in site.iterdir()]
     page.goto(f"{web.url}/runs/{web.start_run(text, files=files)}")
     see(page, "#answer")
-    said = [page.inner_text(each) for each in ("#trust strong", "#answer p >> nth=0")]
+    parts = "#trust strong", "#answer p >> nth=0", "#caveats"
+    said = list(map(page.inner_text, parts))
     page.click("#report")
     see(page, "#reproduce")
-    assert [page.inner_text(each) for each in ("#trust strong", "#answer p >> nth=0")] == said
-    assert "record" in said[0]
+    assert list(map(page.inner_text, parts)) == said
+    assert ("record" in said[0], "are not modelled" in said[2]) == (True, True)
+
+
+def test_a_sweep_under_way_says_which_of_its_points_has_results(web, platform, tmp_path):
+    gates = [str(tmp_path), str(tmp_path / "shut")]
+    sweep = {"policies.0.params.gate": gates}
+    run_id = platform.submit(small_experiment([gated(tmp_path)], sweep=sweep))
+    said = f"Only policies.0.params.gate = {tmp_path}"[:40]
+    wait_until(lambda: said in web.get(f"/runs/{run_id}").text, "the comparison so far", 240)
+    web.post(f"/runs/{run_id}/cancel")
+
+
+def test_more_pages_than_a_browser_has_connections_are_all_live(page, web, platform):
+    pages = [page, *(page.context.new_page() for _ in range(7))]
+    for each in pages:
+        each.goto(web.url)
+    run_id = platform.submit(small_experiment())
+    for each in pages:
+        see(each, f"#{run_id}", "1 of 1")
+    assert page.problems == []
 
 
 def test_users_text_stays_text(page, web, platform):
@@ -299,6 +320,7 @@ def test_with_the_gateway_away_each_page_says_so_and_recovers(page, web, platfor
         see(editor, "#problem", "cannot reach the gateway")
         assert editor.input_value("#experiment") == text
         assert web.get("/ready").status == 503
+        assert "may not have been done" in web.post("/runs/any/cancel").text
     finally:
         getattr(platform.gateway, back)()
     see(late, "h1", "Platform")

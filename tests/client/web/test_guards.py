@@ -259,6 +259,9 @@ def test_a_browser_signs_in_and_keeps_its_text_when_it_is_signed_out(page, web):
     page.wait_for_selector("#notice >> text=not signed in")
     page.click("#submit")
     page.wait_for_selector("#problem >> text=not signed in")
+    other.fill("[name=token]", BOB)
+    other.keyboard.press("Enter")
+    page.wait_for_selector("#notice >> text=now signed in as bob")
     assert page.input_value("#experiment") == "name: mine"
 
 

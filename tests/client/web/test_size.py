@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import signal
 import sqlite3
 import zipfile
@@ -14,6 +15,7 @@ from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.policies.registry import BUILT_IN
 from tests.support.platform import small_experiment
 from tests.support.servers import wait_until
+from tests.support.web import Web
 
 pytestmark = pytest.mark.long
 
@@ -130,3 +132,29 @@ def test_a_build_that_is_killed_says_so_and_the_next_request_builds_again(web, p
         held_job(web).kill()
     assert (first.result().status, "was killed" in first.result().text) == (502, True)
     assert web.get(f"/runs/{run_id}/results.zip").status == 200
+
+
+def test_a_comparison_that_is_killed_is_made_again_and_a_cleaned_folder_stops_none(web, platform):
+    first, second = (platform.submit(small_experiment(["lrp", "bra"])) for _ in range(2))
+    platform.finish(first), platform.finish(second)
+    wait_until(lambda: not web.jobs(), "earlier jobs to end")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(web.get, f"/runs/{first}")
+        held_job(web).kill()
+    for text in "was killed", "Difference from":
+        wait_until(lambda text=text: text in web.get(f"/runs/{first}").text, text, 240, 0.5)
+    for folder in web.scratch.iterdir():
+        shutil.rmtree(folder)
+    wait_until(lambda: "Difference from" in web.get(f"/runs/{second}").text, "a comparison", 240)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_fails_a_download_that_waits_and_leaves_nothing(platform, number):
+    platform.finish(run_id := platform.submit(small_experiment()))
+    with Web(platform.gateway.address) as web, ThreadPoolExecutor(1) as pool:
+        download = pool.submit(web.get, f"/runs/{run_id}/results.zip")
+        job = held_job(web)
+        web.process.send_signal(number)
+        assert (download.result().status, web.process.wait(60)) == (503, 0)
+        assert (job.is_running(), web.log().splitlines()[1:]) == (False, [])
+        wait_until(lambda: not list(web.scratch.iterdir()), "its temporary files to go")

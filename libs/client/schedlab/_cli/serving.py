@@ -1,6 +1,8 @@
 """What the commands that serve HTTP share."""
 
+import signal
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
@@ -24,5 +26,8 @@ def address_of(host: str, listener: socket.socket) -> str:
 
 def serve_until_interrupted(server: uvicorn.Server, listener: socket.socket, greeting: str) -> None:
     with listener, suppress(KeyboardInterrupt), terminated_as_interrupted():
+        # Uvicorn winds up on SIGINT and SIGTERM alone.
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         print(f"ready: {greeting}", flush=True)
         server.run([listener])

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from schedlab_common.measures import row_of
 from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_core.errors import InputError, SchedlabError, TrialError, suggest
 from schedlab_core.experiment.inputs import InputBuilder
+from schedlab_core.experiment.notes import notes_on
 from schedlab_core.experiment.plan import Plan, TrialSpec, read_plan
 from schedlab_core.plurals import counted, ranges
 from schedlab_core.results import schema
@@ -62,20 +64,37 @@ class OnDemand(Summaries):
     """The same, but it fetches into `scratch` whatever else an analysis reads."""
 
     def __init__(self, gateway: Gateway, described: wire.GetRunResponse, scratch: str) -> None:
-        run_id = described.run.run_id
-        super().__init__(described, gateway.trials(run_id))
-        self._downloads = _Downloads(gateway, run_id, scratch)
+        self._gateway, self._described, self._scratch = gateway, described, scratch
+        super().__init__(described, gateway.trials(described.run.run_id))
+        self._downloads = _Downloads(gateway, described.run.run_id, scratch)
         # A verdict depends on the format of the trace, and on its dates.
-        if self.queues["recorded_mean_wait_s"].null_count < len(self.queues):
-            files = _input_paths(described, scratch)
-            if all(gateway.download_input(run_id, i, files[i.name]) for i in described.inputs):
-                self.manifest["inputs"] = InputBuilder(files).reports(self.plan)
+        if self.queues["recorded_mean_wait_s"].null_count < len(self.queues) and self._inputs:
+            self.manifest["inputs"] = self._inputs.reports(self.plan)
 
     def table(self, name: str, trial: int, columns: Sequence[str] | None = None) -> pa.Table:
         try:
             return read_trial_table(partial(self._downloads.fetched, trial), name, columns)
         except _Lost as error:
             raise NotExported(str(error)) from None
+
+    @property
+    def notes(self) -> list[str]:
+        def table_if_kept(name: str, trial: int, columns: Sequence[str]) -> pa.Table | None:
+            with suppress(NotExported):
+                return self.table(name, trial, columns)
+            return None
+
+        summaries = {row["trial"]: row for row in self.summary.to_pylist()}
+        reports = self._inputs.reports(self.plan) if self._inputs else {}
+        return notes_on(self.plan, summaries, reports, table_if_kept, self._inputs)
+
+    @cached_property
+    def _inputs(self) -> InputBuilder | None:
+        """None if one is lost."""
+        run_id, files = self._described.run.run_id, _input_paths(self._described, self._scratch)
+        fetch = partial(self._gateway.download_input, run_id)
+        is_whole = all(fetch(each, files[each.name]) for each in self._described.inputs)
+        return InputBuilder(files) if is_whole else None
 
 
 def read_table(gateway: Gateway, run_id: str, name: str, trial: int | None) -> pa.Table:

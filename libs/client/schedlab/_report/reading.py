@@ -1,11 +1,29 @@
 """How to read the answer and the main table."""
 
+from schedlab_core.analysis.cells import SCENARIO, visible
 from schedlab_core.analysis.range_words import legend_of_ranges, scope_of_ranges
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.wording import pairing
 
 
 def scope(study: Study) -> str:
+    return f"{_lone_values(study)} {_focus(study)}".strip()
+
+
+def _lone_values(study: Study) -> str:
+    """Where the experiment varies a key, and all its trials with a result have one value."""
+    points = study.folder.plan.points
+    planned: list[set[object]] = [{point.scenario for point in points}]
+    planned += [{point.values[key] for point in points} for key in study.folder.plan.swept]
+    lone = [
+        f"{visible(study.dimensions[place])} = {study.values[place][0]}"
+        for place, values in enumerate(planned, SCENARIO)
+        if len(values) > len(study.values[place]) == 1
+    ]
+    return f"Only {', '.join(lone)} has results." if lone else ""
+
+
+def _focus(study: Study) -> str:
     if not study.held:
         return ""
     if study.model:

@@ -47,10 +47,11 @@ class Inputs:
             else:
                 self._add_public(name)
         if name := min(self._unused, default=""):
-            raise InputError(
-                f"{name!r} is attached, but the experiment names no such file; remove it, or name "
-                f"it, as in `workload: {{file: {name}}}`"
-            )
+            mend = f"name it, as in `workload: {{file: {name}}}`"
+            if name.endswith(".conf"):
+                mend = "attach the slurm.conf that includes it, with all its other files"
+            problem = f"{name!r} is attached, but the experiment names no such file"
+            raise InputError(f"{problem}; remove it, or {mend}")
 
     def as_missing(self, refusal: InputError) -> InputError | None:
         """The gateway's word that it lacks a file, at that file's line, and with our own mend."""

@@ -33,7 +33,7 @@ def comparison(gateway: Gateway, run_id: str, folder: Path) -> str:
             is_final=is_final,
             verdict=study.verdict,
             findings=findings(study) if is_final else [],
-            caveats=caveats(study) if is_final else [],
+            caveats=[*caveats(study), *results.notes] if is_final else [],
             scope=scope(study),
             main=tables.main(study),
             legend=legend(study),

@@ -1,5 +1,6 @@
 """What is slow to make of a run is made in a process of its own, and kept for a while."""
 
+import multiprocessing
 import os
 import shutil
 import tempfile
@@ -20,7 +21,7 @@ from schedlab_common.fork_server import end_with_the_parent, start_fork_server
 from schedlab_core.errors import SchedlabError
 
 _AT_ONCE = 2
-_KEPT_S = 3600
+_KEPT_S, _FAILURE_S = 3600, 10
 _UNWANTED_S = 30
 """A job that nobody has asked after for so long does not start. An open page asks every second."""
 _starting = threading.Lock()
@@ -49,6 +50,15 @@ class Job:
     def outcome(self) -> Outcome | None:
         return self.done.result() if self.done.done() else None
 
+    def rests(self) -> bool:
+        return not self.done.done() or time.monotonic() < self.rests_until
+
+    def is_usable(self) -> bool:
+        """A failure stands only for a while, since its cause may pass."""
+        if not self.done.done():
+            return True
+        return self.outcome is not None and (not self.outcome.error or self.rests())
+
 
 class Jobs:
     """Calls the function `name` of `builds`, and keeps the latest outcome of `most` runs."""
@@ -62,12 +72,10 @@ class Jobs:
     def ask(self, access: Access, run_id: str, version: object, *, hurry: bool = True) -> Job:
         """The job for this version. With no hurry, that of an earlier one may do for a while."""
         with self._lock:
-            job, now = self._by_run.get(run_id), time.monotonic()
-            if job and (not job.done.done() or job.outcome):
-                rests = not job.done.done() or now < job.rests_until
-                if job.version == version or (rests and not hurry):
-                    job.asked_at = now
-                    return job
+            job = self._by_run.get(run_id)
+            if job and (job.is_usable() if job.version == version else job.rests() and not hurry):
+                job.asked_at = time.monotonic()
+                return job
             self.drop(run_id)
             folder = self._scratch / os.urandom(8).hex()
             job = Job(version, folder, (job.outcome or job.before) if job else None)
@@ -103,23 +111,25 @@ class Jobs:
     def _work(self, job: Job, access: Access, run_id: str) -> Outcome | None:
         if job.is_dropped or time.monotonic() > job.asked_at + _UNWANTED_S:
             return None
+        began = time.monotonic()
         try:
-            job.folder.mkdir(parents=True)
+            job.folder.mkdir(mode=0o700, parents=True)
             outcome = self._in_a_process(job, access, run_id)
         except OSError as error:
+            traceback.print_exc()
             outcome = Outcome(error=str(error.strerror))
+        # So that to follow a busy run takes at most a quarter of a core.
+        rest_s = 3 * (time.monotonic() - began)
+        job.rests_until = time.monotonic() + (
+            max(rest_s, _FAILURE_S) if outcome and outcome.error else rest_s
+        )
         return None if job.is_dropped else outcome
 
     def _in_a_process(self, job: Job, access: Access, run_id: str) -> Outcome | None:
-        with _starting:
-            context = _fork_server()
-        ours, theirs = context.Pipe(duplex=False)
-        arguments = (theirs, self._name, access, run_id, job.folder)
-        process = context.Process(target=_build, args=arguments, daemon=True)
+        ours, theirs = multiprocessing.Pipe(duplex=False)
         with ours:
             with theirs:
-                process.start()
-            job.process, began = process, time.monotonic()
+                job.process = process = _start(theirs, self._name, access, run_id, job.folder)
             try:
                 with suppress(EOFError):
                     outcome: Outcome | None = None if job.is_dropped else ours.recv()
@@ -128,8 +138,16 @@ class Jobs:
             finally:
                 process.kill()
                 process.join()
-                # So that to follow a busy run takes at most a quarter of a core.
-                job.rests_until = began + 4 * (time.monotonic() - began)
+
+
+def _start(*arguments: object) -> Any:
+    with _starting:
+        try:
+            (process := _fork_server().Process(target=_build, args=arguments, daemon=True)).start()
+        except FileNotFoundError:  # a cleaner of temporary files has taken that server's socket
+            spawn = multiprocessing.get_context("spawn")
+            (process := spawn.Process(target=_build, args=arguments, daemon=True)).start()
+    return process
 
 
 @cache

@@ -1,5 +1,6 @@
 """Pages, and errors, as responses."""
 
+import json
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -40,20 +41,39 @@ def respond(page: Page | Response, request: Request) -> Response:
         return page
     if page.status == 401 and request.method == "GET" and is_a_browser(request):
         return RedirectResponse(f"/sign-in?{urlencode({'then': _here(request)})}", 303)
+    if page.template == "away" and request.method == "POST":  # to wait would not send it again
+        problem = f"{page.values['problem']} This may not have been done: try it again."
+        page = Page("problem", {"problem": problem, "title": "Unavailable"}, page.status)
     headers = {"WWW-Authenticate": "Bearer"} if page.status == 401 else None
-    return HTMLResponse(html_of(page, request), page.status, headers)
+    return HTMLResponse(_html_of(page, request), page.status, headers)
 
 
-def html_of(page: Page, request: Request) -> str:
-    values = {"caller": None, "kind": page.template, "here": _here(request), **page.values}
-    return render(page.template, **values)
+def event_of(page: Page | Response, request: Request) -> str:
+    """What `live.js` needs to tell whether the page still stands, and to update it."""
+    if isinstance(page, Response):
+        page = Page("file")
+    caller = page.values.get("caller")
+    event = {
+        "kind": page.template,
+        "user": caller.user if caller else "",
+        "problem": page.values.get("problem", ""),
+        "html": _html_of(page, request) if page.is_live else "",
+    }
+    return json.dumps(event, ensure_ascii=False)
+
+
+def _html_of(page: Page, request: Request) -> str:
+    # A form's address is that of its run, or the root, and one more word.
+    back = request.method == "POST" and _path(request).rpartition("/")[0]
+    values = {"caller": None, "kind": page.template, "here": _here(request), "back": back or "/"}
+    return render(page.template, **values | page.values)
 
 
 def _here(request: Request) -> str:
-    """The page's address, or where to go back to after a form."""
-    # With one slash first, since two would name a host.
-    path = "/" + str(request.scope["raw_path"].decode("latin-1")).lstrip("/\\")
-    if request.method == "POST":
-        return path.rpartition("/")[0] or "/"
     query = request.scope["query_string"].decode("latin-1")
-    return f"{path}?{query}" if query else path
+    return f"{_path(request)}?{query}" if query else _path(request)
+
+
+def _path(request: Request) -> str:
+    """With one slash first, since two would name a host."""
+    return "/" + str(request.scope["raw_path"].decode("latin-1")).lstrip("/\\")

@@ -1,7 +1,7 @@
 """From a request to a view, as the user who sent it."""
 
 import asyncio
-import json
+import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ from schedlab._remote.gateway import Gateway
 from schedlab._web.access import Access
 from schedlab._web.forms import read_form
 from schedlab._web.jobs import Jobs
-from schedlab._web.responses import html_of, problem_page, respond
+from schedlab._web.responses import event_of, problem_page, respond
 from schedlab._web.sign_ins import SignIns
 from schedlab._web.visit import Page, View, Visit, wants_events
 from schedlab_common.wire.gateway_pb2 import GetCallerResponse
@@ -30,8 +30,10 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 _ANSWER_S, _READ_S, _CHANGE_S = 4, 10, 60
 """How long the gateway has to show that it is there, to be read, and to change a run."""
 _LOOK_S = 1
-_KEEP_ALIVE_S = 15
+_STREAM_S = 2
+"""A browser has six connections for a host, so open pages must take turns. It reconnects."""
 _JOB_LOOK_S = 5
+_STOPPING = Unavailable("`schedlab web` is stopping")
 
 
 class Site:
@@ -53,14 +55,13 @@ class Site:
                 return StreamingResponse(events, headers=unbuffered, media_type="text/event-stream")
             began = time.monotonic()
             page = await self._look(view, request)
-            while isinstance(page, Page) and page.awaits and not self._stopping.is_set():
+            while isinstance(page, Page) and page.awaits:
                 left_s = began + page.wait_s - time.monotonic()
                 if left_s <= 0 or await request.is_disconnected():
                     break
                 job = asyncio.wrap_future(page.awaits)
                 await asyncio.wait([job], timeout=min(left_s, _JOB_LOOK_S))
-                if not self._stopping.is_set():
-                    page = await self._look(view, request)
+                page = await self._look(view, request)
             return respond(page, request)
 
         return endpoint
@@ -99,6 +100,8 @@ class Site:
             gateway.connection.close()
 
     async def _look(self, view: View, request: Request) -> Page | Response:
+        if self._stopping.is_set():
+            return problem_page(_STOPPING)
         return await _in(self._readers, self._visit, view, request, FormData())
 
     def _visit(self, view: View, request: Request, form: FormData) -> Page | Response:
@@ -113,7 +116,7 @@ class Site:
         except ValueError:
             if not self._stopping.is_set():  # gRPC's word for a connection that `stop` closed
                 raise
-            page = problem_page(Unavailable("`schedlab web` is stopping"))
+            page = problem_page(_STOPPING)
         if isinstance(page, Page):
             page.values["caller"] = caller
         return page
@@ -139,22 +142,18 @@ class Site:
         return caller
 
     async def _events(self, view: View, request: Request) -> AsyncIterator[str]:
-        yield "retry: 1000\n\n"
-        last, sent_at = "", time.monotonic()
+        yield ":\n\n"
+        last, until = request.headers.get("last-event-id"), time.monotonic() + _STREAM_S
         while not self._stopping.is_set():
             began = time.monotonic()
-            if not isinstance(page := await self._look(view, request), Page):
-                page = Page("file")
-            html = html_of(page, request) if page.is_live else ""
-            event = {"kind": page.template, "html": html, "problem": page.values.get("problem")}
-            if (data := json.dumps(event, ensure_ascii=False)) != last:
-                yield f"data: {data}\n\n"
-                last, sent_at = data, began
-            elif began > sent_at + _KEEP_ALIVE_S:
-                yield ":\n\n"
-                sent_at = began
+            data = event_of(await self._look(view, request), request)
+            if last != (last := hashlib.sha256(data.encode()).hexdigest()):
+                yield f"id: {last}\ndata: {data}\n\n"
             # Less often where a look is dear, but soon after one that waited for the gateway.
             pause_s = min(max(_LOOK_S, 4 * (time.monotonic() - began)), 3 * _LOOK_S)
+            if time.monotonic() + pause_s > until:
+                yield f"retry: {1000 * pause_s:.0f}\n\n"
+                return
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), pause_s)
 

@@ -89,7 +89,7 @@ picker.addEventListener("change", () => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (!isDone && text.value !== text.defaultValue) event.preventDefault();
+  if (!isDone && (attached.size || text.value !== text.defaultValue)) event.preventDefault();
 });
 
 // Also after Back, when the browser has put back what was typed and attached.

@@ -1,5 +1,5 @@
 // Keeps a page as the server would give it now. Its own address sends it as events.
-const { kind, source } = document.body.dataset;
+const { kind, user, source } = document.body.dataset;
 const notice = document.getElementById("notice");
 let events, timer;
 
@@ -55,12 +55,13 @@ function leave() {
 }
 
 function receive(event) {
-  const { kind: now, html, problem } = JSON.parse(event.data);
-  if (now !== kind) {
+  const { kind: now, user: who, html, problem } = JSON.parse(event.data);
+  if (now === "away") return tell(kind === now ? "" : `${problem} This page keeps trying.`);
+  if (now !== kind || who !== user) {
     // What is typed into a new run must stay, whatever happens.
-    if (now === "away") tell(`${problem} This page keeps trying.`);
-    else if (kind === "new") tell(`${problem} Your text stays here: put that right in another tab.`);
-    else leave();
+    if (kind !== "new") leave();
+    else if (now === kind) tell(`You are now signed in as ${who || "nobody"}.`);
+    else tell(`${problem} Your text stays here: open Runs in another tab to put that right.`);
     return;
   }
   tell("");
@@ -71,14 +72,18 @@ function receive(event) {
   if (document.getElementById("ready")) leave();
 }
 
-// A browser has six connections for a host, so a hidden tab gives its own back.
+// Not while the tab is hidden, which would only load the gateway.
 function listen() {
   clearTimeout(timer);
   events?.close();
   if (document.hidden || document.getElementById("ready")) return;
+  let wasOpen = false;
   events = new EventSource(source);
   events.onmessage = receive;
+  events.onopen = () => (wasOpen = true);
   events.onerror = () => {
+    // The server ends each stream soon, and the browser then opens the next.
+    if (wasOpen) return (wasOpen = false);
     events.close();
     timer = setTimeout(() => {
       tell("schedlab web does not answer. This page keeps trying.");

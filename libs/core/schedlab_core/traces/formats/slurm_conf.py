@@ -58,7 +58,9 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
             hosts += (Host(number, host, values) for host in names)
     not_read = f"files that it includes were not found beside it ({', '.join(included)})"
     if included and not hosts:
-        raise InputError(f"{name}: lists no nodes, and {not_read}; copy them there")
+        raise InputError(
+            f"{name}: lists no nodes, and {not_read}; copy them there, or in a browser attach them"
+        )
     _join_partitions(hosts, groups, name)
     schedules_memory = not selected or any("memory" in each for each in selected)
     raw, nodes = decode(hosts, name, options, schedules_memory)
