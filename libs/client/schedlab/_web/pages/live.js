@@ -46,7 +46,8 @@ function update(old, fresh) {
 }
 
 function tell(text) {
-  if (notice.textContent !== text) notice.textContent = text;
+  const plain = text.replaceAll("`", "");
+  if (notice.textContent !== plain) notice.textContent = plain;
 }
 
 function leave() {
