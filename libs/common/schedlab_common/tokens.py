@@ -27,8 +27,14 @@ class TokensFile:
 
     def holder(self, authorization: str | bytes | None) -> Holder | None:
         """Returns the holder of the bearer token in an Authorization header, if it is known."""
-        scheme, _, token = str(authorization or "").partition(" ")
-        return self._holders.get(_hash(token.strip())) if scheme.lower() == "bearer" else None
+        token = bearer_token(authorization)
+        return None if token is None else self._holders.get(_hash(token))
+
+
+def bearer_token(authorization: str | bytes | None) -> str | None:
+    """None if the Authorization header is of another scheme."""
+    scheme, _, token = str(authorization or "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _hash(token: str) -> bytes:

@@ -9,7 +9,15 @@ from schedlab_core.experiment.document import parse_document
 from schedlab_core.experiment.draft import Draft
 from schedlab_core.experiment.problems import dotted
 
-_PLACED = re.compile(r"experiment, line (\d+): (.*)", re.S)
+SENT = "experiment"
+"""What the gateway's messages call that text."""
+_PLACED = re.compile(rf"{SENT}, line (\d+): (.*)", re.S)
+
+
+def line_and_problem(message: str) -> tuple[int, str]:
+    """Line 0 and the whole message, if it names no line of the text."""
+    found = _PLACED.fullmatch(message)
+    return (int(found[1]), found[2]) if found else (0, message)
 
 
 @contextmanager
@@ -18,10 +26,10 @@ def as_the_user_wrote(draft: Draft, sent: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not (found := _PLACED.fullmatch(str(error))):
+        line, problem = line_and_problem(str(error))
+        if not line:
             raise
-        line, problem = int(found[1]), found[2]
-        lines = parse_document(sent, "experiment").lines
+        lines = parse_document(sent, SENT).lines
         if not (paths := [path for path in lines if lines[path] == line]):
             raise
         path = max(paths, key=lambda each: (problem.startswith(dotted(each)), len(each)))

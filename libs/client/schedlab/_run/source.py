@@ -11,7 +11,6 @@ from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.builtin import example_names, example_text
 from schedlab_core.experiment.document import MAX_CHARACTERS, plain_data
 from schedlab_core.experiment.draft import Draft, pin, read_draft
-from schedlab_core.experiment.experiment import KEYS_OF_FILES
 from schedlab_core.experiment.overrides import Override, parse_override
 from schedlab_core.experiment.plan import Plan, Point
 from schedlab_core.files.slurm_conf import with_includes
@@ -34,11 +33,10 @@ class Origin:
     def files_of(self, plan: Plan) -> dict[str, Path]:
         files: dict[str, Path] = {}
         for point in plan.points:
-            for section, key in KEYS_OF_FILES:
-                if isinstance(name := getattr(getattr(point.experiment, section), key), str):
-                    if name not in self.found:
-                        self.found[name] = self._find(name, point, (section, key))
-                    files[name] = self.found[name]
+            for key, name in point.experiment.files_by_key.items():
+                if name not in self.found:
+                    self.found[name] = self._find(name, point, key)
+                files[name] = self.found[name]
         return files
 
     def path_of(self, name: str) -> Path:

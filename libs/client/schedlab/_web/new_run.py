@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import secrets
 from contextlib import suppress
 from functools import cache
@@ -12,6 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from schedlab._remote.connection import NotAuthenticated, NotFound
+from schedlab._remote.places import SENT, line_and_problem
 from schedlab._remote.run_status import Run
 from schedlab._web.attachments import Inputs
 from schedlab._web.runs import to_run
@@ -23,8 +23,6 @@ from schedlab_core.experiment.builtin import DEFAULT_EXAMPLE, example_names, exa
 from schedlab_core.experiment.draft import read_draft
 from schedlab_core.experiment.plan import read_plan
 
-_ORIGIN = "experiment"
-"""What the gateway's messages call the text."""
 _EARLIER_RUNS = 8
 
 
@@ -55,7 +53,7 @@ def _submit(visit: Visit, text: str, earlier: GetRunResponse | None) -> Run:
     kept = {each.name: each.sha256 for each in earlier.inputs} if earlier else {}
     visit.gateway.user = visit.field("user").strip() or visit.gateway.user
     with scratch.new_folder() as folder:
-        inputs = Inputs(read_draft(text, _ORIGIN), uploads, kept, Path(folder))
+        inputs = Inputs(read_draft(text, SENT), uploads, kept, Path(folder))
         # A form that is sent twice makes one run, unless it was changed in between.
         content = json.dumps([visit.field("form"), text, inputs.sha256s], sort_keys=True)
         request_id = hashlib.sha256(content.encode()).hexdigest() if visit.field("form") else None
@@ -73,8 +71,7 @@ def _form(
     earlier: GetRunResponse | None = None,
     problem: str = "",
 ) -> Page:
-    placed = re.match(rf"{_ORIGIN}, line (\d+): ", problem)
-    line = int(placed[1]) if placed else 0
+    line, cause = line_and_problem(problem)
     values = {
         "text": text,
         "form": visit.field("form") or secrets.token_hex(16),
@@ -83,7 +80,7 @@ def _form(
         "examples": _examples(),
         "earlier": earlier,
         "runs": visit.gateway.runs(visit.caller.user, None, _EARLIER_RUNS),
-        "problem": problem[placed.end() :] if placed else problem,
+        "problem": cause,
         "line": line,
         "quoted": "".join(text.split("\n")[line - 1 : line]),
     }

@@ -11,6 +11,8 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
+from schedlab_common.tokens import bearer_token
+
 _LIFE_S = 7 * 86400
 _MOST_A_TOKEN = 100
 
@@ -21,8 +23,7 @@ class SignIns:
         self._lock = threading.Lock()
 
     def token_of(self, request: Request) -> str | None:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
+        if (bearer := bearer_token(request.headers.get("authorization"))) is not None:
             return bearer
         token, until = self._by_key.get(_key_of(request), (None, 0))
         return token if time.time() < until else None

@@ -98,9 +98,13 @@ class Experiment(Variations, Settings):
     """The seeds to run, or a count N for 1 to N."""
 
     @property
+    def files_by_key(self) -> dict[tuple[str, str], str]:
+        values = {key: getattr(getattr(self, key[0]), key[1]) for key in KEYS_OF_FILES}
+        return {key: name for key, name in values.items() if isinstance(name, str)}
+
+    @property
     def files(self) -> list[str]:
-        values = (getattr(getattr(self, section), key) for section, key in KEYS_OF_FILES)
-        return [name for name in values if name and isinstance(name, str)]
+        return [name for name in self.files_by_key.values() if name]
 
     @property
     def has_slurm(self) -> bool:
