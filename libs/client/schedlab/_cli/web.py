@@ -1,7 +1,6 @@
 """`schedlab web`."""
 
 import os
-import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,6 @@ from urllib.parse import urlsplit
 import typer
 
 from schedlab._cli.gateway_options import CaFile, Gateway, Tls
-from schedlab_common.listening import check_certificate, is_loopback
 from schedlab_core.errors import InputError
 
 _PANEL = "Beyond this machine"
@@ -55,11 +53,14 @@ def web(
     listener_fd: Annotated[int | None, typer.Option(hidden=True)] = None,  # from `up`
 ) -> None:
     """Serve the platform's pages to a browser, until Ctrl-C."""
+    import socket
+
     from schedlab._cli.serving import address_of, listen_as_asked, serve_until_interrupted
     from schedlab._web.access import Access
     from schedlab._web.app import WebServer
     from schedlab._web.site import Site
     from schedlab_common import scratch
+    from schedlab_common.listening import is_loopback
     from schedlab_common.logs import configure_logs
 
     # Or a visitor who gives no token would act as whoever started the pages.
@@ -96,6 +97,8 @@ def _origin(url: str) -> str:
 
 
 def _certificate(cert: Path | None, key: Path | None) -> dict[str, str]:
+    from schedlab_common.listening import check_certificate
+
     if not (cert or key):
         return {}
     if not (cert and key):

@@ -68,8 +68,8 @@ class OnDemand(Summaries):
         super().__init__(described, gateway.trials(described.run.run_id))
         self._downloads = _Downloads(gateway, described.run.run_id, scratch)
         # A verdict depends on the format of the trace, and on its dates.
-        if self.queues["recorded_mean_wait_s"].null_count < len(self.queues) and self._inputs:
-            self.manifest["inputs"] = self._inputs.reports(self.plan)
+        if self.queues["recorded_mean_wait_s"].null_count < len(self.queues):
+            self.manifest["inputs"] = self._reports
 
     def table(self, name: str, trial: int, columns: Sequence[str] | None = None) -> pa.Table:
         try:
@@ -85,8 +85,11 @@ class OnDemand(Summaries):
             return None
 
         summaries = {row["trial"]: row for row in self.summary.to_pylist()}
-        reports = self._inputs.reports(self.plan) if self._inputs else {}
-        return notes_on(self.plan, summaries, reports, table_if_kept, self._inputs)
+        return notes_on(self.plan, summaries, self._reports, table_if_kept, self._inputs)
+
+    @cached_property
+    def _reports(self) -> dict[str, dict[str, Any]]:
+        return self._inputs.reports(self.plan) if self._inputs else {}
 
     @cached_property
     def _inputs(self) -> InputBuilder | None:
