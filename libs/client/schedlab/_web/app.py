@@ -112,7 +112,7 @@ async def _sign_in(site: Site, request: Request) -> Response:
         values = {"problem": "The gateway does not know this token.", "then": then}
         return respond(Page("sign-in", values, form_status(request, 401)), request)
     except SchedlabError as error:
-        return respond(problem_page(error), request)
+        return respond(problem_page(error, request), request)
     response = RedirectResponse(then, 303)
     if caller.user:
         site.sign_ins.add(token, request, response)

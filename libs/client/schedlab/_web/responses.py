@@ -27,9 +27,14 @@ _KINDS = (
 )
 
 
-def problem_page(error: SchedlabError) -> Page:
+def problem_page(error: SchedlabError, request: Request) -> Page:
     if isinstance(error, Unavailable):
-        return Page("away", {"problem": f"The platform is unavailable: {error}."}, 503)
+        problem = f"The platform is unavailable: {error}."
+        if request.method != "POST":
+            return Page("away", {"problem": problem}, 503)
+        # A page that waits would not send the form again.
+        problem += " This may not have been done: try it again."
+        return Page("problem", {"problem": problem, "title": "Unavailable"}, 503)
     if isinstance(error, NotAuthenticated):
         return Page("sign-in", {"problem": "You are not signed in.", "then": "/"}, 401)
     status, title = next(each[1:] for each in _KINDS if isinstance(error, each[0]))
@@ -41,9 +46,6 @@ def respond(page: Page | Response, request: Request) -> Response:
         return page
     if page.status == 401 and request.method == "GET" and is_a_browser(request):
         return RedirectResponse(f"/sign-in?{urlencode({'then': _here(request)})}", 303)
-    if page.template == "away" and request.method == "POST":  # to wait would not send it again
-        problem = f"{page.values['problem']} This may not have been done: try it again."
-        page = Page("problem", {"problem": problem, "title": "Unavailable"}, page.status)
     headers = {"WWW-Authenticate": "Bearer"} if page.status == 401 else None
     return HTMLResponse(_html_of(page, request), page.status, headers)
 

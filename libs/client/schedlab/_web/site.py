@@ -75,7 +75,7 @@ class Site:
                 async with read_form(request, room) as form:
                     page = await _in(self._writers, self._visit, view, request, form)
             except SchedlabError as error:
-                page = problem_page(error)
+                page = problem_page(error, request)
             return respond(page, request)
 
         return endpoint
@@ -101,7 +101,7 @@ class Site:
 
     async def _look(self, view: View, request: Request) -> Page | Response:
         if self._stopping.is_set():
-            return problem_page(_STOPPING)
+            return problem_page(_STOPPING, request)
         return await _in(self._readers, self._visit, view, request, FormData())
 
     def _visit(self, view: View, request: Request, form: FormData) -> Page | Response:
@@ -112,11 +112,11 @@ class Site:
                 gateway.connection.timeout_s = _CHANGE_S if request.method == "POST" else _READ_S
                 page = view(Visit(request, form, access, gateway, caller, *self._jobs))
         except SchedlabError as error:
-            page = problem_page(error)
+            page = problem_page(error, request)
         except ValueError:
             if not self._stopping.is_set():  # gRPC's word for a connection that `stop` closed
                 raise
-            page = problem_page(_STOPPING)
+            page = problem_page(_STOPPING, request)
         if isinstance(page, Page):
             page.values["caller"] = caller
         return page
