@@ -1,7 +1,6 @@
 """A platform with tokens and TLS, on a NATS with a password and TLS."""
 
 import json
-import subprocess
 
 import grpc
 import psutil
@@ -10,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from schedlab_common.wire import gateway_pb2 as wire
 from tests.support.platform import METHODS, Platform, refused, small_experiment
-from tests.support.programs import program
+from tests.support.programs import make_certificate
 from tests.support.servers import NatsServer, wait_until
 
 TOKENS = {name: f"secret-of-{name}-0123456789" for name in ("team-a", "team-b", "ops")}
@@ -24,11 +23,7 @@ def by(user):
 @pytest.fixture(scope="module")
 def keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
-    command = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"
-    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True
-    )
+    make_certificate(folder)
     lines = (f"{name} {token} {'admin' * (name == 'ops')}\n" for name, token in TOKENS.items())
     (folder / "tokens").write_text("".join(lines))
     return folder

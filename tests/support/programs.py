@@ -40,6 +40,15 @@ def program(name):
     return Path(found)
 
 
+def make_certificate(folder):
+    """Write cert.pem, which signs itself and names 127.0.0.1, and its key.pem."""
+    command = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"
+    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True
+    )
+
+
 def nats_version(executable):
     said = subprocess.run([executable, "--version"], capture_output=True, text=True, check=True)
     return tuple(map(int, re.findall(r"\d+", said.stdout)[:3]))

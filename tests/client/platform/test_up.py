@@ -8,9 +8,8 @@ import schedlab as api
 from schedlab._up import layout, local_nats
 from schedlab_core.errors import SchedlabError
 from schedlab_core.policies.registry import BUILT_IN
-from tests.support.command import call
 from tests.support.platform import http_get, local_digests, small_experiment
-from tests.support.programs import program
+from tests.support.programs import make_certificate
 from tests.support.servers import wait_until
 from tests.support.up import Up, schedlab
 from tests.support.web import Pages
@@ -103,9 +102,7 @@ def test_a_store_that_is_removed_under_nats_is_made_again_and_a_lost_folder_ends
 
 def test_it_takes_tokens_and_tls_from_the_environment_and_so_do_clients(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    openssl = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"
-    openssl += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    assert call(program("openssl"), *openssl.split()).status == 0
+    make_certificate(tmp_path)
     (tmp_path / "token").write_text(f"{TOKEN}\n")
     (tmp_path / "tokens").write_text(f"ann {TOKEN}\n")
     files = {"TOKENS_FILE": "tokens", "TLS_CERT": "cert.pem", "TLS_KEY": "key.pem"}

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 import schedlab
-from tests.support.command import call, invoke
+from tests.support.command import invoke
 from tests.support.platform import Platform, small_experiment, stored_subjects
-from tests.support.programs import program
+from tests.support.programs import make_certificate
 from tests.support.web import Web, form_of
 
 ANN, BOB, OPS = (f"secret-of-{name}-0123456789" for name in ("ann", "bob", "ops"))
@@ -276,9 +276,7 @@ def test_it_opens_a_gateway_without_tokens_to_others_only_when_told():
 
 @pytest.mark.long
 def test_it_serves_https(platform, tmp_path):
-    openssl = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem"
-    openssl += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    assert call(program("openssl"), *openssl.split(), cwd=tmp_path).status == 0
+    make_certificate(tmp_path)
     flags = ["--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem"]
     with Web(platform.gateway.address, *flags) as web:
         assert f"ready: https://127.0.0.1:{web.port}" in web.log()
