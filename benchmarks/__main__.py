@@ -23,6 +23,7 @@ BENCHMARKS = {
     "fgd-trial": ("fgd_speed:one_trial", "one fgd trial, beside best-fit and the Go simulator"),
     "fgd-matrix": ("fgd_speed:matrix", "the FGD paper's 1,020 trials, as one command"),
     "kth": ("kth:run", "the KTH log under EASY, beside AccaSim"),
+    "bus": ("bus:run", "real traces as a command through the services, beside one in process"),
     "large-machine": ("large_machine:run", "a trial of Curie's 93,312 cores, beside one of KTH"),
     "hpcsim": ("gpu_peer:run", "a GPU workload, beside hpcsim"),
     "gavel": ("gavel:run", "gavel beside Gavel's simulator: mean JCT and speed"),

@@ -22,7 +22,7 @@ from tests.support.scenario import Scenario, inputs
 def start(task, *nodes, resized=False, devices=0):
     """A row for each of the nodes, by default the first."""
     size = len(nodes) * resized
-    return [(START, task, node, devices, 0, size, 0, 0, 0, 0) for node in nodes or [0]]
+    return [(START, task, node, devices, 0, size, 0, 0, 0, 0, 0) for node in nodes or [0]]
 
 
 def start_holding(task, *workers, delay_s=0, resized=False):
@@ -30,29 +30,29 @@ def start_holding(task, *workers, delay_s=0, resized=False):
     size, delay = len(workers) * resized, round(delay_s * MICROS)
     filled = ((*worker, 0, 0, 0)[:4] for worker in workers or [(0,)])
     return [
-        (START, task, node, devices, 0, size, delay, cores * 1000, memory, 0)
+        (START, task, node, devices, 0, size, delay, cores * 1000, memory, 0, 0)
         for node, cores, memory, devices in filled
     ]
 
 
 def suspend(task):
-    return [(SUSPEND, task, 0, 0, 0, 0, 0, 0, 0, 0)]
+    return [(SUSPEND, task, 0, 0, 0, 0, 0, 0, 0, 0, 0)]
 
 
 def evict(task):
-    return [(PREEMPT, task, 0, 0, 0, 0, 0, 0, 0, 0)]
+    return [(PREEMPT, task, 0, 0, 0, 0, 0, 0, 0, 0, 0)]
 
 
 def reject(task):
-    return [(REJECT, task, 0, 0, BLOCKED, 0, 0, 0, 0, 0)]
+    return [(REJECT, task, 0, 0, BLOCKED, 0, 0, 0, 0, 0, 0)]
 
 
 def wake(delay_s):
-    return [(WAKE, 0, 0, 0, 0, 0, round(delay_s * MICROS), 0, 0, 0)]
+    return [(WAKE, 0, 0, 0, 0, 0, round(delay_s * MICROS), 0, 0, 0, 0)]
 
 
 def tick(period_s):
-    return [(TICK, 0, 0, 0, 0, 0, round(period_s * MICROS), 0, 0, 0)]
+    return [(TICK, 0, 0, 0, 0, 0, round(period_s * MICROS), 0, 0, 0, 0)]
 
 
 class Scripted(Scenario):
@@ -67,7 +67,7 @@ class Scripted(Scenario):
         settings.setdefault("scheduler", {"name": "scripted"})
         self.inputs = inputs(nodes, tasks, **settings)
         trial = Trial(self.inputs, max_instants=max_instants)
-        simulate(trial, self)
+        simulate(trial, self, run_ahead=False)
         self._read(trial.result())
 
     def decide(self, window):

@@ -41,9 +41,12 @@ class Trial:
             columns = plugin_columns(self._setup.table) | self.opening.task_columns
             self.opening = replace(self.opening, task_columns=columns)
 
-    def windows(self) -> Generator[Records, Reply, None]:
-        """Yields arrays of EVENT, each valid until its reply is sent in."""
-        return self._engine.windows()
+    def windows(self, *, run_ahead: bool = False) -> Generator[Records, Reply, None]:
+        """Yields arrays of EVENT, each valid until its reply is sent in.
+
+        With `run_ahead` they may be open, and are fewer. It changes no result.
+        """
+        return self._engine.windows(run_ahead=run_ahead)
 
     @property
     def progress(self) -> float:
@@ -68,9 +71,9 @@ class Decides(Protocol):
     def decide(self, window: Records, /) -> Reply: ...
 
 
-def simulate(trial: Trial, scheduler: Decides) -> None:
+def simulate(trial: Trial, scheduler: Decides, *, run_ahead: bool = True) -> None:
     """Answer a trial's windows by calls."""
-    windows = trial.windows()
+    windows = trial.windows(run_ahead=run_ahead)
     try:
         window = next(windows)
         while True:

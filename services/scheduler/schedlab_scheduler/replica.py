@@ -24,7 +24,7 @@ from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.errors import InputError
 from schedlab_core.plugins.policies import PolicyInfo, describe
 from schedlab_core.policies import registry
-from schedlab_core.protocol.features import FEATURES
+from schedlab_core.protocol.features import FEATURES, RUN_AHEAD
 from schedlab_core.scheduling.orders.registry import check_order, plugin_orders
 from schedlab_core.scheduling.registry import (
     BUILT_IN_SCHEDULERS,
@@ -163,7 +163,7 @@ class Replica:
         self._sessions[subject] = session = Session(self._nc, request, claim, host)
         log.debug("took a trial", extra=session.log_fields)
         return wire.OpenResponse(
-            subject=subject, features=request.features, wants_task_columns=True
+            subject=subject, features=[*request.features, RUN_AHEAD], wants_task_columns=True
         )
 
     def _plugin_of(self, need: Need, order: str = "") -> str | None:

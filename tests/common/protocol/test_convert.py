@@ -94,11 +94,11 @@ def test_a_reply_comes_back_as_it_was(rows):
 
 def test_columns_may_come_unpacked_in_any_order_and_beside_unknown_fields():
     unpacked = [
-        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 13)
+        bytes([field << 3 | 1]) + (10 * field).to_bytes(8, "little") for field in range(1, 14)
     ]
     decisions = wire.DecisionColumns.FromString(b"".join(reversed(unpacked)))
     read = convert.read_reply(wire.Reply(consumed=1, decisions=decisions))
-    assert read.decisions.tolist() == [tuple(range(10, 111, 10))]
+    assert read.decisions.tolist() == [tuple(range(10, 121, 10))]
 
 
 def test_uneven_columns_are_refused_even_when_their_bytes_add_up():
@@ -123,7 +123,7 @@ def test_later_columns_are_sent_up_to_the_last_in_use(rows, used, sent, monkeypa
 def test_absent_decision_columns_are_0_even_the_first():
     reply = wire.Reply(consumed=1, decisions={"kind": [decisions.WAKE] * 2, "delay": [7, 0]})
     assert convert.read_reply(reply).decisions.tolist() == [
-        (0, decisions.WAKE, 0, 0, 0, 0, 0, delay, 0, 0, 0) for delay in (7, 0)
+        (0, decisions.WAKE, 0, 0, 0, 0, 0, delay, 0, 0, 0, 0) for delay in (7, 0)
     ]
 
 

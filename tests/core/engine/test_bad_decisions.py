@@ -17,7 +17,7 @@ def answer(consumed, *rows):
     nodes = [node("gpu", gpus=2), node("plain")]
     windows = Trial(inputs(nodes, tasks, queues={"default": {"max": {"cpu": 8}}})).windows()
     next(windows)
-    windows.send(Reply(consumed, np.array([(*row, 0, 0, 0, 0, 0) for row in rows], DECISION), 0))
+    windows.send(Reply(consumed, np.array([(*row, *[0] * 6) for row in rows], DECISION), 0))
 
 
 def start(number, node=0, devices=0, time=0):

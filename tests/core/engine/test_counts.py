@@ -25,7 +25,7 @@ HELD = ("node", "worker", "worker_count", "cpu", "memory_mib")
 
 def counted(task, *rows):
     """Each row is a node, a count and perhaps devices."""
-    return [(*start(task, at, devices=sum(gpus))[0][:-1], count) for at, count, *gpus in rows]
+    return [(*start(task, at, devices=sum(gpus))[0][:-2], count, 0) for at, count, *gpus in rows]
 
 
 def crowded(policy, **settings):

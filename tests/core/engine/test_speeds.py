@@ -194,7 +194,7 @@ def test_the_engine_holds_a_scheduler_to_the_rates(places, message):
     nodes = nodes_of(2) + nodes_of(2, gpu_model="K80") + nodes_of(2, gpu_model="T4")
     windows = Trial(inputs(nodes, [training("a", 2)], speeds=TWO_MODELS)).windows()
     next(windows)
-    rows = np.array([(0, START, 0, *place, 0, 0, 0, 0, 0, 0) for place in places], DECISION)
+    rows = np.array([(0, START, 0, *place, *[0] * 7) for place in places], DECISION)
     with pytest.raises(TrialError, match=message):
         windows.send(Reply(1, rows, 0))
 

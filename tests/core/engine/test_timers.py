@@ -22,9 +22,9 @@ def few_wakes(monkeypatch):
     """Ten thousand round trips take a second, so most tests begin 200 short of them."""
     windows = Trial.windows
 
-    def late(trial):
+    def late(trial, **keywords):
         trial._engine._state.idle_wakes = 9_800
-        return windows(trial)
+        return windows(trial, **keywords)
 
     monkeypatch.setattr(Trial, "windows", late)
 

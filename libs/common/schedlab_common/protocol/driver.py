@@ -16,6 +16,7 @@ from schedlab_common.protocol.need import Need
 from schedlab_common.protocol.search import find_replica
 from schedlab_common.wire import scheduler_pb2 as wire
 from schedlab_core.protocol.decisions import Reply
+from schedlab_core.protocol.features import RUN_AHEAD
 from schedlab_core.records import Records
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ async def drive_trial(
                     if attempt < _OPEN_ATTEMPTS:
                         continue  # the engine has not moved, so another replica can begin
                     raise
-                await _answer_windows(channel, trial, mark)
+                windows = trial.windows(run_ahead=RUN_AHEAD in accepted.features)
+                await _answer_windows(channel, windows, mark)
                 return channel.replica
             except MalformedMessage as error:
                 raise MalformedMessage(
@@ -84,8 +86,9 @@ def _as_wanted(opening: wire.TrialRequest, accepted: wire.OpenResponse) -> wire.
     return bare
 
 
-async def _answer_windows(channel: Channel, trial: "Trial", mark: Callable[[int], None]) -> None:
-    windows = trial.windows()
+async def _answer_windows(
+    channel: Channel, windows: Generator[Records, Reply, None], mark: Callable[[int], None]
+) -> None:
     # The first step may load kernels.
     window = await asyncio.to_thread(lambda: next(windows, None))
     mark(7)

@@ -86,6 +86,10 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     """A node has its link again."""
     EVENT_KIND_TIMER: _EventKind.ValueType  # 10
     """The timer or the tick is due, or both. It is last in its instant. Feature `timers`."""
+    EVENT_KIND_END: _EventKind.ValueType  # 11
+    """No event, but the last row of an open window. Before its `time` nothing happens but what is
+    listed, your timers, and the finishes of the tasks that you start. Feature `run-ahead`.
+    """
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """The values of `Window.kind`."""
@@ -112,6 +116,10 @@ EVENT_KIND_LINK_REPAIRED: EventKind.ValueType  # 9
 """A node has its link again."""
 EVENT_KIND_TIMER: EventKind.ValueType  # 10
 """The timer or the tick is due, or both. It is last in its instant. Feature `timers`."""
+EVENT_KIND_END: EventKind.ValueType  # 11
+"""No event, but the last row of an open window. Before its `time` nothing happens but what is
+listed, your timers, and the finishes of the tasks that you start. Feature `run-ahead`.
+"""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 class _DecisionKind:
@@ -352,7 +360,7 @@ class OpenResponse(_message.Message):
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """With `subject`: the features that it grants. Unless all that were named are among them, the
-        simulator sends `close` in place of the opening, and asks again.
+        simulator sends `close` in place of the opening, and asks again. `run-ahead` is never named.
         """
 
     def __init__(
@@ -1427,6 +1435,7 @@ class Window(_message.Message):
     SETUP_FIELD_NUMBER: _builtins.int
     ESTIMATE_FIELD_NUMBER: _builtins.int
     BOUND_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Simulated time, in microseconds."""
@@ -1463,6 +1472,12 @@ class Window(_message.Message):
     def bound(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Microseconds that it runs at least, wherever it is placed. It must not sway a decision."""
 
+    @_builtins.property
+    def work(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Its true work before any slowdown, in microseconds, with pauses for checkpoints. It must not
+        sway a decision. Feature `run-ahead`.
+        """
+
     def __init__(
         self,
         *,
@@ -1475,10 +1490,11 @@ class Window(_message.Message):
         setup: _abc.Iterable[_builtins.int] | None = ...,
         estimate: _abc.Iterable[_builtins.int] | None = ...,
         bound: _abc.Iterable[_builtins.int] | None = ...,
+        work: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "estimate", b"estimate", "gpu", b"gpu", "kind", b"kind", "node", b"node", "request", b"request", "setup", b"setup", "task", b"task", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "estimate", b"estimate", "gpu", b"gpu", "kind", b"kind", "node", b"node", "request", b"request", "setup", b"setup", "task", b"task", "time", b"time", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1495,7 +1511,9 @@ class Reply(_message.Message):
     ELAPSED_NS_FIELD_NUMBER: _builtins.int
     TIMER_SOURCE_FIELD_NUMBER: _builtins.int
     consumed: _builtins.int
-    """The number of the window's instants that it worked through: at least 1."""
+    """The number of the window's instants that it worked through: from 1 to 4,096. In an open window,
+    those that are not listed count too.
+    """
     elapsed_ns: _builtins.int
     """The wall time that it spent on the window, in nanoseconds; 0 if it does not measure that."""
     timer_source: _builtins.str
@@ -1539,6 +1557,7 @@ class DecisionColumns(_message.Message):
     CPU_FIELD_NUMBER: _builtins.int
     MEMORY_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    FINISH_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def time(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The time of the instant at which it was made, in microseconds. With the feature `own-clock`,
@@ -1591,6 +1610,12 @@ class DecisionColumns(_message.Message):
         `node` and holds `cpu` and `memory`. Several hold no GPU. Feature `counts`.
         """
 
+    @_builtins.property
+    def finish(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """When a task that starts will finish, or 0 if you do not say. It is read from the start's first
+        row, and must be exact. Feature `run-ahead`.
+        """
+
     def __init__(
         self,
         *,
@@ -1605,10 +1630,11 @@ class DecisionColumns(_message.Message):
         cpu: _abc.Iterable[_builtins.int] | None = ...,
         memory: _abc.Iterable[_builtins.int] | None = ...,
         count: _abc.Iterable[_builtins.int] | None = ...,
+        finish: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "cpu", b"cpu", "delay", b"delay", "devices", b"devices", "kind", b"kind", "memory", b"memory", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "cpu", b"cpu", "delay", b"delay", "devices", b"devices", "finish", b"finish", "kind", b"kind", "memory", b"memory", "node", b"node", "reason", b"reason", "task", b"task", "time", b"time", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

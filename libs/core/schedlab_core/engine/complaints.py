@@ -6,6 +6,7 @@ from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
 (
     ACCEPTED,
     OVERRAN,
+    TOO_MANY_INSTANTS,
     OUT_OF_ORDER,
     UNKNOWN_KIND,
     UNKNOWN_TASK,
@@ -32,7 +33,8 @@ from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
     WRONG_COUNT,
     MIXED_MODELS,
     CANNOT_RUN,
-) = range(28)
+    WRONG_FINISH,
+) = range(30)
 
 COMPLAINTS = {
     OUT_OF_ORDER: "its time is no consumed instant's, or is out of order",
@@ -61,4 +63,5 @@ COMPLAINTS = {
     WRONG_COUNT: "its count is negative, or more than the workers that are left to place",
     MIXED_MODELS: "the task has rates, so its GPUs must all be of one model",
     CANNOT_RUN: "the task has no rate on that GPU model at that size",
+    WRONG_FINISH: "the task does not finish at the time that the start foresees",
 }

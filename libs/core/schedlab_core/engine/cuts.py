@@ -1,4 +1,7 @@
-"""Tasks that fit the whole cluster but not its usable part are cut to what there is."""
+"""Tasks that fit the whole cluster but not its usable part are cut to what there is.
+
+A gang is cut to the workers that fit, and a job that names withheld nodes takes alike ones.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,6 @@
 """Checking and applying a scheduler's decisions, none of which is trusted."""
 
 from schedlab_core.compiled import inline_kernel, kernel
-from schedlab_core.engine.agenda import RETURN, add
 from schedlab_core.engine.complaints import (
     ACCEPTED,
     IN_THE_PAST,
@@ -18,7 +17,7 @@ from schedlab_core.engine.complaints import (
 from schedlab_core.engine.segments import end_segment, set_state
 from schedlab_core.engine.starts import start_task
 from schedlab_core.engine.state import PREEMPTED, REJECTED, RUNNING, SUSPENDED, WAITING, EngineState
-from schedlab_core.model.run_time import later
+from schedlab_core.protocol.agenda import RETURN, add, replace_timer
 from schedlab_core.protocol.decisions import PREEMPT, START, SUSPEND, TICK, WAKE
 from schedlab_core.protocol.reasons import BLOCKED, CANCELLED, GIVEN_UP, NO_CPU
 from schedlab_core.records import Record
@@ -65,13 +64,10 @@ def _set_timer(state: EngineState, decision: Record) -> int:
         return NO_TIMERS
     if decision["delay"] < 0:
         return IN_THE_PAST
-    agenda, delay = state.agenda, min(decision["delay"], NEVER)
-    time = later(state.now, delay) if delay else NEVER
-    if decision["kind"] == WAKE:
-        replaced, agenda.timer = agenda.timer, time
-    else:
-        replaced, agenda.tick, agenda.period = agenda.tick, time, delay
-    state.horizon = min(state.horizon, time, replaced)
+    delay = min(decision["delay"], NEVER)
+    changed = replace_timer(state.agenda, decision["kind"] == TICK, state.now, delay)
+    if not state.cursor.end:
+        state.horizon = min(state.horizon, changed)
     return ACCEPTED
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schedlab_core.engine.agenda import Agenda, next_wake_up
-from schedlab_core.engine.complaints import ACCEPTED, COMPLAINTS, OVERRAN
+from schedlab_core.engine.complaints import ACCEPTED, COMPLAINTS, OVERRAN, TOO_MANY_INSTANTS
 from schedlab_core.engine.ending import Ending
 from schedlab_core.engine.history import History
 from schedlab_core.engine.outages import FaultRecord, Outages
@@ -32,6 +31,8 @@ from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import FITS
 from schedlab_core.model.speed_queries import speed_extremes
 from schedlab_core.model.verdicts import reasons_against
+from schedlab_core.protocol.agenda import Agenda, next_wake_up
+from schedlab_core.protocol.cursor import MAX_INSTANTS, Cursor
 from schedlab_core.protocol.decisions import (
     DECISION,
     MAX_IDLE_WAKES,
@@ -90,8 +91,11 @@ class Engine:
         agenda = self._state.agenda
         return agenda.arrived / max(len(agenda.arrivals), 1)
 
-    def windows(self) -> Generator[Records, Reply, None]:
+    def windows(self, *, run_ahead: bool) -> Generator[Records, Reply, None]:
         state, outages, ending = self._state, self._outages, self._ending
+        # No scheduler can foresee a finish that depends on how long it takes to decide.
+        if run_ahead and state.max_instants == NONE and not self._time_scale:
+            state.may_run_ahead, state.budget = 1, MAX_BUDGET // 4
         events, has_timers = state.events, state.may_set_timers
         while True:
             change = outages.next_time if outages else NEVER
@@ -173,11 +177,9 @@ class Engine:
         state, (consumed, decisions, elapsed_ns, timer_source) = self._state, reply
         if timer_source:
             self._ending.timer_source = timer_source
-        if not 1 <= consumed <= state.instants:
-            raise TrialError(
-                f"the scheduler consumed {consumed} instants of a window of {state.instants}"
-            )
         state.consumed = consumed
+        if not 1 <= consumed <= MAX_INSTANTS:
+            raise TrialError(self._complaint(TOO_MANY_INSTANTS))
         state.decision_count = count = len(decisions)
         self._deciding_ns += max(elapsed_ns, 0)
         if count:
@@ -193,6 +195,10 @@ class Engine:
 
     def _complaint(self, verdict: int) -> str:
         state, who = self._state, self._who
+        if verdict == TOO_MANY_INSTANTS:
+            return (
+                f"the scheduler consumed {state.consumed} instants of a window of {state.instants}"
+            )
         if verdict == OVERRAN:
             return (
                 f"{who} consumed the instant at {state.now / MICROS} s, which its own decisions "
@@ -228,12 +234,14 @@ def _initial_state(
     # A task is in a window at most twice. So is each node, link and GPU. Ticks fill the budget.
     most_events = 2 * (len(tasks) + 2 * len(opening.nodes) + int(opening.nodes["gpus"].sum()))
     most_events += MAX_BUDGET * (TIMERS in features)
-    cluster = Cluster(opening)
+    cluster, events = Cluster(opening), np.empty(most_events + 1, EVENT)
+    arrivals = np.flatnonzero(tasks["state"] != REJECTED)
+    agenda = Agenda(len(tasks), arrivals, tasks["submit"][arrivals])
     return EngineState(
         cluster=cluster,
         top_speeds=speed_extremes(cluster, any_size=RESIZING in features)[:, 1].copy(),
         tasks=tasks,
-        agenda=Agenda(tasks["submit"], np.flatnonzero(tasks["state"] != REJECTED)),
+        agenda=agenda,
         last_submit=int(tasks["submit"][-1]) if len(tasks) else 0,
         placements=np.empty(placements, PLACEMENT),
         resized=np.zeros(2, REQUEST),
@@ -250,7 +258,8 @@ def _initial_state(
         has_own_clock=OWN_CLOCK in features,
         may_hold=HOLDS in features,
         may_set_amounts=AMOUNTS in features,
-        events=np.empty(most_events, EVENT),
+        events=events,
+        cursor=Cursor(agenda, events),
         max_instants=max_instants or NONE,
         budget=MIN_BUDGET,
         decisions=np.empty(0, DECISION),

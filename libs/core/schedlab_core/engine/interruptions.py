@@ -1,10 +1,10 @@
 """The compiled side of a fault: finding the tasks that it hits, and stopping them."""
 
 from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
-from schedlab_core.engine.agenda import FINISH, RETURN, add, entry_at
 from schedlab_core.engine.segments import end_segment
 from schedlab_core.engine.state import FAILED, INTERRUPTED, EngineState
 from schedlab_core.model.cluster import change_node
+from schedlab_core.protocol.agenda import FINISH, RETURN, add, entry_at
 from schedlab_core.protocol.events import EVENT
 from schedlab_core.protocol.reasons import TOO_MANY_RETRIES
 from schedlab_core.records import NONE, Ints, Records

@@ -118,7 +118,7 @@ class Outages:
             )
         effect = EFFECTS[fault.kind]
         victims = self._stop_tasks(fault) if effect.stops != "nothing" else []
-        self._events += [(fault.time, TASK_INTERRUPTED, task, 0, 0, 0, 0, 0, 0) for task in victims]
+        self._events += [_event(fault.time, TASK_INTERRUPTED, task) for task in victims]
         repaired = fault.time
         if effect.disables != "nothing" and fault.repair:
             repaired += fault.repair
@@ -138,7 +138,11 @@ class Outages:
         return sorted(impact.victims[: self._interrupt_tasks()].tolist())
 
     def _change(self, now: int, kind: int, part: Part) -> None:
-        event = (now, kind, 0, part.node, part.gpu, 0, 0, 0, 0)
+        event = _event(now, kind, 0, part.node, part.gpu)
         self._impact.change[0] = event
         self._apply_change()
         self._events.append(event)
+
+
+def _event(time: int, kind: int, task: int, node: int = 0, gpu: int = 0) -> tuple[int, ...]:
+    return time, kind, task, node, gpu, 0, 0, 0, 0, 0  # the rest is for submissions

@@ -8,7 +8,6 @@ what they hold. A task's `saved` and `work_done` add up to the `work` of its clo
 """
 
 from schedlab_core.compiled import inline_kernel, small_kernel
-from schedlab_core.engine.agenda import FINISH, add, cancel
 from schedlab_core.engine.progress import (
     advance,
     attempt_setup,
@@ -40,6 +39,7 @@ from schedlab_core.model.run_time import (
 )
 from schedlab_core.model.speed import has_rates
 from schedlab_core.model.uneven import charged_workers
+from schedlab_core.protocol.agenda import FINISH, add, cancel
 from schedlab_core.records import NONE, Record
 from schedlab_core.units import NEVER
 

@@ -17,6 +17,7 @@ from schedlab_core.engine.complaints import (
     WRONG_COUNT,
     WRONG_DELAY,
     WRONG_DEVICES,
+    WRONG_FINISH,
     WRONG_SIZE,
 )
 from schedlab_core.engine.progress import run_time_bound
@@ -87,11 +88,16 @@ def start_task(state: EngineState, number: int) -> int:
         task["submit"] += delay
         if len(state.leaders) and state.leaders[number] != NONE:
             _count_fellows(state, number, first_decision)
-    if not task["segments"]:
+    foreseen = state.decisions[first_decision]["finish"] if state.cursor.end else 0
+    if not (foreseen or task["segments"]):
         state.horizon = min(state.horizon, state.now + run_time_bound(state, task))
     begin_segment(state, number, first_row, workers)
-    # No event gives a resumed task a new bound, so the scheduler is held only to its finish.
-    state.horizon = min(state.horizon, task["finish"])
+    if not foreseen:
+        # No event gives a resumed task a new bound, so the scheduler is held only to its finish.
+        state.horizon = min(state.horizon, task["finish"])
+    elif foreseen != task["finish"]:
+        state.at_decision = first_decision
+        return WRONG_FINISH
     return ACCEPTED
 
 

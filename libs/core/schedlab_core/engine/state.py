@@ -3,8 +3,9 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, nested
-from schedlab_core.engine.agenda import Agenda
 from schedlab_core.model.cluster import Cluster
+from schedlab_core.protocol.agenda import Agenda
+from schedlab_core.protocol.cursor import Cursor
 from schedlab_core.protocol.decisions import DECISION
 from schedlab_core.protocol.events import EVENT
 from schedlab_core.protocol.opening import REQUEST
@@ -76,6 +77,7 @@ class EngineState(Struct):
     has_own_clock: int = integer()
     may_hold: int = integer()
     may_set_amounts: int = integer()
+    may_run_ahead: int = integer()
 
     # What `ending` judges by.
     waiting: int = integer()
@@ -89,6 +91,7 @@ class EngineState(Struct):
 
     events: Records = array(EVENT)
     event_count: int = integer()
+    cursor: Cursor = nested(Cursor)  # over those events and the agenda
     instants: int = integer()
     applied: int = integer()  # whether the window's events have taken effect already
     next_time: int = integer()  # of the first task's event left out of the window

@@ -27,6 +27,7 @@ DECISION = record(
     " delay"
     " cpu memory"  # START: what each worker holds, or 0 for what it asks
     " count"  # START: the workers that the row stands for, or 0 for one. Several hold no GPU
+    " finish"  # START: when the task will finish, if the scheduler runs ahead over that; or 0
 )
 
 

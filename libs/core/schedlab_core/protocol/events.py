@@ -13,11 +13,13 @@ GPU_REPAIRED = 7
 LINK_FAILED = 8
 LINK_REPAIRED = 9
 TIMER = 10  # the scheduler's timer or tick is due; last in its instant
+END = 11  # no event, but the last row of an open window: it lists all that comes before this time
 
 EVENT = record(
     "time kind task"
     " node gpu"  # node changes
-    " request setup estimate bound"  # submissions
+    " request setup estimate bound work"  # submissions
 )
 """`setup` passes before work starts; `estimate` is the expected work, before any slowdown;
-`bound` is at most the run time, wherever the task is placed. Fields that a kind lacks are 0."""
+`bound` is at most the run time, wherever the task is placed; `work` is the true work, given only to
+a scheduler that runs ahead. Fields that a kind lacks are 0."""

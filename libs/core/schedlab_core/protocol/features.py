@@ -19,8 +19,10 @@ SPEEDS = "speeds"
 """Some tasks have rates, and keep to one GPU model that can run them."""
 COUNTS = "counts"
 """A row of a START may stand for several workers. No trial needs it: an opening offers it."""
+RUN_AHEAD = "run-ahead"
+"""Windows may be open (`cursor.py`). No trial needs it: it is used wherever it is granted."""
 
 FEATURES = frozenset(
     {SCHEDULERS, TIMERS, SUSPENSION, RESIZING, ORDER_PARAMS}
-    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS, SPEEDS, COUNTS}
+    | {OWN_CLOCK, HOLDS, AMOUNTS, TOGETHER, DOWNTIME, GPU_LAYOUTS, SPEEDS, COUNTS, RUN_AHEAD}
 )

@@ -78,12 +78,12 @@ class Scheduler(ABC):
 
     @abstractmethod
     def _consume_window(self) -> object:
-        """Work through `view.events`, as the view's module shows."""
+        """Work through the window, as the view's module shows."""
 
     def decide(self, window: Records) -> Reply:
         """The reply's decisions are valid until the next call."""
         view = self.view
-        view.events = window
+        view.cursor.events = window
         started = perf_counter_ns()
         self._consume_window()
         elapsed = perf_counter_ns() - started
@@ -141,7 +141,7 @@ class Scheduler(ABC):
             return self._errors[0]
         if not self.view.placer.failed:
             return TrialError(
-                f"event {self.view.at_event} of a window is missing, out of range, or at odds "
+                f"event {self.view.cursor.at} of a window is missing, out of range, or at odds "
                 "with earlier ones"
             )
         if self._plugin:

@@ -36,7 +36,13 @@ from schedlab_core.scheduling.parts.planner import (
     plan_job,
     take_turn,
 )
-from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window, reject
+from schedlab_core.scheduling.parts.view import (
+    last_event,
+    next_event,
+    next_instant,
+    open_window,
+    reject,
+)
 from schedlab_core.units import NEVER
 
 
@@ -59,7 +65,7 @@ def advance(agent: AgentState) -> int:
         if agent.planner.enabled:
             ask(agent.planner, PASS_TIME, NONE)
         while next_event(view):
-            _note_event(agent, view.events[view.at_event - 1])
+            _note_event(agent, last_event(view))
         if _ask(agent):
             return 0
         _end_instant(agent)

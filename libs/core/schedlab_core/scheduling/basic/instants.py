@@ -20,7 +20,7 @@ from schedlab_core.scheduling.parts.planner import (
     leader_of,
 )
 from schedlab_core.scheduling.parts.reservation import apply_node_event
-from schedlab_core.scheduling.parts.view import next_event, next_instant, open_window
+from schedlab_core.scheduling.parts.view import last_event, next_event, next_instant, open_window
 from schedlab_core.scheduling.parts.waiting import (
     ANY_MODELS,
     JOINT,
@@ -40,7 +40,7 @@ def decide_window(state: BasicState) -> int:
     open_window(view)
     while next_instant(view):
         while next_event(view):
-            _note_event(state, view.events[view.at_event - 1])
+            _note_event(state, last_event(view))
         if not view.bad_event:
             if state.planner.enabled:
                 if len(state.deferred) and view.now == 0:

@@ -16,9 +16,9 @@ from schedlab_core.model.run_time import later, least_time, stretch
 from schedlab_core.model.speed_queries import speed_extremes
 from schedlab_core.protocol.decisions import WAKE
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import NONE, Ints, Records
+from schedlab_core.records import Ints, Records
 from schedlab_core.scheduling.parts.placer import note_freed
-from schedlab_core.scheduling.parts.view import View, decide
+from schedlab_core.scheduling.parts.view import View, set_timer
 from schedlab_core.units import NEVER
 
 
@@ -37,7 +37,6 @@ class Downtime(Struct):
 
     open_until: Ints = array()  # by node
     soonest: int = integer()  # the least of those
-    timer: int = integer()
     quickest: float = real()  # no task's factor is smaller, at the size that it asks for
     slowest: float = real()  # and none is larger
     overhead: int = integer()  # and none spends longer on the decision, its image and its data
@@ -64,7 +63,6 @@ class Downtime(Struct):
             earliest=earliest,
             open_until=open_until,
             soonest=int(earliest[0]),
-            timer=NONE,
             quickest=1 / speeds.max(initial=1),
             slowest=max(1 / speeds.min(initial=1), slowdown),
             overhead=_most_overhead(opening) if count else 0,
@@ -159,6 +157,5 @@ def pass_time(downtime: Downtime) -> None:
 def wake_at_next_end(downtime: Downtime) -> None:
     """For a scheduler that sets no other timer. No event tells that a downtime is over."""
     view, end = downtime.view, downtime.all_ends[downtime.passed]
-    if end < NEVER and end != downtime.timer:
-        decide(view, WAKE, 0)["delay"] = end - view.now
-        downtime.timer, view.horizon = end, min(view.horizon, end)
+    if end < NEVER and end != view.cursor.agenda.timer:
+        set_timer(view, WAKE, end)

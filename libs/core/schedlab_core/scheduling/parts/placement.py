@@ -1,8 +1,9 @@
 """Planning a task's workers with the policy, and starting it as planned."""
 
-from schedlab_core.compiled import kernel
+from schedlab_core.compiled import inline_kernel, kernel
 from schedlab_core.model.cluster import hold
 from schedlab_core.model.run_time import finish_time, note_image, segment_times
+from schedlab_core.protocol.agenda import FINISH, add, cancel
 from schedlab_core.protocol.decisions import START
 from schedlab_core.records import NONE
 from schedlab_core.scheduling.parts.placer import choose_node, note_change, occupy, workers_at_once
@@ -71,11 +72,12 @@ def pace(view: View, number: int) -> tuple[int, float]:
 @kernel
 def start_as_planned(view: View, number: int) -> None:
     cluster, task = view.cluster, view.tasks.rows[number]
-    request = cluster.requests[task["request"]]
+    request, finish = cluster.requests[task["request"]], _foresee(view, number)
     for row in range(task["first_row"], task["end_row"]):
         worker, decision = view.tasks.workers[row], decide(view, START, number)
         decision["node"], decision["devices"] = worker["node"], worker["devices"]
         decision["cpu"], decision["memory"] = worker["cpu"], worker["memory"]
+        decision["finish"] = finish
         if worker["count"] > 1:
             decision["count"] = worker["count"]
         if task["workers"] != request["workers"]:
@@ -84,7 +86,22 @@ def start_as_planned(view: View, number: int) -> None:
     occupy_task(view, number, 1)
     task["state"], task["time_held"] = RUNNING, task["time_held"] - view.now
     view.placer.choice.placed += task["workers"]
-    view.horizon = min(view.horizon, view.now + task["bound"])
+    task["work"] = 0  # only the engine knows what a resumption has left
+
+
+@inline_kernel
+def _foresee(view: View, number: int) -> int:
+    """Return when a task that starts now will finish, and run ahead over that. Or else return 0,
+    and stop before it could."""
+    task, cursor = view.tasks.rows[number], view.cursor
+    if not (task["work"] and view.now + task["bound"] < cursor.end):
+        view.horizon = min(view.horizon, view.now + task["bound"])
+        return 0
+    work_start, factor = pace(view, number)
+    finish = finish_time(work_start, task["work"], factor, 0.0)
+    cancel(cursor.agenda, number)  # a window from a network could have it start twice
+    add(cursor.agenda, FINISH, number, finish)
+    return finish
 
 
 @kernel

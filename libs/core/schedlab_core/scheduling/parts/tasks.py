@@ -15,6 +15,7 @@ UNSEEN, WAITING, RUNNING, AWAY = range(4)
 
 TASK = record(
     "state request submit setup estimate bound"
+    " work"  # as in its event, until it starts. Like `bound`, it is only for the horizon
     " time_held"  # for which it has held resources; while it runs, less the present time
     " workers"  # how many it has or is planned with; as it asks, unless it is resized
     " model"  # the one GPU model that its scheduler wants for the plan under way, or NONE

@@ -6,7 +6,7 @@ engine's own at that point. A scheduler works through a window like this:
     open_window(view)
     while next_instant(view):
         while next_event(view):
-            ...  # view.events[view.at_event - 1] has been applied
+            ...  # last_event(view) has been applied
         ...  # decide
 """
 
@@ -16,7 +16,9 @@ from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel
 from schedlab_core.model.cluster import Cluster, change_node, charge_workers
 from schedlab_core.model.uneven import charged_workers
 from schedlab_core.policies.base import Choice, Scorer
-from schedlab_core.protocol.decisions import DECISION, REJECT
+from schedlab_core.protocol.agenda import Agenda, cancel, entry_at, pass_timers, replace_timer
+from schedlab_core.protocol.cursor import MAX_INSTANTS, Cursor, next_time, rewind, step
+from schedlab_core.protocol.decisions import DECISION, REJECT, TICK
 from schedlab_core.protocol.events import (
     EVENT,
     GPU_FAILED,
@@ -51,32 +53,36 @@ class View(Struct):
     refused: Ints = array()  # by request: whether the policy could never place it
     now: int = integer()
 
-    events: Records = array(EVENT)
+    cursor: Cursor = nested(Cursor)  # over the window
     window: int = integer()  # counts them
-    at_event: int = integer()  # the first that is not applied
-    bad_event: int = integer()  # whether that one cannot be
+    bad_event: int = integer()  # whether the last one could not be applied
     consumed: int = integer()
     horizon: int = integer()  # the first time that the decisions so far could have changed
     decisions: Records = array(DECISION)
     decision_count: int = integer()
 
     def __init__(self, tasks: Tasks, choice: Choice, scorer: Scorer, refused: Ints) -> None:
+        no_arrivals = np.empty(0, np.int64)
         super().__init__(
             cluster=choice.cluster,
             placer=Placer(choice, scorer),
             tasks=tasks,
             failed_gpus=np.zeros(len(choice.cluster.nodes), np.int64),
             refused=refused,
-            events=np.empty(0, EVENT),
+            cursor=Cursor(Agenda(len(tasks.rows), no_arrivals, no_arrivals), np.empty(0, EVENT)),
             # In one window a task has at most two turns: the one under way, and a new one.
-            # The last row is for a timer.
-            decisions=np.empty(2 * (len(tasks.workers) + len(tasks.rows)) + 1, DECISION),
+            # Each instant may also set a timer.
+            decisions=np.empty(2 * (len(tasks.workers) + len(tasks.rows)) + MAX_INSTANTS, DECISION),
         )
 
 
 @inline_kernel
 def open_window(view: View) -> None:
-    view.at_event = view.consumed = view.decision_count = 0
+    agenda = view.cursor.agenda
+    while agenda.count:  # the engine lists the finishes that the last window did not reach
+        cancel(agenda, entry_at(agenda, agenda.count - 1)[1])
+    rewind(view.cursor, len(view.cursor.events))
+    view.consumed = view.decision_count = 0
     view.horizon = NEVER
     view.window += 1
 
@@ -84,9 +90,9 @@ def open_window(view: View) -> None:
 @inline_kernel
 def next_instant(view: View) -> bool:
     """Move the clock to the next instant, unless the decisions so far could have changed it."""
-    if view.at_event == len(view.events) or view.bad_event or view.placer.failed:
+    if view.consumed == MAX_INSTANTS or view.bad_event or view.placer.failed:
         return False
-    time = view.events[view.at_event]["time"]
+    time = next_time(view.cursor)
     view.bad_event = int(time < view.now)
     if view.bad_event or time >= view.horizon:
         return False
@@ -98,11 +104,16 @@ def next_instant(view: View) -> bool:
 @inline_kernel
 def next_event(view: View) -> bool:
     """Apply the next event of this instant. Returns False if there is none, or it is invalid."""
-    if view.at_event == len(view.events) or view.events[view.at_event]["time"] != view.now:
+    if not step(view.cursor, view.now):
         return False
-    view.bad_event = not _apply_event(view, view.events[view.at_event])
-    view.at_event += not view.bad_event
+    view.bad_event = not _apply_event(view, last_event(view))
+    view.cursor.at -= view.bad_event
     return not view.bad_event
+
+
+@inline_kernel
+def last_event(view: View) -> Record:
+    return view.cursor.event[0]
 
 
 @kernel
@@ -112,8 +123,18 @@ def decide(view: View, kind: int, number: int) -> Record:
     view.decision_count += 1
     row["time"], row["kind"], row["task"] = view.now, kind, number
     row["node"] = row["devices"] = row["reason"] = row["workers"] = row["delay"] = 0
-    row["cpu"] = row["memory"] = row["count"] = 0
+    row["cpu"] = row["memory"] = row["count"] = row["finish"] = 0
     return row
+
+
+@kernel
+def set_timer(view: View, kind: int, time: int) -> None:
+    """Decide a WAKE or a TICK that is due at this time, or cancel it with NEVER."""
+    delay = time - view.now if time < NEVER else 0
+    decide(view, kind, 0)["delay"] = delay
+    changed = replace_timer(view.cursor.agenda, kind == TICK, view.now, delay)
+    if not view.cursor.end:
+        view.horizon = min(view.horizon, changed)
 
 
 @kernel
@@ -155,6 +176,7 @@ def _apply_event(view: View, event: Record) -> bool:
     if NODE_FAILED <= kind <= LINK_REPAIRED:
         return _change_node(view, event)
     if kind == TIMER:
+        pass_timers(view.cursor.agenda, view.now)
         return True
     if not 0 <= number < len(view.tasks.rows):
         return False
@@ -174,7 +196,8 @@ def _submit(view: View, event: Record) -> bool:
     tasks, number = view.tasks, event["task"]
     task = tasks.rows[number]
     least = min(event["request"], event["setup"], event["estimate"], event["bound"] - 1)
-    most = max(event["setup"], event["estimate"], event["bound"])
+    least = min(least, event["work"])
+    most = max(event["setup"], event["estimate"], event["bound"], event["work"])
     if least < 0 or most > NEVER or event["request"] >= len(view.refused):
         return False
     request = view.cluster.requests[event["request"]]
@@ -185,7 +208,7 @@ def _submit(view: View, event: Record) -> bool:
         return False
     elif task["window"] >= view.window:
         return False  # it has finished, or the reply has no room for further turns
-    task["setup"], task["estimate"] = event["setup"], event["estimate"]
+    task["setup"], task["estimate"], task["work"] = event["setup"], event["estimate"], event["work"]
     task["bound"], task["window"], task["state"] = event["bound"], view.window, WAITING
     task["workers"], task["model"] = request["workers"], NONE
     if view.refused[task["request"]]:

@@ -30,6 +30,7 @@ from schedlab_core.scheduling.parts.service import (
 from schedlab_core.scheduling.parts.tasks import AWAY, WAITING
 from schedlab_core.scheduling.parts.view import (
     decide,
+    last_event,
     next_event,
     next_instant,
     occupy_task,
@@ -82,7 +83,7 @@ def _next_instant(commands: Commands) -> bool:
     if commands.planner.enabled:
         ask(commands.planner, PASS_TIME, NONE)
     while next_event(view):
-        event = view.events[view.at_event - 1]
+        event = last_event(view)
         if event["kind"] == TASK_SUBMITTED:
             _list(commands, event["task"])
             row = commands.service.rows[event["task"]]

@@ -3,7 +3,7 @@
 import heapq
 
 from schedlab_core.protocol.decisions import TICK, WAKE
-from schedlab_core.scheduling.parts.view import View, decide
+from schedlab_core.scheduling.parts.view import View, set_timer
 from schedlab_core.units import NEVER
 
 
@@ -20,7 +20,7 @@ class Timers:
         """Then a task that waits has had no chance to start."""
         self.spins = 0
         """Calls in a row that asked for the very next microsecond."""
-        self._timer = self._period = self._first_tick = NEVER  # as the engine has them
+        self._timer = self._period = NEVER  # as the engine has them
 
     def keep_rounds(self, length: int, *, are_needed: bool) -> None:
         """Tick at the multiples of this length. The tick can only be set at one of those."""
@@ -46,17 +46,9 @@ class Timers:
         if self._timer <= now:
             self._timer = NEVER
         if (timer := min(self.countdown, times[0] if times else NEVER)) != self._timer:
-            self._set(WAKE, timer, self._timer)
+            set_timer(self._view, WAKE, timer)
             self._timer = timer
         self.spins = self.spins + 1 if timer == now + 1 or self.period == 1 else 0
         if self.period != self._period:
-            replaced = NEVER
-            if self._period < NEVER:
-                replaced = now + self._period - (now - self._first_tick) % self._period
-            self._period, self._first_tick = self.period, min(now + self.period, NEVER)
-            self._set(TICK, self._first_tick, replaced)
-
-    def _set(self, kind: int, time: int, replaced: int) -> None:
-        view = self._view
-        decide(view, kind, 0)["delay"] = time - view.now if time < NEVER else 0
-        view.horizon = min(view.horizon, time, replaced)
+            self._period = self.period
+            set_timer(self._view, TICK, min(now + self.period, NEVER))

@@ -6,12 +6,19 @@ the engine. Those that can start nothing are not set at all, and are caught up w
 
 from schedlab_core.compiled import entry, kernel, small_kernel
 from schedlab_core.model.fit import FITS, why_not
+from schedlab_core.protocol.cursor import next_time
 from schedlab_core.protocol.decisions import WAKE
 from schedlab_core.protocol.events import TASK_FINISHED, TASK_INTERRUPTED, TASK_SUBMITTED, TIMER
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import UNLIMITED
 from schedlab_core.scheduling.parts.tasks import WAITING
-from schedlab_core.scheduling.parts.view import decide, next_event, next_instant, open_window
+from schedlab_core.scheduling.parts.view import (
+    last_event,
+    next_event,
+    next_instant,
+    open_window,
+    set_timer,
+)
 from schedlab_core.scheduling.slurm.arrivals import admit
 from schedlab_core.scheduling.slurm.backfill import backfill_pass
 from schedlab_core.scheduling.slurm.closures import pass_closures
@@ -48,15 +55,15 @@ from schedlab_core.units import NEVER
 
 @entry
 def decide_window(state: State) -> int:
-    view, timers = state.view, state.timers
+    view = state.view
     if not view.window:
         for node in range(len(state.rooms.now)):
             refresh(state.rooms, node)
             state.rooms.idle[node] = state.rooms.now[node]
     open_window(view)
-    while view.at_event < len(view.events):
+    while next_time(view.cursor) < NEVER:
         due = _next_due(state, True)
-        if due < min(view.events[view.at_event]["time"], view.horizon):
+        if due < min(next_time(view.cursor), view.horizon):
             view.now = due
         elif next_instant(view):
             _apply_events(state)
@@ -66,9 +73,8 @@ def decide_window(state: State) -> int:
         while _next_due(state, True) <= view.now:  # one pass may call for another at once
             _do_what_is_due(state)
     wake = _next_due(state, False)
-    if view.consumed and wake != (timers.wake if timers.wake > view.now else NEVER):
-        decide(view, WAKE, 0)["delay"] = wake - view.now if wake < NEVER else 0
-        timers.wake = wake
+    if view.consumed and wake != view.cursor.agenda.timer:
+        set_timer(view, WAKE, wake)
     return 0
 
 
@@ -90,7 +96,7 @@ def _apply_events(state: State) -> None:
     view, rows, timers, count = state.view, state.jobs.rows, state.timers, 0
     batched = timers.last_batch + state.rules.batch_sched_delay
     while next_event(view):
-        event = view.events[view.at_event - 1]
+        event = last_event(view)
         kind, number = event["kind"], event["task"]
         if kind == TASK_SUBMITTED and rows[number]["state"] == UNSEEN:
             rows[number]["state"] = ARRIVED

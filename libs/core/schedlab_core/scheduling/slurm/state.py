@@ -68,14 +68,13 @@ class Timers(Struct):
     last_full: int = integer()
     last_backfill: int = integer()
     last_calc: int = integer()
-    wake: int = integer()  # as the engine has it
 
     def __init__(self, rules: Rules, weights: Weights, limits: Limits, phases: list[int]) -> None:
         calc, full, backfill = phases
         last_calc = -(calc % weights.calc_period)
         changes = weights.age or weights.fair_share or weights.job_size or limits.has_run_minutes
         super().__init__(
-            **dict.fromkeys(("main", "full", "backfill", "wake"), NEVER),
+            **dict.fromkeys(("main", "full", "backfill"), NEVER),
             calc=last_calc + weights.calc_period if changes else NEVER,
             last_batch=-NEVER,
             last_full=-MICROS - full % rules.sched_interval,

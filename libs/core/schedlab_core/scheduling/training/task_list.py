@@ -19,7 +19,7 @@ from schedlab_core.records import NONE, Floats, Ints
 from schedlab_core.scheduling.parts.in_order_state import TASKS
 from schedlab_core.scheduling.parts.planner import is_joint, job_end, leader_of
 from schedlab_core.scheduling.parts.tasks import AWAY, WAITING
-from schedlab_core.scheduling.parts.view import View, decide
+from schedlab_core.scheduling.parts.view import View, set_timer
 from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING, RUN_IN_ORDER
 from schedlab_core.scheduling.python.state import Commands
 from schedlab_core.units import NEVER
@@ -36,7 +36,6 @@ class TaskList(Struct):
     entered: Ints = array()  # by a job's leader: the last at which the job had its turn
     decision: int = integer()  # counts them, from 1
     round: int = integer()  # with no rounds, 1 µs
-    timer: int = integer()
     rejects: int = integer()
     needs_room: int = integer()  # whether it stopped within a window, for a longer reply
 
@@ -52,7 +51,6 @@ class TaskList(Struct):
             seen=np.full(tasks, NONE),
             entered=np.zeros(len(commands.planner.components), np.int64),
             round=round_length,
-            timer=NEVER,
             rejects=int(rejects),
         )
 
@@ -116,10 +114,8 @@ def wake_at(tasks: TaskList, time: int) -> None:
         time = downtime.all_ends[downtime.passed]
     time = max(time, view.now + 1)
     time = min(time + -time % tasks.round, NEVER)
-    replaced = tasks.timer if tasks.timer > view.now else NEVER
-    if time != replaced:
-        decide(view, WAKE, 0)["delay"] = time - view.now if time < NEVER else 0
-        tasks.timer, view.horizon = time, min(view.horizon, time, replaced)
+    if time != view.cursor.agenda.timer:
+        set_timer(view, WAKE, time)
 
 
 @kernel

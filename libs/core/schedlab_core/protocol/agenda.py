@@ -4,8 +4,9 @@ Within an instant the order is: finishes, returns, arrivals, and then the timer.
 task number. Arrivals are known from the start and stay in a sorted list. Whatever else is to
 happen to a task is an entry in a binary heap.
 
-Invariants: a task has at most one entry, and `places` says where. Between windows every running
-task has its finish there, at NEVER if it never ends.
+Invariant: a task has at most one entry, and `places` says where. Between windows the engine's
+agenda has the finish of every running task, at NEVER if it never ends. A scheduler's has only its
+timers, and the finishes that it foresees in the window under way.
 """
 
 import numpy as np
@@ -33,12 +34,12 @@ class Agenda(Struct):
     tick: int = integer()  # likewise
     period: int = integer()  # of the tick
 
-    def __init__(self, submit: Ints, arrivals: Ints) -> None:
+    def __init__(self, tasks: int, arrivals: Ints, arrival_times: Ints) -> None:
         super().__init__(
-            heap=np.empty(len(submit), ENTRY),
-            places=np.full(len(submit), NONE),
+            heap=np.empty(tasks, ENTRY),
+            places=np.full(tasks, NONE),
             arrivals=arrivals,
-            arrival_times=np.append(submit[arrivals], NEVER),
+            arrival_times=np.append(arrival_times, NEVER),
             timer=NEVER,
             tick=NEVER,
         )
@@ -82,6 +83,17 @@ def put_back(agenda: Agenda, source: int, task: int, time: int) -> None:
         agenda.arrived -= 1
     else:
         add(agenda, source, task, time)
+
+
+@small_kernel
+def replace_timer(agenda: Agenda, repeats: bool, now: int, delay: int) -> int:
+    """Set the tick or the timer, or cancel it with no delay. Return the first time this changes."""
+    time = min(now + delay, NEVER) if delay else NEVER
+    if repeats:
+        replaced, agenda.tick, agenda.period = agenda.tick, time, delay
+    else:
+        replaced, agenda.timer = agenda.timer, time
+    return min(time, replaced)
 
 
 @small_kernel
