@@ -50,13 +50,15 @@ lint: $(DEVELOPMENT) ## check style, types, imports, protos and generated code
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python scripts/generate_stubs.py --check
+	$(BIN)/python scripts/generate_commands.py --check
 
 bench: $(DEVELOPMENT) ## run the benchmarks; ARGS go to `python -m benchmarks`
 	scripts/get-servers
 	$(BIN)/python -m benchmarks $(ARGS)
 
-generate: $(DEVELOPMENT) ## write the stubs of protos/, or of PROTO=name
+generate: $(DEVELOPMENT) ## write the stubs of protos/ (or of PROTO=name) and docs/commands.md
 	$(BIN)/python scripts/generate_stubs.py $(PROTO)
+	$(BIN)/python scripts/generate_commands.py
 
 lock: $(BIN)/uv ## update constraints.txt from pyproject.toml; ARGS=--upgrade moves every pin
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \

@@ -43,32 +43,32 @@ class ServiceSettings(BaseSettings):
     )
 
     nats_url: str = "nats://127.0.0.1:4222"
-    """The NATS server, or several with commas; tls:// insists on TLS."""
+    """NATS's servers, with commas. A tls:// URL insists on TLS."""
     nats_user: str | None = None
     """The NATS user."""
     nats_password: SecretStr | None = None
-    """The NATS user's password."""
+    """That user's password."""
     nats_token: SecretStr | None = None
-    """A NATS token, in place of a user and password."""
+    """A token instead of both."""
     nats_ca: FilePath | None = None
-    """The authority that signed the NATS server's certificate (PEM). Insists on TLS."""
+    """NATS's certificate authority (PEM). Insists on TLS."""
     nats_cert: FilePath | None = None
-    """This service's certificate, where NATS verifies its clients (PEM)."""
+    """This service's certificate, for NATS (PEM). Needed where NATS verifies its clients."""
     nats_key: FilePath | None = None
-    """That certificate's private key (PEM)."""
+    """Its private key (PEM)."""
     host: str = "127.0.0.1"
     """The address to listen on."""
     health_port: Port | None = None
-    """A port on which GET /ready gives 200, or 503 and what is missing."""
+    """A port for GET /ready. That gives 200, or 503 and what is missing."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-    """The least level that is logged: debug, info, warning or error."""
+    """Log from debug, info, warning or error up."""
 
 
 class StreamSettings(ServiceSettings):
     """What the programs that make streams take as well."""
 
     nats_replicas: Annotated[int, AfterValidator(_has_a_majority)] | None = None
-    """Copies of each file in NATS: 1, 3 or 5. By default 3 on a cluster, and 1 on a lone server."""
+    """Copies of each file: 1, 3 or 5. By default 3 on a NATS cluster, or else 1."""
 
 
 class StoreSettings(StreamSettings):

@@ -11,29 +11,30 @@ from schedlab_common.settings import Count, Duration, Port, StoreSettings
 class GatewaySettings(StoreSettings):
     """Accepts, checks and dispatches runs, and answers queries, over gRPC.
 
-    `schedlab-gateway migrate` only brings the database up to date.
+    `schedlab-gateway migrate` only brings the database up to date, and
+    `schedlab-gateway copy-files` copies the files of another NATS.
     """
 
     port: Port = 50051
     """The gRPC port."""
     tokens_file: FilePath | None = None
-    """Who may call: a line a user, `NAME TOKEN` or `NAME TOKEN admin`."""
+    """Who may call. Each line is `NAME TOKEN` or `NAME TOKEN admin`."""
     allow_anonymous: bool = False
     """Listen beyond loopback with no tokens."""
     tls_cert: FilePath | None = None
     """The gateway's certificate chain (PEM)."""
     tls_key: FilePath | None = None
-    """That certificate's private key (PEM)."""
+    """Its private key (PEM)."""
     local_port: Port | None = None
-    """A second port, on 127.0.0.1 and without TLS, for clients on this machine. Tokens apply."""
+    """A second port, on 127.0.0.1 and without TLS. Tokens apply."""
     lease_s: Duration = 15
     """How long a simulator may be silent before its trials start over."""
     max_attempts: Count = 5
-    """A trial fails once it has lost its simulator or scheduler this many times."""
+    """A trial fails on losing this many simulators or schedulers."""
     replica_wait_s: Duration = 60
-    """How long trials wait for a replica that hosts their scheduler and policy."""
+    """How long trials wait for a suitable scheduler replica. Then they fail."""
     abandoned_s: Duration = 86400
-    """How long an upload or a table that no run uses is kept."""
+    """How long unused uploads and tables are kept."""
     max_upload_mib: Count = 1024
     """The largest input file."""
     max_trials: Count = 20_000
@@ -45,11 +46,13 @@ class GatewaySettings(StoreSettings):
     max_queues: Count = 20_000
     """The most queues in a trial."""
     max_trial_mib: Count = 10_240
-    """The most memory that a trial may need, in its simulator and its scheduler together."""
+    """The most memory for a trial. That is in its simulator and its scheduler together. Give half
+    of what a simulator can spare, since it runs two large trials at once."""
     max_check_s: Duration = 300
-    """The longest that reading and checking a submission may take."""
+    """The longest check of a submission."""
     max_backlog: Count = 100_000
-    """The most unfinished trials, over all runs. A user who has few may pass it."""
+    """The most unfinished trials of all runs. Past it each user may still have a hundredth, up to
+    twice the limit in all."""
 
     @model_validator(mode="after")
     def _safe_to_listen(self) -> Self:

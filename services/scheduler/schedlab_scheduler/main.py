@@ -15,17 +15,18 @@ class SchedulerSettings(ServiceSettings):
     policy: Names = []  # noqa: RUF012
     """The policies to host. By default all, or those of a --plugin that adds no scheduler."""
     plugin: Paths = []  # noqa: RUF012
-    """Python files that define schedulers, policies or queue orders."""
+    """Python files that define schedulers, policies or queue orders. Restart after editing one."""
     all_policies: bool = False
-    """Host the built-in and installed policies beside those of --plugin."""
+    """Host built-in and installed policies beside those of --plugin."""
     trials: Count = 32
-    """The most trials that it holds at once. Past that, it says that it is busy."""
+    """The most trials at once. Past that, it answers `busy`. The last quarter is kept for runs and
+    users that have none here. Those who wait get turns by user, and then by run."""
     plugin_trials: Count = 1
     """The most trials of each plugin scheduler or policy at once. Each takes a process."""
     idle_s: Duration = 20
-    """Seconds after which a trial whose simulator is silent is dropped."""
+    """A trial is dropped when its simulator is silent this long."""
     stop_grace_s: Duration = 5
-    """Seconds that trials get to finish on SIGTERM, before they are handed back."""
+    """How long trials may go on after SIGTERM. Then they are handed back."""
 
 
 def _load_policies(settings: SchedulerSettings) -> list[str]:

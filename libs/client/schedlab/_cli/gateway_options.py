@@ -24,7 +24,7 @@ TokenFile = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="A file that holds your token. By default the token is SCHEDLAB_TOKEN.",
+        help="Holds your token, in place of SCHEDLAB_TOKEN.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -36,8 +36,8 @@ CaFile = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="The authority that signed the gateway's certificate (PEM); by default "
-        "SCHEDLAB_CA_FILE. Implies --tls.",
+        help="The gateway's certificate authority (PEM); by default SCHEDLAB_CA_FILE. "
+        "Implies --tls.",
         rich_help_panel=_PANEL,
     ),
 ]

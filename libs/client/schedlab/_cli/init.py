@@ -21,12 +21,8 @@ def init(
             f"or a built-in example; by default {DEFAULT_EXAMPLE}.",
         ),
     ] = None,
-    nodes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your node list, in any format we read.")
-    ] = None,
-    tasks: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your trace, in any format we read.")
-    ] = None,
+    nodes: Annotated[Path | None, typer.Option(metavar="FILE", help="Your node list.")] = None,
+    tasks: Annotated[Path | None, typer.Option(metavar="FILE", help="Your trace.")] = None,
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="The file to write, or `-` to print it.")
     ] = Path("experiment.yaml"),

@@ -17,9 +17,7 @@ def _reading(*names: str, metavar: str | None = None, help: str) -> Any:
 
 
 def inspect(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A trace, a node list or a speed table.")
-    ],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")],
     cluster: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A node list: adds the load, and what can never fit."),
@@ -30,7 +28,7 @@ def inspect(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also write it in our own format: .csv or .parquet."),
+        typer.Option(metavar="FILE", help="Also write it as schedlab's own .csv or .parquet."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
     format: Annotated[
@@ -40,7 +38,7 @@ def inspect(
         list[str] | None,
         _reading(
             metavar="OURS=ITS",
-            help="Map a column: `cpu=cores`, `duration_s=run:ms` with a unit, "
+            help="Map a column, as in `cpu=cores`. Write `duration_s=run:ms` for a unit, "
             "or `memory_mib=:4Gi` for one value in every row. Add `:total` for a whole task's "
             "request, `:0.01` for a scale, `:open=0` for a time that means none. Repeatable.",
         ),

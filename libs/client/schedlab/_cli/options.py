@@ -10,7 +10,7 @@ ExperimentArgument = Annotated[
     str,
     typer.Argument(
         metavar="EXPERIMENT",
-        help="An experiment file, a built-in example's name, or a results folder to run again.",
+        help="An experiment file, a built-in example, or a results folder.",
         show_default=False,
     ),
 ]
@@ -24,7 +24,7 @@ Overrides = Annotated[
 ]
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", metavar="FILE", help="A Python file of your policies. Repeatable."),
+    typer.Option("--plugin", metavar="FILE", help="Policies or schedulers in Python. Repeatable."),
 ]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Write no report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

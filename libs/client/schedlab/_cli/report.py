@@ -22,16 +22,16 @@ def report(
         str | None,
         typer.Option(
             metavar="COLUMN",
-            help="The column of summary.csv to rank by, such as p95_wait_s. "
-            "By default the one that suits the experiment.",
+            help="The column of summary.csv to rank by. Unless you name one, such as p95_wait_s, "
+            "it is the one that suits the experiment.",
         ),
     ] = None,
     at: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KEY=VALUE",
-            help="The point of the sweep to show in detail; repeat for each swept key. "
-            "By default its middle.",
+            help="The sweep point to show in detail; by default the middle. "
+            "Repeat it for each swept key.",
         ),
     ] = None,
     width: Annotated[
@@ -39,8 +39,8 @@ def report(
         typer.Option(
             "--width",
             metavar="WIDTH",
-            help="Lay the figures out for a paper: column (3.33in), page (7in), or a length "
-            "such as 85mm, 3.5in or 241pt. By default page.",
+            help="The figures' width: page (the default), column or a length. A page is 7in and "
+            "a column 3.33in; write a length as 85mm, 3.5in or 241pt.",
         ),
     ] = None,
 ) -> None:

@@ -21,8 +21,8 @@ def run(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The results folder, whose earlier results are replaced. By default results/NAME, "
-            "whose earlier results are moved aside if they differ.",
+            help="The results folder; by default results/NAME. Earlier results there are moved "
+            "aside if they differ, and those in a folder that you name are replaced.",
         ),
     ] = None,
     overrides: Overrides = None,

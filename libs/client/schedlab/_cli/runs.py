@@ -14,7 +14,7 @@ app = typer.Typer(no_args_is_help=True, help="List, follow and fetch the platfor
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_default=False)]
 RunIdOrLatest = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A run's id. By default the latest run's.")
+    str | None, typer.Argument(metavar="[RUN]", help="A run's id; by default anyone's latest.")
 ]
 
 
@@ -63,7 +63,7 @@ def watch(
     tls: Tls = False,
     ca_file: CaFile = None,
 ) -> None:
-    """Follow a run to its end. Exits with 1 unless it succeeds. Ctrl-C leaves it running."""
+    """Follow a run, and exit with 1 unless it succeeds. Ctrl-C leaves it running."""
     from schedlab._remote import display
 
     with connect(gateway, token_file, tls, ca_file) as remote:
@@ -96,8 +96,8 @@ def retry(
         typer.Option(
             "--input",
             metavar="PATH",
-            help="Where to find input files that the platform has lost: such a file, a folder of "
-            "them, a results folder or an experiment file. Matched by content; repeatable.",
+            help="Where to find lost input files. Give such a file, a folder of them, a results "
+            "folder or an experiment file. Matched by content; repeatable.",
         ),
     ] = None,
     as_json: Json = False,
@@ -128,7 +128,7 @@ def export(
     tls: Tls = False,
     ca_file: CaFile = None,
 ) -> None:
-    """Write an ended run's results folder, the same as a local run writes.
+    """Write an ended run's results folder.
 
     If the platform has lost some of its files, writes the rest and exits with 3.
     """

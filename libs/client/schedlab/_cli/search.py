@@ -38,7 +38,7 @@ def search(
         list[str] | None,
         typer.Option(
             metavar="MEASURE<=VALUE",
-            help="A limit on a column of summary.csv, in quotes, as in `'p95_wait_s<=1h'` or "
+            help="A limit on a column of summary.csv. Quote it, as in `'p95_wait_s<=1h'` or "
             "`'gpu_util>=70%'`. `MEASURE@QUEUE` is one queue's. Repeatable.",
         ),
     ] = None,
@@ -78,8 +78,8 @@ def search(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The results folder, whose earlier results are replaced. By default "
-            "results/NAME-search, whose earlier results are moved aside if they differ.",
+            help="The results folder; by default results/NAME-search. Earlier results there are "
+            "moved aside if they differ, and those in a folder that you name are replaced.",
         ),
     ] = None,
     overrides: Overrides = None,

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Export or replay a trial's modelled telemetry, under the real exporters' names.",
+    help="Export or replay a trial's modelled telemetry. It has the real exporters' names.",
 )
 
 ACME_START = "2023-07-01 08:00:00+08:00"
@@ -50,7 +50,10 @@ From = Annotated[
 def export(
     folder: Folder,
     out: Annotated[
-        Path, typer.Option(help="A folder for acme, and else a file. `-` prints OpenMetrics.")
+        Path,
+        typer.Option(
+            metavar="PATH", help="A folder for acme, and else a file. `-` prints OpenMetrics."
+        ),
     ],
     trial: Trial = 0,
     format: Annotated[
@@ -73,8 +76,8 @@ def export(
         str | None,
         typer.Option(
             metavar="DATE",
-            help=f"The date of simulated time 0. By default {ACME_START}; for OpenMetrics, "
-            "such that the samples end three hours ago.",
+            help=f"The date of simulated time 0. By default {ACME_START}. OpenMetrics "
+            "samples end three hours ago instead, clear of what Prometheus holds in memory.",
         ),
     ] = None,
     full_names: Annotated[
@@ -82,7 +85,7 @@ def export(
         typer.Option("--full-names", help="DCGM's names, not the short ones, in acme and fatal."),
     ] = False,
 ) -> None:
-    """Write a trial's modelled telemetry to files."""
+    """Write the telemetry to files."""
     from schedlab_core.telemetry import export as writers
     from schedlab_core.telemetry.fatal import fatal_table
     from schedlab_core.telemetry.record import Record
@@ -138,11 +141,11 @@ def serve(
         typer.Option(
             metavar="FILE",
             envvar="SCHEDLAB_TOKENS_FILE",
-            help="Ask scrapers for a bearer token from this file, as a platform does.",
+            help="Ask scrapers for one of these tokens.",
         ),
     ] = None,
 ) -> None:
-    """Replay a trial's modelled telemetry for Prometheus to scrape, until Ctrl-C."""
+    """Replay the telemetry for Prometheus to scrape, until Ctrl-C."""
     import uvicorn
 
     from schedlab._cli.exporter import exporter

@@ -15,18 +15,19 @@ def up(
     ] = 8231,
     nats_port: Annotated[
         int | None,
-        typer.Option(min=1, max=65535, help="By default 4222 if it is free, and else any."),
+        typer.Option(min=1, max=65535, help="By default 4222 if free, or else any."),
     ] = None,
     web_port: Annotated[
         int | None,
         typer.Option(
-            min=1, max=65535, help="The pages' port. By default 8080 if it is free, and else any."
+            min=1, max=65535, help="The pages' port. By default 8080 if free, or else any."
         ),
     ] = None,
     data: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Where runs and logs are kept. By default, your data folder."
+            metavar="DIR",
+            help="Holds runs and logs; by default, on Linux, ~/.local/share/schedlab/platform.",
         ),
     ] = None,
     simulators: Annotated[int, typer.Option(min=0, max=256, help="Simulator replicas.")] = 1,
@@ -38,8 +39,8 @@ def up(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Who may use it: a line a user, NAME TOKEN or NAME TOKEN admin. "
-            "By default SCHEDLAB_TOKENS_FILE, or else anyone on this machine.",
+            help="Who may use it; by default SCHEDLAB_TOKENS_FILE. Each line is NAME TOKEN or "
+            "NAME TOKEN admin. Without a file, anyone on this machine may.",
         ),
     ] = None,
 ) -> None:

@@ -27,8 +27,8 @@ def web(
         typer.Option(
             "--url",
             metavar="URL",
-            help="An address by which users reach the pages, such as https://hub.example:8080. "
-            "Other host names are refused. Repeatable.",
+            help="An address by which users reach the pages. Other host names are refused. "
+            "It looks like https://hub.example:8080. Repeatable.",
             rich_help_panel=_PANEL,
         ),
     ] = None,
