@@ -128,7 +128,7 @@ def _sacct_columns(count: int) -> dict[str, Any]:
 
 
 def write_sacct(path: Path, rows: int) -> None:
-    """As docs/traces.md exports it: a row a job."""
+    """As docs/slurm-export.md exports it: a row a job."""
     _write(path, "|", _sacct_columns(rows))
 
 

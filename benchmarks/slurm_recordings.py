@@ -1,4 +1,12 @@
-"""Recordings of a real Slurm, read apart from the product's readers of sacct."""
+"""Recordings of a real Slurm, read apart from the product's readers of sacct.
+
+They are of Debian's Slurm 22.05.8 with slurmdbd and emulated nodes, with slurmctld's clock at 60
+times real speed. Where it was measured, half of the submissions were under 1 s late. Six of the
+later recordings of `fairshare` are shifted by 50 to 275 s against slurmctld's timers.
+
+A third of the passes that miss in `tiers` are around one heterogeneous job, whose start Slurm
+rolled back five times. Most of the miss in `nested-busy` is in two arrays of one account.
+"""
 
 import tarfile
 from collections import defaultdict

@@ -22,6 +22,7 @@ from schedlab_core.traces.work import shortened
 from schedlab_core.units import MICROS, NEVER, to_micros
 
 _NEARLY_ALL = 0.9
+"""A dump that has this share of its early job ids is replayed from its first job."""
 
 
 def cut(trace: Trace, window: Window) -> Trace:

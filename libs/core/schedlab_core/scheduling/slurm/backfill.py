@@ -1,5 +1,9 @@
 """The backfill pass: each job in turn starts, or gets a plan that later ones must keep clear of.
 
+A job that cannot start is planned for when running jobs' limits leave it room. If a plan or a
+reservation frees nodes sooner, it tries again from then. If it clashes with a plan, it tries again
+from the start that it found.
+
 Plans last for one pass, so they matter only while a job further back could still start. The pass
 keeps one such job in view, its *hope*, and ends when there is none.
 """

@@ -27,6 +27,7 @@ from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
 from schedlab_core.traces.slurm_columns import with_slurm
 
 # Columns of a fixed form lie between the free texts, so that a bar in one of those is told apart.
+# Before Slurm 23.02.1, a time's UTC offset is cut off unless its column is given a width.
 FIELDS = (
     *("JobID", "JobName", "User", "Account", "Partition", "QOS", "Reservation", "State"),
     *("Submit%25", "Eligible%25", "Start%25", "End%25", "ElapsedRaw", "TimelimitRaw", "Priority"),

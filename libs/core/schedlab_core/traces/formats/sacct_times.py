@@ -18,6 +18,7 @@ _LONGEST_CLOCK_CHANGE_S = 3600
 _FEWEST_WITNESSES = 3
 _BY_CHANCE = 1e-4
 _THINNING = 3
+"""In a dump of a later period, jobs arrive this many times as often after the first end."""
 
 
 class _Runs(NamedTuple):
