@@ -17,6 +17,7 @@ groups:
 
       - alert: GpuFatalXid
         # The XIDs that take a GPU or its node out of service. The code stays set after repair.
+        # So the same code twice in a row on one GPU looks like one.
         expr: |
           max by (instance, gpu) (
             DCGM_FI_DEV_XID_ERRORS == 48 or DCGM_FI_DEV_XID_ERRORS == 64
@@ -46,6 +47,7 @@ groups:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} could not remap a memory row"
 
       - alert: GpuTooHot
+        # A modelled GPU gets this hot only under a higher `telemetry.inlet_c` than the default.
         expr: max by (instance, gpu) (DCGM_FI_DEV_GPU_TEMP) > 85
         for: 1m
         labels: {severity: warning}

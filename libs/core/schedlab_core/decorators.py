@@ -23,6 +23,9 @@ def policy(target: Any = None, /, *, name: str | None = None, compiled: bool = F
     It returns a score for each of the nodes, or those and a device for each. The highest score
     wins, and `-inf` refuses a node. Further arguments, with defaults, are its parameters. With
     `compiled`, it is a function `(node, request)` that scores one node, and Numba compiles it.
+
+    A device counts only for a share, and only on the node that wins. With -1, or one of a model
+    that the task does not accept, the task takes the fullest accepted device that fits.
     """
 
     def register(target: Target) -> Target:
@@ -44,6 +47,7 @@ def queue_order(target: Any = None, /, *, name: str | None = None) -> Any:
 
     The least goes first. It is called when a task joins the queue, and again as time passes if it
     reads `task.now_s` or `task.waited_s`. Further arguments, with defaults, are its parameters.
+    A tuple may hold numbers and texts, which compare as in Python. Ties go by submission.
     """
 
     def register(target: Target) -> Target:

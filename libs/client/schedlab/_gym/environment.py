@@ -39,7 +39,8 @@ class SchedulingEnv(gymnasium.Env[Observation, Any], EzPickle):
 
     Args:
         experiment: As for `schedlab.run`, like `overrides`, `nodes`, `tasks` and `plugins`.
-        scenario: Which to run, if the experiment has several that differ for an agent.
+        scenario: Which to run, if the experiment has several that differ for an agent. Of a
+            calibration's models, the first is taken.
         policy: What places the tasks: a label of the experiment's, or any policy's name.
         slots: How many of the waiting tasks the agent sees, and picks from.
         reward: `wait` or `jct`, for minus the tasks' total in hours, or `rejected`, for minus
@@ -118,7 +119,10 @@ class SchedulingEnv(gymnasium.Env[Observation, Any], EzPickle):
         return episode.observation.copy(), info
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, Info]:
-        """Start the task in that slot. The last action waits, and so does a masked one."""
+        """Start the task in that slot. The last action waits, and so does a masked one.
+
+        With no task left to arrive or finish, waiting is masked, and starts the first if it can.
+        """
         if (episode := self._episode) is None:
             raise ResetNeeded("no episode is under way; call reset")
         try:

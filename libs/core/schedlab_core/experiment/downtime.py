@@ -2,6 +2,8 @@
 
 A node that only this trial lacks is passed over: one that `first` or `sample` left out, or, where
 pools differ in size among the trials, one past the end of its pool.
+
+Copies that `sample` makes have their own names, so the original's name does not cover them.
 """
 
 import re

@@ -133,7 +133,8 @@ class Nodes:
     """Nodes, in the cluster's order. Each attribute is an array, an entry a node.
 
     CPU is in cores, and utilisation runs from 0 to 1. A capacity that the cluster does not state
-    is infinite, and its utilisation 0.
+    is infinite, and its utilisation 0. A node with several GPU models has a `gpu_model` such as
+    `A100:2|T4:4`.
     """
 
     _viewer: Viewer

@@ -4,6 +4,9 @@ A task tries the groups upward from the first whose smallest node could hold it,
 ones downward. In a group, the nodes of an accepted GPU model are ranked by min-max scaled
 [1 / (1 s + image pull + data transfer), GPU, CPU, memory utilisation]. After ScheduleSimPy's
 policy of this name, whose weights come from the best-worst method.
+
+With `rank: false` the first node that fits wins. It takes no other GPU model under any
+`gpu_shortfall`, so a task that only another could hold is rejected on arrival.
 """
 
 import math

@@ -59,6 +59,7 @@ _ACME_MIX: dict[FaultKind, float] = {
     "link_down": 12,
 }
 # Llama 3 (arXiv 2407.21783): GPU, HBM, software, network, and host maintenance with the rest.
+# These are its 419 unexpected interruptions in 54 days on 2,048 nodes.
 _LLAMA3_MIX: dict[FaultKind, float] = {
     "xid_79": 148,
     "xid_48": 72,

@@ -54,6 +54,7 @@ _PASCAL = frozenset({"memory_sensor", "nvlink"})
 _VOLTA = _PASCAL | {"profiling"}
 _AMPERE = _VOLTA | {"row_remapping"}
 
+# From secondary sources. Most idle figures are assumptions.
 GPU_SPECS = {
     "T4": GpuSpec(70, 10, 16, 5001, 1590, 300, 405, frozenset({"profiling"})),
     "A10": GpuSpec(150, 30, 24, 6252, 1695, 210, 405, _AMPERE - {"nvlink"}),

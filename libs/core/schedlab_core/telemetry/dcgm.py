@@ -1,4 +1,4 @@
-"""The fields of NVIDIA's dcgm-exporter, with its names, types and units."""
+"""The fields of NVIDIA's dcgm-exporter 4.5.3-4.8.2, with its names, types and units."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,4 +1,7 @@
-"""Tasks and queues as Prometheus series, under the names of kube-state-metrics and PaddleFlow."""
+"""Tasks and queues as Prometheus series, under the names of kube-state-metrics and PaddleFlow.
+
+PaddleFlow's are those of its release 0.14.6.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -177,7 +180,7 @@ class TaskSeries:
         rows = []
         for key, resource, scale in (
             ("cpu", "cpu", 1),
-            ("memory_mib", "mem", _MIB),
+            ("memory_mib", "mem", _MIB),  # as PaddleFlow's dashboards ask; it exports "memory"
             ("disk_mib", "storage", _MIB),
             ("gpus", "nvidia.com/gpu", 1),
         ):

@@ -3,6 +3,9 @@
 A task has one if it stays within the minimum of some resource that it asks for, and what it would
 borrow beyond the minimum is free. It may then evict, and pass tasks that hold others back.
 For a task with rates, all of that must be free on one GPU model that can run it.
+
+A claim is *whole* if it borrows nothing. It passes a blocked task unless it would only borrow what
+that task lacks, and passes one of its own queue only while another queue borrows.
 """
 
 import numpy as np

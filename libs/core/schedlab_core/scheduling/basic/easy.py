@@ -2,6 +2,9 @@
 
 The first task has a reservation: the earliest time at which, by estimates, it fits. A later one is
 placed by the policy as usual, and starts if it ends by then, or leaves the first its room then.
+
+Estimates use the whole formula of run time, and the reservation goes around downtime. A task that
+backfills evicts nobody. A heterogeneous job waits in its first component's place.
 """
 
 from schedlab_core.compiled import fire, kernel

@@ -1,4 +1,7 @@
-"""Evicting running tasks for a waiting one: only if it then starts, and none that it can spare."""
+"""Evicting running tasks for a waiting one: only if it then starts, and none that it can spare.
+
+Nobody is evicted from a node that downtime closes to the waiting task.
+"""
 
 from schedlab_core.compiled import fire, kernel
 from schedlab_core.compiled.forest import before, last

@@ -1,5 +1,10 @@
 """Whom a claim may evict.
 
+It takes from other queues: first tasks with nothing within their minimum, then those that borrow
+what is short on their node. Failing that, it tries node by node. A task that started on a whole
+claim is spared all that. It yields only to a whole claim whose minimum names something short,
+where its own names nothing short.
+
 Reclaiming ends. A task that evicts within its minimum is never a victim, so it does that once. A
 task that evicts while it borrows is a victim of such claims only, which are thus finite.
 """

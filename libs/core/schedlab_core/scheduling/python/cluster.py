@@ -39,7 +39,11 @@ MAX_FUTILE_EVICTIONS = 10_000
 class Cluster(ClusterView):
     """A scheduler's view of its trial, and its decisions. Each decision takes effect at once.
 
-    A method's `task` is a row of `tasks`.
+    A method's `task` is a row of `tasks`. A `gpu_model` is a name or an index, and -1 is any.
+
+    To start, list or reject one component of a heterogeneous job that has not started is to do so
+    for all. `nodes`, `workers` and `gpu_model` hold for the one that is named. An uneven task is
+    spread over `nodes` as they have room.
     """
 
     def __init__(
@@ -64,6 +68,9 @@ class Cluster(ClusterView):
 
         A running task that still fits keeps its nodes if it can. All others are suspended. With a
         size or a model for each, a task may be listed again, and its first entry that fits counts.
+        A size of 0 drops its entry. Uneven tasks and a job's components run as they ask.
+
+        A task takes free room first, and then displaces as few as it can from the list's end.
         """
         numbers = self._numbers(tasks, "run_in_order")
         if numbers.ndim != 1:
@@ -165,7 +172,10 @@ class Cluster(ClusterView):
         self._timers.period = max(self._moment(period_s, 0, "wake_every"), 1)
 
     def round_begins(self, round_s: float) -> bool:
-        """Whether tasks are there and the time is a multiple of this. Sets a timer for the next."""
+        """Whether tasks are there and the time is a multiple of this. Sets a timer for the next.
+
+        It takes over the timer of `wake_every`, and `when_full: reject` then acts only at rounds.
+        """
         length, has_tasks = max(self._moment(round_s, 0, "round_begins"), 1), len(self.tasks) > 0
         self._timers.keep_rounds(length, are_needed=has_tasks)
         return has_tasks and not self._timers.is_between_rounds

@@ -2,6 +2,8 @@
 
 The previous list, with the arrivals at its end, is sorted by the estimate of what is left, and run
 in order. The sort is stable. By `gpu_time` this is their shortest remaining service first.
+
+By `gpu_time`, a task with no GPU goes first.
 """
 
 from typing import Literal

@@ -8,6 +8,8 @@ the first list does not count.
 
 The authors' simulator decides at every event. The one that decides in rounds, of Qiao et al.,
 "Pollux", OSDI 2021, leaves each list in order of joining, and so by default does `round_s`.
+
+Service includes start-up. `running_first` overrides whether waiting tasks move behind running ones.
 """
 
 import math
