@@ -47,6 +47,9 @@ services:
     volumes: ["nats-3:/data", "./deploy/start-nats.sh:/start-nats.sh:ro"]
 
   # Brings over what the single server has stored, and ends. That server has no other job here.
+  # If it stores files again, this refuses to go on until its container and volume are removed;
+  # `schedlab runs retry` then makes those tables again. If a log still says `3 copies need 3 NATS
+  # servers` once all three are up, restart them.
   copy-files:
     image: ${SCHEDLAB_IMAGE:-schedlab:local}
     pull_policy: never

@@ -1,4 +1,7 @@
 # The whole platform on one machine. See docs/compose.md.
+# Set the variables in the environment or in .env. PYTHON_IMAGE needs Debian's essential programs,
+# and NATS_IMAGE needs sh and wget. PostgreSQL takes its password only when its volume is first made.
+# To stop a service that a profile started, give `down` the same --profile.
 
 x-image: &image
   image: ${SCHEDLAB_IMAGE:-schedlab:local}

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.command import fetched_cache
 from tests.support.manual import follow
 from tests.support.programs import ROOT
 
@@ -20,9 +19,8 @@ def test_a_pages_commands_and_code_run_and_print_what_it_shows(page, tmp_path):
     follow(ROOT / page, tmp_path)
 
 
-def test_the_readme_does_too(tmp_path, test_data):
-    cache = fetched_cache(tmp_path / "cache", test_data)
-    follow(ROOT / "README.md", tmp_path, SCHEDLAB_CACHE_DIR=cache)
+def test_the_readme_does_too(tmp_path):
+    follow(ROOT / "README.md", tmp_path)
 
 
 @pytest.mark.long

@@ -119,7 +119,7 @@ def test_every_family_is_well_formed_and_in_the_docs(platform, run_id):
     # PaddleFlow's names break Prometheus's conventions, and are kept all the same.
     assert [line for line in check.stderr.splitlines() if not line.startswith("pf_metric_")] == []
     page = (ROOT / "docs/metrics.md").read_text()
-    documented = set(re.findall(r"^\| `((?:pf_metric|schedlab)_\w+)`", page, re.MULTILINE))
+    documented = set(re.findall(r"`((?:pf_metric|schedlab)_\w+)`", page))
     assert set(re.findall(r"^# TYPE (\S+)", text, re.MULTILINE)) == documented
 
 

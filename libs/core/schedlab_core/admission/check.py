@@ -30,7 +30,7 @@ Known: TypeAlias = dict[Hashable, Any]
 """What has been found out about the tables of one builder. Its next plan can use that."""
 
 SMALL_TRIAL = 150 * MIB
-"""A trial that needs more is large: a simulator holds one such at a time."""
+"""A trial that needs more is large: a simulator holds few such at a time (--large-trials)."""
 _CLOSER_LOOKS = 32
 """How many of a run's points are searched for gangs that never fit, only to prove them small."""
 _EDGE_SAMPLE = 1000
