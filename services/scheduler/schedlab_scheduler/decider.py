@@ -35,7 +35,9 @@ class Decider:
             if self._scheduler is None:
                 raise MalformedMessage("a window came before the opening")
             reply = self._scheduler.decide(convert.read_window(request.window))
-            return convert.reply_response(reply if self._may_count else reply.without_counts())
+            if self._may_count:  # such a simulator also takes an absent column for zeros
+                return convert.reply_response(reply, sparse=True)
+            return convert.reply_response(reply.without_counts())
         except Exception as error:
             return failure(error)
 

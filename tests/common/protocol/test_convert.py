@@ -108,14 +108,15 @@ def test_uneven_columns_are_refused_even_when_their_bytes_add_up():
 
 
 @pytest.mark.parametrize("rows", [1, 16, 2048])
-@pytest.mark.parametrize(("used", "sent"), [(None, 6), ("workers", 7), ("delay", 8), ("count", 11)])
-def test_later_columns_are_sent_up_to_the_last_in_use(rows, used, sent, monkeypatch):
+@pytest.mark.parametrize("used", [(), ("workers",), ("delay", "finish")])
+@pytest.mark.parametrize(("sparse", "always"), [(False, DECISION.names[:6]), (True, ("task",))])
+def test_only_a_first_reader_is_sent_columns_of_zeros(rows, used, sparse, always, monkeypatch):
     made = np.zeros(rows, DECISION)
-    made["task"] = np.arange(rows)
-    if used:
-        made[used][-1] = 5
-    reply = over_the_wire(convert.reply_response(Reply(1, made, 0))).reply
-    assert [field.name for field, _ in reply.decisions.ListFields()] == [*DECISION.names[:sent]]
+    made["task"] = 1 + np.arange(rows)
+    for name in used:
+        made[name][-1] = 5
+    reply = over_the_wire(convert.reply_response(Reply(1, made, 0), sparse=sparse)).reply
+    assert [field.name for field, _ in reply.decisions.ListFields()] == [*always, *used]
     monkeypatch.delattr(Columns, "read")  # none of these takes the slow way
     assert convert.read_reply(reply).decisions.tolist() == made.tolist()
 

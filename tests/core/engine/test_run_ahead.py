@@ -81,7 +81,7 @@ def test_idle_wakes_are_counted_as_before():
 
     given = inputs([node("n")], [task("a", runs=25_000), task("b")], scheduler={"name": "idling"})
     for run_ahead in (True, False):
-        with pytest.raises(TrialError, match=r"woke 10,000 times in a row, up to 35000\.0 s"):
+        with pytest.raises(TrialError, match=r"woke 10,000 times in a row, up to 34999\.0 s"):
             Counting(given, run_ahead=run_ahead)
 
 

@@ -6,6 +6,7 @@ import pytest
 from schedlab_core.errors import TrialError
 from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.protocol.events import (
+    END,
     EVENT,
     GPU_FAILED,
     GPU_REPAIRED,
@@ -67,6 +68,9 @@ def opening():
         event(NODE_FAILED, node=1),
         event(GPU_FAILED, gpu=1),
         event(GPU_REPAIRED),
+        event(TASK_SUBMITTED, work=-1),
+        event(END, time=5),
+        np.concatenate([event(END), event(TASK_SUBMITTED)]),
     ],
 )
 def test_a_senseless_window_is_refused(window):

@@ -175,6 +175,14 @@ async def test_openings_windows_and_replies_over_a_message_go_in_parts(nc):
     await assert_as_in_process(nc, inputs)
 
 
+@pytest.mark.parametrize("policy", ["lrp", "my_lrp"])
+async def test_a_sparse_trace_takes_a_few_round_trips(nc, plugins_here, policy):
+    tasks = [scenario.task(f"t{n}", at=100 * n, runs=10 + 50 * (n % 5)) for n in range(500)]
+    sent = nc.stats["out_msgs"]
+    await assert_as_in_process(nc, scenario.inputs([scenario.node("n")], tasks, policy))
+    assert nc.stats["out_msgs"] - sent < 50  # a request is also sent again each second
+
+
 @pytest.mark.parametrize(("offered", "counts"), [(["counts"], [3]), ([], [0, 0, 0])])
 async def test_it_sends_a_count_only_to_a_simulator_that_offers_that(nc, offered, counts):
     trial = Trial(scenario.inputs([scenario.node("n")], [scenario.task("a", workers=3)]))

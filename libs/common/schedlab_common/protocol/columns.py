@@ -59,47 +59,38 @@ class PackedColumns(Columns):
     """The same conversion, many times quicker, for the tables of every round trip.
 
     Their columns are sfixed64 fields with the default 0, numbered from 1 in the record's order.
-    Serialized, each is a tag, a length and then the bytes of a NumPy buffer, so the whole message
-    is one strided view of the records.
+    Serialized, each is a tag, a length and then the bytes of a NumPy buffer.
     """
 
     def __init__(self, dtype: np.dtype[Any], first_version: int) -> None:
         super().__init__(dtype, first_version)
         self._row = np.dtype(("<i8", len(self._names)))
 
-    def write(self, records: Records, message: Message) -> None:
-        rows, width = len(records), self._width(records)
-        headers, stride = _layout(width, rows)
-        data = bytearray(width * stride)
-        for at, header_bytes in enumerate(headers):
-            data[at::stride] = header_bytes
-        view = np.ndarray((rows, width), "<i8", data, len(headers), (8, stride))
-        view[...] = np.frombuffer(records, self._row)[:, :width]
-        message.MergeFromString(data)  # type: ignore[arg-type]
+    def write(self, records: Records, message: Message, *, sparse: bool = False) -> None:
+        """`sparse`: whether the reader can do without those of the first version that are all 0."""
+        columns = np.frombuffer(records, self._row).T.copy()
+        always = 0 if sparse else self._first_version
+        pieces: list[bytes | memoryview] = []
+        for at, bits in enumerate(np.bitwise_or.reduce(columns, axis=1).tolist()):
+            if bits or at < always:
+                pieces += _header(at + 1, len(records)), columns[at].data
+        message.MergeFromString(b"".join(pieces))
 
     def read(self, message: Message) -> Records:
-        rows = len(getattr(message, self._names[0]))
-        data = message.SerializeToString()
-        width = min(len(data) // _layout(1, rows)[1], len(self._names))
-        headers, stride = _layout(width, rows)
-        found = [data[at::stride] for at in range(len(headers))]
-        if not rows or len(data) != width * stride or found != headers:
-            # No rows; or a column is absent before the last, uneven, or of a later release.
-            return super().read(message) if data else np.empty(0, self._dtype)
-        view = np.ndarray((rows, width), "<i8", data, len(headers), (8, stride))
-        if width == len(self._names):
-            return np.ndarray(rows, self._dtype, view.copy())
+        present, data, at = message.ListFields(), message.SerializeToString(), 0
+        rows = len(present[0][1]) if present else 0
         values = np.zeros(rows, self._row)
-        values[:, :width] = view
+        for field, _ in present:
+            if not data.startswith(header := _header(field.number, rows), at):
+                return super().read(message)  # which says what is uneven
+            values[:, field.number - 1] = np.frombuffer(data, "<i8", rows, at + len(header))
+            at += len(header) + 8 * rows
         return np.ndarray(rows, self._dtype, values)
 
 
 @lru_cache(maxsize=4096)
-def _layout(width: int, rows: int) -> tuple[list[bytes], int]:
-    """The first byte of every column's header, then the second and so on; and a column's size."""
-    tags = bytes(field << 3 | _LENGTH_DELIMITED for field in range(1, width + 1))
-    headers = [tags, *(bytes([byte]) * width for byte in _varint(8 * rows))]
-    return headers, len(headers) + 8 * rows
+def _header(field: int, rows: int) -> bytes:
+    return bytes([field << 3 | _LENGTH_DELIMITED]) + _varint(8 * rows)
 
 
 def _varint(value: int) -> bytes:

@@ -117,10 +117,10 @@ def _read_params(message: wire.Opening, field: str) -> dict[str, Any]:
     return params
 
 
-def window_request(events: Records) -> wire.TrialRequest:
+def window_request(events: Records, *, sparse: bool = False) -> wire.TrialRequest:
     request = wire.TrialRequest()
     request.window.SetInParent()
-    _EVENTS.write(events, request.window)
+    _EVENTS.write(events, request.window, sparse=sparse)
     return request
 
 
@@ -128,7 +128,7 @@ def read_window(message: wire.Window) -> Records:
     return _EVENTS.read(message)
 
 
-def reply_response(reply: Reply) -> wire.TrialResponse:
+def reply_response(reply: Reply, *, sparse: bool = False) -> wire.TrialResponse:
     response = wire.TrialResponse()
     message = response.reply
     message.consumed = reply.consumed
@@ -136,7 +136,7 @@ def reply_response(reply: Reply) -> wire.TrialResponse:
     if reply.timer_source:  # a path may hold anything, and a protobuf string only UTF-8
         message.timer_source = reply.timer_source.encode(errors="backslashreplace").decode()
     if len(reply.decisions):
-        _DECISIONS.write(reply.decisions, message.decisions)
+        _DECISIONS.write(reply.decisions, message.decisions, sparse=sparse)
     return response
 
 

@@ -67,8 +67,7 @@ async def drive_trial(
                     if attempt < _OPEN_ATTEMPTS:
                         continue  # the engine has not moved, so another replica can begin
                     raise
-                windows = trial.windows(run_ahead=RUN_AHEAD in accepted.features)
-                await _answer_windows(channel, windows, mark)
+                await _answer_windows(channel, trial, mark, RUN_AHEAD in accepted.features)
                 return channel.replica
             except MalformedMessage as error:
                 raise MalformedMessage(
@@ -87,13 +86,14 @@ def _as_wanted(opening: wire.TrialRequest, accepted: wire.OpenResponse) -> wire.
 
 
 async def _answer_windows(
-    channel: Channel, windows: Generator[Records, Reply, None], mark: Callable[[int], None]
+    channel: Channel, trial: "Trial", mark: Callable[[int], None], runs_ahead: bool
 ) -> None:
+    windows = trial.windows(run_ahead=runs_ahead)
     # The first step may load kernels.
     window = await asyncio.to_thread(lambda: next(windows, None))
     mark(7)
     while window is not None:
-        response = await channel.ask(convert.window_request(window), "reply")
+        response = await channel.ask(convert.window_request(window, sparse=runs_ahead), "reply")
         reply = convert.read_reply(response.reply)
         if len(window) + len(reply.decisions) <= _ROWS_ON_LOOP:
             window = _step(windows, reply)
