@@ -28,7 +28,7 @@ UPLOADS = "uploads"
 """The owner of input files. A table's owner is its run's id."""
 SHARDS = "0123456789abcdef"
 """Subjects are listed a shard at a time, since JetStream lists at most 100,000 at once."""
-_DIRECT_BYTES = 2 * PART_BYTES
+_DIRECT_BYTES = PART_BYTES // 8
 """Larger files are read by Direct Get, which takes a third of the work, if there is only one copy.
 Of several, it may ask one that lags or is frozen, so then the leader is asked."""
 _NO_SUCH_MESSAGE = 10037

@@ -188,6 +188,24 @@ def test_the_folder_keeps_the_input_that_ran_though_the_file_changes(up, tmp_pat
     assert folder.files["nodes.csv"].read_text() == NODES
 
 
+def test_tables_are_downloaded_while_other_trials_run(up, tmp_path):
+    gate = tmp_path / "gate"
+    experiment = small_experiment(["lrp", gated(gate)])
+    (tmp_path / "gated.json").write_text(json.dumps(experiment))
+    command = [SCHEDLAB, "run", "gated.json", "--no-report", "--out", "out"]
+    with subprocess.Popen([*command, "--gateway", up.address]) as process:
+        try:
+            wait_until(lambda: list(tmp_path.glob(".*/tasks/*.parquet")), "the first table")
+        finally:
+            gate.touch()
+    assert process.returncode == 0
+    results = api.Results(tmp_path / "out")
+    for name in ("tasks", "placements", "timeline", "nodes"):
+        assert set(results.table(name)["trial"].to_pylist()) == set(
+            results.summary["trial"].to_pylist()
+        )
+
+
 def test_ctrl_c_cancels_the_run_and_writes_nothing(up, client, tmp_path):
     experiment = small_experiment([gated(tmp_path / "gate")], name="interrupted")
     (tmp_path / "gated.json").write_text(json.dumps(experiment))

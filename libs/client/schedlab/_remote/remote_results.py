@@ -1,7 +1,7 @@
 """A run's results, from the gateway into the tables and the folder that a local run gives."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,6 +26,9 @@ from schedlab_core.results.folder import NotExported, ResultsFolder, read_trial_
 from schedlab_core.results.folder_writer import FolderWriter, with_leading_columns
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.results.upgrade import Row, lacks_measures, measure_again, upgrade_row
+
+_EARLY_DOWNLOADS = 8
+"""At most, in a run. Each lists all of its trials."""
 
 
 def export(gateway: Gateway, run_id: str, out: Destination, *, report: bool) -> ResultsFolder:
@@ -169,14 +172,36 @@ class _Downloads:
             )
 
 
+def download_early(gateway: Gateway, run: Run, writer: FolderWriter, whole: set[int]) -> None:
+    """Fetch tables while other trials still run. `whole` has the trials that need no more."""
+    if has_ended(run) or (run.succeeded - len(whole)) * _EARLY_DOWNLOADS < run.trials:
+        return
+    trials = list(gateway.trials(run.id))
+    lost = _download(gateway, run.id, trials, writer, whole)
+    whole |= {trial.trial for trial in trials if _succeeded(trial)}.difference(*lost.values())
+
+
+def _download(
+    gateway: Gateway, run_id: str, trials: list[wire.Trial], writer: FolderWriter, whole: Set[int]
+) -> dict[str, list[int]]:
+    """Returns, by table, the trials that have lost it."""
+    wanted = [trial.trial for trial in trials if _succeeded(trial) and trial.trial not in whole]
+    return {
+        name: gateway.download_table(run_id, name, wanted, partial(writer.table_path, name))
+        for name in schema.TABLES
+    }
+
+
 def collect(
-    gateway: Gateway, described: wire.GetRunResponse, writer: FolderWriter, report: bool
+    gateway: Gateway,
+    described: wire.GetRunResponse,
+    writer: FolderWriter,
+    report: bool,
+    whole: Set[int] = frozenset(),
 ) -> ResultsFolder:
     run_id, trials = described.run.run_id, list(gateway.trials(described.run.run_id))
-    succeeded = [trial.trial for trial in trials if _succeeded(trial)]
     incomplete: set[int] = set()
-    for name in schema.TABLES:
-        lost = gateway.download_table(run_id, name, succeeded, partial(writer.table_path, name))
+    for name, lost in _download(gateway, run_id, trials, writer, whole).items():
         writer.lose_tables(name, lost)
         incomplete.update(lost)
     for trial in trials:
