@@ -39,6 +39,8 @@ class Simulator:
         self._in_slots: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         """Set when there may be room, or a trial, that there was not."""
+        self._refused: wire.OrderRequest | None = None
+        """A request for which there was no trial. There is none until a gateway says so."""
         self._order_timeout_s: float = _ORDER_TIMEOUTS_S[0]
 
     async def take_orders(self) -> None:
@@ -50,6 +52,7 @@ class Simulator:
                 await self._changed.wait()
 
     async def on_trials_wait(self, message: Msg) -> None:
+        self._refused = None
         self._changed.set()
 
     async def on_run_stopped(self, message: Msg) -> None:
@@ -73,6 +76,15 @@ class Simulator:
             return None
         request = order_request([order for order, _ in self._held.values()], settings)
         request.simulator = self._replica
+        if request == self._refused:
+            return None
+        self._refused = request  # already now, so that news which comes meanwhile clears it
+        response = await self._send(request)
+        if response is None or response.HasField("order"):
+            self._refused = None
+        return response.order if response and response.HasField("order") else None
+
+    async def _send(self, request: wire.OrderRequest) -> wire.OrderResponse | None:
         shortest_s, longest_s = _ORDER_TIMEOUTS_S
         try:
             payload = request.SerializeToString()
@@ -86,7 +98,7 @@ class Simulator:
         except (DecodeError, *BUS_ERRORS):
             return None
         self._order_timeout_s = max(self._order_timeout_s / 1.25, shortest_s)
-        return response.order if response.HasField("order") else None
+        return response
 
     async def _take(self, order: wire.TrialOrder) -> None:
         """Returns once the gateway knows that the order came."""
