@@ -20,8 +20,8 @@ def schedlab(*arguments, status=0):
 
 
 class Up(Server):
-    def __init__(self, *flags):
-        super().__init__(SCHEDLAB)
+    def __init__(self, *flags, executable=SCHEDLAB):
+        super().__init__(executable)
         self.address = f"127.0.0.1:{self.port}"
         self.metrics_port, self.nats_port, self.web_port = (free_port() for _ in range(3))
         self.nats_url = f"nats://127.0.0.1:{self.nats_port}"
