@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 
 from schedlab._run.terminal import console
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import MEAN_WAIT
+from schedlab_core.analysis.visible import visible
 from schedlab_core.plurals import counted
 from schedlab_core.speed_table import SpeedTable
 from schedlab_core.traces import summary

@@ -2,7 +2,8 @@
 
 from schedlab._report.figures.view import View
 from schedlab._report.tables import Entry, Table
-from schedlab_core.analysis.cells import Row, visible
+from schedlab_core.analysis.cells import Row
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import fault_name, listing
 from schedlab_core.plurals import counted
 

@@ -20,9 +20,10 @@ from schedlab._report.style import Style
 from schedlab._report.templating import environment, style_sheet
 from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.caveats import caveats
-from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, visible
+from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER
 from schedlab_core.analysis.measures import MEASURES, SEGMENTS
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder

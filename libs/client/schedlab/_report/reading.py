@@ -1,8 +1,9 @@
 """How to read the answer and the main table."""
 
-from schedlab_core.analysis.cells import SCENARIO, visible
+from schedlab_core.analysis.cells import SCENARIO
 from schedlab_core.analysis.range_words import legend_of_ranges, scope_of_ranges
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import pairing
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from schedlab._report.tables import BLANK, Entry, Table, name_entry, who
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import MEAN_WAIT, Measure
 from schedlab_core.analysis.record import Beside, Match, Waits
 from schedlab_core.analysis.record_words import what_is_compared, whose
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 
 _OPEN_ROWS = 30
 _MAX_ROWS = 1000

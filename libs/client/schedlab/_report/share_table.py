@@ -2,9 +2,9 @@
 
 from schedlab._report.figures.view import View
 from schedlab._report.tables import BLANK, Entry, Table, name_entry, who
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.fair_share import Account
 from schedlab_core.analysis.measures import COMPLETED
+from schedlab_core.analysis.visible import visible
 
 _MAX_ROWS = 1000
 _TITLES = ["Entitlement", "Mean share of usage", "Share at the end", "Users' mean factors"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textwrap import shorten
 from typing import NamedTuple, TypeAlias
 
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import (
     COMPLETED,
     FAIRNESS,
@@ -23,6 +23,7 @@ from schedlab_core.analysis.range_words import models_named
 from schedlab_core.analysis.ranges import Change, range_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import Pair
 
 _MAX_ROWS = 60

@@ -9,7 +9,7 @@ from rich.text import Text
 from schedlab._run.columns import Column, fitting, table_of
 from schedlab._run.ranges import ranges
 from schedlab._run.recorded import beside_the_record, headline
-from schedlab_core.analysis.cells import SCENARIO, Cell, visible
+from schedlab_core.analysis.cells import SCENARIO, Cell
 from schedlab_core.analysis.measures import (
     COMPLETED,
     FAIRNESS,
@@ -24,6 +24,7 @@ from schedlab_core.analysis.range_words import over_the_models
 from schedlab_core.analysis.ranges import range_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import Pair
 from schedlab_core.plurals import counted
 

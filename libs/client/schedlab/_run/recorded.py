@@ -8,12 +8,13 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from schedlab._run.columns import Column, fitting, table_of
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import MEAN_WAIT
 from schedlab_core.analysis.periods import Periods
 from schedlab_core.analysis.record import Match, Waits
 from schedlab_core.analysis.record_words import unstarted
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 
 _MOST_QUEUES = 12
 _MOST_TABLES = 2

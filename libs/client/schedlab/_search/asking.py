@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from schedlab._search.request import Request
 from schedlab._search.subject import Subject
-from schedlab_core.analysis.cells import visible
+from schedlab_core.analysis.visible import visible
 from schedlab_core.engine.opening import describe_trial
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.chance import (

@@ -16,7 +16,7 @@ from schedlab._search.asking import ask, has_record
 from schedlab._search.request import MAX_TRIALS, Request
 from schedlab._search.subject import Subject
 from schedlab._search.trials import Trials, label
-from schedlab_core.analysis.cells import visible
+from schedlab_core.analysis.visible import visible
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.files.csv_text import write_csv

@@ -5,7 +5,7 @@ from itertools import count, islice
 from typing import Any
 
 from schedlab._run.source import Source
-from schedlab_core.analysis.cells import visible
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import listing
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.experiment.arrivals import rate_for_load, shapes_of

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from schedlab._run.columns import Column, fitting, table_of
 from schedlab._run.terminal import console, show_notes, show_paths
-from schedlab_core.analysis.cells import visible
+from schedlab_core.analysis.visible import visible
 from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.search.words import words_on
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schedlab_core.analysis.cells import SCENARIO, Cell, algorithm_of, visible
+from schedlab_core.analysis.cells import SCENARIO, Cell, algorithm_of
 from schedlab_core.analysis.enough import ROUND_WAITS, by_size, from_which_under
 from schedlab_core.analysis.leads import behind, catch_of, leads, telling_measures
 from schedlab_core.analysis.losers import losers
 from schedlab_core.analysis.measures import MAX_WAIT
 from schedlab_core.analysis.range_words import answer_in_range
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import (
     ONE_SEED,
     Finding,

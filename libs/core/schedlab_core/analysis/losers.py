@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from schedlab_core.analysis.cells import SCENARIO, Cell, Row, algorithm_of, visible
+from schedlab_core.analysis.cells import SCENARIO, Cell, Row, algorithm_of
 from schedlab_core.analysis.leads import behind
 from schedlab_core.analysis.measures import COMPLETED, MAX_WAIT
 from schedlab_core.analysis.sizes import SizeClass, by_size
 from schedlab_core.analysis.statistics import estimate, paired_difference, same
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import Finding, Pair, listing
 from schedlab_core.errors import InputError
 

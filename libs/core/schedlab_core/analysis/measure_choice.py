@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from schedlab_core.analysis.cells import SCENARIO, Cells
+from schedlab_core.analysis.cells import SCENARIO
+from schedlab_core.analysis.measured import MeasuredCells
 from schedlab_core.analysis.measures import (
     COMPLETED,
     FAIRNESS,
@@ -19,7 +20,7 @@ from schedlab_core.settings.slurm import SLURM
 from schedlab_core.settings.trial import BASIC
 
 
-def key_measures(study: Cells) -> list[Measure]:
+def key_measures(study: MeasuredCells) -> list[Measure]:
     """What this experiment has and a decision turns on, the weightiest first."""
     use = " ".join(measure.key for measure in study.utilisation)
     if study.fills:
@@ -51,7 +52,7 @@ def key_measures(study: Cells) -> list[Measure]:
     return [MEASURES[key] for key in chosen if study.has(MEASURES[key])] or [COMPLETED]
 
 
-def choose_measure(study: Cells, key: str | None, weighty: list[Measure]) -> Measure:
+def choose_measure(study: MeasuredCells, key: str | None, weighty: list[Measure]) -> Measure:
     if key is None:
         return _default_measure(study, weighty)
     known = [name for name in MEASURES if any(row[name] is not None for row in study.rows)]
@@ -60,7 +61,7 @@ def choose_measure(study: Cells, key: str | None, weighty: list[Measure]) -> Mea
     return MEASURES[key]
 
 
-def _default_measure(study: Cells, weighty: list[Measure]) -> Measure:
+def _default_measure(study: MeasuredCells, weighty: list[Measure]) -> Measure:
     cells = study.contenders
     telling = (m for m in weighty if study.differs(m, cells))
     measure = next(telling, weighty[0])
@@ -76,7 +77,7 @@ def _default_measure(study: Cells, weighty: list[Measure]) -> Measure:
     return measure
 
 
-def is_training(study: Cells) -> bool:
+def is_training(study: MeasuredCells) -> bool:
     """Whether it has a speed table, or a scheduler that may share the cluster out over time."""
     plan = study.folder.plan
     return (
@@ -91,13 +92,13 @@ def is_training(study: Cells) -> bool:
     )
 
 
-def _only_chains(study: Cells) -> bool:
+def _only_chains(study: MeasuredCells) -> bool:
     """Whether tasks stop only under `slurm` and resume for nothing, so that waits hide no cost."""
     points = study.folder.plan.points
     return study.all_slurm and not any(point.experiment.model.resume_s for point in points)
 
 
-def _few_wait(study: Cells) -> bool:
+def _few_wait(study: MeasuredCells) -> bool:
     """Whether algorithms tie at a 95th-percentile wait of zero, so that it cannot rank them."""
     at_zero = Counter(
         (cell[SCENARIO:], seed)

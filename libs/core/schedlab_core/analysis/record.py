@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.analysis.as_written import as_written
-from schedlab_core.analysis.cells import Cell, Cells
+from schedlab_core.analysis.cells import Cell
+from schedlab_core.analysis.measured import MeasuredCells
 from schedlab_core.analysis.measures import (
     FIRST_WAITS,
     MEAN_WAIT,
@@ -97,7 +98,7 @@ class _Trial(NamedTuple):
 
 
 class Record:
-    def __init__(self, study: Cells) -> None:
+    def __init__(self, study: MeasuredCells) -> None:
         self._study = study
         self.as_written = as_written(study) if study.has_recorded_waits else []
         """The cells that the record is taken to be of."""
@@ -231,7 +232,7 @@ class Record:
         )
 
 
-def _subject(study: Cells, written: Sequence[Cell]) -> Cell | None:
+def _subject(study: MeasuredCells, written: Sequence[Cell]) -> Cell | None:
     """Under `slurm` or else `basic`, which real clusters run. The nearest would flatter it."""
     real = [SLURM, BASIC]
     cells = [cell for cell in written if study.spec(cell).experiment.workload.load == 1]

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from schedlab_core.analysis.cells import SCHEDULER, Cell, Cells
+from schedlab_core.analysis.cells import SCHEDULER, Cell
 from schedlab_core.analysis.measure_choice import choose_measure, is_training, key_measures
+from schedlab_core.analysis.measured import MeasuredCells
 from schedlab_core.analysis.measures import COMPLETED, MEAN_JCT, MEAN_WAIT, Measure
 from schedlab_core.analysis.record import Record
 from schedlab_core.analysis.statistics import Estimate
@@ -23,7 +24,7 @@ class _Simulated(Measure):
         return super().gap(replace(value, half_width=None), signed=signed)
 
 
-class Study(Cells):
+class Study(MeasuredCells):
     def __init__(
         self,
         folder: ResultsFolder,

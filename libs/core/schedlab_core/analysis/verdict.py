@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from schedlab_core.analysis.as_written import what_ifs
-from schedlab_core.analysis.cells import SCENARIO, Cells, visible
+from schedlab_core.analysis.cells import SCENARIO
+from schedlab_core.analysis.measured import MeasuredCells
 from schedlab_core.analysis.measures import MEAN_WAIT, MEASURES, P95_WAIT, Measure, factor
 from schedlab_core.analysis.record import Beside, Record, Waits, signed_percent
 from schedlab_core.analysis.record_idle import idle_shares
+from schedlab_core.analysis.visible import visible
 from schedlab_core.errors import InputError
 from schedlab_core.plurals import counted
 
@@ -45,7 +47,7 @@ class _Split(NamedTuple):
 class Verdict:
     """Of the one cell that stands for the recorded cluster."""
 
-    def __init__(self, study: Cells, record: Record) -> None:
+    def __init__(self, study: MeasuredCells, record: Record) -> None:
         self._study, self._record = study, record
         self._match = record.of_subject
         self._held_out = study.folder.plan.experiment.calibration.held_out

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.swept import spell_values
+from schedlab_core.analysis.visible import visible
 
 
 def short_keys(keys: Iterable[str]) -> list[str]:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import COMPLETED, MEASURES, WORK, Measure
+from schedlab_core.analysis.visible import visible
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.results.measures.registry import COLUMNS, QUEUES, SUMMARY
 from schedlab_core.units import SECONDS_PER, parse_quantity

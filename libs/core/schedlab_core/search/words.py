@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import WORK, Measure
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import Finding, listing
 from schedlab_core.plurals import counted
 from schedlab_core.results.folder import ResultsFolder

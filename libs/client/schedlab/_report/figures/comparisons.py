@@ -22,7 +22,7 @@ from schedlab._report.figures.scales import fitting_scale, scale
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
 from schedlab._report.tables import gap_unit
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import (
     COMPLETED,
     DECISION_TIME,
@@ -42,6 +42,7 @@ from schedlab_core.analysis.range_words import over_the_models
 from schedlab_core.analysis.ranges import Change, Range, measures_in_range, value_of
 from schedlab_core.analysis.statistics import Estimate
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import pairing
 
 _MAX_ROWS = 28

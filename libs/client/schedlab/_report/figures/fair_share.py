@@ -20,9 +20,10 @@ from schedlab._report.figures.panels import (
 )
 from schedlab._report.figures.scales import scale
 from schedlab._report.figures.view import View
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.fair_share import Account, Course
 from schedlab_core.analysis.measures import Measure
+from schedlab_core.analysis.visible import visible
 from schedlab_core.records import Floats
 
 _MAX_ACCOUNTS = 6

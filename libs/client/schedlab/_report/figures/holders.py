@@ -26,9 +26,10 @@ from schedlab._report.figures.panels import (
 )
 from schedlab._report.figures.scales import scale, spaced
 from schedlab._report.figures.view import View, floats
-from schedlab_core.analysis.cells import SCHEDULER, Cell, visible
+from schedlab_core.analysis.cells import SCHEDULER, Cell
 from schedlab_core.analysis.holders import STOPS, Lane, holders_of, stretch_around, within
 from schedlab_core.analysis.measures import time_unit
+from schedlab_core.analysis.visible import visible
 from schedlab_core.plurals import counted
 from schedlab_core.records import Ints, Records
 

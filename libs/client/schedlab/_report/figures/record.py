@@ -15,9 +15,9 @@ from schedlab._report.figures.tasks import cdf_points, draw_cdfs
 from schedlab._report.figures.view import MAX_LINES, View
 from schedlab._report.record_tables import Groups, detailed, group_names, recorded_unit
 from schedlab._report.style import Style
-from schedlab_core.analysis.cells import visible
 from schedlab_core.analysis.measures import MEAN_WAIT, P95_WAIT
 from schedlab_core.analysis.record import Waits
+from schedlab_core.analysis.visible import visible
 
 _MAX_ROWS = 12
 _OUTLIER = 5

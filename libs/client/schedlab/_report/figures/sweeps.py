@@ -12,12 +12,13 @@ from schedlab._report.figures.panels import Chart, is_narrow, key, look, panel_g
 from schedlab._report.figures.scales import fitting_scale, value_scale
 from schedlab._report.figures.view import View
 from schedlab._report.style import Style
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import DECISION_TIME, MEASURES, Measure
 from schedlab_core.analysis.ranges import value_of
 from schedlab_core.analysis.statistics import Estimate, estimate
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.swept import is_time
+from schedlab_core.analysis.visible import visible
 
 _MAX_PANELS, _MAX_STACKED = 6, 4
 _MAX_MARKERS = 20

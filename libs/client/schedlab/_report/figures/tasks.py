@@ -16,8 +16,9 @@ from schedlab._report.figures.panels import Chart, look, panel_grid
 from schedlab._report.figures.scales import log_scale, scale
 from schedlab._report.figures.view import View, floats
 from schedlab._report.style import Style
-from schedlab_core.analysis.cells import Cell, visible
+from schedlab_core.analysis.cells import Cell
 from schedlab_core.analysis.measures import COMPLETED, MEAN_WAIT, MEASURES, Measure
+from schedlab_core.analysis.visible import visible
 from schedlab_core.analysis.wording import fault_name
 from schedlab_core.records import Floats
 

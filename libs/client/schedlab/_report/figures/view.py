@@ -22,18 +22,11 @@ from schedlab._report.style import (
     in_scenario,
 )
 from schedlab._report.width import PAGE_WIDTH
-from schedlab_core.analysis.cells import (
-    POLICY,
-    SCENARIO,
-    SCHEDULER,
-    Cell,
-    Row,
-    algorithm_of,
-    visible,
-)
+from schedlab_core.analysis.cells import POLICY, SCENARIO, SCHEDULER, Cell, Row, algorithm_of
 from schedlab_core.analysis.fair_share import Course, courses
 from schedlab_core.analysis.range_words import models_named, over_the_models
 from schedlab_core.analysis.study import Study
+from schedlab_core.analysis.visible import visible
 from schedlab_core.results.schema import TABLES
 
 MAX_LINES = 14
