@@ -14,6 +14,14 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def local_host(host: str) -> str:
+    """The host at which this machine reaches a server that listens on `host`.
+
+    Our servers take IPv4 on `::` too, and a container may have no `::1`.
+    """
+    return "127.0.0.1" if host in ("0.0.0.0", "::") else host
+
+
 def host_and_port(host: str, port: int) -> str:
     """As URLs and gRPC write them."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -60,7 +60,7 @@ def web(
     from schedlab._web.app import WebServer
     from schedlab._web.site import Site
     from schedlab_common import scratch
-    from schedlab_common.listening import is_loopback
+    from schedlab_common.listening import is_loopback, local_host
     from schedlab_common.logs import configure_logs
 
     # Or a visitor who gives no token would act as whoever started the pages.
@@ -71,7 +71,7 @@ def web(
         address = checked.connection.address
     listener = socket.socket(fileno=listener_fd) if listener_fd else listen_as_asked(host, port)
     listener.set_inheritable(False)
-    own = address_of("127.0.0.1" if host in ("0.0.0.0", "::") else host, listener)
+    own = address_of(local_host(host), listener)
     shown = origins[0] if origins else f"{'https' if certificate else 'http'}://{own}"
     # A proxy can bring others to a loopback port too.
     is_local = all(map(is_loopback, [host, *(urlsplit(each).hostname or "" for each in origins)]))

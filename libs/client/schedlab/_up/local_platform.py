@@ -14,7 +14,7 @@ from schedlab._up import local_nats
 from schedlab._up.child import Child
 from schedlab._up.data_folder import DataFolder
 from schedlab._up.layout import Layout, free_port
-from schedlab_common.listening import host_and_port
+from schedlab_common.listening import host_and_port, local_host
 from schedlab_common.tokens import TokensFile
 from schedlab_core.errors import InputError, SchedlabError
 
@@ -43,7 +43,7 @@ class LocalPlatform:
         if layout.tokens_file:
             self._environment["SCHEDLAB_TOKENS_FILE"] = str(layout.tokens_file)
         self._tokens_file = self._environment.get("SCHEDLAB_TOKENS_FILE")
-        self._host = self._environment.get("SCHEDLAB_HOST") or "127.0.0.1"
+        self._host = local_host(self._environment.get("SCHEDLAB_HOST") or "127.0.0.1")
         for name in _NOT_INHERITED.split():
             self._environment.pop(f"SCHEDLAB_{name}", None)
 
@@ -103,11 +103,11 @@ class LocalPlatform:
         self._say("\n".join(self._greeting(nats_url, given, pages.getsockname()[1])))
 
     def _greeting(self, nats_url: str, given: dict[str, str], web_port: int) -> Iterator[str]:
-        layout = self._layout
-        host = "127.0.0.1" if self._host == "0.0.0.0" else self._host
+        gateway = host_and_port(self._host, self._layout.port)
+        metrics = host_and_port(self._host, self._layout.metrics_port)
         yield (
-            f"schedlab is ready: gateway {host}:{layout.port}, "
-            f"metrics http://{host}:{layout.metrics_port}/metrics, NATS {nats_url}"
+            f"schedlab is ready: gateway {gateway}, "
+            f"metrics http://{metrics}/metrics, NATS {nats_url}"
         )
         yield f"In a browser: http://127.0.0.1:{web_port}"
         yield f"Data and logs are in {self._data.path}. Ctrl-C stops it."
@@ -124,7 +124,7 @@ class LocalPlatform:
             token = f'"$(cat {shlex.quote(str(self._data.nats_token))})"'
             yield "A scheduler of your own joins after:"
             yield f"  export SCHEDLAB_NATS_URL={nats_url} SCHEDLAB_NATS_TOKEN={token}"
-        yield f"Try: schedlab run quickstart --gateway {host}:{layout.port}"
+        yield f"Try: schedlab run quickstart --gateway {gateway}"
 
     def _compile(self) -> None:
         """In a process that ends, so that no replica keeps the compiler in its memory."""
@@ -145,8 +145,7 @@ class LocalPlatform:
 
     def _add_gateway_and_pages(self, pages: socket.socket) -> None:
         flags = ["--port", str(self._layout.port)]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
-        address = host_and_port(host, self._layout.port)
+        address = host_and_port(self._host, self._layout.port)
         if self._environment.get("SCHEDLAB_TLS_CERT"):  # which need not name this address
             flags += ["--local-port", str(port := free_port(0))]
             address = f"127.0.0.1:{port}"
@@ -158,7 +157,7 @@ class LocalPlatform:
             for name, value in self._environment.items()
             if name == "SCHEDLAB_CACHE_DIR" or not name.startswith("SCHEDLAB_")
         }
-        environment["no_grpc_proxy"] = host
+        environment["no_grpc_proxy"] = self._host
         self._add(Child("web", command, environment, self._data.logs, "ready: ", [pages.fileno()]))
 
     def _add_service(self, name: str, service: str, *flags: str) -> None:
