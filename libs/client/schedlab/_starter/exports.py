@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, TooLarge
+from schedlab_core.experiment.slurm import FILE_KEYS
 from schedlab_core.files import source, workbook
 from schedlab_core.files.slurm_conf import logical_lines, with_includes
 from schedlab_core.slurm.detect import export_kind
@@ -21,8 +22,6 @@ from schedlab_core.traces.read import read_trace
 from schedlab_core.traces.trace import Kind, Trace
 from schedlab_core.traces.work import speed_table, uses_speeds
 
-SETTINGS = ("config", "partitions", "qos", "associations", "reservations", "shares")
-"""The keys of the section `slurm` that name files."""
 _NOUNS = {"tasks": "jobs", "config": "Slurm's configuration", "qos": "QOS"}
 _NODE_LISTS = ("scontrol", "slurm.conf", "sinfo")
 """The one that tells most comes first."""
@@ -104,7 +103,7 @@ def exports_in(folder: Path, nodes: Path | None, tasks: Path | None) -> Exports:
     if len(written) < len(found["config"]):
         found["config"] = [path for path in found["config"] if path not in written]
         found["partitions"] = found["partitions"] or written
-    exports.settings = {key: _only(found[key], key) for key in SETTINGS if found[key]}
+    exports.settings = {key: _only(found[key], key) for key in FILE_KEYS if found[key]}
 
     used = [Path(exports.tasks.name), *([nodes] if nodes else []), *exports.settings.values()]
     used += [Path(exports.speeds.name)] if exports.speeds else []

@@ -4,26 +4,23 @@ One setting is *below* another if none of its keys is further along its range.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from schedlab_core.records import Floats, Ints
+from schedlab_core.records import Flags, Floats, Ints
 from schedlab_core.search.readings import Setting
 
-Mask: TypeAlias = NDArray[np.bool_]
 _MOST_COMPARED = 20_000
 
 
-def mask_of(settings: Iterable[Setting], shape: Sequence[int]) -> Mask:
+def mask_of(settings: Iterable[Setting], shape: Sequence[int]) -> Flags:
     mask = np.zeros(shape, bool)
     for setting in settings:
         mask[setting] = True
     return mask
 
 
-def count_below(mask: Mask) -> Ints:
+def count_below(mask: Flags) -> Ints:
     """For each setting, how many of these are it or below it."""
     counts = mask.astype(np.int64)
     for axis in range(mask.ndim):
@@ -31,25 +28,25 @@ def count_below(mask: Mask) -> Ints:
     return counts
 
 
-def count_above(mask: Mask) -> Ints:
+def count_above(mask: Flags) -> Ints:
     return np.flip(count_below(np.flip(mask)))
 
 
-def at_or_below(settings: Iterable[Setting], shape: Sequence[int]) -> Mask:
+def at_or_below(settings: Iterable[Setting], shape: Sequence[int]) -> Flags:
     return count_above(mask_of(settings, shape)) > 0
 
 
-def at_or_above(settings: Iterable[Setting], shape: Sequence[int]) -> Mask:
+def at_or_above(settings: Iterable[Setting], shape: Sequence[int]) -> Flags:
     return count_below(mask_of(settings, shape)) > 0
 
 
-def uppermost(mask: Mask) -> Mask:
+def uppermost(mask: Flags) -> Flags:
     """Those that have no other above them."""
-    found: Mask = mask & (count_above(mask) == 1)
+    found: Flags = mask & (count_above(mask) == 1)
     return found
 
 
-def neighbours(setting: Setting, shape: Sequence[int]) -> Mask:
+def neighbours(setting: Setting, shape: Sequence[int]) -> Flags:
     mask = np.zeros(shape, bool)
     mask[tuple(slice(max(place - 1, 0), place + 2) for place in setting)] = True
     return mask
@@ -61,12 +58,12 @@ def line_to(setting: Setting) -> list[Setting]:
     return _settings(np.rint(np.outer(shares, setting)).astype(np.int64))
 
 
-def lowest(mask: Mask, values: Floats, count: int) -> list[Setting]:
+def lowest(mask: Flags, values: Floats, count: int) -> list[Setting]:
     """Those with the least values, in that order."""
     return _settings(np.argwhere(mask)[np.argsort(values[mask], kind="stable")[:count]])
 
 
-def spread_out(mask: Mask, taken: Iterable[Setting], count: int) -> list[Setting]:
+def spread_out(mask: Flags, taken: Iterable[Setting], count: int) -> list[Setting]:
     """Each in turn is the farthest from those taken before it."""
     places = np.argwhere(mask)
     places = places[:: len(places) // _MOST_COMPARED + 1]

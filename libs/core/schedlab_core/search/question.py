@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schedlab_core.records import Floats
+from schedlab_core.records import Flags, Floats
 from schedlab_core.search.evidence import Bound, Looks
 from schedlab_core.search.goal import Goal, known_values
-from schedlab_core.search.grid import Mask
 from schedlab_core.search.keys import Key
 from schedlab_core.search.readings import Setting
 from schedlab_core.search.survey import Objective, Problem
@@ -110,12 +109,12 @@ class Question:
         return Problem(costs, self.allowed, bounds, self.looks, objective, self.exhaustive)
 
     @cached_property
-    def allowed(self) -> Mask:
+    def allowed(self) -> Flags:
         """Those with nodes, and within any budget. If none is within it, the nearest."""
         over = np.where(self.sizes["nodes"] > 0, 0, math.inf)
         for (key, _), is_upper, limit, _ in self.targets if self.has_exact_sizes else ():
             if key in self.sizes:
                 excess = (self.sizes[key] - limit) * (1 if is_upper else -1)
                 over += np.maximum(excess, 0) / (limit or 1)
-        allowed: Mask = over == over.min()
+        allowed: Flags = over == over.min()
         return allowed

@@ -12,10 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from schedlab_core.analysis.statistics import same
-from schedlab_core.records import Floats
+from schedlab_core.records import Flags, Floats
 from schedlab_core.search import grid
 from schedlab_core.search.evidence import Bound, Evidence, Looks, Standing
-from schedlab_core.search.grid import Mask
 from schedlab_core.search.readings import Readings, Setting
 
 _CLEARLY, _BEYOND_CHANCE = 1.25, 2
@@ -37,7 +36,7 @@ class Objective:
 class Problem:
     costs: Floats
     """Of every setting. With an `objective`, they only settle its ties."""
-    allowed: Mask
+    allowed: Flags
     """Those that could meet the targets, for all that is known without a trial."""
     bounds: Sequence[Bound]
     looks: Looks
@@ -120,7 +119,7 @@ class Survey:
         return [each for each in self._not_meeting if each not in doubted]
 
     @cached_property
-    def cheaper(self) -> Mask:
+    def cheaper(self) -> Flags:
         """Those that would beat the best hopeful if they met, as far as costs are known ahead."""
         costs = self._problem.costs
         if self._problem.objective or not self.hopefuls:
@@ -128,11 +127,11 @@ class Survey:
         leader = self.hopefuls[0]
         cheaper = (costs < costs[leader]) | grid.at_or_below([leader], self._shape)
         cheaper[leader] = False
-        found: Mask = cheaper & (costs <= costs[leader]) & self._problem.allowed
+        found: Flags = cheaper & (costs <= costs[leader]) & self._problem.allowed
         return found
 
     @cached_property
-    def open(self) -> Mask:
+    def open(self) -> Flags:
         """The untried settings that nothing rules out."""
         ruled_out = grid.at_or_below(self.witnesses, self._shape)
         if self._problem.objective and self.hopefuls and not self.scans:
@@ -180,7 +179,7 @@ class Survey:
         gaps = {each: float((own - base[: len(own)]).mean()) for each, own in values.items()}
         return {each: math.inf if math.isnan(gap) else gap for each, gap in gaps.items()}
 
-    def _outdone(self, objective: Objective) -> Mask:
+    def _outdone(self, objective: Objective) -> Flags:
         """Those beyond a hopeful, the way that the objective worsens, unless one there belies it.
 
         The leader's neighbours are always tried, so the answer is at least a local optimum.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from schedlab_core.memory import MIB
+from schedlab_core.records import Floats
 from schedlab_core.telemetry.gpus import GpuReadings
-from schedlab_core.telemetry.lookup import Reals
 
-_MIB = 2**20
 _OFF_THE_BUS = 79
 _UNCORRECTABLE = (48, 64, 94, 95)
 _ERRORS_TO_REMAP = 2
@@ -28,9 +28,9 @@ class Field(NamedTuple):
     def short_name(self) -> str:
         return self.name.split("_", 3)[3]
 
-    def read(self, at: GpuReadings) -> Reals:
+    def read(self, at: GpuReadings) -> Floats:
         """Return the values, with NaN where the exporter has no sample."""
-        values: Reals = self.formula(at).astype(np.float64).round(self.decimals)
+        values: Floats = self.formula(at).astype(np.float64).round(self.decimals)
         silent = at.node_is_down
         if self.short_name == "XID_ERRORS":
             # Its last word stays up, or nothing would tell which device took the node down.
@@ -41,7 +41,7 @@ class Field(NamedTuple):
         return values
 
 
-def _percent(ratio: Reals) -> Reals:
+def _percent(ratio: Floats) -> Floats:
     # Upward, so that a small share of a busy device does not read as idle.
     return np.ceil(np.round(100 * ratio, 6))
 
@@ -210,14 +210,14 @@ FIELDS = (
         "DCGM_FI_PROF_PCIE_RX_BYTES",
         "gauge",
         "PCIe traffic into the GPU, in bytes a second.",
-        lambda at: _MIB * at.rate("pcie_rx_mib_s"),
+        lambda at: MIB * at.rate("pcie_rx_mib_s"),
         needs="profiling",
     ),
     Field(
         "DCGM_FI_PROF_PCIE_TX_BYTES",
         "gauge",
         "PCIe traffic out of the GPU, in bytes a second.",
-        lambda at: _MIB * at.rate("pcie_tx_mib_s"),
+        lambda at: MIB * at.rate("pcie_tx_mib_s"),
         needs="profiling",
     ),
     Field(

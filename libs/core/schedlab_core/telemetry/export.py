@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files.csv_text import csv_bytes, write_csv
+from schedlab_core.records import Floats
 from schedlab_core.telemetry.dcgm import FIELDS, SHORT_NAMED
 from schedlab_core.telemetry.exposition import (
     MODELLED,
@@ -28,7 +29,7 @@ from schedlab_core.telemetry.exposition import (
 )
 from schedlab_core.telemetry.fatal import FATAL
 from schedlab_core.telemetry.gpus import GpuReadings, Gpus
-from schedlab_core.telemetry.lookup import Points, Reals
+from schedlab_core.telemetry.lookup import Points
 from schedlab_core.telemetry.nodes import ACME_NODE_FIELDS, NODE_FIELDS, NodeReadings, Nodes
 from schedlab_core.telemetry.output import entries, first_line, staged
 from schedlab_core.telemetry.record import Record, column
@@ -43,7 +44,7 @@ _TIMES_TO_ESTIMATE_FROM = 7
 @dataclass(frozen=True)
 class Export:
     record: Record
-    times: Reals
+    times: Floats
     start: datetime
     """The date of simulated time 0, with its time zone."""
     patterns: Sequence[str] = ()
@@ -65,7 +66,7 @@ class Export:
         start = self.start.isoformat()
         return json.dumps({**_ABOUT, "trial": self.record.trial, "start": start, **more}, indent=2)
 
-    def blocks(self, units: Gpus | Nodes) -> Iterator[tuple[Reals, Points]]:
+    def blocks(self, units: Gpus | Nodes) -> Iterator[tuple[Floats, Points]]:
         """Split the sampling into blocks, each of all units at a few times."""
         nodes = self.record.nodes
         in_all = len(self.times) * (len(nodes) + int(column(nodes, "gpus").sum()))
@@ -117,13 +118,13 @@ def write_acme(export: Export, out: Path, *, full_names: bool = False) -> None:
         (folder / _ABOUT_FILE).write_text(export.about(files=written) + "\n")
 
 
-def _dates(export: Export, times: Reals) -> pa.Array:
+def _dates(export: Export, times: Floats) -> pa.Array:
     whole = not export.start.microsecond and not (export.times[:2] % 1).any()
     precision = "seconds" if whole else "milliseconds"
     return pa.array([export.date(time).isoformat(" ", precision) for time in times.tolist()])
 
 
-def _rows(dates: pa.Array, values: Reals, decimals: int) -> bytes:
+def _rows(dates: pa.Array, values: Floats, decimals: int) -> bytes:
     by_time = values.reshape(-1, len(dates)).T
     cells = number_text(by_time.ravel(), decimals).fill_null("")
     offsets = np.arange(len(dates) + 1, dtype=np.int32) * by_time.shape[1]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.telemetry.lookup import Ints, Reals
+from schedlab_core.records import Floats, Ints
 from schedlab_core.telemetry.sampling import blocks
 
 MODELLED = "Modelled by schedlab, not measured."
@@ -24,7 +24,7 @@ class Samples(NamedTuple):
     series: Ints
     step: Ints
     """The number of each sample's time."""
-    value: Reals
+    value: Floats
     decimals: int = 0
 
 
@@ -32,7 +32,7 @@ class Family(NamedTuple):
     name: str
     kind: str
     help: str
-    samples: Callable[[Reals], Iterable[Samples]]
+    samples: Callable[[Floats], Iterable[Samples]]
     """All its samples at these simulated times."""
 
 
@@ -51,7 +51,7 @@ def label_text(**labels: pa.Array | list[str] | str) -> pa.Array:
     return join(*pairs, separator=",")
 
 
-def number_text(values: Reals, decimals: int) -> pa.Array:
+def number_text(values: Floats, decimals: int) -> pa.Array:
     """Write numbers without exponents. NaN becomes null."""
     missing = np.isnan(values)
     if decimals:
@@ -77,7 +77,7 @@ def scrape_text(families: Iterable[Family], time_s: float) -> bytes:
     return b"".join(pieces)
 
 
-def openmetrics_text(families: Iterable[Family], times: Reals, epoch_s: float) -> Iterator[bytes]:
+def openmetrics_text(families: Iterable[Family], times: Floats, epoch_s: float) -> Iterator[bytes]:
     """Write OpenMetrics with timestamps. `epoch_s` is the Unix time of simulated time 0."""
     stamps = np.round(times + epoch_s, 3)
     endings = join(" ", number_text(stamps, 3 if (stamps % 1).any() else 0), "\n")
@@ -95,7 +95,7 @@ def _header(name: str, kind: str, help: str) -> bytes:
     return f"# HELP {name} {MODELLED} {help}\n# TYPE {name} {kind}\n".encode()
 
 
-def _lines(family: Family, times: Reals, endings: pa.Array) -> Iterator[bytes]:
+def _lines(family: Family, times: Floats, endings: pa.Array) -> Iterator[bytes]:
     for samples in family.samples(times):
         openings = join(family.name + "{", samples.labels, "} ")
         longest = pc.max(pc.binary_length(openings)).as_py() or 0

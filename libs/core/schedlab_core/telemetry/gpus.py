@@ -7,8 +7,9 @@ from itertools import chain
 import numpy as np
 
 from schedlab_core.gpu_layouts import model_counts
+from schedlab_core.records import Flags, Floats, Ints
 from schedlab_core.settings.hardware import gpu_spec
-from schedlab_core.telemetry.lookup import Events, Flags, Ints, Points, Reals, Spans, ranges
+from schedlab_core.telemetry.lookup import Events, Points, Spans, ranges
 from schedlab_core.telemetry.noise import mix, signed, uuid_text
 from schedlab_core.telemetry.record import Record, column
 from schedlab_core.telemetry.work import Meter, Moments, Work
@@ -44,7 +45,7 @@ class Gpus:
 
         self.idle_w = self.figure("idle_w")
         self.range_w = self.figure("tdp_w") - self.idle_w
-        self.memory_mib: Reals = np.rint(self.figure("memory_gib") * 1024)
+        self.memory_mib: Floats = np.rint(self.figure("memory_gib") * 1024)
         self.sm_mhz, self.memory_mhz = self.figure("sm_mhz"), self.figure("memory_mhz")
         # A clock that never drops has no idle figure, which `fmin` passes over.
         self.idle_sm_mhz = np.fmin(self.figure("idle_sm_mhz"), self.sm_mhz)
@@ -56,15 +57,15 @@ class Gpus:
         placement = np.repeat(np.arange(len(record.gpu_counts)), record.gpu_counts)
         device = self.first_of_node[record.node_row[placement]] + record.gpu_indexes
         self.work = Work(record, placement, device)
-        self.share: Reals = column(record.placements, "gpu_share")[placement]
+        self.share: Floats = column(record.placements, "gpu_share")[placement]
         milliwatts = 1000 * self.share * self.range_w[device]
         self.energy = Meter(self.work, "power", milliwatts, ripple=True)
 
         on_gpu = column(record.faults, "gpu", -1) >= 0
         faults = record.faults.filter(on_gpu)
         self._xid: Ints = column(faults, "xid", 0)
-        self._xid_s: Reals = column(faults, "time_s")
-        self._xid_until_s: Reals = column(faults, "repaired_s")
+        self._xid_s: Floats = column(faults, "time_s")
+        self._xid_until_s: Floats = column(faults, "repaired_s")
         self._xid_device: Ints = self.first_of_node[column(faults, "node_row")]
         self._xid_device += column(faults, "gpu", 0)
         self.xids = Events(self._xid_device, self._xid_s, self._xid)
@@ -72,7 +73,7 @@ class Gpus:
     def __len__(self) -> int:
         return len(self.node)
 
-    def figure(self, name: str) -> Reals:
+    def figure(self, name: str) -> Floats:
         return np.array([getattr(spec, name) for spec in self._specs], np.float64)[self.model]
 
     def have(self, feature: str, devices: Ints) -> Flags:
@@ -99,7 +100,7 @@ class Gpus:
         return Spans(device, column(faults, "time_s")[fault], column(faults, "repaired_s")[fault])
 
     @cached_property
-    def nvlink_share(self) -> Reals:
+    def nvlink_share(self) -> Floats:
         """Each row's share, if its task has another GPU on the node to talk to; or else 0."""
         work, record = self.work, self.record
         together = record.segment_number[work.placement] * len(record.node_names)
@@ -126,51 +127,51 @@ class GpuReadings:
         return self.gpus.outages.cover(self.points)
 
     @cached_property
-    def power_w(self) -> Reals:
+    def power_w(self) -> Floats:
         activity = self._moments.total(self._share * self._moments.rippling("power"))
         return self.gpus.idle_w[self.unit] + self.gpus.range_w[self.unit] * activity
 
     @cached_property
-    def energy_mj(self) -> Reals:
+    def energy_mj(self) -> Floats:
         idle_s = self.gpus.record.elapsed(self.points.time)
         return np.rint(1000 * self.gpus.idle_w[self.unit] * idle_s) + self._work_mj
 
     @cached_property
-    def temperature_c(self) -> Reals:
+    def temperature_c(self) -> Floats:
         return np.rint(self.gpus.inlet_c[self.unit] + self._warming_c)
 
     @cached_property
-    def memory_temperature_c(self) -> Reals:
+    def memory_temperature_c(self) -> Floats:
         above_inlet = _MEMORY_ABOVE_INLET + _MEMORY_RISE * self._warming_c
         return np.rint(self.gpus.inlet_c[self.unit] + above_inlet)
 
     @cached_property
-    def memory_used_mib(self) -> Reals:
-        filled: Reals = self._moments.total(
+    def memory_used_mib(self) -> Floats:
+        filled: Floats = self._moments.total(
             self._share * self.gpus.work.gpu_memory[self._moments.row]
         )
         return np.rint(np.minimum(filled, 1) * self.gpus.memory_mib[self.unit])
 
     @cached_property
-    def busy(self) -> Reals:
+    def busy(self) -> Floats:
         """The share of time that any kernel runs."""
         return np.minimum(self._moments.total(self._share * self._moments.steady("util")), 1)
 
     @cached_property
-    def sm_active(self) -> Reals:
+    def sm_active(self) -> Floats:
         return np.minimum(self.ratio("sm"), self.busy)
 
-    def ratio(self, level: str) -> Reals:
+    def ratio(self, level: str) -> Floats:
         return self._moments.total(self._share * np.minimum(self._varied(level), 1)).clip(max=1)
 
-    def rate(self, level: str) -> Reals:
+    def rate(self, level: str) -> Floats:
         return self._moments.total(self._share * self._varied(level))
 
-    def nvlink_mib_s(self) -> Reals:
+    def nvlink_mib_s(self) -> Floats:
         share = self.gpus.nvlink_share[self._moments.row]
         return self._moments.total(share * self._varied("nvlink_mib_s"))
 
-    def clock(self, busy_mhz: Reals, idle_mhz: Reals) -> Reals:
+    def clock(self, busy_mhz: Floats, idle_mhz: Floats) -> Floats:
         return np.where(self.busy > 0, busy_mhz[self.unit], idle_mhz[self.unit])
 
     def count(self, *xids: int) -> Ints:
@@ -179,19 +180,19 @@ class GpuReadings:
     def awaits_repair(self, xid: int) -> Flags:
         return self.gpus.awaiting_repair(xid).cover(self.points)
 
-    def _varied(self, level: str) -> Reals:
+    def _varied(self, level: str) -> Floats:
         return self._moments.rippling(level) * self.gpus.work.intensity[self._moments.row]
 
     @cached_property
-    def _share(self) -> Reals:
+    def _share(self) -> Floats:
         return self.gpus.share[self._moments.row]
 
     @cached_property
-    def _work_mj(self) -> Reals:
+    def _work_mj(self) -> Floats:
         return self.gpus.energy.read(self._moments)
 
     @cached_property
-    def _warming_c(self) -> Reals:
+    def _warming_c(self) -> Floats:
         gpus = self.gpus
         recent_w = np.zeros(len(self.points))
         for seconds, weight in THERMAL_LAG:

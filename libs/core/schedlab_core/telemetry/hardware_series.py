@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.records import Floats
 from schedlab_core.telemetry.dcgm import FIELDS, Field
 from schedlab_core.telemetry.exposition import Family, Samples, join, label_text
 from schedlab_core.telemetry.gpus import GpuReadings, Gpus
-from schedlab_core.telemetry.lookup import Points, Reals
+from schedlab_core.telemetry.lookup import Points
 from schedlab_core.telemetry.nodes import NODE_FIELDS, NodeField, NodeReadings, Nodes
 from schedlab_core.telemetry.sampling import blocks
 
@@ -41,7 +42,7 @@ class GpuSeries:
     def families(self) -> list[Family]:
         return [Family(f.name, f.kind, f.help, partial(self._samples, f)) for f in FIELDS]
 
-    def _samples(self, field: Field, times: Reals) -> Iterator[Samples]:
+    def _samples(self, field: Field, times: Floats) -> Iterator[Samples]:
         depth, pods = self._gpus.work.spans.depth, len(self._pod_labels)
         for devices in blocks(len(self._gpus), len(times) * depth):
             values, keys = [], []
@@ -70,7 +71,7 @@ class NodeSeries:
         by_name = groupby(NODE_FIELDS, lambda field: (field.name, field.kind, field.help))
         return [Family(*head, partial(self._samples, list(fields))) for head, fields in by_name]
 
-    def _samples(self, fields: list[NodeField], times: Reals) -> Iterator[Samples]:
+    def _samples(self, fields: list[NodeField], times: Floats) -> Iterator[Samples]:
         depth = self._nodes.work.spans.depth
         for field in fields:
             labels = self._kube_labels if field.name.startswith("kube_") else self._labels
@@ -85,7 +86,7 @@ class NodeSeries:
                 )
 
 
-def _in_order(units: range, times: Reals, depth: int) -> Iterator[Points]:
+def _in_order(units: range, times: Floats, depth: int) -> Iterator[Points]:
     """A block's points. Only a block of one unit can be too large, and is split by time."""
     for steps in blocks(len(times), depth):
         yield Points.grid(units, times[steps.start : steps.stop])

@@ -10,9 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Reals = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from schedlab_core.records import Flags, Floats, Ints
+
 Keys = NDArray[np.complex128]
 
 
@@ -35,10 +34,10 @@ class Points:
     """Where and when to sample: at least one point, sorted by unit and then time."""
 
     unit: Ints
-    time: Reals
+    time: Floats
 
     @classmethod
-    def grid(cls, units: range, times: Reals) -> Self:
+    def grid(cls, units: range, times: Floats) -> Self:
         numbers = np.arange(units.start, units.stop)
         return cls(np.repeat(numbers, len(times)), np.tile(times, len(units)))
 
@@ -56,7 +55,7 @@ class Points:
 class Spans:
     """Stretches of time on units, each from its start up to, but without, its end."""
 
-    def __init__(self, unit: Ints, start: Reals, until: Reals) -> None:
+    def __init__(self, unit: Ints, start: Floats, until: Floats) -> None:
         self._order = np.lexsort((start, unit))
         self._unit: Ints = unit[self._order]
         self._start, self._until = start[self._order], until[self._order]
@@ -98,7 +97,7 @@ class Spans:
 class Events:
     """Integer amounts that are added to GPUs or nodes at set times."""
 
-    def __init__(self, unit: Ints, time: Reals, amount: Ints | None = None) -> None:
+    def __init__(self, unit: Ints, time: Floats, amount: Ints | None = None) -> None:
         order = np.lexsort((time, unit))
         self._unit = unit[order]
         self._keys = keys_of(self._unit, time[order])

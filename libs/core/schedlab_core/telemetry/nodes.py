@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.telemetry.lookup import Events, Flags, Points, Reals, Spans
+from schedlab_core.memory import MIB
+from schedlab_core.records import Flags, Floats
+from schedlab_core.telemetry.lookup import Events, Points, Spans
 from schedlab_core.telemetry.record import Record, column
 from schedlab_core.telemetry.work import Meter, Moments, Work
 
-_MIB = 2**20
 _RATE_SPAN_S = 15
 # node_exporter's codes.
 _STATE_DOWN, _STATE_ACTIVE = 1, 4
@@ -25,17 +26,17 @@ class Nodes:
         self.work = Work(record, np.arange(len(node)), node)
 
         cores = np.maximum(column(record.nodes, "cpu"), 1e-3)
-        self.reserved_cpu: Reals = column(record.nodes, "reserved_cpu", 0) / cores
+        self.reserved_cpu: Floats = column(record.nodes, "reserved_cpu", 0) / cores
         # No task uses more than it asked for, so that idle time never runs backwards.
         peak = np.maximum(self.work.phases.peak("cpu"), 1e-9)[self.work.activity]
         intensity = np.minimum(self.work.intensity, 1 / peak)
-        self.cpu_share: Reals = column(placements, "cpu") / cores[node] * intensity
+        self.cpu_share: Floats = column(placements, "cpu") / cores[node] * intensity
         self.cpu_micros = Meter(self.work, "cpu", 1e6 * self.cpu_share)
 
-        self.memory_mib: Reals = column(record.nodes, "memory_mib").astype(np.float64)
-        self.reserved_mib: Reals = column(record.nodes, "reserved_memory_mib", 0)
+        self.memory_mib: Floats = column(record.nodes, "memory_mib").astype(np.float64)
+        self.reserved_mib: Floats = column(record.nodes, "reserved_memory_mib", 0)
         used = np.minimum(self.work.setting("host_memory") * self.work.intensity, 1)
-        self.used_mib: Reals = column(placements, "memory_mib") * used
+        self.used_mib: Floats = column(placements, "memory_mib") * used
 
         segment = record.segment_number
         first_worker = np.unique(segment, return_index=True)[1]
@@ -53,7 +54,7 @@ class Nodes:
         return len(self.record.node_names)
 
 
-def _out_of_service(record: Record, what: str) -> tuple[NDArray[Any], Reals, Reals]:
+def _out_of_service(record: Record, what: str) -> tuple[NDArray[Any], Floats, Floats]:
     faults = record.faults_that_disable(what)
     return column(faults, "node_row"), column(faults, "time_s"), column(faults, "repaired_s")
 
@@ -75,41 +76,41 @@ class NodeReadings:
         return self.nodes.link_outages.cover(self.points)
 
     @cached_property
-    def cpu_util(self) -> Reals:
+    def cpu_util(self) -> Floats:
         busy = self.nodes.cpu_share[self._moments.row] * self._moments.steady("cpu")
         return np.minimum(self.nodes.reserved_cpu[self.unit] + self._moments.total(busy), 1)
 
     @cached_property
-    def busy_s(self) -> Reals:
+    def busy_s(self) -> Floats:
         """Seconds of work, as the mean over the node's cores."""
         background = self.nodes.reserved_cpu[self.unit] * self._elapsed_s
         return background + self.nodes.cpu_micros.read(self._moments) / 1e6
 
     @cached_property
-    def idle_s(self) -> Reals:
+    def idle_s(self) -> Floats:
         return np.maximum(self._elapsed_s - self.busy_s, 0)
 
     @cached_property
-    def memory_bytes(self) -> Reals:
+    def memory_bytes(self) -> Floats:
         """The node's memory, or NaN where it is unlimited."""
-        return _MIB * self.nodes.memory_mib[self.unit]
+        return MIB * self.nodes.memory_mib[self.unit]
 
     @cached_property
-    def memory_used_bytes(self) -> Reals:
+    def memory_used_bytes(self) -> Floats:
         by_tasks = self._moments.total(self.nodes.used_mib[self._moments.row])
-        return _MIB * (self.nodes.reserved_mib[self.unit] + by_tasks)
+        return MIB * (self.nodes.reserved_mib[self.unit] + by_tasks)
 
     @cached_property
-    def sent_bytes(self) -> Reals:
+    def sent_bytes(self) -> Floats:
         return 1024 * self.nodes.sent_kib.read(self._moments)
 
     @cached_property
-    def sent_mib_s(self) -> Reals:
+    def sent_mib_s(self) -> Floats:
         before = NodeReadings(self.nodes, self.points.earlier(_RATE_SPAN_S))
-        return (self.sent_bytes - before.sent_bytes) / (_MIB * _RATE_SPAN_S)
+        return (self.sent_bytes - before.sent_bytes) / (MIB * _RATE_SPAN_S)
 
     @cached_property
-    def _elapsed_s(self) -> Reals:
+    def _elapsed_s(self) -> Floats:
         return self.nodes.record.elapsed(self.points.time)
 
 
@@ -128,9 +129,9 @@ class NodeField(NamedTuple):
         _, is_mode, mode = self.labels.partition("mode=")
         return f"{self.name}_{mode[1:-1]}" if is_mode else self.name
 
-    def read(self, at: NodeReadings) -> Reals:
+    def read(self, at: NodeReadings) -> Floats:
         """Return the values, with NaN where the exporter has no sample."""
-        values: Reals = self.formula(at).astype(np.float64).round(self.decimals)
+        values: Floats = self.formula(at).astype(np.float64).round(self.decimals)
         if self.name.lower().startswith("node_"):  # the node itself reports these
             values[at.is_down] = np.nan
         return values
@@ -211,7 +212,7 @@ NODE_FIELDS = (
 )
 
 
-def _acme(name: str, formula: Callable[[NodeReadings], Reals]) -> NodeField:
+def _acme(name: str, formula: Callable[[NodeReadings], Floats]) -> NodeField:
     return NodeField(name, "gauge", "", formula, decimals=2)
 
 

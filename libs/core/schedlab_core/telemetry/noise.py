@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schedlab_core.telemetry.lookup import Reals
+from schedlab_core.records import Floats
 
 Hashes = NDArray[np.uint64]
 
@@ -18,12 +18,12 @@ def mix(hashes: Hashes, key: NDArray[Any] | int) -> Hashes:
     return x ^ (x >> np.uint64(31))
 
 
-def uniform(hashes: Hashes, key: NDArray[Any] | int) -> Reals:
+def uniform(hashes: Hashes, key: NDArray[Any] | int) -> Floats:
     """Look up a number from 0 up to 1."""
     return (mix(hashes, key) >> np.uint64(11)).astype(np.float64) * 2.0**-53
 
 
-def signed(hashes: Hashes, key: NDArray[Any] | int) -> Reals:
+def signed(hashes: Hashes, key: NDArray[Any] | int) -> Floats:
     """Look up a number from −1 up to 1."""
     return 2 * uniform(hashes, key) - 1
 

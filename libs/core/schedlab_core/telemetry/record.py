@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.inputs import random_stream
+from schedlab_core.records import Flags, Floats, Ints
 from schedlab_core.settings.activity import Telemetry
 from schedlab_core.settings.faults import EFFECTS
 from schedlab_core.settings.trial import Settings
-from schedlab_core.telemetry.lookup import Flags, Ints, Reals
 from schedlab_core.telemetry.noise import Hashes, mix
 
 
@@ -47,16 +47,16 @@ class Record:
         self.task_row: Ints = column(self.placements, "task_row")
         self.node_row: Ints = column(self.placements, "node_row")
         self.worker_counts: Ints = column(self.placements, "worker_count")
-        self.started_s: Reals = column(self.placements, "start_s")
-        self.ended_s: Reals = column(self.placements, "end_s")
+        self.started_s: Floats = column(self.placements, "start_s")
+        self.ended_s: Floats = column(self.placements, "end_s")
         # What still runs at the trial's end is there in the last sample.
         still_runs = matches(self.placements, "outcome", ["running"])
-        self.held_until_s: Reals = np.where(still_runs, np.inf, self.ended_s)
+        self.held_until_s: Floats = np.where(still_runs, np.inf, self.ended_s)
 
     def task_hashes(self, placements: Ints) -> Hashes:
         return mix(self._task_salt, self.task_row[placements])
 
-    def elapsed(self, times: Reals) -> Reals:
+    def elapsed(self, times: Floats) -> Floats:
         """Seconds of the trial so far. Counters run for this long."""
         return np.clip(times, self.start_s, self.end_s) - self.start_s
 

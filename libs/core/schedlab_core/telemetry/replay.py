@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.errors import InputError
+from schedlab_core.records import Floats
 from schedlab_core.settings.trial import Settings
 from schedlab_core.telemetry.exposition import Family, Samples, label_text, scrape_text
 from schedlab_core.telemetry.gpus import Gpus
 from schedlab_core.telemetry.hardware_series import GpuSeries, NodeSeries
-from schedlab_core.telemetry.lookup import Reals
 from schedlab_core.telemetry.nodes import Nodes
 from schedlab_core.telemetry.record import Record
 from schedlab_core.telemetry.task_series import TaskSeries
@@ -23,7 +23,7 @@ MAX_TIMED_TASKS = 10_000
 def families(record: Record, max_timed_tasks: int | None = None) -> list[Family]:
     """Every metric of a trial."""
 
-    def clock(times: Reals) -> Iterator[Samples]:
+    def clock(times: Floats) -> Iterator[Samples]:
         labels, steps = label_text(trial=[str(record.trial)]), np.arange(len(times))
         yield Samples(labels, np.zeros_like(steps), steps, times, decimals=3)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedlab_core.errors import InputError
-from schedlab_core.telemetry.lookup import Ints, Reals
+from schedlab_core.records import Floats, Ints
 from schedlab_core.telemetry.record import Record
 
 DEFAULT_STEP_S = 15
@@ -21,7 +21,7 @@ def sample_times(
     step_s: float = DEFAULT_STEP_S,
     from_s: float | None = None,
     to_s: float | None = None,
-) -> Reals:
+) -> Floats:
     """List multiples of the step. By default they enclose the trial, so counters are whole."""
     if not 0.001 <= step_s <= 1e10:
         raise InputError(f"--step is {step_s:g} s; give at least 0.001 s, and a finite time")

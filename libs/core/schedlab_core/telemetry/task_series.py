@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.memory import MIB
+from schedlab_core.records import Floats, Ints
 from schedlab_core.telemetry.exposition import Family, Samples, join, label_text
-from schedlab_core.telemetry.lookup import Ints, Reals, keys_of, ranges
+from schedlab_core.telemetry.lookup import keys_of, ranges
 from schedlab_core.telemetry.noise import mix, uuid_text
 from schedlab_core.telemetry.record import Record, column, matches
 from schedlab_core.telemetry.sampling import uneven_blocks
@@ -20,13 +22,12 @@ LINGER_S = 3600
 """How long the times of a task that has ended stay on show."""
 _FINISHED_STATUS = {"completed": "succeeded", "failed": "failed", "rejected": "failed"}
 _BACK_TO_THE_QUEUE = ("preempted", "interrupted", "suspended")
-_MIB = 2**20
 
 
 class _Returns:
     """The stretches that tasks spend in the queue after a preemption, a fault or a suspension."""
 
-    def __init__(self, record: Record, ended: Reals) -> None:
+    def __init__(self, record: Record, ended: Floats) -> None:
         leads = np.flatnonzero(record.first_workers == 0)
         leads = leads[np.argsort(record.task_row[leads], kind="stable")]
         task = record.task_row[leads]
@@ -40,7 +41,7 @@ class _Returns:
         totals = np.append(0, np.rint(1e6 * self._length).astype(np.int64).cumsum())
         self._earlier = (totals[:-1] - totals[np.searchsorted(self._task, self._task)]) / 1e6
 
-    def waited(self, tasks: Ints, times: Reals) -> Reals:
+    def waited(self, tasks: Ints, times: Floats) -> Floats:
         """Return the seconds that each task has spent back in the queue by its time."""
         if not len(self._task):
             return np.zeros(len(tasks))
@@ -49,7 +50,7 @@ class _Returns:
         return np.where((last >= 0) & (self._task[last] == tasks), seconds, 0)
 
 
-def _rejected_s(record: Record) -> Reals:
+def _rejected_s(record: Record) -> Floats:
     """When each task that had started was rejected; NaN for the others."""
     leads = record.first_workers == 0
     no_wait = record.ended_s - record.started_s + column(record.placements, "ineligible_s")
@@ -94,12 +95,12 @@ class TaskSeries:
             Family("pf_metric_queue_info", "gauge", "Each queue's limits.", self._queue_info),
         ]
 
-    def _steps(self, times: Reals, start_s: Reals, until_s: Reals) -> tuple[Ints, Ints]:
+    def _steps(self, times: Floats, start_s: Floats, until_s: Floats) -> tuple[Ints, Ints]:
         """The first step at or after each start, and at or after each end."""
         times = np.minimum(times, self._record.end_s)
         return np.searchsorted(times, start_s), np.searchsorted(times, until_s)
 
-    def _pod_samples(self, which: str, times: Reals) -> Iterator[Samples]:
+    def _pod_samples(self, which: str, times: Floats) -> Iterator[Samples]:
         record = self._record
         low, high = self._steps(times, record.started_s, record.held_until_s)
         shown = np.flatnonzero(high > low)
@@ -132,7 +133,7 @@ class TaskSeries:
         )
         return join(pod, ",", more)
 
-    def _gpu_info(self, times: Reals) -> Iterator[Samples]:
+    def _gpu_info(self, times: Floats) -> Iterator[Samples]:
         record = self._record
         low, high = self._steps(times, record.started_s, record.held_until_s)
         placement = np.repeat(np.arange(len(low)), record.gpu_counts)
@@ -145,7 +146,7 @@ class TaskSeries:
         for labels, series, step, _ in _expand(text, low[rows], high[rows]):
             yield Samples(labels, series, step, np.ones(len(step)))
 
-    def _job_time(self, times: Reals) -> Iterator[Samples]:
+    def _job_time(self, times: Floats) -> Iterator[Samples]:
         submitted, started, _, ended = self._points
         first, past = self._steps(times, submitted, ended + LINGER_S)
         tasks = np.flatnonzero(past > first)
@@ -173,15 +174,15 @@ class TaskSeries:
                         seconds = np.maximum(seconds + sign * again, 0)
                     yield Samples(labels, series, step, np.rint(1e6 * seconds))
 
-    def _queue_info(self, times: Reals) -> Iterator[Samples]:
+    def _queue_info(self, times: Floats) -> Iterator[Samples]:
         """Give each queue's limits. The maximum defaults to the whole cluster."""
         nodes, settings = self._record.nodes, self._record.settings
         names = dict.fromkeys([*settings.listed_queues, *pc.unique(self._queues).to_pylist()])
         rows = []
         for key, resource, scale in (
             ("cpu", "cpu", 1),
-            ("memory_mib", "mem", _MIB),  # as PaddleFlow's dashboards ask; it exports "memory"
-            ("disk_mib", "storage", _MIB),
+            ("memory_mib", "mem", MIB),  # as PaddleFlow's dashboards ask; it exports "memory"
+            ("disk_mib", "storage", MIB),
             ("gpus", "nvidia.com/gpu", 1),
         ):
             capacity = pc.sum(nodes[key], skip_nulls=False).as_py()

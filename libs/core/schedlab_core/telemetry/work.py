@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
+from schedlab_core.records import Floats, Ints
 from schedlab_core.settings.activity import Profile
-from schedlab_core.telemetry.lookup import Events, Ints, Points, Reals, Spans
+from schedlab_core.telemetry.lookup import Events, Points, Spans
 from schedlab_core.telemetry.noise import mix, signed, uniform
 from schedlab_core.telemetry.record import Record
 
@@ -26,33 +27,33 @@ class Phases:
     def __init__(self, activities: list[Profile]) -> None:
         self._phases = [phase for each in activities for phase in each.phases * 2]
         seconds = [np.array([phase.seconds for phase in p.phases]) for p in activities]
-        self.cycle_s: Reals = np.array([each.sum() for each in seconds])
+        self.cycle_s: Floats = np.array([each.sum() for each in seconds])
         widths = [np.tile(each / each.sum(), 2) for each in seconds]
-        self.width: Reals = np.concatenate(widths)
-        self.edge: Reals = np.concatenate(
+        self.width: Floats = np.concatenate(widths)
+        self.edge: Floats = np.concatenate(
             [3 * p + np.concatenate([[0], np.cumsum(w[:-1])]) for p, w in enumerate(widths)]
         )
         self._activity = (self.edge // 3).astype(np.int64)
 
-    def locate(self, position: Reals) -> tuple[Ints, Reals]:
+    def locate(self, position: Floats) -> tuple[Ints, Floats]:
         """The phase at each position, and the share of it that has passed."""
         phase = np.searchsorted(self.edge, position, side="right") - 1
         return phase, np.minimum((position - self.edge[phase]) / self.width[phase], 1)
 
-    def level(self, name: str) -> Reals:
+    def level(self, name: str) -> Floats:
         return np.array([phase.level(name) for phase in self._phases], np.float64)
 
-    def mean(self, name: str) -> Reals:
+    def mean(self, name: str) -> Floats:
         """The mean of a level over the cycle of each activity profile."""
         return np.asarray(np.bincount(self._activity, self.level(name) * self.width) / 2)
 
-    def peak(self, name: str) -> Reals:
+    def peak(self, name: str) -> Floats:
         """The highest value of a level in each activity profile."""
         return np.maximum.reduceat(
             self.level(name), np.unique(self._activity, return_index=True)[1]
         )
 
-    def area(self, name: str, phase: Ints, passed: Reals, swing: Reals) -> Reals:
+    def area(self, name: str, phase: Ints, passed: Floats, swing: Floats) -> Floats:
         """The integral of a level along the axis, up to a place in a phase."""
         areas = self.level(name) * self.width
         before = np.cumsum(areas) - areas
@@ -80,24 +81,24 @@ class Work:
         self._tasks = record.task_hashes(placement)
         self.hashes = mix(mix(self._tasks, _CYCLES), record.segment_key[placement])
         cycles = (self.end_s - self.start_s) / self.phases.cycle_s[self.activity]
-        self.cycles: Reals = np.maximum(np.rint(cycles), 1)
-        self.cycle_s: Reals = np.maximum(self.end_s - self.start_s, 1e-9) / self.cycles
+        self.cycles: Floats = np.maximum(np.rint(cycles), 1)
+        self.cycle_s: Floats = np.maximum(self.end_s - self.start_s, 1e-9) / self.cycles
 
-    def setting(self, name: str) -> Reals:
+    def setting(self, name: str) -> Floats:
         """Look up a key of each row's activity profile."""
         return np.array([getattr(p, name) for p in self._activities], np.float64)[self.activity]
 
     @cached_property
-    def ripple(self) -> Reals:
+    def ripple(self) -> Floats:
         return self.setting("ripple")
 
     @cached_property
-    def intensity(self) -> Reals:
+    def intensity(self) -> Floats:
         """The factor by which each row's task differs from its profile."""
         return 1 + self.setting("spread") * signed(self._tasks, _SPREAD)
 
     @cached_property
-    def gpu_memory(self) -> Reals:
+    def gpu_memory(self) -> Floats:
         least, most = self.setting("gpu_memory").T
         return np.asarray(least + (most - least) * uniform(self._tasks, _MEMORY))
 
@@ -113,7 +114,7 @@ class Moments:
         self.work, self.points = work, points
         self.row, self._point = work.spans.covering(points)
 
-    def total(self, values: Reals) -> Reals:
+    def total(self, values: Floats) -> Floats:
         """Values of the moments, summed by point."""
         return np.bincount(self._point, values, len(self.points)).astype(np.float64, copy=False)
 
@@ -123,14 +124,14 @@ class Moments:
         np.minimum.at(first, self._point, np.arange(len(self.row)))
         return np.append(self.work.placement[self.row], -1).take(first)
 
-    def steady(self, name: str) -> Reals:
+    def steady(self, name: str) -> Floats:
         """The value of a level in each moment's phase, without ripple."""
         return self.work.phases.level(name)[self._now[0]]
 
-    def rippling(self, name: str) -> Reals:
+    def rippling(self, name: str) -> Floats:
         return self.steady(name) * self._ripple
 
-    def so_far(self, name: str, *, ripple: bool) -> Reals:
+    def so_far(self, name: str, *, ripple: bool) -> Floats:
         """The integral of a level since the row's start, in seconds."""
         phases, (cycle, offset, _) = self.work.phases, self._cycle
         swing = self._swing if ripple else np.zeros(1)
@@ -140,7 +141,7 @@ class Moments:
         return area * self.work.cycle_s[self.row]
 
     @cached_property
-    def _cycle(self) -> tuple[Ints, Reals, Reals]:
+    def _cycle(self) -> tuple[Ints, Floats, Floats]:
         """The cycle's number, the position that it began at, and the share of it that is done."""
         work, row = self.work, self.row
         cycles = work.cycles[row]
@@ -150,30 +151,30 @@ class Moments:
         return cycle, 3 * work.activity[row] + uniform(work.hashes[row], cycle), done - cycle
 
     @cached_property
-    def _now(self) -> tuple[Ints, Reals]:
+    def _now(self) -> tuple[Ints, Floats]:
         _, offset, done = self._cycle
         return self.work.phases.locate(offset + done)
 
     @cached_property
-    def _swing(self) -> Reals:
+    def _swing(self) -> Floats:
         work, row = self.work, self.row
         return work.ripple[row] * signed(mix(work.hashes[row], self._cycle[0]), work.unit[row])
 
     @cached_property
-    def _ripple(self) -> Reals:
+    def _ripple(self) -> Floats:
         return 1 + self._swing * (2 * self._now[1] - 1)
 
 
 class Meter:
     """A counter on each unit: the integral of a level, times each row's rate, in whole numbers."""
 
-    def __init__(self, work: Work, level: str, rate: Reals, *, ripple: bool = False) -> None:
+    def __init__(self, work: Work, level: str, rate: Floats, *, ripple: bool = False) -> None:
         self._level, self._rate, self._ripple = level, rate, ripple
         seconds = work.phases.mean(level)[work.activity] * (work.end_s - work.start_s)
         self._in_all = np.rint(rate * seconds)
         self._finished = work.finished(self._in_all.astype(np.int64))
 
-    def read(self, moments: Moments) -> Reals:
+    def read(self, moments: Moments) -> Floats:
         row = moments.row
         running = np.rint(self._rate[row] * moments.so_far(self._level, ripple=self._ripple))
         running = np.clip(running, 0, self._in_all[row])

@@ -9,9 +9,9 @@ from schedlab_core.errors import InputError
 from schedlab_core.slurm import keys
 from schedlab_core.slurm.scontrol import holds_config
 from schedlab_core.slurm.text import first_stamp
+from schedlab_core.traces.formats.scontrol import FREE_TEXT
 
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
-_FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
 _OWNERS = re.compile(r"(?<!\S)(?:(?:Allow|Deny)?(?:Users|Accounts|Groups)|Owner)=([^\s(]+)", re.I)
 _NODE_NUMBERS = (
     *("cputot", "cpuefctv", "corespeccount", "cpuspeclist", "sockets", "boards", "weight"),
@@ -67,7 +67,7 @@ def _config(text: str, aliases: Aliases) -> Iterator[str]:
 def _records(text: str, opener: str) -> list[dict[str, str]]:
     records: list[dict[str, str]] = []
     for line in text.split("\n"):
-        pairs = [] if line.lstrip().startswith("#") else _PAIR.findall(_FREE_TEXT.sub("", line))
+        pairs = [] if line.lstrip().startswith("#") else _PAIR.findall(FREE_TEXT.sub("", line))
         if pairs and pairs[0][0].lower() == opener.lower():
             records.append({})
         for key, value in pairs if records else ():

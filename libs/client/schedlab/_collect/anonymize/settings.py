@@ -5,6 +5,7 @@ import re
 from schedlab._collect.anonymize.aliases import Aliases
 from schedlab_core.slurm import keys, values
 from schedlab_core.slurm.keys import Keys, plain
+from schedlab_core.slurm.scontrol import PARAMETER_LISTS
 
 _KINDS = {
     **dict.fromkeys(("Account", "Parent", "AllowAccounts", "DenyAccounts"), "account"),
@@ -14,7 +15,6 @@ _KINDS = {
     "User": "user",
     "ReservationName": "reservation",
 }
-_OPTIONS = ("SchedulerParameters", "PreemptParameters")
 _TEXT_READERS = (str, values.name, values.names)
 _NUMBERS = re.compile(r"[-\d:.]*|((cpu|mem|node|billing|gres/gpu)=[\d.]+[KMGTP]?,?)+")
 
@@ -37,6 +37,6 @@ def new_value(known: Keys, name: str, value: str, aliases: Aliases) -> str:
         return ",".join(sorted(aliases.names(kind, value).split(",")))
     if key.name == "Nodes":
         return aliases.equipment(value)
-    if key.read in _TEXT_READERS and not key.words and key.name not in _OPTIONS:
+    if key.read in _TEXT_READERS and not key.words and key.name not in PARAMETER_LISTS:
         return aliases.scrubbed(value)
     return aliases.resources(value) if "/" in value and "=" in value else value

@@ -10,7 +10,8 @@ from schedlab_core.traces.formats.slurm_nodes import Host, decode, settings
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.raw_table import RawTable
 
-_FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
+FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.I)
+"""The settings whose value runs to the end of the line, and may look like more settings."""
 
 
 def looks_like(head: str) -> bool:
@@ -20,7 +21,7 @@ def looks_like(head: str) -> bool:
 def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Table]:
     hosts: list[Host] = []
     for number, line in enumerate(text.decode().split("\n"), start=1):
-        values = {} if line.lstrip().startswith("#") else settings(_FREE_TEXT.sub("", line))
+        values = {} if line.lstrip().startswith("#") else settings(FREE_TEXT.sub("", line))
         if next(iter(values), None) == "nodename":
             hosts.append(Host(number, values["nodename"], values))
         elif hosts:
