@@ -12,9 +12,10 @@ import zipfile
 import pytest
 import yaml
 
-from schedlab_core.policies.registry import BASELINES, BUILT_IN
+from schedlab_core.policies.registry import BUILT_IN
 from tests.compose.experiments import SMALL, digests_in_process
 from tests.compose.stack import IMAGE, eventually, output_of
+from tests.support.platform import BASELINES
 from tests.support.programs import ROOT
 from tests.support.servers import query_prometheus
 from tests.support.web import Pages

@@ -11,9 +11,9 @@ import pytest
 from schedlab_common.measures import row_of
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
-from schedlab_core.policies.registry import BASELINES, BUILT_IN
+from schedlab_core.policies.registry import BUILT_IN
 from schedlab_core.trial import run_trial
-from tests.support.platform import Platform, local_digests, small_experiment
+from tests.support.platform import BASELINES, Platform, local_digests, small_experiment
 from tests.support.programs import ROOT
 from tests.support.traces import xlsx, zstd
 from tests.support.up import schedlab

@@ -30,6 +30,8 @@ from schedlab_common.wire import gateway_pb2 as wire
 from schedlab_common.wire.gateway_pb2_grpc import GatewayStub
 from tests.support.servers import NatsServer, Server, free_port, wait_until
 
+BASELINES = ("bra", "dics", "kcss", "lrp", "odcs", "rccs")
+"""The policies of ScheduleSimPy, which the default example compares."""
 PATIENCE_S = 240
 """Enough for a loaded machine that has kernels to compile."""
 _CHANNEL_OPTIONS = [

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from schedlab._report import answer_in_words, tables
+from schedlab._report import tables
 from schedlab._report.figures.comparisons import pareto_front
 from schedlab_core.analysis.measures import MEASURES
 from schedlab_core.analysis.study import Study
@@ -14,6 +14,7 @@ from schedlab_core.experiment.plan import read_plan
 from schedlab_core.results.destination import Destination
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.measures.registry import SUMMARY
+from tests.support.answers import answer_in_words
 
 EXPERIMENT = {
     "cluster": {"pools": [{"count": 1, "cpu": 8, "memory_mib": 1024}]},

@@ -8,7 +8,6 @@ import pytest
 from matplotlib.colors import to_rgb
 
 import schedlab
-from schedlab._report import answer_in_words
 from schedlab._report.figures import draw_figures
 from schedlab._report.figures.comparisons import fault_cost
 from schedlab._report.figures.holders import COLOURS, holders
@@ -21,6 +20,7 @@ from schedlab_core.analysis.study import Study
 from schedlab_core.records import NONE
 from schedlab_core.results.folder import ResultsFolder
 from tests.client.report.test_page import SMALL, figures_of, rows_of, text_of
+from tests.support.answers import answer_in_words
 from tests.support.command import invoke
 
 HOUR = {"exponential": 3600}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import schedlab
-from schedlab._report import answer_in_words, write_report
+from schedlab._report import write_report
 from schedlab._run.terminal import show_comparison
 from schedlab_core.analysis.answer import findings
 from schedlab_core.analysis.periods import periods_of
@@ -16,6 +16,7 @@ from schedlab_core.analysis.record import signed_percent
 from schedlab_core.analysis.study import Study
 from schedlab_core.analysis.verdict import floor_for, is_off
 from schedlab_core.results.folder import ResultsFolder
+from tests.support.answers import answer_in_words
 from tests.support.command import invoke
 
 HOUR, DAY = 3600, 86400

@@ -3,11 +3,12 @@
 import pytest
 
 import schedlab
-from schedlab._report import answer_in_words, record_tables, tables
+from schedlab._report import record_tables, tables
 from schedlab._report.figures.comparisons import pareto_front
 from schedlab_core.analysis.measures import MEASURES
 from schedlab_core.analysis.study import Study
 from schedlab_core.results.folder import ResultsFolder
+from tests.support.answers import answer_in_words
 from tests.support.command import invoke
 
 COUNT = "cluster.pools.0.count"

@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from schedlab._report import answer_in_words
 from schedlab_core.errors import InputError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
@@ -17,6 +16,7 @@ from schedlab_core.results.folder import ResultsFolder
 from schedlab_core.results.folder_writer import FolderWriter
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
 from schedlab_core.trial import run_trial
+from tests.support.answers import answer_in_words
 
 FIXTURES = Path(__file__).parent / "released"
 HEADER = "task,submit_s,duration_s,cpu,memory_mib\n"

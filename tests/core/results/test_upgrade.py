@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 
 import schedlab
-from schedlab._report import answer_in_words
 from schedlab_core.analysis.measures import MEASURES, Measure
 from schedlab_core.experiment.notes import NOBODY_WAITED
 from schedlab_core.results import folder as folder_module
 from schedlab_core.results import schema
 from schedlab_core.results.measures.registry import QUEUES, SUMMARY
+from tests.support.answers import answer_in_words
 from tests.support.command import invoke
 from tests.support.scenario import by_worker
 

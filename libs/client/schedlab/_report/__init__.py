@@ -53,21 +53,6 @@ def write_report(
     return folder / PAGE
 
 
-def answer_in_words(folder: Path) -> list[str]:
-    """The report's opening sentences and its warnings, as plain text."""
-    from schedlab_core.analysis.answer import findings
-    from schedlab_core.analysis.caveats import caveats
-    from schedlab_core.analysis.study import Study
-    from schedlab_core.results.folder import ResultsFolder
-
-    results = ResultsFolder(folder)
-    if not len(results.summary):
-        return []
-    study = Study(results)
-    verdict = [" ".join(study.verdict.sentences)] if study.verdict else []
-    return verdict + [" ".join(finding).strip() for finding in findings(study)] + caveats(study)
-
-
 def _command(
     baseline: str | None, measure: str | None, at: Sequence[str], width: str | None = None
 ) -> str:

@@ -25,7 +25,6 @@ _FILES = {
     "compact": "compact",
 }
 BUILT_IN = tuple(_FILES)
-BASELINES = ("bra", "dics", "kcss", "lrp", "odcs", "rccs")
 
 
 def built_in(name: str) -> "BuiltIn":
