@@ -14,6 +14,7 @@ from schedlab._report.tables import ranking
 from schedlab_core.analysis.study import Study
 from schedlab_core.results.folder import ResultsFolder
 from tests.support.command import SCHEDLAB, call, invoke, read_rows
+from tests.support.servers import has_ended
 
 SWEEP = ["shared-cluster", "--set", "workload.tasks=300", "--set", "measure=null"]
 SWEEP += ["--set", "seeds=2", "--set", "policies=random,fgd", "--set", "faults.preset=rsc-1"]
@@ -149,13 +150,6 @@ def long_run(project):
             yield command, psutil.Process(command.pid).children()
         finally:
             command.kill()
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_stopped_run_leaves_no_file_and_no_process(project, long_run):

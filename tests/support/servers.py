@@ -136,7 +136,7 @@ class Server(abc.ABC):
             killed = self._signal_all(signal.SIGKILL)
             self.process.wait(60)
             # The shared memory of a PostgreSQL child would keep a new server from starting.
-            wait_until(lambda: all(map(_has_ended, killed)), "the killed processes to end")
+            wait_until(lambda: all(map(has_ended, killed)), "the killed processes to end")
 
     def restart(self):
         self.stop()
@@ -177,7 +177,7 @@ class Server(abc.ABC):
         self.close()
 
 
-def _has_ended(process):
+def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -185,16 +185,15 @@ def _has_ended(process):
 
 
 class NatsServer(Server):
-    """nats-server with JetStream. `flags` and `config` (a config file's text) add to its set-up."""
+    """nats-server with JetStream. `config`, a config file's text, adds to its set-up."""
 
-    def __init__(self, *flags, config="", executable=None):
+    def __init__(self, config="", executable=None):
         super().__init__(executable or program("nats-server"))
-        self.flags = flags
         self.url = f"nats://127.0.0.1:{self.port}"
         (self.folder / "nats.conf").write_text(f"listen: 127.0.0.1:{self.port}\n{config}\n")
 
     def arguments(self):
-        return ["--config", "nats.conf", "--jetstream", "--store_dir", self.folder, *self.flags]
+        return ["--config", "nats.conf", "--jetstream", "--store_dir", self.folder]
 
     def answers(self):
         with socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
@@ -209,7 +208,7 @@ class NatsServer(Server):
 class NatsMember(NatsServer):
     """One server of a cluster, set up as docs/operations.md says."""
 
-    def __init__(self, name, route_port, route_ports, executable, config):
+    def __init__(self, name, route_port, route_ports, executable):
         self.name, self.http_port = name, free_port()
         routes = ", ".join(f"nats://127.0.0.1:{port}" for port in route_ports)
         too_old = nats_version(executable) < (2, 10, 10)
@@ -221,7 +220,6 @@ class NatsMember(NatsServer):
                 name: schedlab, listen: 127.0.0.1:{route_port}, routes: [{routes}]
                 {pings}
             }}
-            {config}
         """
         super().__init__(config=config, executable=executable)
 
@@ -242,13 +240,13 @@ class NatsMember(NatsServer):
 
 
 class NatsCluster(contextlib.AbstractContextManager):
-    """`servers` that form one JetStream. `url` names them all."""
+    """Three `servers` that form one JetStream. `url` names them all."""
 
-    def __init__(self, size=3, executable=None, config=""):
+    def __init__(self, executable=None):
         executable = executable or nats_for_clusters()
-        ports = [free_port() for _ in range(size)]
+        ports = [free_port() for _ in range(3)]
         self.servers = [
-            NatsMember(f"nats-{number}", port, ports, executable, config)
+            NatsMember(f"nats-{number}", port, ports, executable)
             for number, port in enumerate(ports, 1)
         ]
         self.url = ",".join(server.url for server in self.servers)
@@ -375,16 +373,11 @@ class PostgresServer(Server):
 class PrometheusServer(Server):
     """Prometheus scraping `targets` (host:port) every second, or set up by a whole `config`."""
 
-    def __init__(self, *targets, metrics_path="/metrics", config=None, flags=()):
+    def __init__(self, *targets, config=None):
         super().__init__(program("prometheus"))
-        self.flags = flags
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = self.folder / "data"
-        job = {
-            "job_name": "schedlab",
-            "metrics_path": metrics_path,
-            "static_configs": [{"targets": list(targets)}],
-        }
+        job = {"job_name": "schedlab", "static_configs": [{"targets": list(targets)}]}
         config = config or {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
         (self.folder / "prometheus.yml").write_text(json.dumps(config))  # JSON is YAML.
 
@@ -393,7 +386,6 @@ class PrometheusServer(Server):
             "--config.file=prometheus.yml",
             f"--storage.tsdb.path={self.data}",
             f"--web.listen-address=127.0.0.1:{self.port}",
-            *self.flags,
         ]
 
     def answers(self):

@@ -5,9 +5,9 @@ import pytest
 
 import schedlab
 from schedlab_core.errors import InputError, TrialError
-from schedlab_core.plugins import loading, plugin
 from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.trial import run_trial
+from tests.support.loaded_plugins import loaded_plugins
 from tests.support.scenario import Scenario, node, task
 from tests.support.trials import busy_cluster
 
@@ -16,11 +16,8 @@ EXAMPLES = Path(__file__).parents[3] / "examples/policies"
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
-    before = plugin.POLICIES.copy(), plugin.ORDERS.copy(), loading._loaded.copy()
-    yield
-    for known, was in zip((plugin.POLICIES, plugin.ORDERS, loading._loaded), before, strict=True):
-        known.clear()
-        known.update(was)
+    with loaded_plugins():
+        yield
 
 
 def digest(policy, **settings):

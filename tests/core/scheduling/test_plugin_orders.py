@@ -12,21 +12,17 @@ import schedlab
 from schedlab_core.errors import InputError, TrialError
 from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
-from schedlab_core.plugins import plugin
 from schedlab_core.scheduling.orders.labels import Labels
 from schedlab_core.trial import Trial, run_trial
+from tests.support.loaded_plugins import loaded_plugins
 from tests.support.scenario import Scenario, node, task
 from tests.support.trials import busy_cluster
 
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
-    registries = plugin.POLICIES, plugin.ORDERS, plugin.SCHEDULERS
-    before = [known.copy() for known in registries]
-    yield
-    for known, was in zip(registries, before, strict=True):
-        known.clear()
-        known.update(was)
+    with loaded_plugins():
+        yield
 
 
 def starts(key, tasks, params=None, **scheduling):

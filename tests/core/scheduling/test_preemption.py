@@ -51,9 +51,9 @@ def test_a_queue_reclaims_its_minimum_and_no_more():
     assert [trial.tasks[name]["start_s"] > 1 for name in ("a0", "a1", "a2")] == [False, False, True]
 
 
-def at_max(tasks, nodes=None, **scheduling):
+def at_max(tasks, **scheduling):
     queues = {"a": {"max": {"gpus": 4}}, "b": {}}
-    nodes = nodes or [node("n", cpu=64, gpus=8)]
+    nodes = [node("n", cpu=64, gpus=8)]
     return Scenario(nodes, tasks, "best-fit", queues=queues, scheduling=BY_PRIORITY | scheduling)
 
 

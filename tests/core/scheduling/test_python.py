@@ -10,13 +10,12 @@ import pytest
 import schedlab
 from schedlab_core.errors import InputError, TrialError
 from schedlab_core.explain import explain_task
-from schedlab_core.plugins import plugin
-from schedlab_core.plugins.loading import load_plugins
 from schedlab_core.protocol.reasons import NO_CPU
 from schedlab_core.scheduling.orders.registry import check_order
 from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.settings.trial import SchedulerChoice
 from schedlab_core.trial import run_trial
+from tests.support.loaded_plugins import loaded_plugins
 from tests.support.scenario import Scenario, inputs, node, task
 from tests.support.trials import busy_cluster
 
@@ -29,12 +28,8 @@ ONE_TASK = {
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
-    load_plugins([Path(__file__).parents[3] / "examples/schedulers/least_attained.py"])
-    before = plugin.SCHEDULERS.copy(), plugin.POLICIES.copy()
-    yield
-    for known, was in zip((plugin.SCHEDULERS, plugin.POLICIES), before, strict=True):
-        known.clear()
-        known.update(was)
+    with loaded_plugins(Path(__file__).parents[3] / "examples/schedulers/least_attained.py"):
+        yield
 
 
 def under(target, nodes, tasks, **settings):
