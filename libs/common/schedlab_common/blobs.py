@@ -149,7 +149,7 @@ class Blobs:
         return config.num_replicas == 1 and bool(config.allow_direct)
 
     async def _next(self, subject: str, sequence: int, direct: bool = False) -> _Chunk | None:
-        """None only if it is gone. While the stream or its leader is away, this raises."""
+        """The subject's next chunk, or None if it is gone. Raises while the stream is away."""
         assert subject, "an empty filter would match every file"
         found = await self._ask(subject, sequence, direct)
         if found is None and leader_of(await settled_info(self._js, BLOBS)):

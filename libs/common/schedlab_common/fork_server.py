@@ -28,7 +28,7 @@ def start_fork_server(preload: str) -> Any:
 
 
 def end_with_the_parent() -> None:
-    """For a child, which its parent stops, and which must not outlive it."""
+    """Make this child leave Ctrl-C to its parent, and end when the parent does."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():

@@ -22,7 +22,7 @@ _CLUSTER_REQUIRED, _NO_SUCH_SEQUENCE, _DELETE_FAILED, _NO_SUCH_STREAM = 10010, 1
 
 
 class NoLeader(ConnectionError):
-    """An outage, like any other of NATS."""
+    """A stream has no leader. It is handled like any other outage of NATS."""
 
     def __init__(self, stream: str) -> None:
         super().__init__(f"{stream} has no leader that most of its servers follow")

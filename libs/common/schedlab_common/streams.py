@@ -96,7 +96,7 @@ async def ensure_streams(js: JetStreamContext, replicas: int = 1) -> None:
 
 
 async def ensure_consumer(js: JetStreamContext, queue: WorkQueue) -> None:
-    """It has as many copies as its stream, also after those are raised."""
+    """Create the queue's consumer if it is missing. It always has its stream's number of copies."""
     try:
         await js.consumer_info(queue.stream, queue.consumer)
     except NotFoundError:

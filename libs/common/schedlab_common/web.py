@@ -71,7 +71,7 @@ class _Impatient(H11Protocol):
 
 
 def configured(app: ASGIApp, **more: Any) -> uvicorn.Config:
-    """It logs through the program's own handlers, and no line a request."""
+    """Uvicorn's settings: it logs through the program's own handlers, and no line a request."""
     return uvicorn.Config(
         app,
         log_config=None,
@@ -90,7 +90,7 @@ def configured(app: ASGIApp, **more: Any) -> uvicorn.Config:
 class _InAService(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the service's, which answers /ready while it winds up."""
+        """Leave signals to the service, which answers /ready while it winds up."""
         yield
 
 

@@ -64,6 +64,6 @@ def read_layout(text: str, gpus: int | None) -> tuple[str, int]:
 
 
 def _counts(items: list[str]) -> list[tuple[str, int]]:
-    """Nothing unless every item has a count."""
+    """Each item's model and count. Empty unless every item has a count."""
     found = [match for match in map(_COUNTED.fullmatch, items) if match]
     return [(match[1], int(match[2])) for match in found] if len(found) == len(items) else []

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    """A simulator that gets no answer asks again."""
+    """Hands out trials and renews leases. A simulator that gets no answer asks again."""
 
     def __init__(self, nc: Client, database: Database, rules: attempts.Rules) -> None:
         self._nc, self._database, self._rules = nc, database, rules

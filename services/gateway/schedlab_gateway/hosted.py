@@ -66,7 +66,7 @@ async def list_schedulers(nc: Client) -> list[SchedulerStatus]:
 def _known(
     built_in: Iterable[PolicyInfo], hosted: Iterable[dict[str, PolicyInfo]]
 ) -> list[PolicyInfo]:
-    """Those built in, and then the others by name."""
+    """The built-in policies or schedulers, and then the hosted ones by name."""
     own = {info.name: info for info in built_in}
     others = {name: info for each in hosted for name, info in each.items() if name not in own}
     return [*own.values(), *(others[name] for name in sorted(others))]

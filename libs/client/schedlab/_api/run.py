@@ -125,7 +125,7 @@ def run_with(
 def with_scratch(
     out: str | os.PathLike[str] | None, work: Callable[[Destination, Path], ResultsT]
 ) -> ResultsT:
-    """Without `out`, the results go into the scratch folder, which lasts as long as they do."""
+    """Do the work with a scratch folder. Without `out` it holds the results, and lives as long."""
     scratch = Path(tempfile.mkdtemp(prefix="schedlab-"))
     keeps_scratch = False
     try:

@@ -10,7 +10,7 @@ from schedlab_core.errors import InputError
 
 
 def check_out(out: Path, experiment: object, source: Source) -> None:
-    """Before the trials, which take a while."""
+    """Refuse an unusable `out` now, and not after the trials, which take a while."""
     if out.is_dir():
         raise InputError(f"{out}: is a folder; name the file to write")
     inputs = [source.origin.path_of(name) for name in source.files]

@@ -83,7 +83,7 @@ class Subject:
         return {USABLE: model.share, **self._own, **rules, DOWNTIME: downtime}
 
     def outages(self, model: Model, *, whole: bool) -> list[dict[str, int]]:
-        """Those that the experiment lacks. For the fit, the later half is not read at all."""
+        """The recorded outages that the experiment lacks. Unless `whole`, of the earlier half."""
         key = dict(model.rules).get(OUTAGES, "all"), whole
         if key not in self._outages:
             history = self.history if whole else self.earlier

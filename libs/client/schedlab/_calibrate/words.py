@@ -62,7 +62,7 @@ def outages(outcome: Outcome) -> str:
 
 
 def not_taken(outcome: Outcome) -> str:
-    """Blank if there was nothing else to try."""
+    """A sentence on the rules that were tried and not kept. Blank if there are none."""
     taken = dict(outcome.fit.models[0].rules)
     left = [key.rpartition(".")[2] for key in outcome.subject.choices if key not in taken]
     left = [f"another {key}" if key != OUTAGES else "fewer outages" for key in left]
@@ -72,7 +72,7 @@ def not_taken(outcome: Outcome) -> str:
 
 
 def parameters(model: Model) -> dict[str, Any]:
-    """All that was fitted."""
+    """The model's fitted values, by experiment key."""
     return {USABLE: model.share, OUTAGES: "all"} | dict(model.rules)
 
 

@@ -26,7 +26,7 @@ _MOST_LINES = 8
 
 
 def explanation(folder: ResultsFolder, trial: int, name: str, top: int) -> Iterator[str]:
-    """Paragraphs."""
+    """What happened to the named task in a trial, a paragraph at a time."""
     tasks = folder.table("tasks", trial)
     names = tasks["task"].to_pylist()
     if name not in names:

@@ -76,7 +76,7 @@ def _check_example(name: str, has_files: bool) -> None:
 def _own_experiment(
     folder: Path | None, nodes: Path | None, tasks: Path | None, out: Path
 ) -> tuple[str, list[str]]:
-    """Its text, and the lines to print."""
+    """The text of an experiment for the user's files, and the lines to print."""
     import_lightly()
     from schedlab._run.terminal import printable
     from schedlab._starter.experiment import starter_experiment

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def terminated_as_interrupted() -> Iterator[None]:
-    """So that SIGTERM and SIGHUP, like Ctrl-C, stop the work and clear what is half written."""
+    """Make SIGTERM and SIGHUP, like Ctrl-C, stop the work and clear what is half written."""
     known = (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
     fatal = [each for each in known if signal.getsignal(each) == signal.SIG_DFL]  # not under nohup
     for each in fatal:

@@ -111,7 +111,7 @@ FIELD_LIST = ("sacct", "--helpformat")
 
 
 def jobs_command(period: Period) -> tuple[str, ...]:
-    """All but the --format."""
+    """The sacct command for the period's jobs, without its --format."""
     return (
         *("sacct", "--allusers", "--allocations", "--duplicates", "--parsable2"),
         *(f"--starttime={period.start}", f"--endtime={period.end}"),

@@ -106,7 +106,7 @@ def _less_model(study: Study, cell: Cell) -> Cell:
 
 
 def each_model(study: Study) -> Table | None:
-    """What the ranges are made of."""
+    """The ranked measure under each of a calibration's models. None if there are none."""
     if not study.model:
         return None
     cells = study.in_order(study.contenders)[:_MAX_COLUMNS]

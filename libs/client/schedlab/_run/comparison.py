@@ -135,7 +135,7 @@ def _values(study: Study, cells: list[Cell], measure: Measure) -> Column:
 
 
 def _change(study: Study, cell: Cell) -> Text:
-    """From the baseline. It tells what is chance where no interval is shown."""
+    """A cell's change from the baseline, or `unclear` if it may be chance."""
     base = study.reference(cell)
     pair = Pair(study, cell, base, study.measure)
     if cell == base or not pair.gap:

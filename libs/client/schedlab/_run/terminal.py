@@ -23,12 +23,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(stderr: bool = False) -> Console:
-    """Users' text is never markup."""
+    """A console that never takes users' text for markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """Text with its control characters spelt out, so that it cannot steer the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 

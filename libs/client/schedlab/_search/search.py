@@ -46,7 +46,7 @@ def run_search(
     report: bool,
     plugins: Sequence[Path] = (),
 ) -> ResultsFolder:
-    """The answer is in the folder's manifest."""
+    """Search, and return the results folder, whose manifest holds the answer."""
     Publisher(out)  # refuses now a folder that it could not replace
     subject = Subject(source, [each.key for each in request.ranges], request.scenario)
     builder, trials = runner.inputs(source), Trials(subject, runner, steps)
@@ -66,7 +66,7 @@ def run_search(
 def _search(
     request: Request, subject: Subject, builder: InputBuilder, trials: Trials
 ) -> tuple[Answer, Source]:
-    """With the experiment whose trials are those that it ran."""
+    """Return the answer, and an experiment whose trials are those that the search ran."""
     question = ask(request, subject, builder)
     most_rows = (request.max_trials or MAX_TRIALS) // len(question.models)
     if most_rows < question.looks.least:

@@ -34,14 +34,14 @@ class Subject:
 
     @property
     def draft(self) -> Draft:
-        """Of the first model, with nothing left to vary."""
+        """The experiment under its first model, with nothing left to vary."""
         draft = self.base.plan.points[0].draft
         data = {k: v for k, v in draft.data.items() if k not in Variations.model_fields}
         return Draft(draft.document, data)
 
     @property
     def runs_as_written(self) -> bool:
-        """It does not if only its scenarios or its sweep give some key that it needs."""
+        """Whether the experiment is valid without its scenarios and its sweep."""
         return self._is_valid({}, self._common)
 
     def seeds(self, places: range) -> list[int]:

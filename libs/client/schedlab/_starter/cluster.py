@@ -44,7 +44,7 @@ def listed_cluster(listed: Trace, more: summary.Figures, folder: Path) -> list[s
 
 
 def commonest_node(nodes: pa.Table) -> summary.Figures:
-    """Of those with GPUs, if any has them."""
+    """The commonest size of node; among those with GPUs, if any has them."""
     if pc.max(nodes["gpus"]).as_py():
         nodes = nodes.filter(pc.greater(nodes["gpus"], 0))
     shapes = nodes.group_by(list(_SHAPE), use_threads=False).aggregate([([], "count_all")])
@@ -81,7 +81,7 @@ def pool_lines(name: str, count: int, node: summary.Figures) -> Iterator[str]:
 
 
 def recorded_cluster(trace: Trace) -> Guess:
-    """For a sacct dump."""
+    """Guess the cluster from a sacct dump that came with no node list."""
     pools, how = infer_nodes(trace)
     rows = [node for _, count, node in pools for _ in range(count)]
     columns = {key: [row[key] for row in rows] for key in rows[0]}

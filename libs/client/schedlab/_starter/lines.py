@@ -32,7 +32,7 @@ def path_from(folder: Path, name: str) -> str:
 
 
 def relative_to(folder: Path, path: Path) -> Path:
-    """A link keeps its own name."""
+    """The path as seen from `folder`. A file that is a link keeps its own name."""
     return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
 
 

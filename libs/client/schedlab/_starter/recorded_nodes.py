@@ -99,7 +99,7 @@ def infer_nodes(trace: Trace) -> Inferred:
 
 
 def _column(trace: Trace, name: str) -> pa.ChunkedArray | None:
-    """One that the table of tasks does not keep."""
+    """Read the file again for a column that the table of tasks does not keep."""
     try:
         options = ReadOptions(queue_column=name)
         return read_tasks(find_file(trace.name), options, trace.name).table["queue"]

@@ -103,5 +103,5 @@ def _message(line: str) -> str:
 
 
 def _stop_with_parent() -> None:
-    """So that even a SIGKILL of `schedlab up` leaves nothing behind."""
+    """Ask Linux to end this process with its parent, so that a killed `up` leaves nothing."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

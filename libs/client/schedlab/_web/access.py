@@ -17,7 +17,7 @@ class Access:
         return replace(self, token=token)
 
     def connect(self) -> Gateway:
-        """It fails at once while the gateway is away, since a page must say so, and asks again."""
+        """A client that does not wait for the gateway, since a page must say that it is away."""
         gateway = Gateway(self.address, self.token, self.tls, self.ca_file)
         gateway.connection.patience_s = 0
         return gateway

@@ -69,7 +69,7 @@ class Inputs:
         return self._attached.get(_last_part(name))
 
     def _check_alone(self, name: str, first: str) -> None:
-        """A browser sends no folder with a file's name."""
+        """Refuse two paths with one file name, since a browser sends no folder."""
         if first.removeprefix("./") != name.removeprefix("./"):
             raise self._draft.error(
                 self._named[name],
@@ -88,7 +88,7 @@ class Inputs:
             ) from None
 
     def _add_public(self, name: str) -> None:
-        """Its hash is known, so it is enough that the gateway has it."""
+        """Add a public trace by its known hash, so that the gateway's copy is enough."""
         dataset, _, file = name.partition("/")
         if dataset in datasets.DATASETS and file in datasets.DATASETS[dataset].sha256:
             self.sha256s[name] = datasets.DATASETS[dataset].sha256[file]

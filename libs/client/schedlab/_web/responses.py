@@ -77,5 +77,5 @@ def _here(request: Request) -> str:
 
 
 def _path(request: Request) -> str:
-    """With one slash first, since two would name a host."""
+    """The request's path with one leading slash, since two would name a host."""
     return "/" + str(request.scope["raw_path"].decode("latin-1")).lstrip("/\\")

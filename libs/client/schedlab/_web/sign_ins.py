@@ -29,7 +29,7 @@ class SignIns:
         return token if time.time() < until else None
 
     def add(self, token: str, request: Request, response: Response) -> None:
-        """The gateway must have taken the token."""
+        """Sign a browser in, with a token that the gateway has already accepted."""
         key = secrets.token_urlsafe(32)
         with self._lock:
             self._by_key.pop(_key_of(request), None)

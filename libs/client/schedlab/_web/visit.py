@@ -39,7 +39,7 @@ class Visit:
         return value if isinstance(value := self.form.get(name), str) else ""
 
     def may_change(self, run: Run) -> bool:
-        """Only for what to offer. The gateway decides."""
+        """Whether to offer the buttons that change a run. The gateway enforces it."""
         return self.caller.admin or self.caller.user == run.user
 
 

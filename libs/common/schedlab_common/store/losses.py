@@ -95,7 +95,7 @@ def count_losses(db: Connection) -> dict[str, int]:
 
 
 def lost_inputs(db: Connection, run_ids: Collection[str]) -> list[tuple[str, str]]:
-    """Each with its run's id and then its name."""
+    """The input files that these runs have lost, as (run id, name)."""
     query = select(run_inputs.c.run_id, run_inputs.c.name).join(inputs)
     query = query.where(run_inputs.c.run_id.in_(run_ids), inputs.c.lost.is_not(None))
     return [(run_id, name) for run_id, name in db.execute(query.order_by(run_inputs.c.name))]

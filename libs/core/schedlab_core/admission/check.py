@@ -48,7 +48,7 @@ class Limits(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """Of any trial of one point."""
+    """The size and the memory of any trial of one point."""
 
     nodes: int
     tasks: int
@@ -73,7 +73,7 @@ def admit(
 
 
 def admit_trial(spec: TrialSpec, builder: InputBuilder, limits: Limits) -> Footprint:
-    """The same for one trial's point alone."""
+    """As `admit`, for one trial's point alone."""
     return _Counter(builder, limits).count(spec)
 
 
@@ -177,7 +177,7 @@ class _Counter:
 
 
 def _replays_as_is(experiment: Experiment, size: Size, files: Tables) -> bool:
-    """Then the trial's tasks are the file's own rows, and no copy."""
+    """Whether the trial's tasks are the file's own rows, and no copy."""
     return experiment.workload.arrivals == "replay" and size.tasks == len(files.profile or ())
 
 

@@ -73,7 +73,7 @@ def worker_cost(
 def other_costs(
     experiment: Experiment, size: Size, nodes: NodeFacts, tasks: TaskFacts, profile: TaskFacts
 ) -> Iterator[Cost]:
-    """All but the workers and the files."""
+    """A trial's memory, other than for its workers and its files."""
     yield from _of_tasks(experiment, size, nodes, tasks)
     yield from _of_nodes(experiment, size, nodes, tasks)
     yield from _of_pairs(experiment, size, nodes, tasks, profile)

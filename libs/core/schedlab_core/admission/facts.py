@@ -248,7 +248,7 @@ def _lengths(table: pa.Table, column: str) -> Ints:
 
 
 def _distinct(table: pa.Table, column: str) -> pa.Array:
-    """Its values, but for the blank one."""
+    """A column's distinct values, without the blank one."""
     if not pc.max(pc.binary_length(table[column])).as_py():
         return pa.array([], pa.string())
     values = pc.unique(table[column])

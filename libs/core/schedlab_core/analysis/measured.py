@@ -118,7 +118,7 @@ class MeasuredCells(Cells):
 
     @cached_property
     def utilisation(self) -> list[Measure]:
-        """Of GPUs, and of CPU if some trial has no GPU or uses none."""
+        """GPU utilisation, and that of CPU if some trial has no GPU or uses none."""
         used = {bool(row["gpu_util"]) for row in self.rows}
         return [MEASURES["gpu_util"]] * (True in used) + [MEASURES["cpu_util"]] * (False in used)
 

@@ -26,7 +26,7 @@ def answer_in_range(study: Study) -> list[Finding]:
 
 
 def findings_in_range(study: Study) -> list[Finding]:
-    """At the focus of any swept keys that are held."""
+    """The answer as ranges over a calibration's models, at the focus of any held keys."""
     if len(study.contenders) == 1:
         return [_description(study, study.contenders[0])]
     cells = [cell for cell in study.ranked(study.contenders) if cell != study.reference(cell)]
@@ -61,7 +61,7 @@ def over_the_models(study: Study) -> str:
 
 
 def models_named(names: Iterable[str]) -> str:
-    """In quotes, since a model is often called `best`."""
+    """Such as `the model 'best'`, in quotes since that is a common name for one."""
     quoted = [f"'{name}'" for name in names]
     return f"the model{'s' * (len(quoted) > 1)} {listing(quoted)}"
 
@@ -135,7 +135,7 @@ def _by_model(study: Study, change: Change) -> str:
 
 
 def _best(study: Study) -> list[Finding]:
-    """With two, their difference has said it."""
+    """Which contender leads under each model. Of two, their difference has already said so."""
     if len(study.contenders) < 3 or study.varies_the_work:
         return []
     measure, models = study.measure, defaultdict(list)

@@ -31,7 +31,7 @@ def floor_for(mean_run_s: float) -> float:
 
 
 def is_off(simulated_s: float, recorded_s: float, floor_s: float = _FLOOR_S) -> bool:
-    """Of a mean wait, or a percentile."""
+    """Whether a simulated mean wait, or a percentile, is too far from the recorded one."""
     return abs(simulated_s - recorded_s) > max(MAX_ERROR * recorded_s, floor_s)
 
 
@@ -45,7 +45,7 @@ class _Split(NamedTuple):
 
 
 class Verdict:
-    """Of the one cell that stands for the recorded cluster."""
+    """How near to the record the one cell that stands for the recorded cluster comes."""
 
     def __init__(self, study: MeasuredCells, record: Record) -> None:
         self._study, self._record = study, record

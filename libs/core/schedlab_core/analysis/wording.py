@@ -24,7 +24,7 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 
 
 def in_the_simulation(study: Study, finding: Finding) -> Finding:
-    """The same, as no claim about the real cluster."""
+    """Reword a finding so that it claims nothing about the real cluster."""
     claim = finding.claim
     names = tuple(name for values in study.values for name in values if " " in name)
     if claim.startswith(_OPENINGS) and not claim.startswith(names):

@@ -118,7 +118,7 @@ def _add_shares(rivals: Sequence[_Row]) -> None:
 
 
 def _against_the_best(trials: Mapping[_Cell, Iterable[_Row]], key: str) -> dict[_Cell, float]:
-    """So that what none of them did hides no gap between them."""
+    """Each cell's mean as a share of the best, so that what none of them did hides no gap."""
     means = {cell: fmean(row[key] for row in rows) for cell, rows in trials.items()}
     best = max(means.values()) or 1
     return {cell: mean / best for cell, mean in means.items()}
@@ -149,7 +149,7 @@ def _left_nothing(row: _Row) -> bool:
 
 
 def _did_all(row: _Row) -> bool:
-    """But for tasks that never end."""
+    """Whether a trial did all the work that it was offered, apart from tasks that never end."""
     unserved = row["rejected"] or row["failed"] or row["pending"]
     hours = [(row[f"offered_{name}_hours"], row[f"completed_{name}_hours"]) for name in _RESOURCES]
     if not any(offered for offered, _ in hours):

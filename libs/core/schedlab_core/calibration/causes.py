@@ -22,7 +22,7 @@ def likely_cause(earlier: History, later: History, share: float, fitted: Score, 
 def _causes(
     earlier: History, later: History, share: float, fitted: Score, held: Score
 ) -> Iterator[str]:
-    """The plainest first."""
+    """Likely causes of a poor fit, in words, the plainest first."""
     if held.lacks_tasks:
         yield (
             "The cluster or its limits are not the real ones. `schedlab run` says why those tasks "

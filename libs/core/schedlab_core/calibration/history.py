@@ -92,7 +92,7 @@ class History:
 
     @property
     def _run_within(self) -> Floats:
-        """So that a task which never ends does not outweigh all the others."""
+        """Run times cut to the span, or a task that never ends would outweigh the rest."""
         return np.minimum(self.run, self._span)
 
     def ceiling(self, until_s: float) -> float:

@@ -25,7 +25,7 @@ class Pair(NamedTuple):
 
     @property
     def telling_error(self) -> float | None:
-        """None too where it is large only because both waits are next to nothing."""
+        """The error, or None where it is large only because both waits are next to nothing."""
         return self.error if self.is_off or abs(self.error or 0) <= MAX_ERROR else None
 
 

@@ -118,7 +118,7 @@ class Experiment(Variations, Settings):
 
     @property
     def trial_count(self) -> int:
-        """Without the sweep, the scenarios and the models."""
+        """The trials of one point: not counting the sweep, the scenarios and the models."""
         return len(self.seeds) * len(self.schedulers) * len(self.policies)
 
     @property

@@ -112,7 +112,7 @@ def _unread_scheduling(plan: Plan) -> Iterator[str]:
 
 
 def _undone_models(plan: Plan) -> Iterator[str]:
-    """To replace a whole section also drops what a calibration set within it."""
+    """Notes on variations that replace a whole section, and so what a calibration set in it."""
     experiment = plan.experiment
     fitted = {key for model in experiment.calibration.models.values() for key in model}
     varied = {f"The sweep of {key}": [key] for key in experiment.sweep}

@@ -52,7 +52,7 @@ class InputFiles:
         self._speed_tables: dict[str, SpeedTable] = {}
 
     def checksum(self, name: str) -> Checksum | None:
-        """Of the file as it was when this was first asked."""
+        """The file's checksum as it was when first asked for."""
         if name not in self.checksums:
             self.checksums[name] = checksum_of(self.files[name])
         return self.checksums[name]

@@ -72,7 +72,7 @@ class _Draw(NamedTuple):
 
 
 class InputBuilder(InputFiles):
-    """Threads may share one."""
+    """Makes trials' nodes and tasks from an experiment's files. Threads may share one."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class InputBuilder(InputFiles):
             return self._rows_of(experiment, _is_slurm(spec))
 
     def coverage(self, spec: TrialSpec) -> Coverage | None:
-        """Of its speed table, if it has one."""
+        """How far the trial's speed table covers its kinds and GPU models. None without one."""
         with self._working_on(spec.point):
             if not (speeds := self._speeds(spec.experiment)):
                 return None

@@ -80,7 +80,7 @@ def input_notes(reports: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _cut_tasks(plan: Plan, summaries: Summaries, builder: InputBuilder) -> Iterator[str]:
-    """Of one trial with the least that is usable, since counting them takes a set-up."""
+    """Note requests that `cluster.usable` cuts. It counts in one trial, since that is slow."""
     specs = map(plan.__getitem__, sorted(summaries))
     spec = min(specs, key=lambda each: each.experiment.cluster.usable, default=None)
     if not spec or (share := spec.experiment.cluster.usable) == 1:

@@ -152,7 +152,7 @@ class Plan:
 
     @property
     def first_trials(self) -> list[TrialSpec]:
-        """One of each point."""
+        """The first trial of each point."""
         return [self[start] for start in self._starts[:-1]]
 
     @cached_property
@@ -187,7 +187,7 @@ class Plan:
 
     @property
     def names(self) -> list[str]:
-        """Of all its policies, queue orders and schedulers."""
+        """The names of all its policies, queue orders and schedulers."""
         return [*self.policy_names, *self.order_names, *self.scheduler_names]
 
     def check_policies(

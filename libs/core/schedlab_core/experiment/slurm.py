@@ -38,5 +38,5 @@ class Slurm(Section):
 
     @property
     def files(self) -> dict[str, str]:
-        """By key."""
+        """The names of the exports that are given, by key."""
         return {key: name for key in FILE_KEYS if (name := getattr(self, key))}

@@ -30,7 +30,10 @@ _OF_THE_ROW = ("aftercorr", SINGLETON, RERUN)
 
 
 def with_dependencies(tasks: pa.Table) -> tuple[pa.Table, Mask]:
-    """Also which tasks wait for what the table lacks, and so are eligible as was recorded."""
+    """Resolve dependencies, and flag tasks that wait for jobs which the table lacks.
+
+    Those are eligible as was recorded.
+    """
     as_recorded = np.zeros(tasks.num_rows, bool)
     if "slurm_dependency" not in tasks.column_names:
         return tasks, as_recorded

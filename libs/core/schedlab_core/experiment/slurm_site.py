@@ -79,7 +79,7 @@ class TwinBuilder:
         return twin
 
     def exports(self, experiment: Experiment) -> Exports:
-        """Those of `partitions` replace a slurm.conf's."""
+        """The experiment's exports, joined. Those of `partitions` replace a slurm.conf's."""
         joined = Exports()
         for key, name in experiment.slurm.files.items():
             if (key, name) not in self._exports:

@@ -74,7 +74,7 @@ def check_mix(mix: list[Shape], speeds: SpeedTable) -> None:
 
 @once_per_table
 def kinds_in(tasks: pa.Table) -> tuple[str, ...]:
-    """Those that a speed table applies to."""
+    """The kinds of the tasks that a speed table applies to."""
     return tuple(pc.unique(tasks["kind"].filter(uses_speeds(tasks))).to_pylist())
 
 

@@ -79,7 +79,7 @@ def with_includes(path: Path, find: Finder | None = None) -> Path:
 
 @cache
 def _scratch() -> TemporaryDirectory[str]:
-    """It lasts as long as the process."""
+    """A temporary folder that lasts as long as the process."""
     return TemporaryDirectory(prefix="schedlab-")
 
 

@@ -143,7 +143,7 @@ def device_models(opening: Opening) -> Ints:
 
 
 def layout_models(opening: Opening) -> Ints:
-    """[layout, device]: likewise."""
+    """[layout, device]: the place of its model in `opening.gpu_models`, or NONE."""
     places = {model: place for place, model in enumerate(opening.gpu_models)}
     models = np.full((len(opening.gpu_layouts), MAX_GPUS_PER_NODE), NONE)
     for row, layout in zip(models, opening.gpu_layouts, strict=True):

@@ -60,11 +60,11 @@ class PluginCalls:
         )
 
     def hook(self, function: Callable[[], int]) -> Hook:
-        """What it raises fails the trial."""
+        """A hook by which kernels call the function. What it raises fails the trial."""
         return Hook.of_python(function, self._errors)
 
     def wrong(self, plugin: Plugin, what: str, task: int = NONE, now: int = 0) -> TrialError:
-        """By default the answer was about the task that the policy was last asked to place."""
+        """The error for a plugin's bad answer; by default, about the latest task to place."""
         if task == NONE:
             task, now = self._choice.task, self._choice.now
         return TrialError(

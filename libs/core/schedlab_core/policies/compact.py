@@ -71,7 +71,7 @@ def _roomiest(compact: Compact, left: int) -> int:
 
 @kernel
 def _nodes_needed(compact: Compact, left: int) -> int:
-    """Uses up `rooms`."""
+    """How many nodes `left` workers take, or UNLIMITED. It uses up `rooms`."""
     nodes = 0
     while left > 0:
         at = _roomiest(compact, left)

@@ -59,12 +59,12 @@ class Looks:
         return sorted({n for n in (1, 2, 3, *doubling, self.least, self.most) if n <= self.most})
 
     def after(self, seeds: int, is_promising: bool) -> int:
-        """Two seeds can show only that a setting misses."""
+        """The seeds of the next look. A promising setting skips those too few for an interval."""
         fewest = min(FEWEST_FOR_INTERVAL, self.most) if is_promising else 0
         return next(count for count in self.counts if count > seeds and count >= fewest)
 
     def risk(self, seeds: int) -> float:
-        """Of the look after so many."""
+        """The share of RISK that the look after so many seeds may spend."""
         return RISK / 2 if seeds >= self.most else RISK / 2 / (len(self.counts) - 1)
 
     def margin(self, seeds: int, freedom: int, variance: float) -> float:
@@ -104,7 +104,7 @@ class Evidence:
         self.standings = {setting: self.standing(setting, bounds) for setting in readings}
 
     def standing(self, setting: Setting, bounds: Sequence[Bound]) -> Standing:
-        """The worst against any of these."""
+        """The setting's worst standing against any of these bounds."""
         found = {self._against(setting, bound) for bound in bounds}
         worst = next((each for each in reversed(Standing) if each in found), Standing.MEETS)
         is_open = worst in (Standing.LIKELY_MEETS, Standing.LIKELY_MISSES)

@@ -41,7 +41,7 @@ def at_or_above(settings: Iterable[Setting], shape: Sequence[int]) -> Flags:
 
 
 def uppermost(mask: Flags) -> Flags:
-    """Those that have no other above them."""
+    """The settings of the set that have no other of it above them."""
     found: Flags = mask & (count_above(mask) == 1)
     return found
 
@@ -59,7 +59,7 @@ def line_to(setting: Setting) -> list[Setting]:
 
 
 def lowest(mask: Flags, values: Floats, count: int) -> list[Setting]:
-    """Those with the least values, in that order."""
+    """The `count` settings of the set with the least values, in that order."""
     return _settings(np.argwhere(mask)[np.argsort(values[mask], kind="stable")[:count]])
 
 

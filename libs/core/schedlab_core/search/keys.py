@@ -27,7 +27,7 @@ Vary = Mapping[str, Sequence[float | str] | range | str] | Sequence[str] | str
 
 
 class Range(NamedTuple):
-    """As the user gave it."""
+    """A key to vary and its range, as the user gave them."""
 
     key: str
     parts: Sequence[object]
@@ -140,7 +140,7 @@ def _look_up(given: Range, draft: Draft) -> tuple[KeyPath, bool]:
 
 
 def _declared(experiment: Experiment, path: KeyPath) -> set[object]:
-    """The types that its field allows, if it is one."""
+    """The types that the key's field allows. Empty if the key is no field."""
     holder = _at(experiment, path[:-1])
     field = type(holder).model_fields.get(str(path[-1])) if isinstance(holder, BaseModel) else None
     return _alternatives(field.annotation) if field else set()

@@ -99,7 +99,7 @@ class Question:
         return guards if guards_alone else targets + guards
 
     def problem(self, models: Sequence[int]) -> Problem:
-        """To meet the targets under all of these models."""
+        """The problem of meeting the targets under all of these models."""
         goal, objective = self.goal, None
         if goal.gauge:
             column = self.column(len(self.gauges) - 1, models[0])

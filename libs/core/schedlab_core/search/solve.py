@@ -18,7 +18,7 @@ _MISSING = (Standing.MISSES, Standing.LIKELY_MISSES)
 
 
 def solve(question: Question, readings: Readings) -> Answer:
-    """Its trials and notes are the caller's to fill in."""
+    """Search for the answer. The caller fills in its counts of trials, and its notes."""
     models = range(len(question.models))
     whole = question.problem(models)
     each_model = [question.problem([model]) for model in models] if len(models) > 1 else []
@@ -79,7 +79,7 @@ def solve(question: Question, readings: Readings) -> Answer:
 
 
 def _is_met_from_below(question: Question, survey: Survey) -> bool:
-    """As by a load, of which the least that meets is no news, and the most is."""
+    """Whether the only key's least value meets and its most misses, as a load's may."""
     keys, goal = question.keys, question.goal
     if len(keys) > 1 or goal.name != keys[0].name or goal.is_most or survey.best != (0,):
         return False

@@ -57,7 +57,7 @@ class Survey:
 
     @cached_property
     def best(self) -> Setting | None:
-        """Of those that surely meet."""
+        """The best of the settings that surely meet the targets."""
         return min(self.having(Standing.MEETS), key=self.rank, default=None)
 
     @cached_property
@@ -85,7 +85,7 @@ class Survey:
 
     @cached_property
     def scans(self) -> bool:
-        """Whether nothing is presumed any more."""
+        """Whether to try every candidate, and not presume that more of a key does better."""
         return self._problem.exhaustive or max(self.reversals.values(), default=0) > _CLEARLY - 1
 
     @cached_property

@@ -104,7 +104,7 @@ class _Walk:
         return {each: self._looks.after(seeds[each], is_promising=False) for each in chosen}
 
     def _compare(self, survey: Survey) -> Step:
-        """A measured objective varies with the seed too."""
+        """More seeds for the leading settings, since a measured objective varies with the seed."""
         rivals = survey.hopefuls[:_RIVALS] if self._problem.objective else []
         least = self._looks.least
         return {each: least for each in rivals if self._readings.seeds(each) < least}

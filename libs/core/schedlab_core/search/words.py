@@ -155,7 +155,7 @@ class Words:
         return text
 
     def _edges(self, best: Tried) -> str:
-        """Of the ranges, past which a better setting may lie."""
+        """A sentence on the ranges that end at the best setting, since a better may lie beyond."""
         answer = self.answer
         if answer.most or answer.goal not in (*best.sizes, *self.keys):
             return ""
@@ -265,7 +265,7 @@ class Words:
 
 
 def words_on(folder: ResultsFolder) -> tuple[Words, Study]:
-    """With the study whose verdict says how far they hold: of the experiment as it is written."""
+    """The answer in words, and the study whose verdict says how far they hold."""
     answer, first = answer_in(folder), folder.spec(folder.tabled_trials[0])
     study = Study(folder.of_scenario(first.point.scenario))
     return Words(answer, study.is_off), study

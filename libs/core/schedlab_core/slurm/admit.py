@@ -61,7 +61,7 @@ def _listed(partition: Entry, key: str) -> set[str]:
 
 
 def admit_recorded(setup: Setup, runs: pa.Table) -> list[str]:
-    """Says what it changed."""
+    """Raise the limits that would bar recorded jobs, and return notes on what changed."""
     if not runs.num_rows:
         return []
     groups, codes = grouped(runs, *RUN_NAMES)

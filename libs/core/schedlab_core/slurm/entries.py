@@ -50,7 +50,7 @@ class Entry:
             self.values[name] = value
 
     def read(self, known: Keys, name: str, text: str) -> None:
-        """Raises ValueError."""
+        """Take one setting, or note it as not modelled. Raises ValueError for a bad value."""
         if found := find_key(known, name, text):
             self.take(*found)
         elif known.others.matters(name, text):

@@ -85,7 +85,7 @@ def _why_no_preemption(change: Change, site: Site) -> str | None:
 
 
 def _why_unused(change: Change, site: Site, jobs: list[Names]) -> str | None:
-    """Only limits: priorities and shares count against the others', used or not."""
+    """Why a changed limit touches no job. Priorities and shares count even when unused."""
     if not change.key.name.startswith(("Grp", "Max", "Min")):
         return None
     used: set[str]

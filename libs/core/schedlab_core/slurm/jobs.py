@@ -18,7 +18,7 @@ RUNS = pa.schema(
 
 
 class Names(NamedTuple):
-    """Blank where a job gives none."""
+    """What a job names of the site. Each is blank where it gives none."""
 
     account: str
     user: str

@@ -33,7 +33,7 @@ def nearest(name: str, known: list[str], cutoff: float = 0.6) -> str | None:
 
 
 class Keys:
-    """Those of one kind of thing."""
+    """The settings of one kind of thing, such as a partition or a QOS."""
 
     def __init__(self, others: unmodelled.Others, *keys: Key) -> None:
         self.others, self.all = others, keys

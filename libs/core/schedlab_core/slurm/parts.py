@@ -43,7 +43,7 @@ def _limits(entry: Entry, setup: Setup) -> dict[str, Any]:
 
 
 def partitions(setup: Setup) -> list[Partition]:
-    """With no nodes yet."""
+    """The site's partitions, with no nodes yet."""
     config, default = setup.config, setup.default_partition
     found = []
     for name, entry in setup.partitions.items():

@@ -49,7 +49,7 @@ class Calendar:
                 yield max(start, 0) / clock.load, (start + length) / clock.load
 
     def beginning_after(self, time_s: float) -> set[str]:
-        """The names of those that hold nothing until then."""
+        """The names of the reservations that hold nothing up to that time."""
         begun = {
             entry.get("ReservationName")
             for entry in self.entries

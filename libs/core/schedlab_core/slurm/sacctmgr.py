@@ -67,7 +67,7 @@ def _kind_of(names: list[str]) -> Kind | None:
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[datetime | None, Entry]]:
-    """Each with the last time that the file has given."""
+    """An export's rows, each with the last time that the file gave before it."""
     lines = text.rstrip("\n").split("\n")
     if re.match(r"Total\b", lines[-1]):  # a spreadsheet's; Slurm's names are in lower case
         del lines[-1]

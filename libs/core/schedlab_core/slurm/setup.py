@@ -97,7 +97,7 @@ class Setup:
                 self.added["user"].append(f"{job.user} of {account}")
 
     def drop_limits(self) -> list[str]:
-        """Those of QOS and associations. Gives their names."""
+        """Remove the limits of QOS and associations, and return their names."""
         dropped = set()
         for entry in (*self.qos.values(), *self.tree.entries.values()):
             limits = [key for key in entry.values if key.split()[0] in _LIMITS]

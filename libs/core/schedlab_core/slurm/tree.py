@@ -96,14 +96,14 @@ class Tree:
         self._keep_own_values()
 
     def add(self, who: Who) -> bool:
-        """With Slurm's defaults, unless it is there."""
+        """Add an association with Slurm's defaults. Return False if it was there."""
         if who in self.entries:
             return False
         self.entries[who] = Entry(values={} if who.user else {"Parent": ROOT})
         return True
 
     def find(self, account: str, user: str, partition: str) -> Who | None:
-        """The association that a job of these has."""
+        """The association of a job with this account, user and partition."""
         choices = Who(account, user, partition if user else ""), Who(account, user)
         return next((who for who in choices if who in self.entries), None)
 

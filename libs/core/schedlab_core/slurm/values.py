@@ -142,7 +142,7 @@ def _scale(tres: str, suffix: str) -> float:
 
 
 def tres(text: str) -> dict[str, float | None]:
-    """None for one that `-1` clears."""
+    """Amounts by resource, from a list of TRES. None for one that `-1` clears."""
     found = _amounts(text, "cpu=64,mem=500G,gres/gpu=8")
     if any(amount < 0 and amount != -1 for amount, _ in found.values()):
         raise ValueError("has an amount below 0; only -1, which clears a limit, may be")

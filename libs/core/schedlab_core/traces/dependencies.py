@@ -29,7 +29,7 @@ class Dependency(NamedTuple):
 
 
 def read_dependency(text: str) -> Dependency:
-    """Raises ValueError."""
+    """Parse Slurm's --dependency. Raises ValueError if it is malformed."""
     if "," in text and "?" in text:
         raise ValueError("has both `,` and `?`; use one of them")
     conditions = []

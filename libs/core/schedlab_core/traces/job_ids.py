@@ -14,7 +14,7 @@ from schedlab_core.traces.raw_table import as_mask
 
 
 class JobIds(NamedTuple):
-    """NONE where a name has no such part."""
+    """The parts of Slurm's job ids. NONE where a name has no such part."""
 
     job: Ints
     element: Ints
@@ -46,5 +46,5 @@ def rows_by_name(names: Any, wanted: Collection[str]) -> dict[str, list[int]]:
 
 
 def codes_of(cells: Any) -> Ints:
-    """Equal for equal cells."""
+    """A number for each cell, the same for equal cells."""
     return np.asarray(pc.index_in(cells, pc.unique(cells)), np.int64)

@@ -35,7 +35,7 @@ def per_distinct(cells: Any, decode: Callable[[pa.Array], Any]) -> Any:
 
 
 def map_text(cells: Any, change: Callable[[str], str]) -> pa.Array:
-    """For columns with few distinct values, such as GPU models."""
+    """Change each distinct text once. For columns with few of them, such as GPU models."""
     return per_distinct(
         cells, lambda texts: pa.array([change(text) for text in texts.to_pylist()], pa.string())
     )

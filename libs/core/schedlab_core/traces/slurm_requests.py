@@ -64,7 +64,7 @@ def for_slurm(nodes: pa.Table, tasks: pa.Table, notes: list[str]) -> pa.Table:
 
 
 def leave_exclusive_to(partitions: Collection[str], tasks: pa.Table) -> pa.Table:
-    """These partitions gave whole nodes unasked, so a what-if that ends that frees their jobs."""
+    """Unmark jobs that had whole nodes only by these partitions, so a what-if can free them."""
     if not partitions or _SEEMS_EXCLUSIVE not in tasks.column_names:
         return tasks
     lists, codes = _distinct(tasks["slurm_partition"])
@@ -179,7 +179,7 @@ def _as_asked(job: _Job, room: Ints) -> _Job:
 
 
 def _shares(total: Ints, workers: Ints | int) -> Ints:
-    """Rounded up, and GPUs to whole ones."""
+    """One worker's share of the totals, rounded up, and GPUs to whole ones."""
     unit = np.array([1, 1, MILLI])
     return np.asarray(-(-total // (workers * unit)) * unit)
 

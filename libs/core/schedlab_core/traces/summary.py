@@ -48,7 +48,7 @@ def gpu_hours(tasks: pa.Table) -> Floats:
 
 
 def capacity(nodes: pa.Table) -> dict[str, float | None]:
-    """None is unlimited."""
+    """The nodes' total cores, memory and GPUs. None is unlimited."""
     memory = nodes["memory_mib"]
     return {
         "cpu": float(as_floats(nodes["cpu_milli"]).sum()) / MILLI,

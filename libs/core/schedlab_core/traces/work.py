@@ -75,7 +75,7 @@ def checked_durations(
 
 
 def shortened(tasks: pa.Table, durations: pa.Array | pa.ChunkedArray) -> pa.Table:
-    """With shorter durations, and as much less work."""
+    """The tasks with these shorter durations, and their work cut in proportion."""
     names = tasks.column_names
     if has_work(tasks):
         before, after = as_floats(tasks["duration_us"]), as_floats(durations)

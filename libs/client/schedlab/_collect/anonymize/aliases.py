@@ -121,7 +121,7 @@ class Aliases:
 
 
 def _plain(kind: str, name: str) -> str:
-    """The database ignores letter case."""
+    """A name as it is compared. Slurm's database ignores letter case in those that it keeps."""
     return name if kind in ("job", "reservation", "partition") else name.casefold()
 
 

@@ -64,7 +64,7 @@ def _rule(key: str, aliases: Aliases) -> Callable[[str], str]:
         return aliases.resources(cell) if _RESOURCE_LIST.fullmatch(cell) else aliases.scrubbed(cell)
 
     def state(cell: str) -> str:
-        """`CANCELLED by 1234` names a user."""
+        """The state alone, since `CANCELLED by 1234` names a user."""
         found = re.fullmatch(r"([A-Z_]+|[a-z_]+)( by \S+)?", cell)
         return found[1] if found else aliases.scrubbed(cell)
 

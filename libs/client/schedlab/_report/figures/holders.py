@@ -107,7 +107,7 @@ def holders(view: View) -> Chart | None:
 
 
 def _height(panels: int, lanes: int) -> float:
-    """Of a panel. A column is to have room for text beside the figure."""
+    """A panel's height. A narrow figure leaves room for text in its column."""
     tallest = _TALLEST_IN_A_COLUMN if is_narrow() else TALLEST
     return min(0.6 + lanes / 80, 1.5, max((tallest - 1.3) / panels - 0.37, 0.5))
 

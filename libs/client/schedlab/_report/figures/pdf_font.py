@@ -22,7 +22,7 @@ _LETTERS = frozenset([*map(chr, range(0x20, 0x7F)), *"\xa0µ±×−–…"])
 
 @contextmanager
 def small_font() -> Iterator[Path]:
-    """Matplotlib reads fonts from files alone."""
+    """The cut-down font in a temporary file, since Matplotlib reads fonts only from files."""
     with TemporaryDirectory(prefix="schedlab-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "font.ttf")
         path.write_bytes(_cut_font())

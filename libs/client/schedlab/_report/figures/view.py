@@ -57,7 +57,7 @@ class View:
 
     @cached_property
     def fair_share(self) -> dict[Cell, Course]:
-        """The baseline's first."""
+        """The course of fair share in each shown cell, the baseline first."""
         cells = sorted(self.shown, key=lambda cell: self.study.reference(cell) != cell)
         return courses(self.study, cells, self.seed)
 

@@ -81,7 +81,7 @@ def backfill_pass(state: State) -> None:
 
 @inline_kernel
 def _is_candidate(state: State, bid: int) -> bool:
-    """Those that are not count toward no depth."""
+    """Whether backfill tries this bid. One that it does not try counts toward no depth."""
     if is_passed_over(state, job_of(state, bid)):
         return False
     return over_job_count(state.limits, state.jobs.bids[bid]["terms"]) == NONE

@@ -19,7 +19,7 @@ _WORKER = record(" ".join(_GIVEN) + " partition", "billed")
 
 
 class ShareHistory(NamedTuple):
-    """By association, in the site's order."""
+    """Fair share over time, by association in the site's order."""
 
     usage: Floats
     """[time, association]: decayed billed seconds, with those of its descendants."""

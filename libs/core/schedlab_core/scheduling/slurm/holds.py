@@ -35,7 +35,7 @@ def set_alarm(state: State, number: int, purpose: int, time: int) -> None:
 
 @small_kernel
 def note_submission(state: State, number: int) -> None:
-    """Of equal priorities, the job that was submitted first goes first."""
+    """Record the time of submission, which orders jobs of equal priority."""
     job = state.jobs.rows[number]
     for bid in range(job["first_bid"], job["stop_bid"]):
         state.queue.ties[bid] = state.view.now

@@ -24,7 +24,7 @@ def node_set(members: NDArray[np.bool_]) -> Ints:
 
 
 def node_sets(each: Iterable[NDArray[np.bool_]], nodes: int) -> Ints:
-    """A row for each."""
+    """Several sets of nodes, a row of words for each."""
     rows = [node_set(members) for members in each]
     return np.array(rows, np.int64).reshape(len(rows), word_count(nodes))
 

@@ -148,7 +148,7 @@ def preempt_job(state: State, number: int) -> None:
 
 @small_kernel
 def _count_suspended(state: State, number: int, sign: int) -> None:
-    """It still counts toward limits and its array's throttle, since it resumes unchecked."""
+    """Count a suspended job toward limits and its array's throttle: it resumes unchecked."""
     job = state.jobs.rows[number]
     count_job(state, job["bid"], job["end"], sign)
     if job["array"] != NONE:

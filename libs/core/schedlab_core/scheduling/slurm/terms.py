@@ -29,7 +29,7 @@ TERMS = record(
 
 
 class Terms(NamedTuple):
-    """Places in the site's lists."""
+    """An association, a QOS and a partition, as places in the site's lists."""
 
     association: int
     qos: int

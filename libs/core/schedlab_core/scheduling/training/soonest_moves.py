@@ -33,7 +33,7 @@ class Mover:
 
 
 def _fewest_nodes(cluster: Cluster, own: tuple[int, ...], gpus: float) -> int:
-    """That would hold these workers, by their GPUs alone, with no other task moved."""
+    """The fewest nodes whose GPUs would hold these workers, with no other task moved."""
     nodes = cluster.nodes
     is_alike = (nodes.gpu_model == nodes.gpu_model[own[0]]) & nodes.up
     room = np.bincount(own, minlength=len(nodes)) + nodes.free_gpus // gpus * is_alike

@@ -59,7 +59,7 @@ class Options:
 
 
 def mean_speed(speeds: Floats, supply: Ints) -> Floats:
-    """By row, over the GPUs that can run it."""
+    """Each row's mean speed over the GPUs that can run it."""
     total = weight = np.zeros(len(speeds))
     for column, gpus in zip(speeds.T, supply.tolist(), strict=True):
         total, weight = total + column * gpus, weight + (column > 0) * gpus

@@ -96,7 +96,7 @@ class Columns:
         return self.amount(ours, blank=blank)
 
     def seconds(self, ours: str) -> Floats:
-        """Unchecked, so it may be `inf`."""
+        """A column's lengths of time, in seconds. They are unchecked, so one may be `inf`."""
         raw, key, first_part = self.raw, self.key(ours), self._clock_unit(ours)
         if not first_part and ours in self and not pa.types.is_floating(raw.columns[key].type):
             cells = raw.text(key)

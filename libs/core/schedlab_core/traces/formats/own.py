@@ -39,13 +39,13 @@ TIME_ZERO = "slurm_time_zero"
 _COLUMNS = TASK_COLUMNS + SLURM_COLUMNS
 _FROM_SLURM = ("slurm_partition", *SHARED_GRES, COMPLETE_FROM, TIME_ZERO)
 """What a converted copy needs, to behave as its original. People seldom type these."""
-_FIRST_RELEASE = {
+_STRICTLY_SPELT = {
     *("gpus", "gpu_model", "gpu_models", "workers", "spread", "disk_mib", "transmit_s"),
     *("estimate_s", "queue", "user", "priority", "labels", "image", "image_mib", "data_zone"),
     *("data_mib", "recorded_wait_s", "still_running", "bandwidth_mbps", "zone", "price"),
 }
-"""The optional columns whose misspelling is an error. For a later one it is a note, so that no
-new column makes a file unreadable."""
+"""The optional columns whose misspelling is an error. For any other it is a note. Add none here,
+or a file that can be read today might be refused."""
 _WORK = next(column for column in TASK_COLUMNS if column.name == "work")
 _REQUESTS = tuple(column.name for column in TASK_COLUMNS if column.per_worker)
 _READ_TOGETHER = ("task", "submit_s", "duration_s", "work", "still_running")
@@ -88,7 +88,7 @@ def _check_source(own: TableFormat, ours: str, options: ReadOptions, name: str) 
 
 def misspelt(own: TableFormat, keys: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each column that is not ours but looks like one that is missing, with that one."""
-    absent = sorted(own.known.difference(keys) & _FIRST_RELEASE)
+    absent = sorted(own.known.difference(keys) & _STRICTLY_SPELT)
     for key in _others(own, keys):
         near = get_close_matches(key, absent, n=1, cutoff=0.8)
         if (stem := key.partition("_")[0]) not in ("", "gpu"):
@@ -110,9 +110,9 @@ def other_columns(
     if own.kind != "tasks":
         return [], [f"Columns not read: {', '.join(others)}."] if others else []
     further, notes = choose_further(others, TASKS.known)
-    later = sorted((own.known & TASKS.known).difference(keys, _FIRST_RELEASE, _FROM_SLURM))
+    lenient = sorted((own.known & TASKS.known).difference(keys, _STRICTLY_SPELT, _FROM_SLURM))
     for key in further:
-        for ours in get_close_matches(key, later, n=1, cutoff=0.85):
+        for ours in get_close_matches(key, lenient, n=1, cutoff=0.85):
             notes.append(f"The column {key} is not ours; if it means {ours}, rename it.")
     return further, notes
 
@@ -177,7 +177,7 @@ def _tasks(raw: RawTable) -> pa.Table:
 
 
 def _states_work(columns: Columns, durations: pa.Array) -> bool:
-    """With no kinds and no speed table, a column `work` beside durations is a further one."""
+    """Whether the column `work` is ours. Beside durations, with no kinds or speeds, it is not."""
     raw = columns.raw
     if "work" in raw.options.columns or "work" not in raw:
         return "work" in columns

@@ -18,7 +18,7 @@ _PER_ROW, _PER_ARRAY_TASK = 350, 600
 
 
 def expand_arrays(raw: RawTable, id_key: str) -> None:
-    """Gives each such task a row of its own."""
+    """Give each task in such a range a row of its own."""
     limits.expect(raw.name, len(raw) * _PER_ROW)
     ids = raw.text(id_key)
     is_range = as_mask(pc.match_substring(ids, "_[")) & raw.keep

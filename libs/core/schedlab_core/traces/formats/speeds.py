@@ -53,7 +53,7 @@ def first_clash(rows: pa.Table, place: Callable[[int], str]) -> tuple[int, str] 
 
 
 def check_other_columns(keys: Collection[str], name: str) -> None:
-    """Without its models or its nodes, a table would hold for any, and say nothing."""
+    """Refuse a misspelt column of models or nodes, or the rates would silently hold for any."""
     for ours, synonyms in _SYNONYMS.items():
         for key in () if ours in keys else keys:
             if key not in SPEEDS.known and get_close_matches(key, (ours, *synonyms), cutoff=0.8):
