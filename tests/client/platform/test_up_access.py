@@ -206,7 +206,8 @@ def test_an_older_folder_becomes_private_and_a_shared_one_only_in_our_parts(
     tmp_path, monkeypatch, foreign
 ):
     folders = [tmp_path, tmp_path / "logs", tmp_path / "jetstream"]
-    files = [tmp_path / name for name in ("schedlab.db", "up.lock", "logs/simulator-7.log.old")]
+    names = ("schedlab.db", "up.lock", "logs/web.log", "logs/simulator-7.log.old")
+    files = [tmp_path / name for name in names]
     theirs = [tmp_path / foreign] if foreign not in (None, "home") else []
     for folder in folders:
         folder.mkdir(exist_ok=True)

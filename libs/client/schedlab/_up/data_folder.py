@@ -14,7 +14,7 @@ from schedlab_core.errors import InputError, SchedlabError
 _OUR_ENTRIES = re.compile(
     r"schedlab\.db(-wal|-shm|-journal)?|jetstream|nats\.(conf|token)|up\.lock"
 )
-_OUR_LOGS = re.compile(r"(nats|gateway|metrics|compile|(simulator|scheduler)-\d+)\.log(\.old)?")
+_OUR_LOGS = re.compile(r"(nats|gateway|web|metrics|compile|(simulator|scheduler)-\d+)\.log(\.old)?")
 
 
 class DataFolder:
