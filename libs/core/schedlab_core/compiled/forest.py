@@ -78,13 +78,6 @@ def remove(forest: Forest, tree: int, item: int) -> None:
 
 
 @small_kernel
-def set_value(forest: Forest, item: int, value: int) -> None:
-    forest.links[item]["value"] = value
-    while item != NONE and _update_least(forest, item):
-        item = forest.links[item]["parent"]
-
-
-@small_kernel
 def first(forest: Forest, tree: int) -> int:
     item: int = forest.roots[tree]
     while item != NONE and forest.links[item]["left"] != NONE:

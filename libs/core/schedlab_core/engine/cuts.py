@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from schedlab_core.engine.withheld import kinds_of, withhold
 from schedlab_core.inputs import TrialInputs
@@ -18,9 +17,8 @@ from schedlab_core.model.fit import FITS
 from schedlab_core.model.verdicts import reasons_against
 from schedlab_core.protocol.node_rows import members_of, named_in, rows_text
 from schedlab_core.protocol.opening import Opening
-from schedlab_core.records import UNLIMITED, Ints, Records
+from schedlab_core.records import UNLIMITED, Flags, Ints, Records
 
-_Mask = NDArray[np.bool_]
 _AMOUNTS = ("cpu", "memory", "disk", "gpus")
 _CONFINING = ("slurm_partition", "slurm_reservation", "slurm_nodes")
 
@@ -29,8 +27,8 @@ class _Group(NamedTuple):
     """Tasks that may use the same nodes."""
 
     tasks: Ints
-    allowed: _Mask
-    named: _Mask | None = None
+    allowed: Flags
+    named: Flags | None = None
     """Those to which the jobs themselves are tied, if they are."""
 
 
@@ -83,11 +81,11 @@ class _Judge:
         self.cluster = Cluster(replace(opening, requests=opening.requests.copy()))
         self._accepts, self._models = accepted_models(opening), device_models(opening)
 
-    def fits(self, requests: Records, allowed: _Mask) -> _Mask:
+    def fits(self, requests: Records, allowed: Flags) -> Flags:
         """There are at most as many requests as the opening has."""
         self.cluster.requests[: len(requests)] = requests
         self.cluster.nodes["up"] = allowed
-        fit: _Mask = reasons_against(self.cluster, np.arange(len(requests))) == FITS
+        fit: Flags = reasons_against(self.cluster, np.arange(len(requests))) == FITS
         return fit
 
     def offer(self, row: int, requests: Records) -> Ints:
@@ -103,7 +101,7 @@ class _Judge:
 
 
 def _smaller_workers(
-    requests: Records, before: _Judge, after: _Judge, kinds: Ints, allowed: _Mask
+    requests: Records, before: _Judge, after: _Judge, kinds: Ints, allowed: Flags
 ) -> Records:
     """Cut each worker to the node that leaves it most, of the kinds that it fitted."""
     asked = np.array([requests[name] for name in _AMOUNTS])
@@ -123,7 +121,7 @@ def _smaller_workers(
     return cut
 
 
-def _fewer_workers(requests: Records, after: _Judge, allowed: _Mask) -> Records:
+def _fewer_workers(requests: Records, after: _Judge, allowed: Flags) -> Records:
     """Find the most workers that have room, by bisection; and then the most that can run."""
     least, most = np.ones(len(requests), np.int64), requests["workers"]
     unrated = requests.copy()

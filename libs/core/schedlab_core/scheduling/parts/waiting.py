@@ -30,7 +30,6 @@ from schedlab_core.scheduling.parts.shapes import FIELDS, as_matrix, classify, v
 from schedlab_core.scheduling.parts.task_codes import lay_out, length_code
 from schedlab_core.units import NEVER
 
-ANY_LENGTH = 2 * NEVER
 UNKNOWN = -NEVER
 _BOUNDED = (
     *("cpu", "memory", "disk", "gpus", "gpu_share", "model_set", "label_set"),
