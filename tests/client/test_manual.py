@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.links import broken_links
 from tests.support.manual import follow
 from tests.support.programs import ROOT
 
@@ -47,3 +48,17 @@ def test_a_broken_page_is_caught(text, message, tmp_path):
     (tmp_path / "page.md").write_text(text)
     with pytest.raises(AssertionError, match=message):
         follow(tmp_path / "page.md", tmp_path)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+    assert {page.name: broken for page in pages if (broken := broken_links(page))} == {}
+
+
+def test_a_broken_link_is_caught(tmp_path):
+    (tmp_path / "other.md").write_text("# The `--set` flag\n## JSON\n## JSON\n```sh\n# code\n```\n")
+    sound = ["other.md", "other.md#the---set-flag", "other.md#json-1", "#top", ".", "https://a.b"]
+    broken = ["gone.md", "gone.md#top", "other.md#top", "other.md#code", "#json"]
+    links = "".join(f"[a\nlink]({target})\n" for target in sound + broken)
+    (tmp_path / "page.md").write_text(f"# Top\n{links}`f[0](x)` ![an image](gone.png)\n")
+    assert broken_links(tmp_path / "page.md") == [*broken, "gone.png"]
