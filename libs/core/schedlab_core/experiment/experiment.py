@@ -73,6 +73,7 @@ class Experiment(Variations, Settings):
     """A schedlab experiment: a cluster, a workload, and what to compare on them."""
 
     name: Name = "experiment"
+    """By default the file's name. Results go to `results/NAME`."""
     description: str = ""
     """The question that it answers."""
     cluster: Cluster
@@ -95,7 +96,7 @@ class Experiment(Variations, Settings):
         Field(min_length=1),
         BeforeValidator(_read_seeds, json_schema_input_type=list[Seed] | int),
     ] = Field(default_factory=lambda: [1])
-    """The seeds to run, or a count N for 1 to N."""
+    """The seeds to run, or a count N for 1 to N. By default the one seed 1."""
 
     @property
     def files_by_key(self) -> dict[tuple[str, str], str]:

@@ -1,4 +1,6 @@
 # Needs Alibaba's trace: `schedlab fetch openb`.
+# A plain replay shows no waiting: it keeps at most 65 of the 6,212 GPUs busy, and 92% of its GPU
+# time goes to one task in a hundred.
 name: alibaba-load
 description: How long do Alibaba's tasks wait, with their real durations, at 90% offered load?
 cluster:
