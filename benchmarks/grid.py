@@ -79,7 +79,7 @@ def run(options: Options) -> None:
     options.show("  ÷ ours with measures and tables", peer["cpu_s"] / with_tables, "×")
     options.show("its lrp ÷ our plugin", peer["lrp_cpu_s"] / plugin, "×", at_least=1)
     options.show("its simulation ÷ our services", peer["cpu_s"] / services, "×", at_least=20)
-    options.show("its command ÷ ours", peer_command / command, "×", at_least=60)
+    options.show("its command ÷ ours", peer_command / command, "×", at_least=150)
     options.show("its command ÷ our services", peer_command / services, "×", at_least=35)
 
 
