@@ -127,6 +127,12 @@ def test_a_date_in_doubt_is_never_guessed(refusal, date):
     assert f"line 2, column submit_time: {date!r} is not a date" in refusal(text)
 
 
+@pytest.mark.parametrize("cell", ["--1", "0x10", "1-1"])
+def test_what_is_nearly_a_plain_integer_is_no_number(refusal, cell):
+    line = "1 0 0 {} 1 -1 -1 1 9 -1 1 1 1 -1 -1 -1 -1 -1\n"
+    assert f"{cell!r} is not a number" in refusal(line.format(5) + line.format(cell))
+
+
 def test_a_late_accent_in_a_long_file(read):
     text = "node,cpu,memory_mib\n" + "".join(f"n{n},1,1\n" for n in range(50_000)) + "Zürich€,1,1\n"
     for data in (text.encode(), text.encode("cp1252"), unicodedata.normalize("NFD", text)):

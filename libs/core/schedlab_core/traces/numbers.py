@@ -1,6 +1,7 @@
 """Numbers as tables spell them: decimal commas, grouped digits, and units."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -76,10 +77,21 @@ def number(raw: RawTable, key: str | None, units: Units | None = None) -> Floats
         values = quantities(pc.ascii_lower(_with_decimal_points(raw, key, cells)), units)
         return values, np.isnan(values) & ~is_among(cells, BLANKS)
 
-    values, unreadable = per_distinct(raw.text(key), decode)
+    cells = raw.text(key)
+    if (plain := _plain_integers(cells)) is not None:
+        return plain * units.get("", 1.0)
+    values, unreadable = per_distinct(cells, decode)
     suffixes = ", ".join(unit for unit in units if unit)
     raw.refuse(unreadable, key, "is not a number" + (suffixes and f" (units: {suffixes})"))
     return np.asarray(values)
+
+
+def _plain_integers(cells: pa.ChunkedArray) -> Floats | None:
+    """None unless every cell is one. These need none of the patterns, which cost far more."""
+    if pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))).as_py():
+        with suppress(pa.ArrowInvalid):  # such as --1
+            return as_floats(cells)
+    return None
 
 
 def amount(

@@ -88,7 +88,7 @@ def _known(raw: RawTable, key: str, most: float = MAX_SECONDS, whole: bool = Fal
 
 
 def _stated(text: bytes, label: str) -> int | None:
-    match = re.search(rb"^; *%b: *(\d{1,10})\b" % label.encode(), text[:_HEAD_BYTES], re.M)
+    match = re.search(rb"\n; *%b: *(\d{1,10})\b" % label.encode(), b"\n" + text[:_HEAD_BYTES])
     return int(match[1]) if match else None
 
 
@@ -97,19 +97,22 @@ def _split(text: bytes, name: str, options: ReadOptions) -> RawTable:
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     lines = pc.ascii_trim(lines, " \t\x1a")
     is_row = ~as_mask(pc.or_(pc.starts_with(lines, ";"), pc.equal(lines, "")))
-    rows = pc.ascii_split_whitespace(lines.filter(is_row))
+    fields = pc.ascii_split_whitespace(lines)
+    cells, offsets = fields.values, np.asarray(fields.offsets)
+    firsts, widths = offsets[:-1][is_row], np.diff(offsets)[is_row]
     line_numbers = np.flatnonzero(is_row) + 1
-    widths = np.asarray(pc.list_value_length(rows))
     whole, wide = widths == len(FIELDS), widths > len(FIELDS)
     # Some logs add fields of their own. Among plain rows, more numbers are more likely damage.
     if wide.any() and wide.sum() < whole.sum():
-        wide[wide] = ~matches(pc.list_element(rows.filter(wide), len(FIELDS)), r"^-?[\d.]+$")
+        wide[wide] = ~matches(cells.take(firsts[wide] + len(FIELDS)), r"^-?[\d.]+$")
     whole = whole | wide
-    rows, whole_lines = rows.filter(whole), line_numbers[whole]
-    columns = {key: pc.list_element(rows, index) for index, key in enumerate(FIELDS)}
+    firsts, whole_lines = firsts[whole], line_numbers[whole]
+    columns = {key: cells.take(firsts + index) for index, key in enumerate(FIELDS)}
     for key in ("user", "group", "executable", "queue", "partition"):
         columns[key] = pc.if_else(pc.equal(columns[key], "-1"), "", columns[key])
     raw = RawTable(pa.table(columns), name, options, lambda row: f"line {whole_lines[row]}")
+    if text.isascii():
+        raw.padding = ""
     for index, key in enumerate(FIELDS, start=1):
         raw.headers[key] = f"{index} ({key})"
     if wide.any():
