@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
+from scipy.cluster.vq import kmeans2
 
 from schedlab_core.errors import InputError
+from schedlab_core.policies.size_groups import _k_means
 from tests.support.scenario import Scenario, node, task
 
 
@@ -74,6 +77,17 @@ def test_rccs_tries_groups_upward_from_the_smallest_that_could_hold_the_task():
     nodes = [node(name, cpu=cpu) for name, cpu in sizes.items()]
     trial = Scenario(nodes, [task("a"), task("b", cpu=20), task("c", cpu=20)], "rccs")
     assert trial.by_task("node") == {"a": "small", "b": "medium", "c": "large"}
+
+
+@pytest.mark.filterwarnings("ignore:One of the clusters is empty")
+@pytest.mark.parametrize("sizes", [4, 12, 1000])
+@pytest.mark.parametrize("count", [1, 3, 9])
+def test_rccs_groups_nodes_as_scipy_would(sizes, count):
+    points = np.random.default_rng(sizes).integers(sizes, size=(200, 2)) / sizes
+    random = np.random.default_rng(0)
+    tries = [kmeans2(points, count, minit="++", rng=random) for _ in range(10)]
+    errors = [round(((points - centres[labels]) ** 2).sum(), 9) for centres, labels in tries]
+    assert _k_means(points, count).tolist() == tries[np.argmin(errors)][1].tolist()
 
 
 def test_rccs_never_takes_another_gpu_model():

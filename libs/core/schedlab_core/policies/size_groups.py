@@ -1,12 +1,11 @@
 """Nodes in groups of like size, by k-means on min-max scaled CPU and memory capacity."""
 
-import warnings
-
 import numpy as np
 
 from schedlab_core.records import UNLIMITED, Floats, Ints
 
 _TRIES = 10
+_ROUNDS = 10
 _SEED = 0
 
 
@@ -26,11 +25,34 @@ def group_by_size(cpu: Ints, memory: Ints, count: int) -> Ints:
 
 
 def _k_means(points: Floats, count: int) -> Ints:
-    from scipy.cluster.vq import kmeans2
-
+    """The best of some tries of SciPy's `kmeans2`, whose import takes as long as ten trials."""
     random = np.random.default_rng(_SEED)
-    with warnings.catch_warnings(action="ignore"):  # an empty group is simply dropped
-        tries = [kmeans2(points, count, minit="++", rng=random) for _ in range(_TRIES)]
-    errors = [round(((points - centres[labels]) ** 2).sum(), 9) for centres, labels in tries]
-    best: Ints = tries[errors.index(min(errors))][1]
-    return best
+    tries = [_settle(points, _first_centres(points, count, random)) for _ in range(_TRIES)]
+    return min(tries, key=lambda each: round(each[0], 9))[1]
+
+
+def _first_centres(points: Floats, count: int, random: np.random.Generator) -> Floats:
+    """k-means++: a point's chance is its squared distance from the centres so far."""
+    picks, nearest = [random.integers(len(points))], np.full(len(points), np.inf)
+    while len(picks) < count:
+        nearest = np.minimum(nearest, _squared_distances(points, points[picks[-1:]])[0])
+        picks.append(np.searchsorted((nearest / nearest.sum()).cumsum(), random.uniform()))
+    return points[picks]
+
+
+def _settle(points: Floats, centres: Floats) -> tuple[np.float64, Ints]:
+    """Lloyd's rounds. Returns the squared error, and each point's group."""
+    for _ in range(_ROUNDS):
+        labels, last = _squared_distances(points, centres).argmin(axis=0), centres
+        sizes = np.bincount(labels, minlength=len(centres))[:, None]
+        sums = np.column_stack([np.bincount(labels, each, len(centres)) for each in points.T])
+        centres = np.where(sizes, sums / sizes.clip(1), centres)
+        if np.array_equal(centres, last):
+            break
+    return ((points - centres[labels]) ** 2).sum(), labels
+
+
+def _squared_distances(points: Floats, centres: Floats) -> Floats:
+    """[centre, point]."""
+    squares: Floats = (points[:, 0] - centres[:, :1]) ** 2 + (points[:, 1] - centres[:, 1:]) ** 2
+    return squares
