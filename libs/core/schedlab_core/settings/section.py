@@ -4,12 +4,11 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Section(BaseModel):
-    # Attribute docstrings become the descriptions of the published JSON Schema.
+    # `json_schema.py` reads the attributes' docstrings. pydantic would do so at every import.
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
         defer_build=True,
     )
