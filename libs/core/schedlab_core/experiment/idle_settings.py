@@ -6,7 +6,7 @@ They are notes and not errors: such an experiment is valid, and may be the contr
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -43,8 +43,8 @@ class _Tasks(NamedTuple):
 
     priorities: int
     queues: set[str]
-    exact: float
-    """The share that come with no estimate but their true duration."""
+    exact: Callable[[], float]
+    """The share that come with no estimate but their true duration. It may draw the tasks."""
     ask_for_gpus: bool
     share_gpus: bool
 
@@ -207,7 +207,7 @@ def _against_tasks(experiment: Experiment, tasks: Callable[[], _Tasks]) -> _Rema
         yield "model.gpu_shortfall", _no_effect(why, unless=tasks().ask_for_gpus)
     if experiment.workload.estimates == "exact":
         why = "the tasks have no estimates, so schedulers see true durations anyway"
-        yield "workload.estimates: exact", _no_effect(why, unless=tasks().exact < 1)
+        yield "workload.estimates: exact", _no_effect(why, unless=tasks().exact() < 1)
     if not model.gpu_sharing:
         why = "no task asks for a share of a GPU"
         yield "model.gpu_sharing: false", _no_effect(why, unless=tasks().share_gpus)
@@ -228,7 +228,7 @@ def _orders_and_preemptions(experiment: Experiment) -> dict[str, str]:
 def _against_estimates(experiment: Experiment, tasks: Callable[[], _Tasks]) -> str | None:
     if experiment.workload.arrivals == "fill":
         return _no_effect("no task ever ends", unless=False)
-    exact = 1 if experiment.workload.estimates == "exact" else tasks().exact
+    exact = 1 if experiment.workload.estimates == "exact" else tasks().exact()
     if exact <= 0.5:
         return None
     whose = "every task" if exact == 1 else "most tasks"
@@ -247,20 +247,24 @@ def _describe_tasks(spec: TrialSpec, builder: InputBuilder) -> _Tasks:
     if workload.mix:
         kinds = mix_shapes(workload.mix).table
         seen = [each.weight for each in workload.mix if each.estimate_s in (None, each.duration_s)]
-        return _facts(kinds, sum(seen) / sum(each.weight for each in workload.mix))
+        return _facts(kinds, lambda: sum(seen) / sum(each.weight for each in workload.mix))
     if workload.estimates == "exact":  # which would drop those that they come with
         given = workload.model_copy(update={"estimates": "given"})
         experiment = spec.experiment.model_copy(update={"workload": given})
         spec = replace(spec, point=replace(spec.point, experiment=experiment))
-    inputs = builder.build(spec)
-    drawn = inputs.tasks
-    unlike = pc.sum(pc.not_equal(drawn["estimate_us"], drawn["duration_us"])).as_py() or 0
+
+    @cache
+    def exact() -> float:
+        drawn = builder.build(spec).tasks
+        unlike: int = pc.sum(pc.not_equal(drawn["estimate_us"], drawn["duration_us"])).as_py() or 0
+        return 1 - unlike / max(len(drawn), 1)
+
     # Another seed may draw other rows of the file.
-    samples = workload.arrivals != "replay" and inputs.profile and not workload.profile
-    return _facts(inputs.profile if samples else drawn, 1 - unlike / max(len(drawn), 1))
+    samples = workload.arrivals != "replay" and not workload.profile
+    return _facts((samples and builder.profile(spec)) or builder.build(spec).tasks, exact)
 
 
-def _facts(tasks: pa.Table, exact: float) -> _Tasks:
+def _facts(tasks: pa.Table, exact: Callable[[], float]) -> _Tasks:
     gpus = pc.unique(tasks["gpu_milli"]).to_pylist()
     return _Tasks(
         priorities=len(pc.unique(tasks["priority"])),

@@ -106,6 +106,11 @@ class InputBuilder(InputFiles):
             inputs = replace(_inputs(spec, drawn), downtime=downtime, speeds=speeds)
             return on_site(inputs, self.twin(spec.point)) if slurm else inputs
 
+    def profile(self, spec: TrialSpec) -> pa.Table | None:
+        """That of the trial's inputs, with no task drawn."""
+        with self._working_on(spec.point):
+            return self._sources(spec.experiment, spec.seed, _is_slurm(spec)).profile
+
     def opened_us(self, spec: TrialSpec) -> int:
         """The time in its trace at which a trial's clock starts."""
         with self._working_on(spec.point):
