@@ -3,7 +3,8 @@
 from benchmarks import fgd, trials
 from benchmarks.commands import run_command, write_experiment
 from benchmarks.harness import Options, least_wall_time, note, require_same
-from schedlab_core.warm_up import compile_kernels
+from schedlab_core.experiment.plan import read_plan
+from schedlab_core.warm_up import compile_kernels, needed_by
 
 GO_HALF_TRIAL_CPU_S = 1330
 """hkust-adsl/kubernetes-scheduler-simulator, measured once, on the first half of this trial."""
@@ -28,7 +29,7 @@ def matrix(options: Options) -> None:
     options.data_with("openb")
     experiment = trials.example("fgd-matrix")
     experiment["seeds"] = options.scaled(10)
-    compile_kernels(experiment["policies"])
+    compile_kernels(needed_by(read_plan(experiment)))
     path = write_experiment(experiment, options)
     seconds, rows = least_wall_time(lambda: run_command(path), repeats=1)
     require_same("the counts of trials", len(rows), 6 * 17 * experiment["seeds"])

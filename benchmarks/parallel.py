@@ -6,7 +6,8 @@ from pathlib import Path
 from benchmarks import trials
 from benchmarks.commands import digests, platform, run_command, run_on_platform, write_experiment
 from benchmarks.harness import Options, least_wall_time, require_same
-from schedlab_core.warm_up import compile_kernels
+from schedlab_core.experiment.plan import read_plan
+from schedlab_core.warm_up import compile_kernels, needed_by
 
 PLUGIN = Path(__file__).with_name("slow_plugin.py")
 
@@ -20,7 +21,7 @@ def run(options: Options) -> None:
 def _processes(options: Options) -> None:
     sweep = trials.example("edge-inference")
     sweep["seeds"] = options.scaled(15)
-    compile_kernels(sweep["policies"])
+    compile_kernels(needed_by(read_plan(sweep)))
     path = write_experiment(sweep, options)
     (one, rows), (two, again) = (
         least_wall_time(partial(run_command, path, "--jobs", jobs), repeats=1) for jobs in (1, 2)

@@ -13,6 +13,7 @@ from schedlab_core.model.speed_queries import find_extremes, find_speeds
 from schedlab_core.model.verdicts import judge_requests
 from schedlab_core.policies.registry import BUILT_IN, built_in
 from schedlab_core.results.sweep import add_spans, sweep_intervals
+from schedlab_core.scheduling.basic.forecast import make_forecast
 from schedlab_core.scheduling.basic.reclaimable import answer_claim
 from schedlab_core.scheduling.orders.registry import BUILT_IN_ORDERS, built_in_order
 from schedlab_core.scheduling.parts.answers import answer
@@ -21,39 +22,57 @@ from schedlab_core.scheduling.registry import (
     scheduler_entries,
     scheduler_names,
 )
-from schedlab_core.settings.trial import BASIC
 
 if TYPE_CHECKING:
     from schedlab_core.experiment.plan import Plan
 
 ANY_PLUGIN = "*"
 """Stands for a scheduler from a plugin, whatever its name."""
+EASY = "easy"
+"""Stands for `backfill: easy`, which a trial compiles for itself if it must."""
 RECLAIM = "reclaim"
-"""Stands for `preemption: reclaim`, which a trial compiles for itself if it must."""
+"""Likewise for `preemption: reclaim`."""
+FAULTS = "faults"
+"""Likewise for faults."""
 PLANNER = "planner"
 """Likewise for downtime, heterogeneous jobs, uneven tasks and speed tables."""
-_PLANNER_ENTRIES: tuple[Entry[Any], ...] = (answer, find_extremes, find_speeds)
-EVERYTHING = (RECLAIM, PLANNER, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
+_FEATURES: dict[str, tuple[Entry[Any], ...]] = {
+    EASY: (make_forecast,),
+    RECLAIM: (answer_claim,),
+    FAULTS: (interrupt_tasks, apply_change),
+    PLANNER: (answer, find_extremes, find_speeds),
+}
+EVERYTHING = (*_FEATURES, *BUILT_IN, *BUILT_IN_ORDERS, *BUILT_IN_SCHEDULERS, ANY_PLUGIN)
 
 
 def needed_by(plan: "Plan") -> list[str]:
     """What its experiments show that its trials need. Any more, the first to need it compiles."""
     experiments = [point.experiment for point in plan.points]
-    plans = any(each.workload.speeds or each.cluster.downtime for each in experiments)
-    return [*plan.names, *([PLANNER] if plans else [])]
+    settings = [each.scheduling_under(choice) for each in experiments for choice in each.schedulers]
+    uses = {
+        EASY: any(each.backfill == EASY for each in settings),
+        RECLAIM: any(each.preemption == RECLAIM for each in settings),
+        FAULTS: any(each.faults for each in experiments),
+        PLANNER: any(each.workload.speeds or each.cluster.downtime for each in experiments),
+    }
+    return [
+        *(name if name in BUILT_IN_SCHEDULERS else ANY_PLUGIN for name in plan.scheduler_names),
+        # The policy `slurm` must not bring in the scheduler of that name.
+        *(name for name in plan.policy_names if name not in BUILT_IN_SCHEDULERS),
+        *plan.order_names,
+        *(feature for feature, is_used in uses.items() if is_used),
+    ]
 
 
 def _entries(names: Collection[str]) -> list[Entry[Any]]:
     chosen = [built_in(name) for name in names if name in BUILT_IN]
     orders = [built_in_order(name) for name in names if name in BUILT_IN_ORDERS]
-    known = {*scheduler_names(), ANY_PLUGIN}
-    schedulers = [name for name in (BASIC, *names) if name in known]
+    schedulers = [name for name in (*scheduler_names(), ANY_PLUGIN) if name in names]
     return [
         *(entry for name in schedulers for entry in scheduler_entries(name)),
         *(entry for each in orders for entry in each.entries),
-        *(build_window, settle_window, close_segments, interrupt_tasks, apply_change),
-        *([answer_claim] if RECLAIM in names else []),
-        *(_PLANNER_ENTRIES if PLANNER in names else ()),
+        *(entry for name in names for entry in _FEATURES.get(name, ())),
+        *(build_window, settle_window, close_segments),
         *(judge_requests, sweep_intervals, add_spans),
         *(entry for policy in chosen for entry in (policy.entry, *policy.helpers)),
     ]
@@ -72,7 +91,7 @@ def compile_kernels(names: Collection[str]) -> None:
 def compile_on_two_cores(names: Collection[str]) -> None:
     """Do the same from the list's end, while another process works from its start."""
     flags = "-PB" if sys.dont_write_bytecode else "-P"
-    command = [sys.executable, flags, "-m", __spec__.name, BASIC, *names]
+    command = [sys.executable, flags, "-m", __spec__.name, *names]
     with Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as other:
         try:
             for entry in reversed(_entries(names)):

@@ -23,7 +23,7 @@ from schedlab_core.plugins.plugin import ORDERS, POLICIES, SCHEDULERS, Plugin
 from schedlab_core.results.folder_writer import write_tables
 from schedlab_core.results.schema import TABLES
 from schedlab_core.trial import run_trial
-from schedlab_core.warm_up import compile_kernels
+from schedlab_core.warm_up import compile_kernels, needed_by
 
 _REGISTRIES = (POLICIES, ORDERS, SCHEDULERS)
 
@@ -140,7 +140,7 @@ class PackedJob:
         for registry, kind in zip(_REGISTRIES, kinds, strict=True):
             registry.update(kind)
         linecache.cache.update(lines)
-        compile_kernels(self.plan.names)
+        compile_kernels(needed_by(self.plan))
         for key, parsed in self.parsed.items():
             traces.put(key, parsed)
         builder = last.builder if last else InputBuilder(self.files, cache=traces)

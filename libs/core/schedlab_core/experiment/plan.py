@@ -185,11 +185,6 @@ class Plan:
             )
         )
 
-    @property
-    def names(self) -> list[str]:
-        """The names of all its policies, queue orders and schedulers."""
-        return [*self.policy_names, *self.order_names, *self.scheduler_names]
-
     def check_policies(
         self, extra: Collection[str] = (), extra_schedulers: Collection[str] = ()
     ) -> None:

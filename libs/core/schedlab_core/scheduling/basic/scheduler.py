@@ -3,7 +3,6 @@
 from schedlab_core.plugins.plugin import ORDERS
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED, REFUSED
-from schedlab_core.scheduling.basic.forecast import make_forecast
 from schedlab_core.scheduling.basic.instants import decide_window
 from schedlab_core.scheduling.basic.state import BasicState
 from schedlab_core.scheduling.orders.base import Order, Ranking
@@ -20,7 +19,7 @@ class Basic(Scheduler):
     """A queue order, with backfill and preemption as `scheduling` sets them."""
 
     params = BasicParams
-    entries = (decide_window, make_forecast)
+    entries = (decide_window,)
 
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
