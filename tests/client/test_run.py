@@ -179,6 +179,17 @@ def test_help_imports_no_heavy_library():
     assert imported & set(heavy.split()) == set()
 
 
+def test_a_plain_run_imports_no_library_that_it_can_do_without(project):
+    policies = "policies=[{name: rccs, params: {groups: 1}}]"
+    arguments = ["run", "small.yaml", "--no-report", "--set", policies]
+    assert invoke(*arguments).status == 0  # compiles
+    ended = call(sys.executable, "-X", "importtime", "-m", "schedlab", *arguments)
+    imported = {line.rpartition("|")[2].strip() for line in ended.err.splitlines()}
+    assert (ended.status, "pyarrow.parquet" in imported) == (0, True)
+    slow = "numba scipy matplotlib chardet pyarrow.acero grpc nats"
+    assert imported & set(slow.split()) == set()
+
+
 @pytest.mark.long
 def test_kernels_compile_once_with_a_line_that_says_so(project):
     def lines_of_a_run():

@@ -42,13 +42,20 @@ def _imported_by(module: str) -> list[str]:
     return [name for name in names if name.split(".")[0] == _PACKAGE and _is_module(name)]
 
 
+@cache
 def _is_module(name: str) -> bool:
-    return _path_of(name).is_file()
+    parent = name.rpartition(".")[0]
+    return (not parent or _is_package(parent)) and _path_of(name).is_file()
+
+
+@cache
+def _is_package(module: str) -> bool:
+    return _path_of(module).name == "__init__.py"
 
 
 def _names(module: str) -> Iterator[str]:
     source = source_of(module)
-    package = module if _path_of(module).name == "__init__.py" else module.rpartition(".")[0]
+    package = module if _is_package(module) else module.rpartition(".")[0]
     # Every run pays for this parsing, so it stops at the definition after the last import.
     rest = _DEFINITION.search(source, max(source.rfind(b"import"), 0))
     for node in ast.walk(ast.parse(source[: rest.start()] if rest else source)):

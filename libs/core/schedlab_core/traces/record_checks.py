@@ -59,7 +59,8 @@ def _notes_on_gpu_accounting(nodes: pa.Table, tasks: pa.Table) -> Iterator[str]:
 
 def _notes_on_excess(nodes: pa.Table, tasks: pa.Table) -> Iterator[str]:
     """If the tasks, at the times that they really ran, hold more than the nodes have."""
-    tasks = tasks.filter(pc.field("recorded_wait_us").is_valid() & (pc.field("duration_us") > 0))
+    ran = pc.and_(tasks["recorded_wait_us"].is_valid(), pc.greater(tasks["duration_us"], 0))
+    tasks = tasks.filter(ran)  # an expression would import Arrow's query engine
     if not tasks.num_rows or tasks["submit_us"].null_count:
         return
     everywhere = np.zeros(tasks.num_rows, np.int32)
