@@ -7,7 +7,7 @@ from schedlab_core.records import Ints
 from schedlab_core.units import NEVER
 
 
-@njit
+@njit  # type: ignore[untyped-decorator]
 def start_times(submit: Ints, duration: Ints, estimate: Ints, cores: Ints, capacity: int) -> Ints:
     """Jobs come in order of submission, and each fits the idle machine."""
     jobs = len(submit)

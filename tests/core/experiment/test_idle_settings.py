@@ -107,3 +107,17 @@ def test_nodes_without_a_cost_beside_others_with_one(notes):
     assert note.startswith("The costs leave out the pool old, for want of an hourly_cost.")
     assert notes(pools, "cluster.pools.old.hourly_cost=0") == []
     assert notes(pools, "cluster.hourly_cost=1") == []
+
+
+def test_a_note_on_sampled_tasks_draws_none(tmp_path, monkeypatch):
+    (tmp_path / "tasks.csv").write_text("task,submit_s,duration_s,cpu,memory_mib\na,0,10,1,1\n")
+    plan = read_plan(
+        {
+            "cluster": {"pools": [{"count": 1, "cpu": 4}]},
+            "workload": {"file": "tasks.csv", "arrivals": "burst", "tasks": 50},
+            "model": {"gpu_sharing": False},
+        }
+    )
+    monkeypatch.delattr(InputBuilder, "build")
+    (note,) = idle_settings(plan, InputBuilder({"tasks.csv": tmp_path / "tasks.csv"}))
+    assert "no task asks for a share of a GPU" in note

@@ -247,7 +247,8 @@ def _describe_tasks(spec: TrialSpec, builder: InputBuilder) -> _Tasks:
     if workload.mix:
         kinds = mix_shapes(workload.mix).table
         seen = [each.weight for each in workload.mix if each.estimate_s in (None, each.duration_s)]
-        return _facts(kinds, lambda: sum(seen) / sum(each.weight for each in workload.mix))
+        share = sum(seen) / sum(each.weight for each in workload.mix)
+        return _facts(kinds, lambda: share)
     if workload.estimates == "exact":  # which would drop those that they come with
         given = workload.model_copy(update={"estimates": "given"})
         experiment = spec.experiment.model_copy(update={"workload": given})
