@@ -48,7 +48,7 @@ def _load_policies(settings: SchedulerSettings) -> list[str]:
     hosted = [*policies, *BUILT_IN_ORDERS, *scheduler_names()]
     if not warm_up.is_compiled(hosted):
         log.info("compiling kernels; later starts will not")
-    warm_up.compile_kernels([*hosted, warm_up.RECLAIM, warm_up.PLANNER])
+    warm_up.compile_kernels([*hosted, warm_up.EASY, warm_up.RECLAIM, warm_up.PLANNER])
     return policies
 
 

@@ -7,7 +7,7 @@ from schedlab_core.experiment.inputs import InputBuilder
 from schedlab_core.experiment.plan import read_plan
 from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, simulate
-from schedlab_core.warm_up import compile_kernels
+from schedlab_core.warm_up import FAULTS, compile_kernels
 from schedlab_core.without_pandas import keep_pandas_out
 from schedlab_simulator.attempt import encode
 
@@ -26,6 +26,6 @@ def _rehearse() -> None:
 
 
 keep_pandas_out()
-compile_kernels([])
+compile_kernels([FAULTS])
 _rehearse()
 gc.freeze()  # or each process's collector would write to every shared page
