@@ -1,6 +1,7 @@
 """Checking and applying a START: its size, its delay, and what each worker holds."""
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.engine.complaints import (
     ACCEPTED,
     CANNOT_RUN,
@@ -27,7 +28,6 @@ from schedlab_core.model.cluster import Cluster, hold_amounts
 from schedlab_core.model.fit import (
     accepted_devices,
     amounts_room,
-    device_count,
     devices_taken,
     fits,
     may_take,
@@ -197,7 +197,7 @@ def _check_amounts(
         return NO_FIT
     if not _are_free(cluster, index, decision["devices"], request["gpu_share"] or MILLI):
         return WRONG_DEVICES
-    used = device_count(decision["devices"] & accepted_devices(cluster, index, request))
+    used = bit_count(decision["devices"] & accepted_devices(cluster, index, request))
     return ACCEPTED if used >= devices_taken(cluster, cluster.nodes[index], held) else WRONG_DEVICES
 
 
@@ -225,7 +225,7 @@ def _meets_totals(state: EngineState, request: Record, first_row: int) -> bool:
     for at in range(first_row, state.placed):
         row = state.placements[at]
         cpu, memory = max(cpu - row["cpu"], 0), max(memory - row["memory"], 0)
-        gpus -= device_count(row["devices"] & accepted_devices(state.cluster, row["node"], request))
+        gpus -= bit_count(row["devices"] & accepted_devices(state.cluster, row["node"], request))
     return not cpu and not memory and gpus <= 0
 
 

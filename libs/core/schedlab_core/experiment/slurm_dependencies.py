@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 
 from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.shapes import integers
-from schedlab_core.records import NONE, Ints
+from schedlab_core.records import NONE, Flags, Ints
 from schedlab_core.task_columns import RESOLVED
 from schedlab_core.traces.dependencies import RERUN, SINGLETON, Condition, read_dependency
 from schedlab_core.traces.job_ids import rows_by_name
 from schedlab_core.traces.numbers import captured
-from schedlab_core.traces.raw_table import Mask, as_mask
+from schedlab_core.traces.raw_table import as_mask
 from schedlab_core.traces.slurm_columns import texts, values, with_slurm
 from schedlab_core.units import MICROS
 
@@ -29,7 +29,7 @@ _OF_THE_ROW = ("aftercorr", SINGLETON, RERUN)
 """These mean another parent for each task that states them."""
 
 
-def with_dependencies(tasks: pa.Table) -> tuple[pa.Table, Mask]:
+def with_dependencies(tasks: pa.Table) -> tuple[pa.Table, Flags]:
     """Resolve dependencies, and flag tasks that wait for jobs which the table lacks.
 
     Those are eligible as was recorded.

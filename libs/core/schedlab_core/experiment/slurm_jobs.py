@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from schedlab_core.experiment.shapes import integers
 from schedlab_core.experiment.slurm_dependencies import DEPENDENCY, with_dependencies
-from schedlab_core.records import NONE, Floats, Ints
+from schedlab_core.records import NONE, Flags, Floats, Ints
 from schedlab_core.table_memo import once_per_table
 from schedlab_core.task_columns import RESOLVED, SLURM_COLUMNS
 from schedlab_core.traces import summary
 from schedlab_core.traces.dependencies import RERUN
 from schedlab_core.traces.job_ids import codes_of, job_ids
-from schedlab_core.traces.raw_table import Mask, as_floats, as_mask
+from schedlab_core.traces.raw_table import as_floats, as_mask
 from schedlab_core.traces.slurm_columns import texts, values, with_slurm, without
 from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MICROS, MILLI
@@ -98,7 +98,7 @@ def _latest_of(leader: Ints, times: Ints) -> Ints:
     return latest[leader]
 
 
-def _chains(tasks: pa.Table, follows: Callable[[Ints, Ints], Mask]) -> tuple[Ints, Ints]:
+def _chains(tasks: pa.Table, follows: Callable[[Ints, Ints], Flags]) -> tuple[Ints, Ints]:
     """For each row, the first of the chain that it is in, and its place there.
 
     `follows` tells whether rows continue those of the same name that are before them in time.

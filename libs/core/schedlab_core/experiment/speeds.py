@@ -15,12 +15,13 @@ from schedlab_core.experiment.problems import KeyProblem
 from schedlab_core.experiment.speed_rows import SpeedRow
 from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.gpu_names import alike
+from schedlab_core.records import Flags
 from schedlab_core.speed_table import ANY_NODES, SPEED_SCHEMA, SpeedTable
 from schedlab_core.table_memo import once_per_table
 from schedlab_core.tables import canonical_gpu_model, split_list
 from schedlab_core.traces.formats.speeds import first_clash, model_named
 from schedlab_core.traces.numbers import map_text
-from schedlab_core.traces.raw_table import Mask, as_mask
+from schedlab_core.traces.raw_table import as_mask
 from schedlab_core.traces.read import with_column
 from schedlab_core.traces.work import unknown_kind, uses_speeds
 from schedlab_core.units import MILLI
@@ -106,7 +107,7 @@ def coverage_of(speeds: SpeedTable, kinds: tuple[str, ...], models: tuple[str, .
     return Coverage(kinds, models, without, sum(sizes[model] for model in ("", *models)))
 
 
-def without_a_rate(speeds: SpeedTable, tasks: pa.Table, models: tuple[str, ...]) -> Mask:
+def without_a_rate(speeds: SpeedTable, tasks: pa.Table, models: tuple[str, ...]) -> Flags:
     """The tasks that accept some of these models, and that none of those can run."""
 
     def usable(accepted: str) -> str:

@@ -5,6 +5,7 @@ none of them, the node is like any other of another model.
 """
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.protocol.reasons import (
     NO_CPU,
@@ -74,7 +75,7 @@ def _lacks_accepted_gpus(cluster: Cluster, node: Record, request: Record) -> boo
     """For a node that passes `has_gpus`: whether too many of those are of other models."""
     if not (is_mixed(cluster, node) and request["gpus"]) or cluster.shortfall == SLOW:
         return False
-    free = device_count(free_devices(cluster, node["index"], request))
+    free = bit_count(free_devices(cluster, node["index"], request))
     lacks: bool = free < request["gpus"] and accepts(cluster, node, request)
     return lacks
 
@@ -176,7 +177,7 @@ def devices_taken(cluster: Cluster, node: Record, request: Record) -> int:
     if request["gpu_share"] < MILLI:
         free = 1 if node["widest_share"] >= request["gpu_share"] else 0
     if is_mixed(cluster, node):
-        free = device_count(free_devices(cluster, node["index"], request))
+        free = bit_count(free_devices(cluster, node["index"], request))
     wanted: int = request["gpus"]
     return min(wanted, free) if accepts(cluster, node, request) else 0
 
@@ -210,21 +211,12 @@ def pick_devices(cluster: Cluster, index: int, request: Record, wish: int) -> in
     return devices
 
 
-@small_kernel
-def device_count(devices: int) -> int:
-    count = 0
-    while devices:
-        devices &= devices - 1
-        count += 1
-    return count
-
-
 @kernel
 def may_take(cluster: Cluster, index: int, request: Record, devices: int) -> bool:
     """Whether these devices are free and accepted, and as many as a worker takes on that node."""
     if devices and devices & ~free_devices(cluster, index, request):
         return False
-    return device_count(devices) == devices_taken(cluster, cluster.nodes[index], request)
+    return bit_count(devices) == devices_taken(cluster, cluster.nodes[index], request)
 
 
 @inline_kernel

@@ -9,8 +9,9 @@ node with GPUs of several models it costs one more for each set of models that a
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import Cluster, accepted_models, layout_devices, layout_models
-from schedlab_core.model.fit import device_count, is_mixed
+from schedlab_core.model.fit import is_mixed
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import Ints, Records
 from schedlab_core.units import MILLI
@@ -113,7 +114,7 @@ def usable_on_mixed(
         on_devices += usable_on_device(demand, demand.layout_models[layout, device], level, free)
         empty |= int(free == MILLI) << device
     for at in range(demand.accepted.shape[0]):
-        count = device_count(empty & demand.accepted[at, layout])
+        count = bit_count(empty & demand.accepted[at, layout])
         together += count * MILLI * demand.multiple_by_set[at, level, count]
     return on_devices, together
 

@@ -4,8 +4,9 @@ finish âˆ’ start = decision delay + set-up + image pull + data transfer + work Ã
 """
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import Cluster
-from schedlab_core.model.fit import accepted_devices, device_count
+from schedlab_core.model.fit import accepted_devices
 from schedlab_core.model.speed import has_rates, speed_as_placed
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Record, Records
@@ -44,7 +45,7 @@ def segment_times(
         fetch = max(fetch, fetch_time(cluster, row["node"], request, now))
         if request["gpus"] and not request["total_gpus"]:  # a total is always met
             used = row["devices"] & accepted_devices(cluster, row["node"], request)
-            slowdown = max(slowdown, slowdown_factor(cluster, request, device_count(used)))
+            slowdown = max(slowdown, slowdown_factor(cluster, request, bit_count(used)))
     work_start = later(now + cluster.decision_delay + setup, fetch)
     if has_rates(request):
         return work_start, 1 / speed_as_placed(cluster, request, rows, workers)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, kernel, nested
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import Cluster
 from schedlab_core.model.fit import (
     FITS,
-    device_count,
     fits,
     free_devices,
     node_lack,
@@ -163,7 +163,7 @@ def _list_offers(uneven: Uneven, request: Record, size: int) -> int:
     for index in range(len(cluster.nodes)):
         node, offer = cluster.nodes[index], uneven.offers[index]
         if fits(cluster, node, smallest) and not uneven.barred[index]:
-            gpus = device_count(free_devices(cluster, index, request)) if missing[_GPUS] else 0
+            gpus = bit_count(free_devices(cluster, index, request)) if missing[_GPUS] else 0
             offer[_CPU] = min(node["free_cpu"], missing[_CPU])
             offer[_MEMORY] = min(node["free_memory"], missing[_MEMORY])
             offer[_GPUS] = min(gpus, missing[_GPUS])

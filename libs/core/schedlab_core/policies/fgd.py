@@ -8,13 +8,8 @@ fill the nodes in order.
 import math
 
 from schedlab_core.compiled import Struct, entry, inline_kernel, nested, small_kernel
-from schedlab_core.model.fit import (
-    device_count,
-    devices_taken,
-    free_devices,
-    is_mixed,
-    pick_devices,
-)
+from schedlab_core.compiled.bits import bit_count
+from schedlab_core.model.fit import devices_taken, free_devices, is_mixed, pick_devices
 from schedlab_core.model.fragmentation import (
     Demand,
     common_classes,
@@ -69,7 +64,7 @@ def _score_mixed(state: Fgd, at: int, request: Record) -> None:
         if is_a_choice(wishes, wish):
             devices = pick_devices(cluster, index, request, wish)
             on_devices, together = usable_on_mixed(demand, cluster, index, level, devices, share)
-            taken = device_count(devices) * share * demand.rows
+            taken = bit_count(devices) * share * demand.rows
             score = _score(demand, taken + on_devices + together - before)
             if score > choice.scores[at]:
                 choice.scores[at], choice.devices[at] = score, wish

@@ -18,13 +18,8 @@ import numpy as np
 from pydantic import Field
 
 from schedlab_core.compiled import Struct, array, entry, inline_kernel, nested, real, small_kernel
-from schedlab_core.model.fit import (
-    device_count,
-    devices_taken,
-    free_devices,
-    is_mixed,
-    pick_devices,
-)
+from schedlab_core.compiled.bits import bit_count
+from schedlab_core.model.fit import devices_taken, free_devices, is_mixed, pick_devices
 from schedlab_core.model.fragmentation import (
     Demand,
     cpu_level,
@@ -123,7 +118,7 @@ def _score_mixed(state: LeastWaste, at: int, request: Record) -> None:
             + _stranded(state, value - spent, cpu, memory)
             + state.device_weight * (had_on_devices - on_devices) / demand.rows
             + state.together_weight * (had_together - together) / demand.rows
-            + (request["gpus"] - device_count(devices)) * MISSING_GPU
+            + (request["gpus"] - bit_count(devices)) * MISSING_GPU
         )
         if loss < least:
             least, choice.devices[at] = loss, wish

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, entry, integer, kernel, nested
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import Cluster, hold_amounts
-from schedlab_core.model.fit import device_count
 from schedlab_core.model.fragmentation import Demand, fragment
 from schedlab_core.records import NONE, Floats, Ints, Records, record
 from schedlab_core.units import MILLI
@@ -114,7 +114,7 @@ def _shift(sweep: Sweep, row: int, sign: int, interval: int) -> int:
     node, devices = stay["node"], stay["devices"]
     hold_amounts(sweep.cluster, node, request, devices, sign, stay["cpu"], stay["memory"])
     _touch(sweep, node, interval)
-    held: int = device_count(devices) * (request["gpu_share"] or MILLI)
+    held: int = bit_count(devices) * (request["gpu_share"] or MILLI)
     return sign * held
 
 

@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.records import Flags
 from schedlab_core.settings.slurm import NodeRuns
 from schedlab_core.slurm.entries import Entry
 from schedlab_core.slurm.scontrol import NODE_SETS
 from schedlab_core.slurm.setup import OWN_NODES, is_every_node
 from schedlab_core.tables import split_list
-from schedlab_core.traces.raw_table import Mask, as_mask
+from schedlab_core.traces.raw_table import as_mask
 
 
-def as_runs(chosen: Mask) -> NodeRuns:
+def as_runs(chosen: Flags) -> NodeRuns:
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
@@ -47,25 +48,25 @@ class NodeSets:
         labels = pc.dictionary_encode(nodes["labels"]).combine_chunks()
         self._labels = [split_list(text) for text in labels.dictionary.to_pylist()]
         self._codes = np.asarray(labels.indices)
-        self._is_bare: Mask = np.array([not each for each in self._labels])[self._codes]
+        self._is_bare: Flags = np.array([not each for each in self._labels])[self._codes]
         self.every = np.ones(nodes.num_rows, bool)
         self.of_partition = {name: self._members(name) for name in known.partitions}
 
-    def named(self, names: Collection[str] | pa.ChunkedArray) -> Mask:
+    def named(self, names: Collection[str] | pa.ChunkedArray) -> Flags:
         wanted = names if isinstance(names, pa.ChunkedArray) else pa.array(list(names), pa.string())
         return as_mask(pc.or_(pc.is_in(self._names, wanted), pc.is_in(self._originals, wanted)))
 
-    def _members(self, name: str) -> Mask:
+    def _members(self, name: str) -> Flags:
         entry, bare, listed = self._known.partitions[name], self._is_bare, self._is_listed
         hosts = entry.get("Nodes")
-        labelled: Mask = np.array([name in each for each in self._labels])[self._codes]
+        labelled: Flags = np.array([name in each for each in self._labels])[self._codes]
         if hosts is None and name in self._known.labels:
             return labelled | bare
         if hosts is None:  # only jobs name it, and their work must not be lost
             return listed | bare if (listed | bare).any() else self.every
         if is_every_node(hosts):
             return listed | labelled | bare if "PartitionName" in entry.values else self.every
-        is_new: Mask = ~self._is_exported & ~(listed & entry.get(OWN_NODES, False))
+        is_new: Flags = ~self._is_exported & ~(listed & entry.get(OWN_NODES, False))
         by_label = labelled | (bare & ~(listed & self._known.covers_listed))
-        by_set: Mask = labelled & (entry.get(NODE_SETS, False) and not entry.get(OWN_NODES))
+        by_set: Flags = labelled & (entry.get(NODE_SETS, False) and not entry.get(OWN_NODES))
         return self.named(hosts) | (by_label & is_new) | by_set

@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 
 from schedlab_core.plurals import counted
 from schedlab_core.protocol.node_rows import rows_text
-from schedlab_core.records import Ints
+from schedlab_core.records import Flags, Ints
 from schedlab_core.tables import split_list
 from schedlab_core.traces.constraints import nodes_that_meet, read_constraint
 from schedlab_core.traces.formats.slurm_values import expand_hosts
-from schedlab_core.traces.raw_table import Mask
 from schedlab_core.traces.slurm_columns import texts, values
 
 _STATING = ("slurm_constraint", "slurm_nodelist", "slurm_exclude", "slurm_ran_on")
@@ -64,7 +63,7 @@ class _Cluster:
 
     def allowed(
         self, constraint: str, listed: str, excluded: str, ran_on: str, *, workers: int
-    ) -> Mask:
+    ) -> Flags:
         if (hosts := _hosts(ran_on)) and all(host in self._rows for host in hosts):
             return self._named(hosts)
         allowed = ~self._named(_hosts(excluded))
@@ -81,16 +80,16 @@ class _Cluster:
                 self.lacks.add("a --nodelist with too few of its nodes")
         return allowed
 
-    def _having(self, feature: str) -> Mask | None:
+    def _having(self, feature: str) -> Flags | None:
         if feature not in self._features:
             self.lacks.add(f"the feature {feature[:40]}")
             return None
         return self._mask(self._features[feature])
 
-    def _named(self, hosts: list[str]) -> Mask:
+    def _named(self, hosts: list[str]) -> Flags:
         return self._mask([self._rows[host] for host in hosts if host in self._rows])
 
-    def _mask(self, rows: list[int]) -> Mask:
+    def _mask(self, rows: list[int]) -> Flags:
         mask = np.zeros(self._count, bool)
         mask[rows] = True
         return mask

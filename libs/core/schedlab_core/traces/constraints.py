@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from schedlab_core.traces.raw_table import Mask
+from schedlab_core.records import Flags
 
 _TOKEN = re.compile(r"[&|,()\[\]]|\*\d+|[^\s&|,()\[\]*]+|\S")
 _CLOSES = {"(": ")", "[": "]"}
@@ -48,7 +48,7 @@ def _group(tokens: list[str], closer: str, depth: int) -> Constraint:
         found.append("|" if token == "|" else "&")
 
 
-def nodes_that_meet(constraint: Constraint, having: Callable[[str], Mask | None]) -> Mask | None:
+def nodes_that_meet(constraint: Constraint, having: Callable[[str], Flags | None]) -> Flags | None:
     """None for any node. `having` gives that for a feature that nothing is known of.
 
     Such a feature is left out, so `known|unknown` means `known`.

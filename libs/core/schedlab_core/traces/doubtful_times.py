@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schedlab_core.traces.raw_table import Floats
+from schedlab_core.records import Floats
 
 _SPREADSHEET_DAYS = (40_000, 51_000)
 """What a spreadsheet stores for the dates of 2009 to 2039."""

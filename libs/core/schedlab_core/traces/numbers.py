@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_floats, as_mask
+from schedlab_core.records import Flags, Floats
+from schedlab_core.traces.raw_table import RawTable, as_floats, as_mask
 
 Units = Mapping[str, float]
 """The worth of each suffix, in lower case; under "", of a bare number (by default 1)."""
@@ -42,11 +43,11 @@ def map_text(cells: Any, change: Callable[[str], str]) -> pa.Array:
     )
 
 
-def is_among(cells: Any, words: tuple[str, ...]) -> Mask:
+def is_among(cells: Any, words: tuple[str, ...]) -> Flags:
     return as_mask(pc.is_in(pc.ascii_lower(cells), pa.array(words)))
 
 
-def matches(cells: Any, pattern: str) -> Mask:
+def matches(cells: Any, pattern: str) -> Flags:
     return as_mask(pc.match_substring_regex(cells, pattern))
 
 
@@ -73,7 +74,7 @@ def number(raw: RawTable, key: str | None, units: Units | None = None) -> Floats
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return as_floats(column) * units[""] if "" in units else as_floats(column)
 
-    def decode(cells: pa.Array) -> tuple[Floats, Mask]:
+    def decode(cells: pa.Array) -> tuple[Floats, Flags]:
         values = quantities(pc.ascii_lower(_with_decimal_points(raw, key, cells)), units)
         return values, np.isnan(values) & ~is_among(cells, BLANKS)
 
@@ -155,8 +156,8 @@ def drop_currency(raw: RawTable, key: str) -> None:
     raw.columns[key] = pc.replace_substring_regex(cells, around, "")
 
 
-def flag(raw: RawTable, key: str) -> Mask:
-    def decode(cells: pa.Array) -> tuple[Mask, Mask]:
+def flag(raw: RawTable, key: str) -> Flags:
+    def decode(cells: pa.Array) -> tuple[Flags, Flags]:
         return is_among(cells, _TRUE), ~is_among(cells, _TRUE + _FALSE + BLANKS)
 
     values, unreadable = per_distinct(raw.text(key), decode)

@@ -13,13 +13,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.errors import InputError
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import column_key
 from schedlab_core.traces.options import ReadOptions
 from schedlab_core.traces.trace import Count
-
-Floats = NDArray[np.float64]
-"""A numeric column, with NaN where a cell is blank."""
-Mask = NDArray[np.bool_]
 
 PADDING = " \t\xa0"
 BAD_ROW = "bad value"
@@ -28,7 +25,7 @@ TOTALS_LABEL = re.compile(r"((grand )?total[ei]?s?|sum(me|a)?|gesamt(summe|ergeb
 SKIP_HINT = "Mend it, or skip such rows with `skip_bad_rows: true` (--skip-bad-rows)"
 
 
-def as_mask(flags: Any) -> Mask:
+def as_mask(flags: Any) -> Flags:
     return np.asarray(pc.fill_null(flags, False))
 
 
@@ -37,7 +34,10 @@ def as_floats(numbers: Any) -> Floats:
 
 
 class RawTable:
-    """Columns go by `column_key`. Readers mark rows to skip, and the rest are kept at the end."""
+    """Columns go by `column_key`. Readers mark rows to skip, and the rest are kept at the end.
+
+    A numeric column has NaN where a cell is blank.
+    """
 
     def __init__(
         self, table: pa.Table, name: str, options: ReadOptions, place: Callable[[int], str]
@@ -49,9 +49,9 @@ class RawTable:
         self.further: dict[str, pa.ChunkedArray] = {}
         """Columns for plugins, with every row. They have no say in how ours are read."""
         self.rows_read: int = table.num_rows
-        self.keep: Mask = np.ones(table.num_rows, bool)
+        self.keep: Flags = np.ones(table.num_rows, bool)
         self.skipped: dict[str, Count] = {}
-        self.never_ran: dict[str, Mask] = {}
+        self.never_ran: dict[str, Flags] = {}
         self.notes: list[str] = []
         self.origin: datetime | None = None
         self.utc_offsets: tuple[tuple[float, int], ...] = ()
@@ -133,7 +133,7 @@ class RawTable:
                 f"{self.name}, column {self.headers[key]}: cannot read values of type {column.type}"
             ) from None
 
-    def refuse(self, rows: Mask, key: str, why: str) -> None:
+    def refuse(self, rows: Flags, key: str, why: str) -> None:
         """These rows' values make no sense: an error, unless bad rows are to be skipped."""
         if not rows.any() or not (rows := rows & self.keep).any():
             return
@@ -154,7 +154,7 @@ class RawTable:
             raise InputError(f"{self.name}, {problem} {SKIP_HINT}")
         self.notes.append(f"Skipped {problem}")
 
-    def skip(self, rows: Mask, reason: str, gpu_hours: float | None = None) -> None:
+    def skip(self, rows: Flags, reason: str, gpu_hours: float | None = None) -> None:
         self._count(reason, int(np.count_nonzero(rows & self.keep)), gpu_hours)
         self.keep &= ~rows
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.gpu_names import alike
 from schedlab_core.plurals import counted
+from schedlab_core.records import Floats
 from schedlab_core.tables import SHARED_GRES, split_list
-from schedlab_core.traces.raw_table import Floats
 from schedlab_core.traces.read import with_column
 from schedlab_core.units import MILLI
 

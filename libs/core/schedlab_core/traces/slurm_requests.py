@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from schedlab_core.gpu_layouts import model_counts
 from schedlab_core.protocol.node_rows import named_in
-from schedlab_core.records import NONE, Ints
+from schedlab_core.records import NONE, Flags, Ints
 from schedlab_core.tables import split_list
 from schedlab_core.task_columns import RESOLVED
 from schedlab_core.traces.allowed_nodes import Choices, allowed_nodes
 from schedlab_core.traces.job_ids import codes_of
-from schedlab_core.traces.raw_table import Mask
 from schedlab_core.traces.slurm_columns import texts, values, with_slurm
 from schedlab_core.units import MILLI
 
@@ -139,7 +138,7 @@ def _by_nodes(
     for group in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(rows) else ():
         named = set(str(partitions[group[0]]).split(",")) - {""}
         serves = np.array([not each or bool(named & set(split_list(each))) for each in labels])
-        usable: Mask = serves[label_codes] | (not serves.any() or not named)
+        usable: Flags = serves[label_codes] | (not serves.any() or not named)
         usable &= named_in(choices.lists[keys[group[0], 2]], nodes.num_rows)
         accepted = split_list(str(models[group[0]]))
         devices = [

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.gpu_layouts import model_counts
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import DEFAULT_QUEUE
-from schedlab_core.traces.raw_table import Floats, Mask, as_floats, as_mask
+from schedlab_core.traces.raw_table import as_floats, as_mask
 from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MICROS, MILLI, NEVER
 
@@ -161,7 +162,7 @@ class _Groups:
         self._core_hours = demand(tasks)["cpu"] * hours(tasks)
         self._waits = as_floats(tasks["recorded_wait_us"]) / MICROS
 
-    def total(self, rows: Mask | Any) -> Figures:
+    def total(self, rows: Flags | Any) -> Figures:
         waits = self._waits[rows]
         known = waits[~np.isnan(waits)]
         return {

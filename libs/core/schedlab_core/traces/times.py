@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
+from schedlab_core.records import Flags, Floats
 from schedlab_core.traces.numbers import (
     BLANKS,
     Units,
@@ -18,7 +19,7 @@ from schedlab_core.traces.numbers import (
     number,
     per_distinct,
 )
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_floats
+from schedlab_core.traces.raw_table import RawTable, as_floats
 from schedlab_core.units import MAX_SECONDS, MICROS, SECONDS_PER
 
 NO_DATE = (*BLANKS, "unknown", "nat")
@@ -103,7 +104,7 @@ class Calendar:
         self._raw.origin = origin.replace(tzinfo=UTC) if self.has_offsets else origin
         return submitted - first
 
-    def _check_offsets(self, key: str, offsets: Mask, dated: Mask) -> None:
+    def _check_offsets(self, key: str, offsets: Flags, dated: Flags) -> None:
         if not dated.any():
             return
         if self.has_offsets is None:
@@ -139,7 +140,7 @@ def holds_dates(raw: RawTable, key: str) -> bool:
     return bool(matches(raw.text(key)[:1000], r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}").any())
 
 
-def _by_pattern(cells: pa.ChunkedArray, pattern: str) -> tuple[Floats, Mask]:
+def _by_pattern(cells: pa.ChunkedArray, pattern: str) -> tuple[Floats, Flags]:
     def decode(texts: pa.Array) -> Floats:
         return np.array([_strptime(text, pattern) for text in texts.to_pylist()], float)
 
@@ -155,7 +156,7 @@ def _strptime(text: str, pattern: str) -> float:
     return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
 
 
-def _by_content(cells: pa.ChunkedArray) -> tuple[Floats, Mask]:
+def _by_content(cells: pa.ChunkedArray) -> tuple[Floats, Flags]:
     """Seconds since 1970, and which cells fix their offset from UTC."""
     sample = cells.drop_null()[:1]
     for kind in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
@@ -175,7 +176,7 @@ def _plausible_epochs(values: Floats) -> Floats:
     return np.where(values < 1e8, np.nan, values)
 
 
-def _cell_by_cell(cells: pa.ChunkedArray) -> tuple[Floats, Mask]:
+def _cell_by_cell(cells: pa.ChunkedArray) -> tuple[Floats, Flags]:
     groups = pc.extract_regex(cells, _DATE)
     year, month, day = (captured(groups, part) for part in ("year", "month", "day"))
     hour, minute, second, zone_hour, zone_minute = (

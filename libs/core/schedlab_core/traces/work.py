@@ -5,10 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
+from schedlab_core.records import Flags
 from schedlab_core.speed_table import SpeedTable
 from schedlab_core.tables import SHARED_GRES, has_work
 from schedlab_core.traces.formats.mapping import cell_key
-from schedlab_core.traces.raw_table import Mask, RawTable, as_floats, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_floats, as_mask
 from schedlab_core.traces.trace import Trace
 from schedlab_core.units import MAX_SECONDS, MICROS, NEVER
 
@@ -24,7 +25,7 @@ def speed_table(file: Trace) -> SpeedTable:
         raise InputError(f"{file.name}: {error}") from None
 
 
-def uses_speeds(tasks: pa.Table) -> Mask:
+def uses_speeds(tasks: pa.Table) -> Flags:
     """The tasks that a speed table applies to."""
     asks = sum(tasks[name].to_numpy() for name in ("gpu_milli", *SHARED_GRES)) > 0
     return np.asarray(asks & as_mask(pc.not_equal(tasks["kind"], "")))

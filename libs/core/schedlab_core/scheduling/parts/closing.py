@@ -3,8 +3,9 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, integer, kernel, nested
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import FORBID, Cluster
-from schedlab_core.model.fit import accepted_devices, device_count, devices_taken
+from schedlab_core.model.fit import accepted_devices, devices_taken
 from schedlab_core.model.run_time import (
     fetch_time,
     finish_time,
@@ -81,7 +82,7 @@ def _end_on(place: Place, number: int, index: int, time: int, as_it_is: bool) ->
     cluster, task = place.downtime.view.cluster, place.downtime.view.tasks.rows[number]
     request, node, slowdown = cluster.requests[task["request"]], cluster.nodes[index], 1.0
     if cluster.shortfall != FORBID and not request["total_gpus"]:
-        held = device_count(accepted_devices(cluster, index, request))
+        held = bit_count(accepted_devices(cluster, index, request))
         held = devices_taken(cluster, node, request) if as_it_is else held
         slowdown = slowdown_factor(cluster, request, held)
     begins = time + cluster.decision_delay + task["setup"]

@@ -1,8 +1,9 @@
 """Keeping a plan to one GPU model, and letting the policy choose which."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import SLOW
-from schedlab_core.model.fit import device_count, is_mixed
+from schedlab_core.model.fit import is_mixed
 from schedlab_core.model.gpu_models import devices_of, model_of
 from schedlab_core.model.uneven import is_uneven
 from schedlab_core.records import NONE, Ints
@@ -57,7 +58,7 @@ def may_stand(view: View, number: int, model: int) -> bool:
         return True
     for row in range(task["first_row"], task["end_row"]):
         worker = view.tasks.workers[row]
-        is_short = device_count(worker["devices"]) < cluster.requests[task["request"]]["gpus"]
+        is_short = bit_count(worker["devices"]) < cluster.requests[task["request"]]["gpus"]
         if is_short and is_mixed(cluster, cluster.nodes[worker["node"]]):
             return False
     return True

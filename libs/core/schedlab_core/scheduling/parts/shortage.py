@@ -1,12 +1,12 @@
 """Which resources are short for a task, on one node or on all."""
 
 from schedlab_core.compiled import kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import SLOW, Cluster
 from schedlab_core.model.fit import (
     ALL_DEVICES,
     accepted_devices,
     accepts,
-    device_count,
     gpu_room,
     has_gpus,
     in_service,
@@ -19,7 +19,7 @@ from schedlab_core.scheduling.parts.quotas import CPU, DISK, GPU, MEMORY, RESOUR
 @kernel
 def _suits(cluster: Cluster, node: Record, request: Record) -> bool:
     """Whether the node is of a kind and a size to take a worker, whatever runs on it."""
-    gpus = device_count(accepted_devices(cluster, node["index"], request)) or node["gpus"]
+    gpus = bit_count(accepted_devices(cluster, node["index"], request)) or node["gpus"]
     suits: bool = (
         (node["cpu"] >= request["cpu"])
         & (node["memory"] >= request["memory"])

@@ -3,9 +3,9 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.errors import TrialError
 from schedlab_core.model.cluster import Cluster, hold_amounts
-from schedlab_core.model.fit import device_count
 from schedlab_core.model.rows import most_rows, most_workers, rows_limit
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import NONE, Ints, Record, Records, record
@@ -128,6 +128,6 @@ def most_held(request: Record, worker: Record) -> tuple[int, int, int]:
     """The CPU and the memory that a row's workers hold, and the most that they do of GPUs."""
     gpu = request["gpus"] * request["gpu_share"]
     if request["total_gpus"]:
-        gpu = device_count(worker["devices"]) * MILLI
+        gpu = bit_count(worker["devices"]) * MILLI
     cpu, memory = worker["cpu"] or request["cpu"], worker["memory"] or request["memory"]
     return cpu * worker["count"], memory * worker["count"], gpu

@@ -1,9 +1,10 @@
 """When the job in hand would fit, if running jobs ended at their time limits."""
 
 from schedlab_core.compiled import inline_kernel, kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.records import NONE, Record
 from schedlab_core.scheduling.slurm.line import item_at
-from schedlab_core.scheduling.slurm.node_sets import BITS, bit_count
+from schedlab_core.scheduling.slurm.node_sets import BITS
 from schedlab_core.scheduling.slurm.offers import (
     add_offer,
     choose,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedlab_core.compiled import inline_kernel, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.records import Ints
 
 BITS = 63
@@ -39,15 +40,6 @@ def has(nodes: Ints, node: int) -> bool:
 def put(nodes: Ints, node: int, is_in: bool) -> None:
     bit = 1 << (node % BITS)
     nodes[node // BITS] = nodes[node // BITS] | bit if is_in else nodes[node // BITS] & ~bit
-
-
-@inline_kernel
-def bit_count(word: int) -> int:
-    count = 0
-    while word:
-        word &= word - 1
-        count += 1
-    return count
 
 
 @inline_kernel

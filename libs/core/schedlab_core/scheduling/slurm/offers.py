@@ -11,12 +11,13 @@ from schedlab_core.compiled import (
     nested,
     small_kernel,
 )
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.model.cluster import accepted_models, device_models
 from schedlab_core.model.run_time import size_range
 from schedlab_core.policies.slurm_selection import OFFER, Selection, select
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.records import UNLIMITED, Ints, Record, Records
-from schedlab_core.scheduling.slurm.node_sets import BITS, bit_count, has, lowest_bit, put
+from schedlab_core.scheduling.slurm.node_sets import BITS, has, lowest_bit, put
 from schedlab_core.scheduling.slurm.rooms import Rooms, level_of
 from schedlab_core.units import MILLI
 

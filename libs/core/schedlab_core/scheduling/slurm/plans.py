@@ -3,8 +3,9 @@
 import numpy as np
 
 from schedlab_core.compiled import Struct, array, inline_kernel, integer, small_kernel
+from schedlab_core.compiled.bits import bit_count
 from schedlab_core.records import Ints
-from schedlab_core.scheduling.slurm.node_sets import BITS, bit_count
+from schedlab_core.scheduling.slurm.node_sets import BITS
 from schedlab_core.units import NEVER
 
 

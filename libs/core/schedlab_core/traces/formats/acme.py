@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.tables import task_table
-from schedlab_core.task_columns import MAX_CORES
-from schedlab_core.traces.formats import bounds
+from schedlab_core.task_columns import MAX_CORES, MAX_WORKERS
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
     TableFormat,
@@ -35,7 +34,7 @@ def _tasks(raw: RawTable) -> pa.Table:
     running = ~np.isnan(start) & np.isnan(end) & is_among(raw.text("state"), ("running",))
     raw.never_ran[NEVER_STARTED] = np.isnan(start)
 
-    nodes = np.maximum(amount(raw, "node_num", most=bounds.MAX_WORKERS, whole=True), 1)
+    nodes = np.maximum(amount(raw, "node_num", most=MAX_WORKERS, whole=True), 1)
     memory_mib = amount(raw, "mem_per_pod_gb", blank=0, most=1e9) * 1024 * nodes
     lacking = "GPU models" if "mem_per_pod_gb" in raw else "memory and no GPU models"
     raw.notes.append(f"It gives no {lacking}.")

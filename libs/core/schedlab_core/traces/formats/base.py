@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.plurals import counted
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import MAX_GPUS_PER_NODE
 from schedlab_core.traces.delimited import Header
 from schedlab_core.traces.numbers import checked, integers
 from schedlab_core.traces.options import FormatName
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_mask
 from schedlab_core.traces.trace import Kind
 from schedlab_core.units import MICROS, MILLI
 
@@ -97,7 +98,7 @@ def time_so_far(start: Floats, *moments: Floats) -> Floats:
 def gpus_of_each(raw: RawTable, gpus: Floats, workers: Floats) -> Floats:
     """A job's GPUs shared out among its workers. Whole devices stay whole."""
     each = np.where(gpus < 1, gpus / workers, np.ceil(gpus / workers))
-    uneven: Mask = (gpus >= 1) & (each * workers != gpus) & raw.keep
+    uneven: Flags = (gpus >= 1) & (each * workers != gpus) & raw.keep
     if uneven.any():
         raw.notes.append(
             "Where GPUs do not divide evenly among a job's nodes, a scheduler that spreads it "

@@ -1,7 +1,5 @@
 """How much a file may describe, whatever its size. docs/traces.md states each limit."""
 
-from schedlab_core import task_columns
-
 MAX_NODES = 1_000_000
 """That the host ranges of one file may expand to."""
 MAX_MEMBERSHIPS = 10_000_000
@@ -9,6 +7,5 @@ MAX_MEMBERSHIPS = 10_000_000
 MAX_DOCUMENT_BYTES = 256 << 20
 """Of JSON and YAML, which take many times their size once parsed."""
 MAX_DEPTH = 64
-MAX_WORKERS = task_columns.MAX_WORKERS
 MAX_ARRAY_TASKS = 10_000_000
 """That the ranges of one sacct dump's job arrays may expand to."""

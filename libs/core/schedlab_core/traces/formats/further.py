@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
+from schedlab_core.records import Floats
 from schedlab_core.tables import FURTHER
 from schedlab_core.traces.formats.mapping import unguarded
 from schedlab_core.traces.numbers import BLANKS, is_among, marks_shown, matches, number
-from schedlab_core.traces.raw_table import Floats, RawTable, as_floats
+from schedlab_core.traces.raw_table import RawTable, as_floats
 from schedlab_core.traces.times import seconds
 
 _OF_THE_RECORD = {

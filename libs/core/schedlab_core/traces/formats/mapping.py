@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.files.csv_text import unguard
+from schedlab_core.records import Floats
 from schedlab_core.tables import column_key
 from schedlab_core.traces.doubtful_times import other_reading
 from schedlab_core.traces.formats.base import names
@@ -22,7 +23,7 @@ from schedlab_core.traces.numbers import (
     number,
 )
 from schedlab_core.traces.options import Column, ReadOptions
-from schedlab_core.traces.raw_table import Floats, RawTable
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.times import NO_DATE, Calendar, holds_dates, seconds
 from schedlab_core.units import MAX_SECONDS, MIB_PER, SECONDS_PER
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from schedlab_core.errors import InputError, suggest
 from schedlab_core.plurals import counted
+from schedlab_core.records import Floats
 from schedlab_core.tables import MAX_WEIGHT, SHARED_GRES, column_key, node_table, task_table
 from schedlab_core.task_columns import MAX_CORES, SLURM_COLUMNS, TASK_COLUMNS, TaskColumn, Unit
 from schedlab_core.traces.formats.base import (
@@ -28,7 +29,7 @@ from schedlab_core.traces.formats.own_gpus import read_gpus
 from schedlab_core.traces.formats.own_slurm import check_slurm_columns
 from schedlab_core.traces.numbers import checked, flag, integers, matches
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import Floats, RawTable, as_floats, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_floats, as_mask
 from schedlab_core.traces.slurm_columns import with_slurm
 from schedlab_core.traces.times import Calendar, utc_offsets
 from schedlab_core.units import MAX_SECONDS, MICROS, MILLI, NEVER, to_micros

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.plurals import counted
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import node_table, task_table
+from schedlab_core.task_columns import MAX_WORKERS
 from schedlab_core.traces.delimited import given_header, read_delimited
-from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.formats.base import (
     NEVER_STARTED,
     TableFormat,
@@ -25,7 +26,7 @@ from schedlab_core.traces.formats.base import (
 from schedlab_core.traces.formats.philly_json import Log, parse
 from schedlab_core.traces.numbers import amount, integers
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import BAD_ROW, Floats, Mask, RawTable
+from schedlab_core.traces.raw_table import BAD_ROW, RawTable
 from schedlab_core.traces.times import Calendar
 from schedlab_core.units import MAX_SECONDS, MILLI
 
@@ -43,7 +44,7 @@ def read_jobs(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, p
     start, end = _times_of_attempts(log, calendar)
     tries = log.per_job(np.ones(len(start), bool))
     gpus = np.nan_to_num(log.first(log.gpus, log.gpus > 0))
-    raw.refuse(gpus > bounds.MAX_WORKERS, "jobid", f"has over {bounds.MAX_WORKERS:,} GPUs")
+    raw.refuse(gpus > MAX_WORKERS, "jobid", f"has over {MAX_WORKERS:,} GPUs")
     raw.skip(tries == 0, NEVER_STARTED, gpu_hours=0.0)
     raw.skip(gpus == 0, "unknown number of GPUs")
     raw.skip(np.isnan(submit), "unknown submission time")
@@ -92,7 +93,7 @@ def _times_of_attempts(log: Log, of_jobs: Calendar) -> tuple[Floats, Floats]:
     return start, end
 
 
-def _note(raw: RawTable, jobs: Mask, remark: str) -> None:
+def _note(raw: RawTable, jobs: Flags, remark: str) -> None:
     if count := int(np.count_nonzero(jobs & raw.keep)):
         raw.notes.append(f"{remark} ({counted(count, 'job')}).")
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from schedlab_core.errors import InputError
 from schedlab_core.files import limits
-from schedlab_core.records import Ints
+from schedlab_core.records import Flags, Floats, Ints
 from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import BAD_ROW, Floats, Mask, RawTable
+from schedlab_core.traces.raw_table import BAD_ROW, RawTable
 
 _JOB_KEYS = ("jobid", "submitted_time", "vc", "user", "status")
 _ATTEMPT_KEYS = ("start_time", "end_time")
@@ -32,11 +32,11 @@ class Log(NamedTuple):
     gpus: Floats
     """Of each attempt, on all its servers."""
 
-    def per_job(self, attempts: Mask) -> Ints:
+    def per_job(self, attempts: Flags) -> Ints:
         """How many of these each job has."""
         return np.bincount(self.owners[attempts], minlength=len(self.jobs))
 
-    def first(self, values: Floats, attempts: Mask) -> Floats:
+    def first(self, values: Floats, attempts: Flags) -> Floats:
         """For each job, the value of its first attempt among these, or NaN."""
         jobs, rows = np.unique(self.owners[attempts], return_index=True)
         found = np.full(len(self.jobs), np.nan)

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schedlab_core.plurals import counted
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import SHARED_GRES, task_table
-from schedlab_core.task_columns import MAX_CORES
-from schedlab_core.traces.formats import bounds, sacct_lines
+from schedlab_core.task_columns import MAX_CORES, MAX_WORKERS
+from schedlab_core.traces.formats import sacct_lines
 from schedlab_core.traces.formats.base import NEVER_STARTED, TableFormat, share_out
 from schedlab_core.traces.formats.sacct_arrays import expand_arrays
 from schedlab_core.traces.formats.sacct_holds import hold_columns
@@ -23,7 +24,7 @@ from schedlab_core.traces.formats.sacct_times import Times, read_times
 from schedlab_core.traces.formats.slurm_values import Tres, gpus_by_model, read_sizes, read_tres
 from schedlab_core.traces.job_ids import codes_of, job_ids, job_names
 from schedlab_core.traces.numbers import amount, captured, checked, integers, matches, per_distinct
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_mask
 from schedlab_core.traces.slurm_columns import with_slurm
 
 # Columns of a fixed form lie between the free texts, so that a bar in one of those is told apart.
@@ -138,7 +139,7 @@ def _requests(raw: RawTable, given: Tres, asked: Tres) -> tuple[Held, dict[str, 
     if np.isnan(nodes).all():
         raw.notes.append("It has no node counts, so every job is taken to need one node.")
     cores = checked(raw, key, cores, blank=0, most=MAX_CORES)
-    nodes = np.maximum(checked(raw, key, nodes, blank=1, most=bounds.MAX_WORKERS, whole=True), 1)
+    nodes = np.maximum(checked(raw, key, nodes, blank=1, most=MAX_WORKERS, whole=True), 1)
     memory_mib = _memory(raw, given, asked, cores, nodes)
 
     asked_for_none = np.isnan(asked.gpus) & np.isnan(asked.shard) & np.isnan(asked.mps)
@@ -189,7 +190,7 @@ def _memory(raw: RawTable, given: Tres, asked: Tres, cores: Floats, nodes: Float
     return memory_mib
 
 
-def _gres_counts(cells: pa.Array) -> tuple[Floats, Mask]:
+def _gres_counts(cells: pa.Array) -> tuple[Floats, Flags]:
     counts = np.full(len(cells), np.nan)
     for row, cell in enumerate(cells.to_pylist()):
         try:
@@ -199,10 +200,10 @@ def _gres_counts(cells: pa.Array) -> tuple[Floats, Mask]:
     return counts, np.isnan(counts)
 
 
-def _requested_memory(raw: RawTable, cores: Floats, nodes: Floats) -> tuple[Floats, Mask]:
+def _requested_memory(raw: RawTable, cores: Floats, nodes: Floats) -> tuple[Floats, Flags]:
     """`3000Mc` is per core, `64Gn` per node, and `64G` the total. Also which are rounded."""
 
-    def decode(cells: pa.Array) -> tuple[Floats, Mask, Mask, Mask, Mask]:
+    def decode(cells: pa.Array) -> tuple[Floats, Flags, Flags, Flags, Flags]:
         cells = pc.ascii_lower(cells)
         size, rounded = read_sizes(pc.utf8_rtrim(cells, "cn?"))
         unreadable = ~(size >= 0) & as_mask(pc.not_equal(cells, ""))

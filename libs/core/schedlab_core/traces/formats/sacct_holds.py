@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schedlab_core.records import NONE, Ints
+from schedlab_core.records import NONE, Flags, Floats, Ints
 from schedlab_core.traces.dependencies import (
     RERUN,
     SINGLETON,
@@ -24,7 +24,7 @@ from schedlab_core.traces.formats.sacct_options import JobOptions, stated
 from schedlab_core.traces.formats.sacct_times import Times
 from schedlab_core.traces.job_ids import JobIds, codes_of, rows_by_name
 from schedlab_core.traces.numbers import matches
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_mask
 
 _MOMENT_S = 3
 """A job that nothing holds may be stamped eligible this late, when a pass first sees it."""
@@ -93,7 +93,7 @@ def _last_runs(raw: RawTable, times: Times) -> Floats:
 
 def _dependencies(
     raw: RawTable, names: Any, ids: JobIds, times: Times, options: JobOptions, job_name: Any
-) -> tuple[Any, Mask]:
+) -> tuple[Any, Flags]:
     """The conditions that the record bears out, and whether those are all that the job had."""
     encoded = pc.dictionary_encode(options.text("dependency")).combine_chunks()
     codes = np.asarray(encoded.indices)
@@ -155,7 +155,7 @@ class _Record:
             return succeeded == (condition.kind == "afterok")
         return True
 
-    def ran(self, rows: Ints) -> Mask:
+    def ran(self, rows: Ints) -> Flags:
         return self._times.ran[rows]
 
     def _facts(self, job: str) -> tuple[Ints, float, bool, bool, bool]:
@@ -171,7 +171,7 @@ class _Record:
         return self._known[job]
 
 
-def _lacks_its_peer(ids: JobIds, dependency: Any, record: _Record) -> Mask:
+def _lacks_its_peer(ids: JobIds, dependency: Any, record: _Record) -> Flags:
     """Tasks whose `aftercorr` names an array in which the task of their number did not run."""
     lacking = np.zeros(len(ids.job), bool)
     rows = np.flatnonzero(matches(dependency, "aftercorr:") & (ids.element != NONE))

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
-from schedlab_core.records import Ints
+from schedlab_core.records import Flags, Floats, Ints
 from schedlab_core.traces.formats.sacct_lines import with_bars
 from schedlab_core.traces.formats.submit_line import NOT_MODELLED, Options, read_submit_line
 from schedlab_core.traces.numbers import map_text, matches, per_distinct
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.raw_table import RawTable, as_mask
 
 _BATCH = 20_000
 _MOST_COMPONENTS = 1000
@@ -50,7 +50,7 @@ class JobOptions:
                     known = self._values[name]
                     self._codes[name][place] = known.setdefault(value, len(known) + 1)
 
-    def has(self, *names: str) -> Mask:
+    def has(self, *names: str) -> Flags:
         having = np.zeros(len(self._lines), bool)
         for name in self._codes.keys() & names:
             having |= self._codes[name][self._lines] > 0
@@ -110,7 +110,7 @@ def _lower(cells: Any) -> Any:
     return map_text(cells, lambda text: "" if "," in text else text.lower())
 
 
-def _where(chosen: Mask, cells: Any) -> Any:
+def _where(chosen: Flags, cells: Any) -> Any:
     return pc.if_else(chosen, cells, "")
 
 
@@ -128,10 +128,10 @@ def _partitions(raw: RawTable, options: JobOptions) -> Any:
 
 
 def note_what_is_not_modelled(
-    raw: RawTable, options: JobOptions, columns: dict[str, Any], counts: Mask
+    raw: RawTable, options: JobOptions, columns: dict[str, Any], counts: Flags
 ) -> None:
     """`counts` are the rows that stand for their jobs."""
-    found: dict[str, Mask] = {f"--{name}": options.has(name) for name in NOT_MODELLED}
+    found: dict[str, Flags] = {f"--{name}": options.has(name) for name in NOT_MODELLED}
     found["--licenses"] |= as_mask(pc.not_equal(raw.text("licenses"), ""))
     found["--exclusive=user or mcs"] = matches(options.text("exclusive"), ".")
     found["counts in --constraint"] = matches(columns["slurm_constraint"], r"\*")
@@ -149,7 +149,7 @@ def note_what_is_not_modelled(
         raw.notes.append(f"The scheduler slurm does not model {', '.join(listed)}.")
 
 
-def _other_resources(raw: RawTable, options: JobOptions) -> dict[str, Mask]:
+def _other_resources(raw: RawTable, options: JobOptions) -> dict[str, Flags]:
     def of_tres(text: str) -> set[str]:
         names = (entry.partition("=")[0].partition(":")[0] for entry in text.lower().split(","))
         return {"license" if name.startswith("license/") else name for name in names if "/" in name}
@@ -162,7 +162,7 @@ def _other_resources(raw: RawTable, options: JobOptions) -> dict[str, Mask]:
         (raw.text(raw.first_of("reqtres", "alloctres")), of_tres),
         (options.text("gres"), of_gres),
     ]
-    found: dict[str, Mask] = {}
+    found: dict[str, Flags] = {}
     for cells, names_in in sources:
         encoded = pc.dictionary_encode(cells).combine_chunks()
         named = [names_in(text) for text in encoded.dictionary.to_pylist()]

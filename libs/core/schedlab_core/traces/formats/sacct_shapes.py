@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from schedlab_core.records import Flags, Floats
 from schedlab_core.traces.formats.sacct_options import JobOptions
 from schedlab_core.traces.formats.slurm_values import Tres
 from schedlab_core.traces.numbers import integers, matches
-from schedlab_core.traces.raw_table import Floats, Mask
 from schedlab_core.units import MILLI
 
 
@@ -24,7 +24,7 @@ class Held(NamedTuple):
 def uneven_totals(held: Held, cores: Any = False, memory: Any = False, gpus: Any = False) -> Any:
     """The totals that do not divide among a job's nodes, and those of the rows that are marked."""
 
-    def total(amounts: Floats, marked: Mask) -> Floats:
+    def total(amounts: Floats, marked: Flags) -> Floats:
         return np.where(marked | (amounts % held.nodes != 0), amounts, 0)
 
     return {
@@ -42,7 +42,7 @@ def shape_columns(held: Held, asked: Tres, options: JobOptions) -> dict[str, Any
     is_free, has_several = fewest < most, most > 1
     grew = held.nodes > np.nan_to_num(asked.nodes, nan=np.inf)
 
-    def is_of_the_job(given: Floats, wanted: Floats) -> Mask:
+    def is_of_the_job(given: Floats, wanted: Floats) -> Flags:
         """Whether it got more nodes than it asked for, and not as much more of this."""
         return grew & (given * asked.nodes < wanted * held.nodes)
 
@@ -89,7 +89,7 @@ def shape_columns(held: Held, asked: Tres, options: JobOptions) -> dict[str, Any
     }
 
 
-def _node_range(held: Held, asked: Tres, options: JobOptions, by_gpu: Mask) -> tuple[Any, Any]:
+def _node_range(held: Held, asked: Tres, options: JobOptions, by_gpu: Flags) -> tuple[Any, Any]:
     """The fewest nodes that each job takes, and the most that it could use."""
     tasks = options.number("ntasks")
     low = options.number("nodes", r"^(?P<n>\d{1,7})-\d{1,7}$")

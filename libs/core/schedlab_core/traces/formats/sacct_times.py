@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schedlab_core.plurals import counted
+from schedlab_core.records import Flags, Floats
 from schedlab_core.traces.formats.base import NEVER_STARTED, elapsed, micros, time_so_far
 from schedlab_core.traces.numbers import is_among
-from schedlab_core.traces.raw_table import Floats, Mask, RawTable
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.times import Calendar, span, utc_offsets
 from schedlab_core.units import to_micros
 
@@ -32,10 +33,10 @@ class Times(NamedTuple):
     submit: Floats
     eligible: Floats
     duration: Floats
-    ran: Mask
+    ran: Flags
     earlier: NDArray[np.intp]
     """The same job's row before this one in time, or -1."""
-    is_false_start: Mask
+    is_false_start: Flags
     """Slurm gives up the start of a heterogeneous job at once if a component cannot follow."""
     columns: dict[str, Any]
 
@@ -96,7 +97,7 @@ def _earlier_rows(raw: RawTable, ids: Any, submit: Floats) -> NDArray[np.intp]:
     return earlier
 
 
-def _durations(raw: RawTable, submit: Floats, start: Floats, end: Floats) -> tuple[Floats, Mask]:
+def _durations(raw: RawTable, submit: Floats, start: Floats, end: Floats) -> tuple[Floats, Flags]:
     """NaN for a job that never started; and which jobs are still running."""
     if key := raw.first_of("elapsedraw", "elapsed"):
         duration = span(raw, key)
@@ -179,7 +180,7 @@ def _time_limit(raw: RawTable) -> Floats:
     return np.where(limit > 0, limit, np.nan)
 
 
-def _complete_from(submit: Floats, end: Floats, ran: Mask) -> float | None:
+def _complete_from(submit: Floats, end: Floats, ran: Flags) -> float | None:
     """When the dump's period began, if jobs that were submitted before it reach into it.
 
     sacct lists no job that ended before its period, so that began by the first end. But a cluster

@@ -15,6 +15,7 @@ from schedlab_core.errors import InputError
 from schedlab_core.files import limits
 from schedlab_core.gpu_layouts import layout_text
 from schedlab_core.plurals import counted
+from schedlab_core.records import Floats
 from schedlab_core.tables import DEFAULT_WEIGHT, MAX_WEIGHT, SHARED_GRES, node_table
 from schedlab_core.task_columns import MAX_CORES
 from schedlab_core.traces.formats import bounds
@@ -22,7 +23,7 @@ from schedlab_core.traces.formats.base import names, node_gpus
 from schedlab_core.traces.formats.slurm_values import MIB_PER, expand_hosts, gres_counts
 from schedlab_core.traces.numbers import amount, integers, matches
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import Floats, RawTable
+from schedlab_core.traces.raw_table import RawTable
 from schedlab_core.traces.totals import skip_totals
 from schedlab_core.units import MILLI
 

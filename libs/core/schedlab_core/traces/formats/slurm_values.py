@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schedlab_core.records import Flags, Floats
 from schedlab_core.traces.formats import bounds
 from schedlab_core.traces.numbers import matches, quantities
-from schedlab_core.traces.raw_table import Floats, Mask, as_mask
+from schedlab_core.traces.raw_table import as_mask
 
 MIB_PER = {prefix: 1024.0**power for power, prefix in enumerate("kmgtp", start=-1)}
 """Slurm's sizes are binary."""
@@ -78,7 +79,7 @@ def gpus_by_model(gres: str) -> Counter[str]:
     return gres_counts(gres, "gpu")
 
 
-def read_sizes(texts: Any) -> tuple[Floats, Mask]:
+def read_sizes(texts: Any) -> tuple[Floats, Flags]:
     """Lower-case sizes as MiB, and which of them are rounded.
 
     By itself Slurm converts a size only where that is exact, as in `62.50G`. Under --units it
@@ -102,9 +103,9 @@ class Tres(NamedTuple):
     shard: Floats
     mps: Floats
     memory_mib: Floats
-    rounded: Mask
+    rounded: Flags
     models: pa.Array
-    unreadable: Mask
+    unreadable: Flags
     billing: Floats
 
 
@@ -121,7 +122,7 @@ def read_tres(cells: pa.Array) -> Tres:
     # Large counts are shortened as sizes are: 2K nodes.
     values = np.where(is_memory, sizes, quantities(texts, {"k": 1024}))
 
-    def having(chosen: Mask) -> Mask:
+    def having(chosen: Flags) -> Flags:
         cells_with = np.zeros(len(cells), bool)
         if chosen.any():
             cells_with[owners[chosen[codes]]] = True

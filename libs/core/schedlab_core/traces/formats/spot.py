@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from schedlab_core.tables import node_table, task_table
-from schedlab_core.task_columns import MAX_CORES
-from schedlab_core.traces.formats import bounds
+from schedlab_core.task_columns import MAX_CORES, MAX_WORKERS
 from schedlab_core.traces.formats.base import (
     TableFormat,
     gpu_request,
@@ -33,7 +32,7 @@ def _tasks(raw: RawTable) -> pa.Table:
     raw.notes.append("Requests are taken to be per worker. It gives no memory and no waits.")
     job_type = raw.text("job_type")
     raw.refuse(~is_among(job_type, ("hp", "spot")), "job_type", "is neither HP nor Spot")
-    workers = amount(raw, "worker_num", least=1, most=bounds.MAX_WORKERS, whole=True)
+    workers = amount(raw, "worker_num", least=1, most=MAX_WORKERS, whole=True)
     return task_table(
         task=names(raw, "job_name"),
         submit_us=micros(span(raw, "submit_time", blank=None)),

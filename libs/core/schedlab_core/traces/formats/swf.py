@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 
 from schedlab_core.files import limits
 from schedlab_core.plurals import counted
+from schedlab_core.records import Flags, Floats
 from schedlab_core.tables import task_table
-from schedlab_core.traces.formats import bounds
+from schedlab_core.task_columns import MAX_WORKERS
 from schedlab_core.traces.formats.base import NEVER_STARTED, micros
 from schedlab_core.traces.numbers import checked, integers, matches, number
 from schedlab_core.traces.options import ReadOptions
-from schedlab_core.traces.raw_table import BAD_ROW, Floats, Mask, RawTable, as_mask
+from schedlab_core.traces.raw_table import BAD_ROW, RawTable, as_mask
 from schedlab_core.units import MAX_SECONDS, MILLI
 
 FIELDS = (
@@ -42,7 +43,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
     run_time = _join_parts(raw, np.isin(status, _PARTS_OF_A_JOB), submit, _known(raw, "run_time"))
     raw.skip(np.isnan(submit), "unknown submission time")
     requested, allocated = (
-        _known(raw, key, most=bounds.MAX_WORKERS, whole=True)
+        _known(raw, key, most=MAX_WORKERS, whole=True)
         for key in ("requested_processors", "allocated_processors")
     )
     workers = np.where(requested > 0, requested, allocated)
@@ -62,7 +63,7 @@ def read(text: bytes, name: str, options: ReadOptions) -> tuple[RawTable, pa.Tab
     )
 
 
-def _join_parts(raw: RawTable, is_part: Mask, submit: Floats, run_time: Floats) -> Floats:
+def _join_parts(raw: RawTable, is_part: Flags, submit: Floats, run_time: Floats) -> Floats:
     """A preempted job may have a row for each part, and perhaps one for the whole as well.
 
     Where it has none, its first part stands for it. Returns the run times of whole jobs.
