@@ -1,5 +1,7 @@
 """Open windows: a scheduler runs ahead over its own finishes and timers, and the engine checks."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from schedlab_core.scheduling.registry import make_scheduler
 from schedlab_core.trial import Trial, run_trial, simulate
 from schedlab_core.units import MICROS, NEVER
 from tests.support.scenario import inputs, node, task
+from tests.support.slurm import SlurmScenario, job
 
 SPARSE = [task(f"t{n}", at=100 * n, runs=10 + 30 * (n % 7), cpu=1 + n % 8) for n in range(500)]
 
@@ -52,6 +55,28 @@ def test_so_does_a_backlog_that_is_all_there_at_once():
     tasks = [task(f"t{n}", runs=1 + n % 5, cpu=8) for n in range(2 * MAX_INSTANTS)]
     before, after = saved_round_trips(inputs([node("n")], tasks))
     assert before > 2 * MAX_INSTANTS and after < 10
+
+
+def test_slurm_keeps_its_own_clock_across_replies_that_stop_at_the_most_instants():
+    draw, like, jobs, at = random.Random(1), job("", limit=600), [], 0
+    for n in range(3 * MAX_INSTANTS):
+        at += draw.choice([0, 1, 30, 130]) * MICROS
+        own = {"task": f"j{n}", "submit_us": at, "duration_us": draw.randrange(1, 200 * MICROS)}
+        jobs.append(like | own | {"cpu_milli": draw.choice([2000, 8000])})
+    nodes, priority = [node(f"n{n}") for n in range(3)], {"multifactor": True, "weight_age": 100}
+    ahead, plain = (SlurmScenario(nodes, jobs, run=False, priority=priority) for _ in range(2))
+    consumed = []
+
+    class Noting:
+        def decide(self, window):
+            reply = ahead.scheduler.decide(window)
+            consumed.append(reply.consumed)
+            return reply
+
+    simulate(ahead.trial, Noting())
+    simulate(plain.trial, plain.scheduler, run_ahead=False)
+    assert MAX_INSTANTS in consumed
+    assert ahead.trial.summary()["digest"] == plain.trial.summary()["digest"]
 
 
 def test_a_python_scheduler_is_woken_as_before_and_sees_nothing_of_the_future():
