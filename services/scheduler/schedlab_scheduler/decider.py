@@ -20,9 +20,9 @@ class Decider:
         self._may_count = False
 
     @property
-    def plugin_calls(self) -> int:
+    def steps(self) -> int:
         """Safe to read from another thread."""
-        return self._scheduler.plugin_calls if self._scheduler else 0
+        return self._scheduler.steps if self._scheduler else 0
 
     def answer(self, request: wire.TrialRequest) -> wire.TrialResponse:
         """Answers an opening or a window. Whatever goes wrong fails this trial alone."""

@@ -77,7 +77,7 @@ def main() -> None:
     parent.progress = time.monotonic_ns
     compile_kernels(scheduler_names())
     decider = Decider()
-    parent.progress = lambda: decider.plugin_calls
+    parent.progress = lambda: decider.steps
     while request := parent.receive():
         parent.send(decider.answer(request))
 

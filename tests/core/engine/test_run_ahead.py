@@ -51,9 +51,10 @@ def test_a_sparse_trace_takes_a_few_windows(settings):
     assert before > 200 and after < 5
 
 
-def test_so_does_a_backlog_that_is_all_there_at_once():
+@pytest.mark.parametrize("downtime", [[], [(0, 100, 200)]], ids=["no timers", "timers"])
+def test_so_does_a_backlog_that_is_all_there_at_once(downtime):
     tasks = [task(f"t{n}", runs=1 + n % 5, cpu=8) for n in range(2 * MAX_INSTANTS)]
-    before, after = saved_round_trips(inputs([node("n")], tasks))
+    before, after = saved_round_trips(inputs([node("n")], tasks, downtime=downtime))
     assert before > 2 * MAX_INSTANTS and after < 10
 
 
@@ -108,6 +109,14 @@ def test_idle_wakes_are_counted_as_before():
     for run_ahead in (True, False):
         with pytest.raises(TrialError, match=r"woke 10,000 times in a row, up to 34999\.0 s"):
             Counting(given, run_ahead=run_ahead)
+
+
+def test_a_scheduler_shows_progress_within_a_window_although_no_python_returns():
+    trial, steps = Trial(inputs([node("n")], SPARSE)), []
+    scheduler = make_scheduler(trial.opening)
+    scheduler.watch(lambda choice: steps.append(scheduler.steps))
+    scheduler.decide(next(trial.windows(run_ahead=True)))
+    assert len(set(steps)) > len(SPARSE) / 2 and steps == sorted(steps)
 
 
 def test_only_a_scheduler_that_asks_is_told_the_true_work():

@@ -67,10 +67,7 @@ def build_window(state: EngineState) -> int:
     # Decisions replace timers, so these pass only as their instants are settled.
     agenda.timer, agenda.tick = timer, tick
     if is_open:
-        end = min(state.next_time, state.stop)
-        if state.may_set_timers and state.next_time >= NEVER:  # `ending` judges later timers
-            end = state.events[state.event_count - 1]["time"] + 1
-        _add_event(state, end, NONE, 0)
+        _add_event(state, min(state.next_time, state.stop), NONE, 0)
     return state.event_count
 
 

@@ -1,7 +1,7 @@
 """Going through a window's events in order, as a scheduler does and the engine then does again.
 
 A window that closes with an END row is *open*: between the events that it lists, the cursor also
-gives the timers and the finishes on its agenda, up to the time of that row.
+gives the finishes on its agenda that come before that row's time, and the timers among those.
 """
 
 import numpy as np
@@ -48,9 +48,10 @@ def next_time(cursor: Cursor) -> int:
     """Return the time of the window's next event, or NEVER."""
     time: int = cursor.events[cursor.at]["time"] if cursor.at < cursor.listed else NEVER
     if cursor.end:
-        unlisted = min(next_task_event(cursor.agenda), next_wake_up(cursor.agenda))
-        if unlisted < cursor.end:
-            time = min(time, unlisted)
+        if next_task_event(cursor.agenda) < cursor.end:
+            time = min(time, next_task_event(cursor.agenda))
+        if time < NEVER:  # only the engine can judge a timer after which nothing is to come
+            time = min(time, next_wake_up(cursor.agenda))
     return time
 
 

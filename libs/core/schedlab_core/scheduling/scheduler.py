@@ -102,9 +102,9 @@ class Scheduler(ABC):
         return None
 
     @property
-    def plugin_calls(self) -> int:
-        """Rises each time that a plugin's code returns. Safe to read from another thread."""
-        return self.calls.count if "calls" in vars(self) else 0
+    def steps(self) -> int:
+        """Rises at each instant, and when a plugin's Python returns. Any thread may read it."""
+        return self.view.now + (self.calls.count if "calls" in vars(self) else 0)
 
     def watch(self, observer: Callable[[Choice], None]) -> None:
         """From now on score every node that fits, and show each answer to the observer."""

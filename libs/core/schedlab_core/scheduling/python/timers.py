@@ -20,7 +20,8 @@ class Timers:
         """Then a task that waits has had no chance to start."""
         self.spins = 0
         """Calls in a row that asked for the very next microsecond."""
-        self._timer = self._period = NEVER  # as the engine has them
+        self._period = NEVER  # as the engine has it
+        self._agenda = view.cursor.agenda
 
     def keep_rounds(self, length: int, *, are_needed: bool) -> None:
         """Tick at the multiples of this length. The tick can only be set at one of those."""
@@ -43,11 +44,8 @@ class Timers:
             self._known.remove(heapq.heappop(times))
         if self.countdown <= now:
             self.countdown = NEVER
-        if self._timer <= now:
-            self._timer = NEVER
-        if (timer := min(self.countdown, times[0] if times else NEVER)) != self._timer:
+        if (timer := min(self.countdown, times[0] if times else NEVER)) != self._agenda.timer:
             set_timer(self._view, WAKE, timer)
-            self._timer = timer
         self.spins = self.spins + 1 if timer == now + 1 or self.period == 1 else 0
         if self.period != self._period:
             self._period = self.period
