@@ -8,6 +8,9 @@ from functools import partial
 import nats
 import pytest
 
+import schedlab
+from schedlab._remote.connection import PATIENCE_S
+from schedlab._remote.gateway import Gateway
 from schedlab_common.blobs import UPLOADS
 from schedlab_common.protocol.subjects import open_subject
 from schedlab_common.streams import API_CALLS, LEASES, ORDERS, REPORTS, RUN_CHANGED
@@ -271,3 +274,29 @@ def test_a_full_store_holds_trials_up_until_a_run_is_deleted():
         wait_until(lambda: "cannot store" in platform.simulators[0].log(), "the store to fill")
         platform.stub.DeleteRun(wire.DeleteRunRequest(run_id=earlier))
         assert platform.digests(run_id) == local_digests(experiment)
+
+
+def test_a_client_outlasts_an_outage_that_meets_its_early_download(tmp_path, monkeypatch):
+    gate, watch = tmp_path / "gate", Gateway.watch
+
+    def watch_with_an_outage(gateway, run_id):
+        for run in watch(gateway, run_id):
+            if run.succeeded != 1 or gate.exists():
+                yield run
+                continue
+            platform.nats.stop()
+            gateway.connection.patience_s = 0
+            yield run
+            gateway.connection.patience_s = PATIENCE_S
+            platform.nats.start()
+            gate.touch()
+
+    monkeypatch.setattr(Gateway, "watch", watch_with_an_outage)
+    with (
+        Platform(schedulers=[{"policy": "lrp"}, {"plugin": [GATED_PLUGIN]}]) as platform,
+        schedlab.Client(platform.gateway.address) as client,
+    ):
+        results = client.run(
+            small_experiment(["lrp", gated(gate)]), out=tmp_path / "out", report=False
+        )
+    assert set(results.table("tasks")["trial"].to_pylist()) == {0, 1}

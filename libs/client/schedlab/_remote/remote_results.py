@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from schedlab._remote.connection import Unavailable
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.run_status import Run, has_ended, trial_state
 from schedlab._run.finish import finish
@@ -172,13 +173,23 @@ class _Downloads:
             )
 
 
-def download_early(gateway: Gateway, run: Run, writer: FolderWriter, whole: set[int]) -> None:
-    """Fetch tables while other trials still run. `whole` has the trials that need no more."""
-    if has_ended(run) or (run.succeeded - len(whole)) * _EARLY_DOWNLOADS < run.trials:
-        return
-    trials = list(gateway.trials(run.id))
-    lost = _download(gateway, run.id, trials, writer, whole)
-    whole |= {trial.trial for trial in trials if _succeeded(trial)}.difference(*lost.values())
+class EarlyDownloads:
+    """Fetches tables while a run's other trials go on. `collect` gets whatever this does not."""
+
+    def __init__(self, gateway: Gateway, writer: FolderWriter) -> None:
+        self._gateway, self._writer = gateway, writer
+        self._succeeded = 0  # at the last download
+        self.whole: set[int] = set()
+        """The trials whose tables are all in the folder."""
+
+    def catch_up(self, run: Run) -> None:
+        if has_ended(run) or (run.succeeded - self._succeeded) * _EARLY_DOWNLOADS < run.trials:
+            return
+        self._succeeded = run.succeeded
+        with suppress(Unavailable):  # the run outlasts an outage, and so must the wait for it
+            trials = list(filter(_succeeded, self._gateway.trials(run.id)))
+            lost = _download(self._gateway, run.id, trials, self._writer, self.whole)
+            self.whole |= {trial.trial for trial in trials}.difference(*lost.values())
 
 
 def _download(

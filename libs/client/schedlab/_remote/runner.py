@@ -9,7 +9,7 @@ from typing import TypeAlias
 from schedlab._remote.gateway import Gateway
 from schedlab._remote.halves import halves
 from schedlab._remote.places import as_the_user_wrote
-from schedlab._remote.remote_results import collect, download_early, read_step
+from schedlab._remote.remote_results import EarlyDownloads, collect, read_step
 from schedlab._remote.run_status import Run, trials_done
 from schedlab._run.runner import Runner
 from schedlab._run.source import Source
@@ -49,17 +49,18 @@ class GatewayRunner(Runner):
         ):
             with as_the_user_wrote(source.draft, source.plan.text):
                 run = gateway.submit(source.plan.text, source.files, undo=gateway.cancel_in_haste)
-            downloaded: set[int] = set()
+            downloads = EarlyDownloads(gateway, writer)
             try:
                 self._delete_spent(gateway.delete)
                 writer.keep_inputs()
+                builder.reports(source.plan)  # parses the files for the notes, while it waits
                 for now in gateway.watch(run.id):
                     show_done(trials_done(now))
-                    download_early(gateway, now, writer, downloaded)
+                    downloads.catch_up(now)
             except KeyboardInterrupt:
                 gateway.cancel_in_haste(run.id)
                 raise
-            return collect(gateway, gateway.describe(run.id), writer, report, downloaded)
+            return collect(gateway, gateway.describe(run.id), writer, report, downloads.whole)
 
     def _step(
         self, source: Source, tables: Columns, on_trial: Callable[[], None]

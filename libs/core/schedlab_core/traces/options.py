@@ -76,7 +76,7 @@ class ReadOptions(Section):
 
     def cache_key(self) -> str:
         """Equal for sections that read a file alike, whatever other keys they have."""
-        return self.model_dump_json(include=set(ReadOptions.model_fields))
+        return repr([getattr(self, name) for name in ReadOptions.model_fields])
 
 
 class Window(Section):
