@@ -60,6 +60,9 @@ def run(options: Options) -> None:
         "  their largest process, after eight runs", max(peaks.values()), "MB", at_most=400
     )
     options.show("services ÷ our command", services / command, "×", at_most=2.5)
+    options.show(
+        "  as a command that downloads every table", remote_command / command, "×", at_most=1.5
+    )
 
     if not (options.schedulesimpy and options.schedulesimpy_python):
         note("for its ratios, name --schedulesimpy and --schedulesimpy-python")
