@@ -37,10 +37,10 @@ from schedlab_core.scheduling.parts.planner import (
     take_turn,
 )
 from schedlab_core.scheduling.parts.view import (
+    begin_window,
     last_event,
     next_event,
     next_instant,
-    open_window,
     reject,
 )
 from schedlab_core.units import NEVER
@@ -54,7 +54,7 @@ def advance(agent: AgentState) -> int:
     """
     view = agent.view
     if not agent.is_asking:
-        open_window(view)
+        begin_window(view)
     elif _act(agent) and _ask(agent):
         return 0
     else:

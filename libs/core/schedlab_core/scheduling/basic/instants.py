@@ -20,7 +20,7 @@ from schedlab_core.scheduling.parts.planner import (
     leader_of,
 )
 from schedlab_core.scheduling.parts.reservation import apply_node_event
-from schedlab_core.scheduling.parts.view import last_event, next_event, next_instant, open_window
+from schedlab_core.scheduling.parts.view import begin_window, last_event, next_event, next_instant
 from schedlab_core.scheduling.parts.waiting import (
     ANY_MODELS,
     JOINT,
@@ -37,7 +37,7 @@ _MOST_MODELS = 63  # the bits of an integer
 @entry
 def decide_window(state: BasicState) -> int:
     view = state.view
-    open_window(view)
+    begin_window(view)
     while next_instant(view):
         while next_event(view):
             _note_event(state, last_event(view))

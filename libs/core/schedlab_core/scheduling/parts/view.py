@@ -3,7 +3,7 @@
 Invariant: once an instant's events are applied, and after each decision, `cluster` equals the
 engine's own at that point. A scheduler works through a window like this:
 
-    open_window(view)
+    begin_window(view)
     while next_instant(view):
         while next_event(view):
             ...  # last_event(view) has been applied
@@ -77,7 +77,7 @@ class View(Struct):
 
 
 @inline_kernel
-def open_window(view: View) -> None:
+def begin_window(view: View) -> None:
     agenda = view.cursor.agenda
     while agenda.count:  # the engine lists the finishes that the last window did not reach
         cancel(agenda, entry_at(agenda, agenda.count - 1)[1])

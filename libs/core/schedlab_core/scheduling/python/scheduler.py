@@ -11,7 +11,7 @@ from schedlab_core.protocol.features import RESIZING, SUSPENSION, TIMERS
 from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.scheduling.parts.answers import obstacle_words
-from schedlab_core.scheduling.parts.view import open_window
+from schedlab_core.scheduling.parts.view import begin_window
 from schedlab_core.scheduling.python.cluster import Cluster
 from schedlab_core.scheduling.python.commanding import CommandingScheduler
 from schedlab_core.scheduling.python.commands import NEXT_INSTANT, REJECT_WAITING
@@ -48,7 +48,7 @@ class PythonScheduler(CommandingScheduler):
 
     def _consume_window(self) -> None:
         cluster, rejects = self._cluster, self.opening.scheduling.when_full == "reject"
-        open_window(self.view)
+        begin_window(self.view)
         while self._obey(NEXT_INSTANT):
             cluster._begin_call()
             try:

@@ -13,10 +13,10 @@ from schedlab_core.protocol.reasons import BLOCKED
 from schedlab_core.records import UNLIMITED
 from schedlab_core.scheduling.parts.tasks import WAITING
 from schedlab_core.scheduling.parts.view import (
+    begin_window,
     last_event,
     next_event,
     next_instant,
-    open_window,
     set_timer,
 )
 from schedlab_core.scheduling.slurm.arrivals import admit
@@ -60,7 +60,7 @@ def decide_window(state: State) -> int:
         for node in range(len(state.rooms.now)):
             refresh(state.rooms, node)
             state.rooms.idle[node] = state.rooms.now[node]
-    open_window(view)
+    begin_window(view)
     while next_time(view.cursor) < NEVER:
         due = _next_due(state, True)
         if due < min(next_time(view.cursor), view.horizon):

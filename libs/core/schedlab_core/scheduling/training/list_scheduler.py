@@ -8,7 +8,7 @@ from schedlab_core.protocol.opening import Opening
 from schedlab_core.protocol.reasons import BLOCKED, REASONS, REFUSED
 from schedlab_core.scheduling.parts.answers import obstacle_words
 from schedlab_core.scheduling.parts.tasks import RUNNING
-from schedlab_core.scheduling.parts.view import open_window
+from schedlab_core.scheduling.parts.view import begin_window
 from schedlab_core.scheduling.python.commanding import CommandingScheduler
 from schedlab_core.scheduling.scheduler import Obstacle
 from schedlab_core.scheduling.training.task_list import TaskList
@@ -46,7 +46,7 @@ class ListScheduler(CommandingScheduler):
         return obstacle._replace(words=f"{self._behind(task)}: {REASONS[obstacle.reason]}")
 
     def _consume_window(self) -> None:
-        open_window(self.view)
+        begin_window(self.view)
         self._rule.run()
         while self._tasks.needs_room:
             self._make_room()
