@@ -1,9 +1,9 @@
 """The bytes that each unit of a trial takes at its peak, in the simulator and scheduler together.
 
-`python -m benchmarks.memory` compares the count that these give with what trials really take.
+`python -m benchmarks memory` compares the count that these give with what trials really take.
 """
 
-TASK = 700
+TASK = 750
 TASK_ROW = 170
 """The part of that which is its row of the input."""
 PLACEMENT = 580
@@ -27,7 +27,7 @@ NODE_GPU = 20
 """For as many GPUs as the widest node has, and as the widest request asks for."""
 MIXED_GPU = 64
 """For as many GPUs as the widest node has, if any node is mixed: tables by device."""
-REQUEST = 600
+REQUEST = 650
 """A distinct one, with the bounds that the waiting queue keeps for it."""
 QUEUE = 6000
 SUMMARY_ROW = 4000
