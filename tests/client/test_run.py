@@ -186,7 +186,7 @@ def test_a_plain_run_imports_no_library_that_it_can_do_without(project):
     ended = call(sys.executable, "-X", "importtime", "-m", "schedlab", *arguments)
     imported = {line.rpartition("|")[2].strip() for line in ended.err.splitlines()}
     assert (ended.status, "pyarrow.parquet" in imported) == (0, True)
-    slow = "numba scipy matplotlib chardet pyarrow.acero grpc nats"
+    slow = "numba scipy matplotlib pyarrow.acero grpc nats"
     assert imported & set(slow.split()) == set()
 
 

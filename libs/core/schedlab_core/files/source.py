@@ -54,11 +54,9 @@ def _drain(stream: BinaryIO, name: str, packed_size: int) -> bytes:
 
 
 def decode_text(data: bytes, name: str) -> str:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if _is_ascii_text(data):
-        return data.decode()
-    from chardet import detect  # with its models, a tenth of a command's start-up
+    from chardet import detect
 
+    data = data.removeprefix(codecs.BOM_UTF8)
     found = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
     text = data.decode(found["encoding"] or "utf-8", errors="replace")
     if "\0" in text:
@@ -71,14 +69,10 @@ def decode_text(data: bytes, name: str) -> str:
 
 def to_utf8(data: bytes, name: str) -> bytes:
     # Arrow reads ASCII as it is, and a round trip would add half to a large trace's loading time.
-    if not _is_ascii_text(data):
+    if not data.isascii() or b"\0" in data:
         limits.expect(name, 2 * len(data), "decoding")
         data = _composed(decode_text(data, name)).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _is_ascii_text(data: bytes) -> bool:
-    return data.isascii() and b"\0" not in data
 
 
 def _composed(text: str) -> str:
