@@ -48,6 +48,9 @@ def is_among(cells: Any, words: tuple[str, ...]) -> Flags:
 
 
 def matches(cells: Any, pattern: str) -> Flags:
+    # Most of what a file may say it leaves blank, and a search costs as much there as anywhere.
+    if len(cells) > 1 and not cells.null_count and not pc.max(pc.binary_length(cells)).as_py():
+        return matches(cells[:1], pattern).repeat(len(cells))
     return as_mask(pc.match_substring_regex(cells, pattern))
 
 

@@ -150,23 +150,26 @@ def note_what_is_not_modelled(
 
 
 def _other_resources(raw: RawTable, options: JobOptions) -> dict[str, Flags]:
-    def of_tres(text: str) -> set[str]:
-        names = (entry.partition("=")[0].partition(":")[0] for entry in text.lower().split(","))
-        return {"license" if name.startswith("license/") else name for name in names if "/" in name}
+    def of_tres(entry: str) -> str:
+        name = entry.partition("=")[0].partition(":")[0]
+        return "license" if name.startswith("license/") else name * ("/" in name)
 
-    def of_gres(text: str) -> set[str]:
-        names = (entry.removeprefix("gres/").partition(":")[0] for entry in text.lower().split(","))
-        return {f"gres/{name}" for name in names if name not in ("", "none")}
+    def of_gres(entry: str) -> str:
+        name = entry.removeprefix("gres/").partition(":")[0]
+        return "" if name in ("", "none") else f"gres/{name}"
 
-    sources: list[tuple[Any, Callable[[str], set[str]]]] = [
+    sources: list[tuple[Any, Callable[[str], str]]] = [
         (raw.text(raw.first_of("reqtres", "alloctres")), of_tres),
         (options.text("gres"), of_gres),
     ]
     found: dict[str, Flags] = {}
-    for cells, names_in in sources:
+    for cells, name_of in sources:
         encoded = pc.dictionary_encode(cells).combine_chunks()
-        named = [names_in(text) for text in encoded.dictionary.to_pylist()]
-        for name in sorted(set().union(*named) - {"gres/gpu", "gres/shard", "gres/mps"})[:20]:
-            rows = np.array([name in each for each in named])[np.asarray(encoded.indices)]
+        entries = pc.split_pattern(pc.utf8_lower(encoded.dictionary), ",")
+        names = map_text(pa.chunked_array([entries.flatten()]), name_of)
+        owners = pc.list_parent_indices(entries)
+        modelled = {"", "gres/gpu", "gres/shard", "gres/mps"}
+        for name in sorted(set(pc.unique(names).to_pylist()) - modelled)[:20]:
+            rows = np.isin(encoded.indices, owners.filter(pc.equal(names, name)))
             found[name] = found.get(name, False) | rows
     return found
