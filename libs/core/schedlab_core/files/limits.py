@@ -20,7 +20,7 @@ MAX_COLUMNS = 1000
 _CHUNK_BYTES = 1 << 18
 
 # The bytes that reading takes, at its peak.
-_PER_BYTE, _PER_ROW = 3, 200
+_PER_BYTE, _PER_ROW = 3, 220
 
 
 class Meter:
