@@ -85,14 +85,28 @@ class Stack:
     def __exit__(self, *_):
         # pytest shows this beside a failure.
         print(self.compose("logs", "--no-color", "--tail=30"))
-        profiles = ["--profile=plugin", "--profile=grafana"]
-        self.compose(*profiles, "down", "--volumes", "--remove-orphans")
+        self.down("--volumes", "--remove-orphans", profiles=["plugin", "grafana"])
 
     def compose(self, *arguments):
         files = [f"--file={file}" for file in self.files]
         command = [*self._tool, f"--project-name={self.project}", *files, *arguments]
         environment = os.environ | self.variables
         return output_of(*command, cwd=self.clone, env=environment, stdin=subprocess.DEVNULL)
+
+    def down(self, *options, profiles=()):
+        """Removes the containers, and the network if the engine lets it.
+
+        Docker 20.10 can miscount a network's endpoints when many containers join or leave at once.
+        It then keeps the empty network until it restarts (moby/moby#42119), and `up` uses it again.
+        """
+        try:
+            self.compose(*(f"--profile={name}" for name in profiles), "down", *options)
+        except AssertionError as failure:
+            if "has active endpoints" not in str(failure):
+                raise
+            (network,) = json.loads(output_of("docker", "network", "inspect", self.network))
+            assert network["Containers"] == {}
+        assert self.containers() == []
 
     def containers(self, service=None):
         """What `docker inspect` says of the containers of one service, or of all."""

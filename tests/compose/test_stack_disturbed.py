@@ -61,9 +61,8 @@ def test_a_run_survives_scaling_a_cut_off_scheduler_and_down_then_up(stack, tmp_
     output_of("docker", "network", "connect", stack.network, scheduler["Id"])
     goes_on("the scheduler's return")
 
-    stack.compose("down")
+    stack.down()
     down_us = time.time() * 1e6
-    assert stack.containers() == []
     stack.files.remove(slow)
     stack.compose("up", "--detach")
 
