@@ -4,12 +4,12 @@ The KTH log has long gaps between few events. So has a recording of Slurm, whose
 keeps timers and preempts. The last case gives that scheduler a long log too.
 """
 
-import gzip
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.commands import SCHEDLAB, call, digests, platform, run_command, write_experiment
 from benchmarks.harness import Options, least_wall_time, note, require_same
+from benchmarks.kth_log import write_kth_log
 from benchmarks.slurm_recordings import unpack
 
 _REPEATS = 5
@@ -23,9 +23,7 @@ def run(options: Options) -> None:
 
 
 def _cases(options: Options) -> Iterator[tuple[str, Path]]:
-    log = (options.data_with("swf") / "swf/KTH-SP2.swf.gz").read_bytes()
-    (options.scratch / "kth.swf").write_bytes(gzip.decompress(log))
-    kth = {"workload": {"file": "kth.swf"}, "policies": ["lrp"]}
+    kth = {"workload": {"file": write_kth_log(options).name}, "policies": ["lrp"]}
     for nodes, cores in ((1, 100), (100, 1)):
         kth["cluster"] = {"pools": [{"count": nodes, "cpu": cores}]}
         easy = kth | {"scheduling": {"backfill": "easy"}}

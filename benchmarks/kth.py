@@ -4,11 +4,10 @@ AccaSim's EASY gives other waits, which are printed; the same work means the sam
 The log has 100 one-core nodes. One 100-core node is the same problem, and is timed too.
 """
 
-import gzip
-
 from benchmarks import trials
 from benchmarks.commands import call_peer, digests, platform, run_on_platform, write_experiment
 from benchmarks.harness import Options, least_time, least_wall_time, note, require_same
+from benchmarks.kth_log import write_kth_log
 from benchmarks.plain_easy import start_times
 from schedlab_core.inputs import TrialInputs
 from schedlab_core.results.schema import TrialResult
@@ -16,10 +15,7 @@ from schedlab_core.units import MICROS
 
 
 def run(options: Options) -> None:
-    text = gzip.decompress((options.data_with("swf") / "swf/KTH-SP2.swf.gz").read_bytes()).decode()
-    jobs = [line for line in text.splitlines(keepends=True) if line.strip()[:1].isdigit()]
-    log = options.scratch / "kth.swf"
-    log.write_text("".join(jobs[: options.scaled(len(jobs))]))
+    log = write_kth_log(options)
     for nodes, cores in ((100, 1), (1, 100)):
         note(f"{nodes} × {cores} cores")
         _compare(options, log.name, nodes, cores)

@@ -4,7 +4,6 @@ The bare trials start from inputs that are already drawn. They take turns with t
 both meet the same load on the machine. The first step reads the files, and is shown apart.
 """
 
-import gzip
 import json
 import sys
 import tempfile
@@ -18,6 +17,7 @@ import psutil
 
 from benchmarks.commands import SCHEDLAB, call
 from benchmarks.harness import Options, require_same
+from benchmarks.kth_log import write_kth_log
 from schedlab._calibrate.calibrate import run_calibration
 from schedlab._local.runner import LocalRunner
 from schedlab._run.source import Source, open_experiment
@@ -46,10 +46,7 @@ def run(options: Options) -> None:
 
 
 def _as_init_writes_it(options: Options) -> Path:
-    text = gzip.decompress((options.data_with("swf") / "swf/KTH-SP2.swf.gz").read_bytes()).decode()
-    lines = text.splitlines(keepends=True)
-    log, experiment = options.scratch / "kth.swf", options.scratch / "kth.yaml"
-    log.write_text("".join(lines[: options.scaled(len(lines), least=3000)]))
+    log, experiment = write_kth_log(options), options.scratch / "kth.yaml"
     call(*SCHEDLAB, "init", "--tasks", log, "--out", experiment)
     return experiment
 
