@@ -40,6 +40,7 @@ class _FieldArray(types.Array):  # type: ignore[misc]
     """A struct's array. It takes no negative index, which saves a test at every use."""
 
 
+@cache
 def _type_of(field: Field) -> Any:
     if isinstance(field, ArrayField):
         item = numba.from_dtype(field.dtype)

@@ -4,7 +4,8 @@ import gc
 import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar, get_type_hints
 
@@ -23,6 +24,18 @@ State = TypeVar("State", bound=Struct)
 
 _compiling = threading.Lock()
 _serial_numbers = itertools.count()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes millions of objects, and nearly all of them last."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
 
 
 class Entry(Generic[State]):
@@ -54,10 +67,12 @@ class Entry(Generic[State]):
 
         if not self._cached:
             symbol = f"entry_{next(_serial_numbers)}"
-            return load(self._build(symbol).content, symbol)
+            with _collector_paused():
+                return load(self._build(symbol).content, symbol)
         file = self._file
         if (content := file.read()) is None:
-            with file.locked():
+            # The lock goes first, so that no other process waits for the collection that follows.
+            with _collector_paused(), file.locked():
                 if (content := file.read()) is None:
                     content, stands_alone = self._build(file.symbol)
                     if stands_alone:
@@ -70,13 +85,7 @@ class Entry(Generic[State]):
 
         while unregistered:
             register_kernel(*unregistered.pop())
-        collects = gc.isenabled()
-        gc.disable()  # Numba makes millions of objects, and nearly all of them last
-        try:
-            return emit(translate(self._function, self._state_type, symbol), symbol)
-        finally:
-            if collects:
-                gc.enable()
+        return emit(translate(self._function, self._state_type, symbol), symbol)
 
     def bind(self, state: State) -> Hook:
         if not isinstance(state, self._state_type):
