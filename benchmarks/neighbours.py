@@ -108,6 +108,8 @@ def _time_to_rest(stop: Callable[[], object]) -> float:
 def _interrupt_s(options: Options) -> float:
     (options.scratch / "gangs.json").write_text(json.dumps(neighbours.huge_gangs(seeds=1)))
     command = (*SCHEDLAB, "run", "gangs.json")
+    # A shell's background job ignores Ctrl-C, and so would the command.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, cwd=options.scratch, stderr=subprocess.DEVNULL) as process:
         neighbours.wait_until_computing(process.pid, cpu_s=4)
         began = time.perf_counter()
