@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from tests.support.servers import NatsServer, PostgresServer
 
 # So that `schedlab up`, started by a test, finds the nats-server that `make test` unpacked.
 os.environ["PATH"] = search_path()
+# A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 FEW_BUT_SLOW = {
     ROOT / "tests/core/traces/test_properties.py",

@@ -214,16 +214,12 @@ def test_ctrl_c_cancels_the_run_and_writes_nothing(up, client, tmp_path):
     def running():
         return [run for run in client.runs(state="running") if run.name == "interrupted"]
 
-    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=_heed_ctrl_c) as process:
+    with subprocess.Popen(command, cwd=tmp_path) as process:
         (run,) = wait_until(running, "the run to start")
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert client.get(run.id).state == "cancelled"
     assert [path.name for path in tmp_path.iterdir()] == ["gated.json"]
-
-
-def _heed_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
 
 
 def test_a_failed_trial_is_shown_and_the_others_are_written(up, tmp_path):
