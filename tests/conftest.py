@@ -10,8 +10,9 @@ from tests.support.servers import NatsServer, PostgresServer
 
 # So that `schedlab up`, started by a test, finds the nats-server that `make test` unpacked.
 os.environ["PATH"] = search_path()
-# A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
+# A background job ignores SIGINT, and one under nohup SIGHUP. So would what the tests send them to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 FEW_BUT_SLOW = {
     ROOT / "tests/core/traces/test_properties.py",
